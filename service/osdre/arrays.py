@@ -1,0 +1,37 @@
+"""Array types, and the mapping between fitted dataclasses and a bundle's named arrays."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Arrays = dict[str, NDArray[Any]]
+
+Fitted = TypeVar("Fitted")
+
+
+def flatten(fitted: Any, prefix: str) -> Arrays:
+    """Name each array or number in a nested dataclass by its path, as `prefix/field/field`."""
+    if not is_dataclass(fitted):
+        return {prefix: np.asarray(fitted)}
+    return {
+        name: array
+        for field in fields(fitted)
+        for name, array in flatten(getattr(fitted, field.name), f"{prefix}/{field.name}").items()
+    }
+
+
+def restore(kind: type[Fitted], arrays: Mapping[str, Any], prefix: str) -> Fitted:
+    """Undo `flatten`."""
+    if not is_dataclass(kind):
+        value: Fitted = arrays[prefix].item() if kind in (bool, int, float) else arrays[prefix]
+        return value
+    hints = get_type_hints(kind)
+    return kind(
+        **{f.name: restore(hints[f.name], arrays, f"{prefix}/{f.name}") for f in fields(kind)}
+    )
