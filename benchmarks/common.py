@@ -1,0 +1,31 @@
+"""What the benchmarks share: the public data, tilts of it, and their Markdown output."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def data_file(name: str) -> Path:
+    if not os.environ.get("OSDRE_DATA"):
+        raise SystemExit("Set OSDRE_DATA to the folder of data sets in docs/benchmarks.md.")
+    return Path(os.environ["OSDRE_DATA"], name)
+
+
+def tilt(
+    pool: pd.DataFrame, weight: np.ndarray, rng: np.random.Generator
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Keep each row with probability `weight`: real rows, and their exact log-ratios."""
+    weight = np.asarray(weight, dtype=float)
+    kept = rng.random(len(pool)) < weight
+    return pool[kept], np.log(weight[kept] / weight.mean())
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print each row as it comes, so that a long run shows its progress."""
+    print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
+    for row in rows:
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print("| " + " | ".join(cells) + " |", flush=True)
