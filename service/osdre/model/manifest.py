@@ -1,5 +1,6 @@
 """What `manifest.json` says about a model."""
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel, JsonValue
@@ -14,6 +15,23 @@ Kind = Literal["pair", "reference_only"]
 class Diagnostics(BaseModel, frozen=True, extra="allow"):
     """Figures from rows that training never saw, and the reasons, if any, not to trust a model."""
 
+    held_out_rows: int = 0
+    """Of the numerator: the target of a pair model, otherwise the reference."""
+    mean_log_ratio: float = 0.0
+    """Over those rows. It estimates KL(numerator ‖ denominator)."""
+    mean_log_ratio_error: float = 0.0
+    auc: float = 0.5
+    """How well the log-ratio tells the numerator's rows from the denominator's."""
+    overlap: float = 1.0
+    """The mass that the two distributions share, from 0 to 1."""
+    log_loss: float = math.log(2)
+    training_log_loss: float = math.log(2)
+    calibration_slope: float | None = None
+    """The factor by which log-ratios should be multiplied. None if it cannot be measured."""
+    log_normaliser: float = 0.0
+    """The log of the mean ratio under the denominator, which is 0 for an exact ratio."""
+    log_normaliser_error: float | None = None
+    median_log_density: float | None = None
     warnings: tuple[str, ...] = ()
 
 

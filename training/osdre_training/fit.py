@@ -1,0 +1,91 @@
+"""From tables to a bundle."""
+
+import logging
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from osdre.errors import InputError
+from osdre.model.bundle import Bundle
+from osdre.model.manifest import Manifest
+from osdre.tables import as_table, bind, infer_schema, read_times
+from osdre.tables.schema import Rows, Schema
+from osdre_training.export import export
+from osdre_training.settings import Settings
+from osdre_training.train import train
+
+MIN_ROWS = 50
+"""Fewer leave too little both to train on and to hold out."""
+
+_log = logging.getLogger("osdre")
+
+
+def fit(
+    reference: Any,
+    target: Any = None,
+    *,
+    seed: int = 0,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    time: str | None = None,
+    ordered: bool = False,
+    kernel: str = "gaussian",
+    path: str = "rotation",
+    objective: str = "tsm",
+    device: str = "auto",
+    steps: int | None = None,
+    progress: bool = True,
+) -> Bundle:
+    """Train a model of `target` over `reference`, or of the density of `reference` alone.
+
+    Each is a pandas, Polars, Arrow or NumPy table, or the path of a file. `ignore`, `categorical`
+    and `numeric` name columns whose type should not be inferred. `time` names a column to sort by;
+    it and `ordered` declare that neighbouring rows may depend on each other. `steps` caps training.
+    Call `save(folder)` on the result.
+    """
+    settings = Settings(seed, kernel, path, objective, device, steps)
+    tables = {"reference": as_table(reference)}
+    if target is not None:
+        tables["target"] = as_table(target)
+    for name, table in tables.items():
+        if len(table) < MIN_ROWS:
+            raise InputError(
+                f"training needs at least {MIN_ROWS} rows, and the {name} has {len(table)}",
+                code="too_few_rows",
+            )
+    schema, notices = infer_schema(
+        *tables.values(),
+        ignore=ignore,
+        categorical=categorical,
+        numeric=numeric,
+        time=time,
+        ordered=ordered,
+    )
+    _warn(notices)
+    sides = [_in_time_order(table, schema) for table in tables.values()]
+
+    trained = train(schema, [side.values for side in sides], settings, progress)
+    graph = export(trained.model, trained.held_out)
+    arrays = trained.model.arrays()
+    manifest = Manifest(
+        **dict(schema),
+        kind="reference_only" if target is None else "pair",
+        settings=trained.settings,
+        diagnostics=trained.diagnostics,
+    )
+    _warn(manifest.diagnostics.warnings)
+    return Bundle.build(manifest, graph, arrays)
+
+
+def _in_time_order(table: Any, schema: Schema) -> Rows:
+    rows = bind(table, schema)
+    if schema.time is None:
+        return rows
+    return Rows(rows.values[np.argsort(read_times(table, schema.time), kind="stable")], rows.unseen)
+
+
+def _warn(messages: Collection[str]) -> None:
+    for message in messages:
+        _log.warning("%s", message)

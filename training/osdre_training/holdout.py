@@ -1,0 +1,45 @@
+"""Which rows are kept from training, to choose its best step and to judge the result."""
+
+import numpy as np
+
+from osdre.arrays import Bools, Floats
+
+_SHARE = 0.15
+_MIN_HELD_OUT = 15
+MAX_HELD_OUT = 8192
+"""Rows of one side. More would slow each check, and tell little more."""
+_STRETCHES = 5
+"""Held-out stretches of ordered rows: long, so that few rows border on a training row."""
+_MAX_COPIES = 8
+"""A row with more copies is a common value of a discrete table, and not a duplicate."""
+
+
+def hold_out(sides: list[Floats], ordered: bool, rng: np.random.Generator) -> list[Bools]:
+    """For each side, a mask of its held-out rows."""
+    keys = [_stretch_keys(len(side)) for side in sides] if ordered else _twin_keys(sides, rng)
+    masks = []
+    for key in keys:
+        mask = np.zeros(len(key), dtype=bool)
+        count = int(np.clip(_SHARE * len(key), _MIN_HELD_OUT, MAX_HELD_OUT))
+        mask[np.argsort(key, kind="stable")[:count]] = True
+        masks.append(mask)
+    return masks
+
+
+def _stretch_keys(rows: int) -> Floats:
+    """Lowest at the middle of each equal part of the rows."""
+    return np.abs((np.arange(rows) + 0.5) * _STRETCHES / rows % 1 - 0.5)
+
+
+def _twin_keys(sides: list[Floats], rng: np.random.Generator) -> list[Floats]:
+    """Random keys that copies of a row share, within a side and across sides.
+
+    A held-out row with a twin in training is not held out. If the twin is on the other side, it
+    even looks like evidence against whatever the network has learned.
+    """
+    rows = np.ascontiguousarray(np.concatenate(sides))
+    whole = rows.view(np.dtype((np.void, rows.strides[0]))).ravel()
+    _, group, copies = np.unique(whole, return_inverse=True, return_counts=True)
+    shared, own = rng.random(len(copies))[group], rng.random(len(rows))
+    keys = np.where(copies[group] <= _MAX_COPIES, shared, own)
+    return np.split(keys, np.cumsum([len(side) for side in sides])[:-1])

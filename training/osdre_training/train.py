@@ -1,0 +1,101 @@
+"""From bound rows to a trained model and its diagnostics."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from pydantic import JsonValue
+from rich.console import Console
+from rich.progress import Progress
+
+from osdre.arrays import Floats
+from osdre.model.manifest import Diagnostics
+from osdre.tables.schema import Schema
+from osdre_training.base import Base
+from osdre_training.diagnostics import diagnose_density, diagnose_pair
+from osdre_training.encoding import Encoding
+from osdre_training.holdout import hold_out
+from osdre_training.kernels import KERNELS
+from osdre_training.model import Model
+from osdre_training.network import Network
+from osdre_training.normaliser import log_normaliser
+from osdre_training.objectives import OBJECTIVES
+from osdre_training.optimise import Loss, default_steps, optimise
+from osdre_training.paths import PATHS
+from osdre_training.settings import Settings
+from osdre_training.sources import BaseSource, ColumnUniforms, Source, TableSource, Ties
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    settings: dict[str, JsonValue]
+    diagnostics: Diagnostics
+    held_out: Floats
+
+
+def train(schema: Schema, sides: list[Floats], settings: Settings, progress: bool) -> Trained:
+    """`sides` is the reference, and the target if there is one."""
+    device = settings.torch_device
+    generator = torch.Generator(device).manual_seed(int(settings.seed))
+    encoding = Encoding.fit(schema, sides)
+    ties = Ties(encoding, sides[0])
+    base = Base.fit(schema, sides[0]) if len(sides) == 1 else None
+    base_source = BaseSource(base, encoding, device) if base else None
+    masks = hold_out(sides, schema.ordered, np.random.default_rng(settings.seed))
+    held_out = [side[mask] for side, mask in zip(sides, masks, strict=True)]
+
+    def ends(tables: Iterable[Floats]) -> tuple[Source, Source]:
+        sources = [TableSource(x, encoding, ties, device, smooth=bool(base)) for x in tables]
+        return base_source or sources[0], sources[-1]
+
+    training_ends = ends(side[~mask] for side, mask in zip(sides, masks, strict=True))
+    held_out_ends = ends(held_out)
+    rows = min(map(len, sides))
+    steps = min(default_steps(rows), int(settings.steps or default_steps(rows)))
+    turns = ColumnUniforms(encoding, device)
+    loss = Loss(OBJECTIVES[settings.objective], PATHS[settings.path], turns)
+    network = Network(
+        len(encoding.numbers), len(encoding.indicator_columns), KERNELS[settings.kernel], generator
+    ).to(device)
+
+    def log_ratios(sources: tuple[Source, Source]) -> tuple[Floats, Floats]:
+        p0, p1 = (network.log_ratio(x.sample(generator).exact) for x in sources)
+        return p0.double().numpy(force=True), p1.double().numpy(force=True)
+
+    with _one_thread():
+        with _progress_bar(steps, progress) as advance:
+            network, best_step = optimise(
+                network, loss, training_ends, held_out_ends, steps, generator, advance
+            )
+        seen, unseen = log_ratios(training_ends), log_ratios(held_out_ends)
+        if base_source:
+            normaliser = log_normaliser(network, base_source, generator)
+            model = Model(encoding, network.cpu(), base, normaliser[0])
+            log_density = model.outputs(held_out[0])["log_density"]
+            diagnostics = diagnose_density(seen, unseen, rows, log_density, normaliser)
+        else:
+            model = Model(encoding, network.cpu())
+            diagnostics = diagnose_pair(seen, unseen, rows)
+    return Trained(model, settings.record(steps, best_step), diagnostics, np.concatenate(held_out))
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The layers are too small to share out, and threads that wait on a busy core cost tenfold."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def _progress_bar(steps: int, shown: bool) -> Iterator[Callable[[], None]]:
+    console = Console(stderr=True)
+    with Progress(console=console, disable=not shown, redirect_stdout=False) as bar:
+        task = bar.add_task("Training", total=steps)
+        yield lambda: bar.advance(task)
