@@ -1,0 +1,54 @@
+"""Read a request's body, in the format that its Content-Type gives."""
+
+from email.message import Message
+
+import pyarrow as pa
+
+from osdre.errors import UnreadableError, UnsupportedFormatError
+from osdre.tables.formats.arrow import read_arrow
+from osdre.tables.formats.decimals import DecimalMark
+from osdre.tables.formats.delimited import read_csv
+from osdre.tables.formats.json import read_json
+from osdre.tables.formats.npy import read_npy
+from osdre.tables.formats.parquet import read_parquet
+from osdre.tables.formats.text import decode
+from osdre.tables.messages import quoted
+from osdre.tables.schema import Schema
+
+MEDIA_TYPES = (
+    "application/json",
+    "text/csv",
+    "application/vnd.apache.arrow.stream",
+    "application/vnd.apache.parquet",
+    "application/x-npy",
+)
+
+
+def read_body(
+    body: bytes,
+    content_type: str,
+    schema: Schema | None = None,
+    *,
+    decimal: DecimalMark | None = None,
+) -> pa.Table:
+    """Read a table within the limits on a body. `decimal` is for CSV."""
+    if not body:
+        raise UnreadableError("the body is empty; send a table in it")
+    header = Message()
+    header["Content-Type"] = " ".join(content_type.split())
+    charset = header.get_content_charset() or "utf-8"
+    match header.get_content_type():
+        case "application/json":
+            return read_json(decode(body, charset), schema)
+        case "text/csv" | "text/tab-separated-values":
+            return read_csv(decode(body, charset), schema, decimal, is_body=True)
+        case "application/vnd.apache.arrow.stream":
+            return read_arrow(body)
+        case "application/vnd.apache.parquet":
+            return read_parquet(body, is_body=True)
+        case "application/x-npy":
+            return read_npy(body, schema, is_body=True)
+    raise UnsupportedFormatError(
+        f"the Content-Type {quoted(content_type)} is not that of a table; "
+        f"set it to one of {', '.join(MEDIA_TYPES)}"
+    )

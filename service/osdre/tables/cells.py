@@ -1,0 +1,102 @@
+"""Arrow's many column types reduced to a few, with one meaning of missing."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from osdre.tables.messages import cell_error, quoted, reading
+
+MISSING = frozenset(
+    ["", "?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaT", "None", "NULL", "Null", "null"]
+    + ["NaN", "nan", "NAN", "-NaN", "-nan", "\\N"]
+)
+"""Text that means missing, as pandas, R, spreadsheets, databases and UCI files write it."""
+
+TEXT = pa.large_string()
+
+_MISSING = pa.array(sorted(MISSING), TEXT)
+_NULL = pa.scalar(None, TEXT)
+_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+def simplify(name: str, column: pa.ChunkedArray) -> pa.Array:
+    """A column as integers, floats, timestamps, or trimmed text in which missing is null."""
+    if is_number(column):
+        return _joined(column)
+    with reading(f"column {quoted(name)}", "give it as numbers or UTF-8 text"):
+        if is_opaque(column.type):
+            return _only_nulls(name, column)
+        if pa.types.is_dictionary(column.type):
+            parts = [
+                simplify(name, pa.chunked_array([chunk.dictionary])).take(chunk.indices)
+                for chunk in column.chunks
+            ]
+            return pa.concat_arrays(parts) if parts else pa.array([], TEXT)
+        return _simplify_values(name, _joined(column))
+
+
+def is_number(cells: pa.Array | pa.ChunkedArray) -> bool:
+    kind = cells.type
+    return bool(pa.types.is_integer(kind) or pa.types.is_float64(kind) or pa.types.is_float32(kind))
+
+
+def is_opaque(kind: pa.DataType) -> bool:
+    """Whether a cell of this type holds something other than one value."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return is_opaque(kind.storage_type)
+    return bool(pa.types.is_nested(kind) or pa.types.is_run_end_encoded(kind))
+
+
+def clean_text(text: pa.Array) -> pa.Array:
+    text = pc.utf8_trim_whitespace(text)
+    return pc.if_else(pc.is_in(text, _MISSING), _NULL, text)
+
+
+def matches(text: pa.Array, pattern: str) -> pa.Array:
+    """Whether each whole cell matches. A missing cell gives null."""
+    return pc.match_substring_regex(text, f"^(?:{pattern})$")
+
+
+def share_matching(text: pa.Array, pattern: str) -> float:
+    """The share of the cells that match, among those that are not missing."""
+    return float(pc.mean(matches(text, pattern)).as_py() or 0)
+
+
+def first_row(mask: pa.Array) -> int:
+    """The first row where `mask` is true, or -1."""
+    return int(pc.index(mask, True).as_py())
+
+
+def in_seconds(cells: pa.Array) -> pa.Array:
+    """Timestamps or durations as float seconds."""
+    ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
+    return pc.divide(ticks, _TICKS_PER_SECOND[cells.type.unit])
+
+
+def _joined(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _simplify_values(name: str, cells: pa.Array) -> pa.Array:
+    kind = cells.type
+    if isinstance(kind, pa.UuidType):
+        return pa.array([value and str(value) for value in cells.to_pylist()], TEXT)
+    if isinstance(kind, pa.BaseExtensionType):
+        return simplify(name, pa.chunked_array([cells.storage]))
+    if pa.types.is_float16(kind):
+        return cells.cast(pa.float32())
+    if pa.types.is_duration(kind):
+        return in_seconds(cells)
+    if pa.types.is_timestamp(kind):
+        # The stored instants are UTC already, and the zone's name may be unknown on this host.
+        return cells.cast(pa.timestamp(kind.unit))
+    return clean_text(cells.cast(TEXT))
+
+
+def _only_nulls(name: str, column: pa.ChunkedArray) -> pa.Array:
+    if column.null_count < len(column):
+        raise cell_error(
+            name,
+            first_row(column.is_valid()),
+            "a list or an object is not a single value; give each of its parts a column",
+        )
+    return pa.nulls(len(column), TEXT)

@@ -1,0 +1,95 @@
+"""Arrow streams. A body is measured from its metadata before any of it is decompressed."""
+
+import struct
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from osdre.tables.limits import check_columns, check_expanded, check_shape
+from osdre.tables.messages import reading
+
+# Field numbers in the format's Message.fbs. PyArrow gives the metadata only as bytes.
+_MESSAGE_HEADER = 2
+_DICTIONARY_DATA = 1
+_BATCH_LENGTH, _BATCH_BUFFERS, _BATCH_COMPRESSION = 0, 2, 3
+
+
+def read_arrow(content: bytes) -> pa.Table:
+    with reading("the Arrow stream", "write it with pyarrow.ipc.new_stream"):
+        reader = pa.ipc.open_stream(content)
+        columns = len(reader.schema.names)
+        check_columns(columns)
+        rows = size = 0
+        for message in pa.ipc.MessageReader.open_stream(content):
+            if message.type != "schema":
+                more_rows, more_bytes = _measure(message)
+                rows, size = rows + more_rows, size + more_bytes
+                check_shape(rows, columns, is_body=True)
+                check_expanded(size)
+        table = reader.read_all()
+        # The reader trusts offsets and indices, and a wrong one would crash the process later.
+        table.validate(full=True)
+        check_text_size(table)
+        return table
+
+
+def check_text_size(table: pa.Table) -> None:
+    """Dictionaries and views hold a text once, however many rows repeat it."""
+    lengths = (_shared_lengths(chunk) for column in table.columns for chunk in column.chunks)
+    check_expanded(sum(pc.sum(part).as_py() or 0 for part in lengths if part is not None))
+
+
+def _shared_lengths(cells: pa.Array) -> pa.Array | None:
+    if isinstance(cells, pa.ExtensionArray):
+        return _shared_lengths(cells.storage)
+    if isinstance(cells, pa.StringViewArray | pa.BinaryViewArray) and len(cells):
+        views = np.frombuffer(cells.buffers()[1], "<i4", 4 * len(cells), 16 * cells.offset)
+        return pa.array(views[::4], mask=np.asarray(cells.is_null()))
+    if isinstance(cells, pa.DictionaryArray):
+        values = cells.dictionary
+        is_text = str(values.type).endswith(("string", "binary")) or "fixed_size_b" in str(
+            values.type
+        )
+        lengths = pc.binary_length(values) if is_text else _shared_lengths(values)
+        return None if lengths is None else lengths.take(cells.indices)
+    return None
+
+
+def _measure(message: pa.Message) -> tuple[int, int]:
+    """The rows that a message adds to the table, and its bytes once decompressed."""
+    metadata = message.metadata.to_pybytes()
+    batch = _follow(metadata, _field(metadata, _follow(metadata, 0), _MESSAGE_HEADER))
+    rows = 0
+    if message.type == "dictionary":
+        batch = _follow(metadata, _field(metadata, batch, _DICTIONARY_DATA))
+    elif length := _field(metadata, batch, _BATCH_LENGTH):
+        rows = max(_read("<q", metadata, length), 0)
+    if not _field(metadata, batch, _BATCH_COMPRESSION):
+        return rows, len(message.body or b"")
+
+    vector = _follow(metadata, _field(metadata, batch, _BATCH_BUFFERS))
+    buffers = np.frombuffer(metadata, "<i8", 2 * _read("<I", metadata, vector), vector + 4)
+    # A compressed buffer begins with its full length, or with -1 if it is stored as it is.
+    sizes = (
+        max(_read("<q", message.body, offset), stored)
+        for offset, stored in buffers.reshape(-1, 2).tolist()
+        if stored
+    )
+    return rows, sum(sizes)
+
+
+def _field(metadata: bytes, table: int, number: int) -> int:
+    """Where a field of a FlatBuffers table lies, or 0 if it is not set."""
+    layout = table - _read("<i", metadata, table)
+    entry = 4 + 2 * number
+    offset = _read("<H", metadata, layout + entry) if entry < _read("<H", metadata, layout) else 0
+    return offset and table + offset
+
+
+def _follow(metadata: bytes, position: int) -> int:
+    return position + _read("<I", metadata, position)
+
+
+def _read(code: str, buffer: bytes, position: int) -> int:
+    return int(struct.unpack_from(code, buffer, position)[0])

@@ -1,0 +1,186 @@
+"""Decide, once, which columns a model reads and as what."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from osdre.errors import InputError, OsdreError, TooLargeError
+from osdre.tables import bookkeeping
+from osdre.tables.categories import Labelled, most_frequent_first
+from osdre.tables.cells import is_number, is_opaque, share_matching, simplify
+from osdre.tables.limits import MAX_CATEGORIES, check_columns
+from osdre.tables.messages import listed, quoted
+from osdre.tables.names import fold, locate
+from osdre.tables.numeric import NUMBER_OR_INFINITY, to_numbers
+from osdre.tables.schema import Column, Schema
+from osdre.tables.times import read_times
+
+_UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+"""What pandas calls an index that it has written to CSV, read back, or written to Parquet."""
+_MEANT_AS_NUMBER = (
+    rf"{NUMBER_OR_INFINITY}|\(?[+-]?[$€£¥]? ?-?(?:\d+|[\d.]*\d(?:,\d+)+)(?:\.\d+)?\)? ?[%$€£¥]?"
+)
+"""Amounts and percentages too: as categories they would quietly lose their order."""
+
+
+@dataclass(frozen=True)
+class _LeftOut:
+    reason: str
+
+
+def infer_schema(
+    reference: pa.Table,
+    target: pa.Table | None = None,
+    *,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    time: str | None = None,
+    ordered: bool = False,
+) -> tuple[Schema, list[str]]:
+    """The schema of a training table, and notices about what was decided for the user."""
+    check_columns(reference.num_columns)
+    if not reference.num_rows:
+        raise InputError("the reference has no rows; give a table with rows below its header")
+    names = [name.strip() for name in reference.column_names]
+    options = {"ignore": ignore, "categorical": categorical, "numeric": numeric}
+    declared = _declared(names, options | {"time": [] if time is None else [time]})
+    time = next((name for name, option in declared.items() if option == "time"), None)
+
+    columns, left_out, notices = [], [], []
+    for name, cells in zip(names, reference.columns, strict=True):
+        if declared.get(name) in ("ignore", "time"):
+            left_out.append(name)
+        elif isinstance(column := _infer(name, cells, declared.get(name)), _LeftOut):
+            left_out.append(name)
+            notices.append(f"column {quoted(name)} is left out: {column.reason}")
+        else:
+            columns.append(column)
+    if not columns:
+        reasons = notices[0] if notices else "keep at least one"
+        raise InputError(f"none of the columns ({listed(names)}) is left to model; {reasons}")
+    notices += [
+        f"column {quoted(column.name)} is all missing in the reference, "
+        "so any value in it will count as drift"
+        for column in columns
+        if column.kind == "categorical" and not column.categories
+    ]
+
+    kept = [column.name for column in columns]
+    locate(kept, names, known=left_out)
+    if time is not None:
+        read_times(reference, time)
+    if target is not None:
+        columns = _with_target(columns, reference, target, left_out)
+        known = set(map(fold, names))
+        if extra := [name for name in target.column_names if fold(name) not in known]:
+            notices.append(f"columns that only the target has are left out: {listed(extra)}")
+    schema = Schema(
+        columns=tuple(columns),
+        left_out=tuple(left_out),
+        time=time,
+        ordered=ordered or time is not None,
+    )
+    return schema, notices
+
+
+def _declared(names: list[str], options: dict[str, Sequence[str]]) -> dict[str, str]:
+    """For each column that an option names, that option."""
+    declared: dict[str, str] = {}
+    for option, given in options.items():
+        for name in [given] if isinstance(given, str) else map(str, given):
+            found = [name] if name in names else [n for n in names if fold(n) == fold(name)]
+            if len(found) != 1:
+                raise InputError(
+                    f"--{option} names {quoted(name)}, which is not a column of the reference; "
+                    f"choose from {listed(found or names)}",
+                    code="missing_column",
+                )
+            if (other := declared.setdefault(found[0], option)) != option:
+                raise InputError(
+                    f"column {quoted(name)} is given to both --{other} and --{option}; choose one"
+                )
+    return declared
+
+
+def _infer(name: str, column: pa.ChunkedArray, declared: str | None) -> Column | _LeftOut:
+    if declared is None and _UNNAMED.fullmatch(name):
+        return _LeftOut("it has no name, like a data frame's index; name it to keep it")
+    if declared is None and is_opaque(column.type):
+        return _LeftOut("it holds lists or objects; give each part a column to keep it")
+    cells = simplify(name, column)
+    if declared == "numeric":
+        to_numbers(name, cells)
+        return Column(name=name, kind="numeric")
+    if declared == "categorical" or pc.all(cells.is_null(nan_is_null=True)).as_py():
+        return _categorical(name, Labelled.of(cells).counts())
+    if pa.types.is_timestamp(cells.type):
+        return _looks_like(bookkeeping.TIMESTAMP, name, "categorical")
+
+    # A dictionary is how pandas, Polars and Parquet say that a column holds categories.
+    is_coded = pa.types.is_dictionary(column.type)
+    if not is_coded and (is_number(cells) or share_matching(cells, _MEANT_AS_NUMBER) > 0.5):
+        return _infer_numeric(name, cells)
+    if kind := bookkeeping.among_text(name, cells.cast(pa.large_string())):
+        return _looks_like(kind, name, "categorical")
+    return _categorical(name, Labelled.of(cells).counts())
+
+
+def _infer_numeric(name: str, cells: pa.Array) -> Column | _LeftOut:
+    remedy = f"correct it, or pass --categorical {quoted(name)} or --ignore {quoted(name)}"
+    values = to_numbers(name, cells, remedy)
+    if kind := bookkeeping.among_numbers(name, values):
+        return _looks_like(kind, name, "numeric")
+    if bookkeeping.are_long_identifiers(cells, values):
+        return _looks_like(bookkeeping.IDENTIFIER, name, "categorical")
+    return Column(name=name, kind="numeric")
+
+
+def _looks_like(kind: str, name: str, option: str) -> _LeftOut:
+    reason = f"it looks like {kind}; keep it with --{option} {quoted(name)}"
+    if kind == bookkeeping.TIMESTAMP:
+        reason += f", or declare the rows' order with --time {quoted(name)}"
+    return _LeftOut(reason)
+
+
+def _categorical(name: str, counts: Counter[str]) -> Column:
+    if len(counts) > MAX_CATEGORIES:
+        raise TooLargeError(
+            f"column {quoted(name)} has {len(counts):,} categories and the limit is "
+            f"{MAX_CATEGORIES:,}; group them, or pass --ignore {quoted(name)}"
+        )
+    return Column(name=name, kind="categorical", categories=tuple(most_frequent_first(counts)))
+
+
+def _with_target(
+    columns: list[Column], reference: pa.Table, target: pa.Table, left_out: list[str]
+) -> list[Column]:
+    """Check the target against the columns, and add its categories to theirs."""
+    names = [column.name for column in columns]
+    reference = reference.select(locate(names, reference.column_names, known=left_out))
+    merged = []
+    with _in_target():
+        target = target.select(locate(names, target.column_names, known=left_out))
+        for column, *sides in zip(columns, reference.columns, target.columns, strict=True):
+            name = column.name
+            if column.kind == "numeric":
+                remedy = f"correct it, or pass --categorical {quoted(name)}"
+                to_numbers(name, simplify(name, sides[1]), remedy)
+            elif column.categories:
+                first, second = (Labelled.of(simplify(name, side)).counts() for side in sides)
+                column = _categorical(name, first + second)
+            merged.append(column)
+    return merged
+
+
+@contextmanager
+def _in_target() -> Iterator[None]:
+    try:
+        yield
+    except OsdreError as error:
+        raise type(error)(f"in the target, {error}", code=error.code) from error

@@ -1,0 +1,46 @@
+"""How large a table may be. A file has only the limits on columns, categories and nesting."""
+
+from osdre.errors import TooLargeError
+
+MAX_BODY_BYTES = 128 * 2**20
+"""The HTTP layer enforces this one, while the body arrives."""
+MAX_BODY_ROWS = 2_000_000
+"""About what MAX_BODY_BYTES holds of a narrow CSV table."""
+MAX_BODY_CELLS = 25_000_000
+"""200 MB as float64, and room for 6,000 rows of 4,096 columns."""
+MAX_EXPANDED_BYTES = 4 * MAX_BODY_BYTES
+"""A Parquet or Arrow body once it is decompressed, and its repeated text is written out."""
+MAX_COLUMNS = 8_192
+"""Twice the widest embeddings in common use."""
+MAX_JSON_DEPTH = 64
+"""A table needs three levels. The rest is for nested fields that the model does not read."""
+MAX_CATEGORIES = 100_000
+"""The manifest lists each one. Postal codes and product catalogues fit."""
+
+SEND_LESS = "send the rows in smaller batches"
+
+
+def check_columns(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise TooLargeError(
+            f"the table has {columns:,} columns and the limit is {MAX_COLUMNS:,}; "
+            "remove those that the model does not need"
+        )
+
+
+def check_shape(rows: int, columns: int, *, is_body: bool) -> None:
+    check_columns(columns)
+    if is_body:
+        check_body(rows, MAX_BODY_ROWS, "rows")
+        check_body(rows * columns, MAX_BODY_CELLS, "cells")
+
+
+def check_expanded(size: int) -> None:
+    check_body(size, MAX_EXPANDED_BYTES, "bytes once expanded")
+
+
+def check_body(count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        raise TooLargeError(
+            f"the body has {count:,} {unit} and the limit is {limit:,}; {SEND_LESS}"
+        )

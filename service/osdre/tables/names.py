@@ -1,0 +1,60 @@
+"""Find columns by name, whatever their case and the spaces around them."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from osdre.errors import InputError
+from osdre.tables.messages import listed, quoted
+from osdre.tables.schema import Schema
+
+
+def fold(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def locate(wanted: Sequence[str], header: Sequence[str], *, known: Sequence[str] = ()) -> list[int]:
+    """The position in `header` of each wanted name.
+
+    Case matters only between names that `wanted` and `known` themselves tell apart by it.
+    """
+    exact = {*wanted, *known}
+    spelled, folded = defaultdict(list), defaultdict(list)
+    for position, name in enumerate(map(str.strip, header)):
+        if name in exact:
+            spelled[name].append(position)
+        else:
+            folded[fold(name)].append(position)
+
+    found: list[int] = []
+    absent = []
+    for name in wanted:
+        matches = spelled[name] + (folded.pop(fold(name), []) if folded else [])
+        if len(matches) > 1:
+            raise InputError(
+                f"the columns {listed([header[i] for i in sorted(matches)])} could each be "
+                f"{quoted(name)}; rename or remove all but one",
+                code="duplicate_column",
+            )
+        if not matches:
+            absent.append(name)
+        found += matches
+    if absent:
+        raise InputError(
+            f"the table has no column {listed(absent)} (its columns are {listed(header)}); "
+            "add or rename what is needed",
+            code="missing_column",
+        )
+    return found
+
+
+def by_position(count: int, schema: Schema | None) -> list[str]:
+    """Names for columns that came without any."""
+    if schema is None:
+        return [f"x{i}" for i in range(count)]
+    if count != len(schema.columns):
+        raise InputError(
+            f"the table has {count:,} unnamed columns and the model has {len(schema.columns):,}; "
+            f"name the columns, or send {listed(schema.names)} in that order"
+        )
+    return schema.names
