@@ -1,7 +1,13 @@
 import os
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import osdre
+from osdre import example
+from tests.processes import serving
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +16,39 @@ def data():
     if not os.environ.get("OSDRE_DATA"):
         pytest.skip("OSDRE_DATA does not name the folder of public data sets")
     return Path(os.environ["OSDRE_DATA"]).resolve()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def model():
+    return osdre.load(example.BUNDLE)
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """A folder with the example model, a pair model of the same columns, and a broken bundle."""
+    from osdre_training import fit
+
+    folder = tmp_path_factory.mktemp("models")
+    for name in ("example", "broken"):
+        shutil.copytree(example.BUNDLE, folder / name)
+    (folder / "broken/model.onnx").write_bytes(b"cut short")
+    rng = np.random.default_rng(1)
+    sides = example.orders(3000, rng), example.orders(3000, rng, drift=1)
+    fit(*sides, steps=300, progress=False).save(folder / "pair")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def server(models):
+    with serving("serve", "--models", models) as running:
+        yield running
+
+
+@pytest.fixture
+def http(server):
+    return server.http

@@ -1,0 +1,6 @@
+"""Density ratios and calibrated drift for production tables."""
+
+from osdre.api import load
+from osdre.errors import OsdreError
+
+__all__ = ["OsdreError", "load"]

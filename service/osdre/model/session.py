@@ -30,7 +30,9 @@ class Session:
         self.device = "cpu"
 
     def run(self, values: Floats, outputs: list[str]) -> list[Floats]:
-        """The named outputs for a (rows, columns) matrix with at least one row."""
+        """The named outputs for a (rows, columns) matrix."""
+        if not len(values):
+            return [np.empty(0) for _ in outputs]
         step = max(64, _CHUNK_CELLS // values.shape[1])
         chunks = [
             self._session.run(outputs, {INPUT: np.ascontiguousarray(values[start : start + step])})

@@ -1,0 +1,3 @@
+from osdre.cli import main
+
+main()

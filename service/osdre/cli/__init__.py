@@ -1,0 +1,44 @@
+"""The `osdre` command."""
+
+import logging
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from osdre.cli import query, serve, train
+from osdre.cli.terminal import Notices, printable
+from osdre.errors import OsdreError
+
+BAD_INPUT = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (train.train, serve.serve, query.score, serve.demo):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"osdre {version('osdre')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Density ratios and calibrated drift for production tables."""
+
+
+def main() -> None:
+    logger = logging.getLogger("osdre")
+    logger.addHandler(Notices())
+    logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="osdre")
+    except OsdreError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,20 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A bundle's folder.")]
+TableFile = Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, JSON Lines or .npy.")]
+Encoding = Annotated[str, Option(help="The encoding of a text file, such as cp1252 or utf-16.")]
+Decimal = Annotated[
+    Literal[".", ","] | None,
+    Option(help="The decimal mark of a text file, where its numbers leave it in doubt."),
+]
+Time = Annotated[
+    str | None, Option(metavar="COL", help="The column that orders the rows. Implies --ordered.")
+]
+Ordered = Annotated[
+    bool, Option("--ordered", help="Declare that neighbouring rows may depend on each other.")
+]

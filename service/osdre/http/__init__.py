@@ -1,0 +1,1 @@
+"""The service: routes, metrics and the models behind them."""

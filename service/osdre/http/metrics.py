@@ -1,0 +1,99 @@
+"""What the service tells Prometheus."""
+
+import threading
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from osdre.arrays import Floats, Ints
+from osdre.http.registry import Registry
+
+_LOG_RATIO_BOUNDS = np.array([-20, -10, -5, -2, -1, -0.5, 0, 0.5, 1, 2, 5, 10, 20, np.inf])
+_SECONDS_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+class ModelMetrics(Collector):
+    """Counts whole batches at once: the library's histogram would take a call for each row."""
+
+    def __init__(self, models: Registry) -> None:
+        self._models = models
+        self._lock = threading.Lock()
+        self._seen: dict[str, tuple[Ints, float]] = {}
+
+    def observe(self, model: str, log_ratio: Floats) -> None:
+        buckets = np.searchsorted(_LOG_RATIO_BOUNDS, log_ratio)
+        added = np.bincount(buckets, minlength=len(_LOG_RATIO_BOUNDS))
+        with self._lock:
+            counts, total = self._totals(model)
+            self._seen[model] = counts + added, total + float(log_ratio.sum(dtype=float))
+
+    def collect(self) -> Iterator[Metric]:
+        info = GaugeMetricFamily(
+            "osdre_model_info", "1 for each model served.", labels=["model", "version", "device"]
+        )
+        rows = CounterMetricFamily("osdre_rows_scored", "Rows scored.", labels=["model"])
+        ratios = HistogramMetricFamily("osdre_log_ratio", "Rows' log-ratios.", labels=["model"])
+        bounds = [floatToGoString(bound) for bound in _LOG_RATIO_BOUNDS]  # type: ignore[no-untyped-call]
+        for name, model in self._models.models.items():
+            counts, total = self._totals(name)
+            info.add_metric([name, model.version, model.device], 1)
+            rows.add_metric([name], int(counts.sum()))
+            ratios.add_metric([name], list(zip(bounds, counts.cumsum(), strict=True)), total)
+        yield from (info, rows, ratios)
+
+    def _totals(self, model: str) -> tuple[Ints, float]:
+        return self._seen.get(model) or (np.zeros(len(_LOG_RATIO_BOUNDS), int), 0.0)
+
+
+class Metrics:
+    def __init__(self, models: Registry) -> None:
+        self.registry = CollectorRegistry()
+        self.models = ModelMetrics(models)
+        self.registry.register(self.models)
+        ProcessCollector(registry=self.registry)
+        self.requests = Counter(
+            "osdre_http_requests", "Requests answered.", ["route", "status"], registry=self.registry
+        )
+        self.durations = Histogram(
+            "osdre_http_request_duration_seconds",
+            "Time from a request's headers to the end of its answer.",
+            ["route"],
+            buckets=_SECONDS_BOUNDS,
+            registry=self.registry,
+        )
+
+
+class MeasureRequests:
+    """ASGI middleware. It labels by a route's pattern, so that callers cannot add series."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app = app
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        start, status = time.perf_counter(), 500
+
+        async def note_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, note_status)
+        finally:
+            route = getattr(scope.get("route"), "path", "other")
+            self._metrics.requests.labels(route, status).inc()
+            self._metrics.durations.labels(route).observe(time.perf_counter() - start)

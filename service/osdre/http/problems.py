@@ -1,0 +1,59 @@
+"""Every failure as `{"error": "a sentence", "code": "a_slug"}`."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from osdre.errors import InputError, OsdreError
+
+
+class Problem(BaseModel):
+    error: str = Field(examples=['column "age", row 12: "abc" is not a number'])
+    code: str = Field(examples=["bad_input"])
+
+
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Problem, "description": "The request must change."},
+    503: {"model": Problem, "description": "The same request may work later."},
+}
+
+
+def problem(
+    status: int, code: str, error: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    # A message may quote users' text, and JSON can carry halves of characters that UTF-8 cannot.
+    error = error.encode(errors="replace").decode()
+    return JSONResponse({"error": error, "code": code}, status, headers)
+
+
+def handle_problems(app: FastAPI) -> None:
+    @app.exception_handler(OsdreError)
+    async def ours(_: Request, error: OsdreError) -> Response:
+        retry = {"Retry-After": "1"} if error.status == HTTPStatus.SERVICE_UNAVAILABLE else None
+        return problem(error.status, error.code, str(error), retry)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        faults = (f'"{fault["loc"][-1]}": {fault["msg"]}' for fault in error.errors())
+        return problem(InputError.status, "bad_parameter", "; ".join(faults))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        sentence = f"{request.method} {request.url.path}: {error.detail}; /docs lists the routes"
+        code = HTTPStatus(error.status_code).name.lower()
+        return problem(error.status_code, code, sentence, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def abandoned(_: Request, __: ClientDisconnect) -> Response:
+        return problem(400, "incomplete_body", "the connection closed before the body ended")
+
+    @app.exception_handler(Exception)
+    async def fault(_: Request, __: Exception) -> Response:
+        return problem(500, "internal_error", "osdre failed on this request; its log says why")

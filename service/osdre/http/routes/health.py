@@ -1,0 +1,31 @@
+"""Routes for orchestrators and for Prometheus."""
+
+from fastapi import APIRouter, Response
+from prometheus_client import generate_latest
+
+from osdre.http.state import Service
+
+router = APIRouter(tags=["health"])
+
+
+class Exposition(Response):
+    media_type = "text/plain; version=0.0.4"
+
+
+@router.get("/healthz")
+async def health() -> dict[str, str]:
+    """The process is alive."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def readiness(service: Service) -> dict[str, str]:
+    """The models are loaded and warm."""
+    service.models.check_ready()
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=Exposition)
+def metrics(service: Service) -> Response:
+    """Metrics in Prometheus's text format."""
+    return Exposition(generate_latest(service.metrics.registry))

@@ -1,0 +1,60 @@
+"""Routes that ask a model, and keep no state."""
+
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Path, Response
+from pydantic import BaseModel
+
+from osdre.api import Model
+from osdre.http.bodies import TABLE_SPEC, Table, answer
+from osdre.http.state import Service
+from osdre.model.manifest import Manifest
+from osdre.model.scores import Scores
+
+router = APIRouter(tags=["models"])
+
+ModelName = Annotated[str, Path(description="The name of a bundle's folder.", examples=["example"])]
+
+
+class ModelInfo(Manifest, frozen=True):
+    name: str
+    version: str
+    device: str
+
+    @classmethod
+    def of(cls, name: str, model: Model) -> Self:
+        return cls(name=name, version=model.version, device=model.device, **dict(model.manifest))
+
+
+class BrokenBundle(BaseModel):
+    name: str
+    error: str
+
+
+class ModelList(BaseModel):
+    models: list[ModelInfo]
+    broken: list[BrokenBundle]
+
+
+@router.get("/v1/models")
+def list_models(service: Service) -> ModelList:
+    """The models that are served, and the bundles that could not be."""
+    return ModelList(
+        models=[ModelInfo.of(name, model) for name, model in service.models.models.items()],
+        broken=[BrokenBundle(name=name, error=why) for name, why in service.models.broken.items()],
+    )
+
+
+@router.get("/v1/models/{model}")
+def describe_model(model: ModelName, service: Service) -> ModelInfo:
+    """A model's kind, columns, version, held-out diagnostics and device."""
+    return ModelInfo.of(model, service.models[model])
+
+
+@router.post("/v1/models/{model}/score", response_model=Scores, openapi_extra=TABLE_SPEC)
+def score(model: ModelName, table: Table, service: Service) -> Response:
+    """Each row's log-ratio and, from a reference-only model, its log-density."""
+    loaded = service.models[model]
+    scores = loaded.score(table.read(loaded.manifest))
+    service.metrics.models.observe(model, scores.log_ratio)
+    return answer(scores)

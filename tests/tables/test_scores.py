@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from osdre.tables.scores import NormalScores
+
+finite = st.floats(-3e38, 3e38)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(finite | st.sampled_from([0.0, 1.0, 1e9, np.nan]), min_size=1), st.lists(finite))
+def test_any_column_gets_an_increasing_finite_map(reference, values):
+    scores = NormalScores.fit(np.array(reference)[:, None])
+    assert (np.diff(scores.knots) > 0).all()
+    mapped = scores(np.sort(values).reshape(-1, 1))[:, 0]
+    assert np.isfinite(mapped).all()
+    assert (np.diff(mapped) >= 0).all()
+
+
+@pytest.mark.parametrize("shape", [lambda z: z, lambda z: 1e9 + z, np.exp, lambda z: -np.exp(z)])
+def test_scores_recover_the_normal_behind_a_column_even_past_its_ends(rng, shape):
+    scores = NormalScores.fit(shape(rng.normal(size=(20_000, 1))))
+    probes = np.linspace(-5, 5, 21)[:, None]
+    np.testing.assert_allclose(np.sort(scores(shape(probes)), axis=0), probes, rtol=0.12, atol=0.05)
+
+
+def test_a_wild_reference_value_does_not_flatten_the_tail(rng):
+    reference = np.r_[rng.normal(size=5000), 1e12][:, None]
+    assert NormalScores.fit(reference)(np.array([[6.0]])) == pytest.approx(6, rel=0.15)
