@@ -37,6 +37,8 @@ _SENTENCE_WORDS = 6
 _MANY_SENTENCES = 100
 """More than the answers that a form offers."""
 _EPOCH_1980, _EPOCH_2010, _EPOCH_2040 = 3.15e8, 1.26e9, 2.21e9
+_SHEET_1980, _SHEET_2040 = 29_221, 51_136
+"""Spreadsheets count dates in days since 1900."""
 _MIN_EPOCH_SPAN = 600
 """Seconds. Large values that lie closer together are a measurement with an offset."""
 
@@ -83,7 +85,7 @@ def among_text(name: str, text: pa.Array) -> str | None:
     counts = np.asarray(text.value_counts().field("counts"))
     sentences = pc.mean(pc.count_substring(text, " ")).as_py() + 1 >= _SENTENCE_WORDS
     # Good and Turing: the share of rows with a value of their own is the chance of a new value.
-    mostly_new = np.sum(counts == 1) > len(text) * (0.5 if len(text) > _FEW_ROWS else _NEARLY_ALL)
+    mostly_new = np.sum(counts == 1) > _most_of(len(text))
     if sentences and (mostly_new or len(counts) > _MANY_SENTENCES):
         return FREE_TEXT
     if mostly_new:
@@ -108,6 +110,8 @@ def _are_times(name: str, values: Floats) -> bool:
     named = not _TIME_WORDS.isdisjoint(_words(name))
     if compact_dates(values) is not None:
         return named or len(values) >= _MIN_ROWS
+    if "date" in _words(name) and _SHEET_1980 <= values.min() <= values.max() <= _SHEET_2040:
+        return True
     seconds = epoch_seconds(values)
     if seconds.min() < (_EPOCH_1980 if named else _EPOCH_2010) or seconds.max() > _EPOCH_2040:
         return False
@@ -124,7 +128,11 @@ def _avoid_ties(values: Floats, distinct: Floats) -> bool:
 
 def _named_as_identifier(name: str, distinct: int, rows: int) -> bool:
     words = _words(name)
-    return bool(words) and words[-1] in _ID_WORDS and distinct > min(_MANY_VALUES, rows / 2)
+    return bool(words) and words[-1] in _ID_WORDS and distinct > min(_MANY_VALUES, _most_of(rows))
+
+
+def _most_of(rows: int) -> float:
+    return rows * (0.5 if rows > _FEW_ROWS else _NEARLY_ALL)
 
 
 def _words(name: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import Self
@@ -52,7 +53,7 @@ def label(text: str) -> str:
         return str(int(number)) if number.is_integer() else repr(number)
     if stamp := _TIMESTAMP.fullmatch(text):
         return f"{stamp[1]} {stamp[2]}".removesuffix(" 00:00:00")
-    return text.lower() if text.lower() in ("true", "false") else text
+    return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
 
 
 def most_frequent_first(counts: Counter[str]) -> list[str]:

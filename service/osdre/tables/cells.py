@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 from osdre.tables.messages import cell_error, quoted, reading
 
 MISSING = frozenset(
-    ["", "?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaT", "None", "NULL", "Null", "null"]
-    + ["NaN", "nan", "NAN", "-NaN", "-nan", "\\N"]
+    {"", "?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaT", "None", "NULL", "Null", "null"}
+    | {"NaN", "nan", "NAN", "-NaN", "-nan", "\\N"}
 )
 """Text that means missing, as pandas, R, spreadsheets, databases and UCI files write it."""
 

@@ -78,7 +78,8 @@ def _from_text(name: str, text: pa.Array) -> Floats:
     hours = np.where(word("half", ""), number("hours"), number("hours") % 12)
     hours += 12 * word("half", "PM")
     zone = np.where(word("sign", "-"), -1, 1) * (60 * number("zone_hours") + number("zone_minutes"))
-    return midnight + 60 * (60 * hours + number("minutes") - zone) + number("seconds")
+    minutes = 60 * hours + number("minutes") - zone
+    return np.asarray(midnight + 60 * minutes + number("seconds"))
 
 
 def _day_and_month(

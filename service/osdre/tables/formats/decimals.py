@@ -47,7 +47,7 @@ def with_numbers(
         proven = {i: _proven_marks(text[i]) for i in numbers}
         in_table = set().union(*proven.values())
         for i in numbers:
-            marks = {decimal} if decimal else proven[i] or in_table
+            marks: set[str] = {decimal} if decimal else proven[i] or in_table
             typed[i] = _typed(_respelled(text[i], marks))
     return [typed.get(i, column) for i, column in enumerate(columns)]
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 from functools import reduce
 
 import pyarrow as pa
@@ -25,6 +26,9 @@ def read_csv(
 ) -> pa.Table:
     with reading("the CSV", "check its quotes and separators"):
         layout = find_layout(text, schema)
+        if decimal == layout.separator and len(layout.names) == 1:
+            # A lone column has no separator, so the commas that were found are decimal marks.
+            layout = replace(layout, separator=";")
         lines = max(text.count(end, layout.start) for end in "\n\r")
         check_shape(lines, len(layout.names), is_body=is_body)
         table = _parse(text, layout)
@@ -40,12 +44,13 @@ def read_csv(
 
 
 def _parse(text: str, layout: Layout) -> pa.Table:
-    ragged = []
+    ragged, blank = [], []
 
     def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
         if row.text.strip(f'{layout.separator}" \t'):
             ragged.append(row)
             return "error"
+        blank.append(row.number)
         return "skip"
 
     # Positions stand in for the names, which may repeat.
@@ -68,8 +73,9 @@ def _parse(text: str, layout: Layout) -> pa.Table:
         if not ragged:
             raise
         row = ragged[0]
+        position = row.number - 1 - len(blank)
         raise UnreadableError(
-            f"row {row.number - 1} ({quoted(row.text)}) has {row.actual_columns} cells and the "
+            f"row {position} ({quoted(row.text)}) has {row.actual_columns} cells and the "
             f"header has {row.expected_columns}; give it one for each column, "
             f"with quotes around any that holds {quoted(layout.separator)}"
         ) from error

@@ -1,0 +1,68 @@
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from osdre.errors import InputError
+from osdre.tables import UNSEEN, Column, Schema, as_table, bind, read_body
+
+SCHEMA = Schema(
+    columns=(
+        Column(name="age", kind="numeric"),
+        Column(name="Job", kind="categorical", categories=("cook", "nurse")),
+    )
+)
+
+
+def test_columns_are_found_by_name_in_any_order_and_case():
+    table = pa.table({"extra": [[1]], " JOB ": ["nurse"], "Age": [39]})
+    assert bind(table, SCHEMA).values.tolist() == [[39, 1]]
+
+
+def test_an_absent_column_is_named():
+    with pytest.raises(InputError, match='no column "Job"'):
+        bind(pa.table({"age": [1]}), SCHEMA)
+
+
+def test_names_that_collide_are_refused():
+    with pytest.raises(InputError, match='"age", "AGE" could each be "age"'):
+        bind(as_table([{"age": 1, "Job": "cook"}, {"AGE": 2, "Job": "cook"}]), SCHEMA)
+
+
+def test_a_model_may_tell_names_apart_by_case():
+    schema = Schema(columns=(Column(name="t", kind="numeric"), Column(name="T", kind="numeric")))
+    assert bind(pa.table({"T": [2], "t": [1]}), schema).values.tolist() == [[1, 2]]
+    with pytest.raises(InputError, match='no column "T"'):
+        bind(pa.table({"t": [1]}), schema)
+
+
+def test_new_categories_are_coded_and_named():
+    rows = bind(pa.table({"age": [1] * 4, "Job": ["actor", "pilot", "pilot", "cook"]}), SCHEMA)
+    assert rows.values[:, 1].tolist() == [UNSEEN, UNSEEN, UNSEEN, 0]
+    assert rows.unseen == {"Job": ["pilot", "actor"]}
+
+
+def test_a_flag_may_come_as_one_and_zero():
+    schema = Schema(columns=(Column(name="a", kind="categorical", categories=("true", "false")),))
+    assert bind(as_table(np.array([1.0, 0.0]), schema), schema).values.tolist() == [[0], [1]]
+
+
+def test_columns_that_are_all_missing():
+    assert np.isnan(bind(pa.table({"age": [None], "Job": [np.nan]}), SCHEMA).values).all()
+
+
+@pytest.mark.parametrize("cell", ["abc", "0x10", True, np.inf, "-Infinity", 1e39, 10**400])
+def test_what_is_not_a_usable_number_is_refused_with_column_and_row(cell):
+    records = [{"age": 1.5, "Job": "cook"}, {"age": cell, "Job": "cook"}]
+    for table in (
+        read_body(json.dumps(records).encode(), "application/json"),
+        read_body(f"age,Job\n1,cook\n{cell},cook\n".encode(), "text/csv", SCHEMA),
+    ):
+        with pytest.raises(InputError, match='column "age", row 1: '):
+            bind(table, SCHEMA)
+
+
+def test_large_values_keep_their_precision():
+    table = read_body(b"age,Job\n1000000000.25,cook\n1e12,cook\n", "text/csv", SCHEMA)
+    assert bind(table, SCHEMA).values[:, 0].tolist() == [1e9 + 0.25, 1e12]

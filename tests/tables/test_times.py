@@ -1,0 +1,62 @@
+import time
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+import pytest
+
+from osdre.errors import InputError
+from osdre.tables import read_times
+
+MIDNIGHT = datetime(2024, 1, 31, tzinfo=UTC).timestamp()
+
+
+@pytest.fixture(autouse=True)
+def far_from_utc():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "Asia/Tokyo")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def times(*cells):
+    return read_times(pa.table({"At": list(cells)}), "at").tolist()
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2024-01-31", "2024/1/31", "2024-01-31 00:00", "2024-01-31T00:00:00.000Z"),
+        *("2024-01-31T05:30:00+05:30", "2024-01-30 16:00:00-0800", "2024-01-31 00:00:00 UTC"),
+        *("31/01/2024", "31.1.2024 0:00", "1/31/2024 12:00:00 AM", 20240131),
+        *(MIDNIGHT, str(MIDNIGHT), MIDNIGHT * 1e3, int(MIDNIGHT) * 10**9),
+        *(date(2024, 1, 31), datetime(2024, 1, 31)),
+        datetime.fromisoformat("2024-01-31T09:00+09:00"),
+    ],
+)
+def test_one_instant_however_it_is_written(cell):
+    assert times(cell) == [MIDNIGHT]
+
+
+def test_one_date_settles_the_order_for_the_column():
+    assert times("31/01/2024", "01/02/2024") == [MIDNIGHT, MIDNIGHT + 86_400]
+
+
+@pytest.mark.parametrize(
+    ("cells", "problem"),
+    [
+        (["01/01/2024", "01/02/2024"], "day or the month first"),
+        (["31/01/2024", "01/31/2024"], "not a date"),
+        (["2024-01-31", "2024-02-30"], "not a date"),
+        (["2024-01-31", "soon"], "not a time"),
+        (["2024-01-31", "NA"], "missing"),
+        ([1.0, float("nan")], "missing"),
+    ],
+)
+def test_doubtful_times_are_refused(cells, problem):
+    with pytest.raises(InputError, match=f'"at", row 1: .*{problem}'):
+        times(*cells)
+
+
+def test_no_rows():
+    assert times() == []
