@@ -2,15 +2,15 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
-from osdre.tables import as_table, bind, infer_schema, read_times
-from osdre.tables.schema import Rows, Schema
+from osdre.tables import TableLike, as_table, bind, infer_schema, read_times
+from osdre.tables.schema import Column, Rows, Schema
 from osdre_training.export import export
 from osdre_training.settings import Settings
 from osdre_training.train import train
@@ -22,8 +22,8 @@ _log = logging.getLogger("osdre")
 
 
 def fit(
-    reference: Any,
-    target: Any = None,
+    reference: TableLike,
+    target: TableLike | None = None,
     *,
     seed: int = 0,
     ignore: Sequence[str] = (),
@@ -48,7 +48,7 @@ def fit(
     settings = Settings(seed, kernel, path, objective, device, steps)
     tables = {"reference": as_table(reference)}
     if target is not None:
-        tables["target"] = as_table(target)
+        tables["target"] = as_table(target, _as_named(tables["reference"]))
     for name, table in tables.items():
         if len(table) < MIN_ROWS:
             raise InputError(
@@ -79,7 +79,12 @@ def fit(
     return Bundle.build(manifest, graph, arrays)
 
 
-def _in_time_order(table: Any, schema: Schema) -> Rows:
+def _as_named(table: pa.Table) -> Schema:
+    """Only a table's column names, which a target without any of its own takes in order."""
+    return Schema(columns=tuple(Column(name=name, kind="numeric") for name in table.column_names))
+
+
+def _in_time_order(table: pa.Table, schema: Schema) -> Rows:
     rows = bind(table, schema)
     if schema.time is None:
         return rows
