@@ -15,7 +15,7 @@ def test_any_column_gets_an_increasing_finite_map(reference, values):
     assert (np.diff(scores.knots) > 0).all()
     mapped = scores(np.sort(values).reshape(-1, 1))[:, 0]
     assert np.isfinite(mapped).all()
-    assert (np.diff(mapped) >= 0).all()
+    assert (np.diff(mapped) >= -2 * np.spacing(abs(mapped[1:]) + 1)).all()  # but for rounding
 
 
 @pytest.mark.parametrize("shape", [lambda z: z, lambda z: 1e9 + z, np.exp, lambda z: -np.exp(z)])

@@ -22,11 +22,11 @@ _NORMALISER_ERROR = 0.25
 _SURE = 2.0
 """Standard errors by which a figure has to pass its limit."""
 
-Ends = tuple[Floats, Floats]
+LogRatios = tuple[Floats, Floats]
 """Log-ratios of rows from p0 and from p1."""
 
 
-def diagnose_pair(training: Ends, held_out: Ends, rows: int) -> Diagnostics:
+def diagnose_pair(training: LogRatios, held_out: LogRatios, rows: int) -> Diagnostics:
     """`rows` is the size of the smaller side."""
     log_normaliser = np.logaddexp.reduce(held_out[0]) - math.log(len(held_out[0]))
     figures = _figures(training, held_out, log_normaliser=float(log_normaliser))
@@ -35,7 +35,11 @@ def diagnose_pair(training: Ends, held_out: Ends, rows: int) -> Diagnostics:
 
 
 def diagnose_density(
-    training: Ends, held_out: Ends, rows: int, log_density: Floats, normaliser: tuple[float, float]
+    training: LogRatios,
+    held_out: LogRatios,
+    rows: int,
+    log_density: Floats,
+    normaliser: tuple[float, float],
 ) -> Diagnostics:
     """Independent columns, or no overlap with the base, do a density no harm: neither warns."""
     estimate, error = normaliser
@@ -55,7 +59,7 @@ def diagnose_density(
     return figures.model_copy(update={"warnings": tuple(warnings)})
 
 
-def _figures(training: Ends, held_out: Ends, **more: Any) -> Diagnostics:
+def _figures(training: LogRatios, held_out: LogRatios, **more: Any) -> Diagnostics:
     p0, p1 = held_out
     ranks = rankdata(np.r_[p0, p1])[len(p0) :]
     overlap = _overlap(held_out)
@@ -72,21 +76,21 @@ def _figures(training: Ends, held_out: Ends, **more: Any) -> Diagnostics:
     )
 
 
-def _overlap(ends: Ends) -> float:
+def _overlap(ends: LogRatios) -> float:
     """∫ min(p0, p1), as the least sum of the two sides' error rates over all thresholds."""
     p0, p1 = np.sort(ends[0]), np.sort(ends[1])
     errors = 1 - p0.searchsorted(p1) / len(p0) + p1.searchsorted(p1) / len(p1)
     return float(errors.min())
 
 
-def _log_loss(ends: Ends) -> tuple[float, float]:
+def _log_loss(ends: LogRatios) -> tuple[float, float]:
     """With its standard error. The sides count equally, so that guessing scores ln 2."""
     losses = np.logaddexp(0, ends[0]), np.logaddexp(0, -ends[1])
     variance = sum(loss.var() / len(loss) for loss in losses)
     return float(sum(loss.mean() for loss in losses) / 2), math.sqrt(variance) / 2
 
 
-def _slope(ends: Ends) -> tuple[float | None, float]:
+def _slope(ends: LogRatios) -> tuple[float | None, float]:
     """The slope of a logistic regression of the side on the log-ratio, and its standard error."""
     x = np.concatenate(ends)
     if x.std() < 1e-3:
@@ -110,7 +114,7 @@ def _few_rows(rows: int) -> Iterator[str]:
         )
 
 
-def _pair_warnings(figures: Diagnostics, held_out: Ends) -> Iterator[str]:
+def _pair_warnings(figures: Diagnostics, held_out: LogRatios) -> Iterator[str]:
     if figures.overlap <= _NO_OVERLAP:
         yield (
             "The reference and the target have almost no overlap: held-out rows are told apart "
@@ -133,7 +137,7 @@ def _pair_warnings(figures: Diagnostics, held_out: Ends) -> Iterator[str]:
         )
 
 
-def _overfit(figures: Diagnostics, held_out: Ends) -> Iterator[str]:
+def _overfit(figures: Diagnostics, held_out: LogRatios) -> Iterator[str]:
     loss, error = _log_loss(held_out)
     if loss - figures.training_log_loss > max(_OVERFIT_GAP, _SURE * error):
         yield (

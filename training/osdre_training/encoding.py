@@ -13,6 +13,9 @@ _REACH = (5.0, 16.0)
 """The network sees scores as far out as the rows go, within these bounds, and is flat beyond."""
 _WILD_SHARE = 0.002
 """The share of rows at each end that do not count towards that reach."""
+_PAIR_QUANTILES = 1000
+"""A ratio needs smooth scores more than exactly normal ones. Fitted to every row, their tails
+follow the last few, and that noise becomes the log-ratio of a target that lies out there."""
 _MIN_CATEGORY_ROWS = 5
 """A rarer category gets no indicator, and so looks to the network like an unseen one."""
 _MAX_CATEGORIES = 1024
@@ -35,7 +38,8 @@ class Encoding:
     def fit(cls, schema: Schema, sides: list[Floats]) -> Self:
         """Scores come from the first side, the reference. Indicators come from all sides."""
         numbers = np.array(schema.positions("numeric"), dtype=np.int64)
-        scores = NormalScores.fit(sides[0][:, numbers])
+        reference = sides[0][:, numbers]
+        scores = NormalScores.fit(reference if len(sides) == 1 else _thinned(reference))
         far = np.abs(np.nan_to_num(scores(sides[-1][:, numbers])))
         reach = np.quantile(far, 1 - _WILD_SHARE, axis=0, method="lower").max(initial=0) + 1
         columns, codes = _frequent_categories(schema, sides)
@@ -55,6 +59,14 @@ class Encoding:
             np.isnan(values[:, self.gap_columns]),
         )
         return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def _thinned(values: Floats) -> Floats:
+    """Evenly spaced order statistics of each column."""
+    count = min(len(values), _PAIR_QUANTILES)
+    present = (~np.isnan(values)).sum(axis=0)
+    ranks = (np.arange(count)[:, None] + 0.5) / count * present
+    return np.take_along_axis(np.sort(values, axis=0), ranks.astype(np.int64), axis=0)
 
 
 def _frequent_categories(schema: Schema, sides: list[Floats]) -> tuple[Ints, Ints]:

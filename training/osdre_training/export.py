@@ -15,7 +15,7 @@ from osdre_training.base import MISSING, PRESENT, Base, segment_slopes
 from osdre_training.encoding import Encoding
 from osdre_training.graph import Graph
 from osdre_training.model import Model
-from osdre_training.network import Network
+from osdre_training.network import STEP_HEIGHT, Network
 
 _TOLERANCE = 1e-3
 """Relative to a row's largest value, or to 1. Float32 sums in another order differ by far less."""
@@ -116,20 +116,23 @@ def _indicators(graph: Graph, encoding: Encoding, columns: int) -> list[str]:
 
 
 def _network(graph: Graph, network: Network, parts: list[str]) -> str:
-    def linear(layer: nn.Module, x: str, name: str | None = None) -> str:
+    heights = np.ones((network.entry.in_features, 1), dtype=np.float32)
+    heights[len(heights) - len(network.step_offsets) :] = STEP_HEIGHT
+
+    def linear(layer: nn.Module, x: str, scale: Floats | int = 1, name: str | None = None) -> str:
         weight, bias = (parameter.numpy() for parameter in layer.parameters())
-        return graph.op("Gemm", x, weight.T, bias, name=name)
+        return graph.op("Gemm", x, scale * weight.T, bias, name=name)
 
     features = "encoded"
     if network.steps:
         copies = np.tile(np.eye(network.numbers, dtype=np.float32), network.steps)
         steps = graph.op("Gemm", parts[0], network.sharpness * copies, network.step_offsets.numpy())
         features = graph.op("Concat", features, graph.op("Tanh", steps), axis=1)
-    hidden = linear(network.entry, features)
+    hidden = linear(network.entry, features, heights)
     for inner, outer in zip(network.inner, network.outer, strict=True):
         x = linear(inner, hidden)
         hidden = graph.op("Add", hidden, linear(outer, graph.op("Mul", x, graph.op("Sigmoid", x))))
-    projected = linear(network.projection, features)
+    projected = linear(network.projection, features, heights)
     both = graph.op("Concat", hidden, graph.op("Mul", projected, projected), axis=1)
     return linear(network.head, both, name="coefficients")
 

@@ -6,6 +6,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pyarrow as pa
 
+from osdre.arrays import flatten
+from osdre.drift.baseline import Baseline
+from osdre.drift.order import undeclared_order
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
@@ -68,12 +71,13 @@ def fit(
 
     trained = train(schema, [side.values for side in sides], settings, progress)
     graph = export(trained.model, trained.held_out)
-    arrays = trained.model.arrays()
+    arrays = trained.model.arrays() | flatten(Baseline.fit(sides[0].values, schema, seed), "drift")
+    warnings = (*trained.diagnostics.warnings, *undeclared_order(sides[0].values, schema))
     manifest = Manifest(
         **dict(schema),
         kind="reference_only" if target is None else "pair",
         settings=trained.settings,
-        diagnostics=trained.diagnostics,
+        diagnostics=trained.diagnostics.model_copy(update={"warnings": warnings}),
     )
     _warn(manifest.diagnostics.warnings)
     return Bundle.build(manifest, graph, arrays)

@@ -19,13 +19,13 @@ class Frame(nn.Module):
     def __init__(self, kernel: Kernel, size: int) -> None:
         super().__init__()
         self.kernel = kernel
-        self.size = size
+        self.spacing = 1 / (size - 1)
         self.register_buffer("centres", torch.linspace(0, 1, size))
         self.stretch = nn.Parameter(torch.zeros(size))
 
     @property
     def widths(self) -> Tensor:
-        return _START_WIDTH / (self.size - 1) * torch.exp(_WIDTH_RANGE * self.stretch.tanh())
+        return _START_WIDTH * self.spacing * torch.exp(_WIDTH_RANGE * self.stretch.tanh())
 
     def value(self, t: Tensor) -> Tensor:
         return self.kernel.value(self._distance(t))

@@ -7,10 +7,10 @@ from torch.nn.functional import silu
 from osdre_training.frame import Frame
 from osdre_training.kernels import Kernel
 
-FRAME_SIZE = 4
-WIDTH = 64
-BLOCKS = 2
-
+_FRAME_SIZE = 4
+"""K. A few wide functions of time do as well as many, and a few sampled times resolve them."""
+_WIDTH, _BLOCKS = 64, 2
+"""Small enough to train on one core in seconds."""
 _SQUARES = (32, 128)
 """Fewest and most squared projections. Between them there are two for each number."""
 _STEPS_PER_NUMBER = 12
@@ -18,6 +18,8 @@ _STEPS_IN_ALL = 256
 """Wide tables get fewer soft steps for each number, and the widest none."""
 _STEP_REACH = 2.2
 """Steps are spread over scores within ± this, where 97% of the reference lies."""
+STEP_HEIGHT = 0.35
+"""Low steps cost more to use. At full height they crowd out the scores, and flatten the tails."""
 
 
 class Network(nn.Module):
@@ -41,19 +43,19 @@ class Network(nn.Module):
 
         features = numbers * (1 + self.steps) + indicators
         squares = min(max(2 * numbers, _SQUARES[0]), _SQUARES[1])
-        self.entry = _linear(features, WIDTH, generator)
+        self.entry = _linear(features, _WIDTH, generator)
         self.projection = _linear(features, squares, generator)
-        self.inner = nn.ModuleList(_linear(WIDTH, WIDTH, generator) for _ in range(BLOCKS))
-        self.outer = nn.ModuleList(_linear(WIDTH, WIDTH, generator) for _ in range(BLOCKS))
+        self.inner = nn.ModuleList(_linear(_WIDTH, _WIDTH, generator) for _ in range(_BLOCKS))
+        self.outer = nn.ModuleList(_linear(_WIDTH, _WIDTH, generator) for _ in range(_BLOCKS))
         # Training starts from log r = 0, and stays there unless held-out rows say otherwise.
-        self.head = _linear(WIDTH + squares, FRAME_SIZE, generator, scale=0.0)
-        self.frame = Frame(kernel, FRAME_SIZE)
+        self.head = _linear(_WIDTH + squares, _FRAME_SIZE, generator, scale=0.0)
+        self.frame = Frame(kernel, _FRAME_SIZE)
 
     def forward(self, encoded: Tensor) -> Tensor:
         """The coefficients h, (…, K)."""
         scores = encoded[..., : self.numbers]
         steps = torch.tanh((self.sharpness * scores).tile(self.steps) + self.step_offsets)
-        features = torch.cat([encoded, steps], dim=-1)
+        features = torch.cat([encoded, STEP_HEIGHT * steps], dim=-1)
         hidden = self.entry(features)
         for inner, outer in zip(self.inner, self.outer, strict=True):
             hidden = hidden + outer(silu(inner(hidden)))
@@ -63,6 +65,11 @@ class Network(nn.Module):
 
     def log_ratio(self, encoded: Tensor) -> Tensor:
         return self.forward(encoded) @ self.frame.g_bar()
+
+    def feature_use(self) -> Tensor:
+        """The summed norms of each feature's weights. A penalty on it switches idle ones off."""
+        weights = torch.cat([self.entry.weight, self.projection.weight])
+        return (weights.square().sum(0) + 1e-8).sqrt().sum()
 
 
 def _linear(inputs: int, outputs: int, generator: torch.Generator, scale: float = 1.0) -> nn.Linear:

@@ -15,11 +15,12 @@ from osdre_training.sources import BaseSource
 
 _RUNS = 4
 """Independent estimates, whose spread gives the error."""
-_PARTICLES = 2048
+_PARTICLES = 512
 _KEPT_SHARE = 0.6
 """β rises each time until the weights' effective sample is this share of the particles."""
 _MAX_STAGES = 40
-_MOVES = 4
+_MOVES = 32
+"""For each stage. Draws that lag behind β cost more accuracy than few draws do."""
 _ACCEPTANCE = 0.35
 """The size of a move is tuned to this rate, near which a random walk mixes fastest."""
 

@@ -34,7 +34,7 @@ class TimeScoreMatching:
         h = network(pairs.at(path, t))
         s = (h * network.frame.value(t)).sum(-1)
         ds_dt = (h * network.frame.derivative(t)).sum(-1)
-        return (t * (1 - t) * (2 * ds_dt + s.square()) + 2 * (1 - 2 * t) * s).mean(0)
+        return torch.mean(t * (1 - t) * (2 * ds_dt + s.square()) + 2 * (1 - 2 * t) * s, dim=0)
 
     def _times(self, x: Tensor, generator: torch.Generator) -> Tensor:
         """(times, pairs): two mirrored times in each equal stretch of [0, 1]."""

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -11,16 +12,29 @@ from torch import Tensor
 from osdre_training.network import Network
 from osdre_training.objectives import Objective, logistic_loss
 from osdre_training.paths import Pairs, Path
-from osdre_training.sources import ColumnUniforms, Source
+from osdre_training.sources import Batch, ColumnUniforms, Source
 
-_BATCH = 256
+Ends = tuple[Source, Source]
+
 _PAIRS = 128
-_LEARNING_RATE = 3e-3
+"""For each step. Each is visited at several times, so the logistic loss gets twice the rows."""
+_CHECK_PAIRS = 2048
+_CHECKS = 25
+_STEPS = (400, 2000)
+"""Fewest and most. At the most, a table of any length trains in about half a minute."""
+_LEARNING_RATE = 1e-2
+_WARM_UP_STEPS = 20
 _WEIGHT_DECAY = 0.1
+_MAX_GRADIENT = 1e3
+"""Only against accidents. A limit that most steps reach biases large log-ratios."""
 _LOGISTIC_WEIGHT = 10.0
-_MAX_GRADIENT = 5.0
-_CHECK_ROWS = 4096
-_CHECKS = 30
+"""The logistic loss is the less noisy where the sides overlap, and vanishes where they do not."""
+_SPARSITY = 1.2
+"""Over √rows, as sampling noise falls. It halves the error when few columns matter."""
+_SPARSITY_RAMP = 0.3
+"""The share of the steps over which that penalty sets in, once features have shown their use."""
+_AVERAGING = 10
+"""The average of the weights looks back over about one part in this many of the steps so far."""
 
 
 @dataclass(frozen=True)
@@ -31,52 +45,74 @@ class Loss:
     path: Path
     turns: ColumnUniforms
 
-    def __call__(
-        self, network: Network, ends: tuple[Source, Source], rows: int, generator: torch.Generator
+    def of_batch(self, network: Network, ends: Ends, generator: torch.Generator) -> Tensor:
+        p0, p1 = (end.draw(2 * _PAIRS, generator) for end in ends)
+        log_ratios = network.log_ratio(torch.stack([p0.exact, p1.exact]))
+        along = self._along(network, p0, p1, _PAIRS, generator)
+        return along + _LOGISTIC_WEIGHT * logistic_loss(*log_ratios)
+
+    def of_all(self, network: Network, ends: Ends, device: torch.device) -> float:
+        """Always on the same draws, so that two networks differ only by themselves."""
+        generator = torch.Generator(device).manual_seed(0)
+        p0, p1 = (end.draw(_CHECK_PAIRS, generator) for end in ends)
+        log_ratios = [network.log_ratio(end.sample(generator).exact) for end in ends]
+        along = self._along(network, p0, p1, _CHECK_PAIRS, generator)
+        return float(along + _LOGISTIC_WEIGHT * logistic_loss(*log_ratios))
+
+    def _along(
+        self, network: Network, p0: Batch, p1: Batch, count: int, generator: torch.Generator
     ) -> Tensor:
-        p0, p1 = (end.draw(rows, generator) for end in ends)
-        count = rows * _PAIRS // _BATCH
         pairs = Pairs(p0.spread[:count], p1.spread[:count], self.turns(count, generator))
-        along = self.objective(network, self.path, pairs, generator).mean()
-        at_ends = logistic_loss(*network.log_ratio(torch.stack([p0.exact, p1.exact])))
-        return along + _LOGISTIC_WEIGHT * at_ends
+        return self.objective(network, self.path, pairs, generator).mean()
 
 
-def default_steps(rows: int) -> int:
-    return int(min(max(20 * math.sqrt(rows), 400), 2500))
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    full_sparsity: float
+
+    @classmethod
+    def of(cls, rows: int, max_steps: int | None) -> Self:
+        steps = min(max(int(20 * math.sqrt(rows)), _STEPS[0]), _STEPS[1])
+        return cls(min(steps, int(max_steps or steps)), _SPARSITY / math.sqrt(rows))
+
+    def learning_rate(self, step: int) -> float:
+        """Up, level, and over the second half down to nothing."""
+        return _LEARNING_RATE * min(1, step / _WARM_UP_STEPS, 2 - 2 * (step - 1) / self.steps)
+
+    def sparsity(self, step: int) -> float:
+        return self.full_sparsity * min(1, step / (_SPARSITY_RAMP * self.steps))
+
+    def is_check(self, step: int) -> bool:
+        return (self.steps - step) % max(self.steps // _CHECKS, _WARM_UP_STEPS) == 0
 
 
 def optimise(
     network: Network,
     loss: Loss,
-    training: tuple[Source, Source],
-    held_out: tuple[Source, Source],
-    steps: int,
+    training: Ends,
+    held_out: Ends,
+    schedule: Schedule,
     generator: torch.Generator,
     advance: Callable[[], None],
 ) -> tuple[Network, int]:
     """The averaged network with the lowest held-out loss, and the step that it dates from."""
-    optimiser = torch.optim.AdamW(
-        network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
-    )
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
     average = copy.deepcopy(network).requires_grad_(False)
-
-    def check() -> float:
-        same_draws = torch.Generator(generator.device).manual_seed(0)
-        return float(loss(average, held_out, _CHECK_ROWS, same_draws))
-
-    best, best_step, best_loss = copy.deepcopy(average), 0, check()
-    for step in range(1, steps + 1):
-        warm_up, cool_down = step / 20, 2.05 - 2 * step / steps
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(1, warm_up, cool_down)
+    best, best_step = copy.deepcopy(average), 0
+    best_loss = loss.of_all(average, held_out, generator.device)
+    for step in range(1, schedule.steps + 1):
+        optimiser.param_groups[0]["lr"] = schedule.learning_rate(step)
         optimiser.zero_grad()
-        loss(network, training, _BATCH, generator).backward()
+        penalty = schedule.sparsity(step) * network.feature_use()
+        torch.autograd.backward(loss.of_batch(network, training, generator) + penalty)
         torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT, foreach=True)
         optimiser.step()
-        with torch.no_grad():
-            for mean, new in zip(average.parameters(), network.parameters(), strict=True):
-                mean.lerp_(new, 10 / (step + 9))
-        if (steps - step) % max(steps // _CHECKS, 10) == 0 and (now := check()) < best_loss:
-            best, best_step, best_loss = copy.deepcopy(average), step, now
+        for mean, new in zip(average.parameters(), network.parameters(), strict=True):
+            mean.lerp_(new.detach(), _AVERAGING / (step + _AVERAGING - 1))
+        if schedule.is_check(step):
+            now = loss.of_all(average, held_out, generator.device)
+            if now < best_loss:
+                best, best_step, best_loss = copy.deepcopy(average), step, now
         advance()
     return best, best_step

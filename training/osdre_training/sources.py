@@ -135,7 +135,7 @@ class BaseSource:
 
     def _states(self, rows: int, generator: torch.Generator) -> Tensor:
         u = self._uniforms(rows, generator)
-        return ((self._starts <= u) & (u < self._ends)).float()
+        return torch.logical_and(self._starts <= u, u < self._ends).float()
 
 
 class ColumnUniforms:

@@ -14,7 +14,7 @@ from osdre.arrays import Floats
 from osdre.model.manifest import Diagnostics
 from osdre.tables.schema import Schema
 from osdre_training.base import Base
-from osdre_training.diagnostics import diagnose_density, diagnose_pair
+from osdre_training.diagnostics import LogRatios, diagnose_density, diagnose_pair
 from osdre_training.encoding import Encoding
 from osdre_training.holdout import hold_out
 from osdre_training.kernels import KERNELS
@@ -22,10 +22,10 @@ from osdre_training.model import Model
 from osdre_training.network import Network
 from osdre_training.normaliser import log_normaliser
 from osdre_training.objectives import OBJECTIVES
-from osdre_training.optimise import Loss, default_steps, optimise
+from osdre_training.optimise import Ends, Loss, Schedule, optimise
 from osdre_training.paths import PATHS
 from osdre_training.settings import Settings
-from osdre_training.sources import BaseSource, ColumnUniforms, Source, TableSource, Ties
+from osdre_training.sources import BaseSource, ColumnUniforms, TableSource, Ties
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,26 @@ class Trained:
     held_out: Floats
 
 
+@contextmanager
+def _own_torch_state() -> Iterator[None]:
+    """Gradients on, and one thread. The caller's settings come back afterwards.
+
+    The layers are too small to share out, and with one thread a result does not depend on the
+    number of cores.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_own_torch_state()
 def train(schema: Schema, sides: list[Floats], settings: Settings, progress: bool) -> Trained:
     """`sides` is the reference, and the target if there is one."""
-    device = settings.torch_device
+    device, rows = settings.torch_device, min(map(len, sides))
     generator = torch.Generator(device).manual_seed(int(settings.seed))
     encoding = Encoding.fit(schema, sides)
     ties = Ties(encoding, sides[0])
@@ -47,50 +64,39 @@ def train(schema: Schema, sides: list[Floats], settings: Settings, progress: boo
     masks = hold_out(sides, schema.ordered, np.random.default_rng(settings.seed))
     held_out = [side[mask] for side, mask in zip(sides, masks, strict=True)]
 
-    def ends(tables: Iterable[Floats]) -> tuple[Source, Source]:
+    def ends(tables: Iterable[Floats]) -> Ends:
         sources = [TableSource(x, encoding, ties, device, smooth=bool(base)) for x in tables]
         return base_source or sources[0], sources[-1]
 
     training_ends = ends(side[~mask] for side, mask in zip(sides, masks, strict=True))
     held_out_ends = ends(held_out)
-    rows = min(map(len, sides))
-    steps = min(default_steps(rows), int(settings.steps or default_steps(rows)))
+    schedule = Schedule.of(rows, settings.steps)
     turns = ColumnUniforms(encoding, device)
     loss = Loss(OBJECTIVES[settings.objective], PATHS[settings.path], turns)
     network = Network(
         len(encoding.numbers), len(encoding.indicator_columns), KERNELS[settings.kernel], generator
     ).to(device)
+    with _progress_bar(schedule.steps, progress) as advance:
+        network, best_step = optimise(
+            network, loss, training_ends, held_out_ends, schedule, generator, advance
+        )
 
-    def log_ratios(sources: tuple[Source, Source]) -> tuple[Floats, Floats]:
-        p0, p1 = (network.log_ratio(x.sample(generator).exact) for x in sources)
-        return p0.double().numpy(force=True), p1.double().numpy(force=True)
-
-    with _one_thread():
-        with _progress_bar(steps, progress) as advance:
-            network, best_step = optimise(
-                network, loss, training_ends, held_out_ends, steps, generator, advance
-            )
-        seen, unseen = log_ratios(training_ends), log_ratios(held_out_ends)
-        if base_source:
-            normaliser = log_normaliser(network, base_source, generator)
-            model = Model(encoding, network.cpu(), base, normaliser[0])
-            log_density = model.outputs(held_out[0])["log_density"]
-            diagnostics = diagnose_density(seen, unseen, rows, log_density, normaliser)
-        else:
-            model = Model(encoding, network.cpu())
-            diagnostics = diagnose_pair(seen, unseen, rows)
-    return Trained(model, settings.record(steps, best_step), diagnostics, np.concatenate(held_out))
+    seen, unseen = (_log_ratios(network, x, generator) for x in (training_ends, held_out_ends))
+    if base_source:
+        normaliser = log_normaliser(network, base_source, generator)
+        model = Model(encoding, network.cpu(), base, normaliser[0])
+        log_density = model.outputs(held_out[0])["log_density"]
+        diagnostics = diagnose_density(seen, unseen, rows, log_density, normaliser)
+    else:
+        model = Model(encoding, network.cpu())
+        diagnostics = diagnose_pair(seen, unseen, rows)
+    record = settings.record(schedule.steps, best_step)
+    return Trained(model, record, diagnostics, np.concatenate(held_out))
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The layers are too small to share out, and threads that wait on a busy core cost tenfold."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+def _log_ratios(network: Network, ends: Ends, generator: torch.Generator) -> LogRatios:
+    p0, p1 = (network.log_ratio(end.sample(generator).exact) for end in ends)
+    return p0.double().numpy(force=True), p1.double().numpy(force=True)
 
 
 @contextmanager

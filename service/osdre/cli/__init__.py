@@ -14,7 +14,7 @@ from osdre.errors import OsdreError
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (train.train, serve.serve, query.score, serve.demo):
+for command in (train.train, serve.serve, query.score, query.drift, serve.demo):
     app.command()(command)
 
 

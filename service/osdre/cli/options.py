@@ -18,3 +18,4 @@ Time = Annotated[
 Ordered = Annotated[
     bool, Option("--ordered", help="Declare that neighbouring rows may depend on each other.")
 ]
+Json = Annotated[bool, Option("--json", help="Print what the matching route returns.")]

@@ -1,12 +1,16 @@
 """Commands that ask a model about a file."""
 
 import sys
+from typing import Annotated
 
 import pyarrow as pa
 import pyarrow.csv
+from typer import Exit, Option
 
 from osdre.api import load
-from osdre.cli.options import Decimal, Encoding, ModelFolder, TableFile
+from osdre.cli.options import Decimal, Encoding, Json, ModelFolder, TableFile
+from osdre.cli.reports import print_drift
+from osdre.drift.result import ALPHA, MIN_KL
 from osdre.tables import read_file
 
 
@@ -20,3 +24,27 @@ def score(
     print(",".join(columns), flush=True)
     options = pyarrow.csv.WriteOptions(include_header=False)
     pyarrow.csv.write_csv(pa.table(columns), sys.stdout.buffer, options)
+
+
+def drift(
+    folder: ModelFolder,
+    file: TableFile,
+    json: Json = False,
+    fail_on_drift: Annotated[
+        bool, Option("--fail-on-drift", help="Exit with status 1 if the file has drifted.")
+    ] = False,
+    alpha: Annotated[float, Option(help="Drift needs a p-value below this.")] = ALPHA,
+    min_kl: Annotated[float, Option(help="Drift needs at least this KL, in nats.")] = MIN_KL,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+) -> None:
+    """Say how far a file has drifted from the model's reference, and in which columns."""
+    model = load(folder)
+    table = read_file(file, model.manifest, encoding=encoding, decimal=decimal)
+    result = model.drift(table, alpha=alpha, min_kl=min_kl)
+    if json:
+        print(result.model_dump_json())
+    else:
+        print_drift(result, alpha)
+    if fail_on_drift and result.drifted:
+        raise Exit(1)

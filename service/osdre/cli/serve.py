@@ -44,7 +44,7 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family)
     except OSError as error:
         raise OsdreError(
-            f"cannot listen on {host}, port {port}: {error.strerror}; choose another --port or --host"
+            f"cannot listen on {host}, port {port}: {error.strerror}; choose another"
         ) from error
 
 

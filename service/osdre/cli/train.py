@@ -3,7 +3,7 @@
 import logging
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -48,7 +48,7 @@ def train(
     check_destination(out)
     files = [reference] if target is None else [reference, target]
     tables = [read_file(file, encoding=encoding, decimal=decimal) for file in files]
-    method = {"kernel": kernel, "path": path, "objective": objective}
+    method: dict[str, Any] = {"kernel": kernel, "path": path, "objective": objective}
 
     from osdre_training import fit
 

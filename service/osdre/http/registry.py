@@ -29,8 +29,10 @@ class Registry:
         models, broken = {}, {}
         for name, path in self._bundles().items():
             try:
-                models[name] = load(path)
-                logger.info('model "%s" is ready, at version %s', name, models[name].version)
+                model = load(path)
+                model.warm_up()
+                models[name] = model
+                logger.info('model "%s" is ready, at version %s', name, model.version)
             except Exception as error:  # whatever is wrong with one bundle stays with it
                 broken[name] = str(error) if isinstance(error, OsdreError) else repr(error)
                 logger.error('model "%s" is not served: %s', name, broken[name])

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Self
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel
 
 from osdre.api import Model
+from osdre.drift.result import ALPHA, MIN_KL, Drift
 from osdre.http.bodies import TABLE_SPEC, Table, answer
 from osdre.http.state import Service
 from osdre.model.manifest import Manifest
@@ -58,3 +59,16 @@ def score(model: ModelName, table: Table, service: Service) -> Response:
     scores = loaded.score(table.read(loaded.manifest))
     service.metrics.models.observe(model, scores.log_ratio)
     return answer(scores)
+
+
+@router.post("/v1/models/{model}/drift", openapi_extra=TABLE_SPEC)
+def drift(
+    model: ModelName,
+    table: Table,
+    service: Service,
+    alpha: Annotated[float, Query(gt=0, lt=1, description="`drifted` needs p below this.")] = ALPHA,
+    min_kl: Annotated[float, Query(ge=0, description="And at least this KL.")] = MIN_KL,
+) -> Drift:
+    """KL(window ‖ reference) for a window of at least 20 rows, in all and for each column."""
+    loaded = service.models[model]
+    return loaded.drift(table.read(loaded.manifest), alpha=alpha, min_kl=min_kl)

@@ -1,0 +1,31 @@
+"""Other tools, each in an environment of its own, which is made on first use."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).parent
+FOLDER = Path(os.environ.get("OSDRE_PEERS", HERE.parents[1] / ".peers"))
+REQUIREMENTS = {
+    "evidently": ["evidently==0.7.23"],
+}
+NO_TELEMETRY = {"DO_NOT_TRACK": "1", "BENTOML_DO_NOT_TRACK": "True", "ORT_DISABLE_TELEMETRY": "1"}
+
+
+def program(peer: str, name: str = "python") -> Path:
+    environment = FOLDER / peer
+    if not (environment / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        pip = [environment / "bin/python", "-m", "pip", "install", "--quiet"]
+        subprocess.run([*pip, *REQUIREMENTS[peer]], check=True)
+        (environment / "installed").touch()
+    return environment / "bin" / name
+
+
+def ask(peer: str, *arguments: object):
+    """Run `run_PEER.py` in the peer's environment. Its last line of output is its JSON answer."""
+    command = [program(peer), HERE / f"run_{peer}.py", *map(str, arguments)]
+    output = subprocess.check_output(command, text=True, env=os.environ | NO_TELEMETRY)
+    return json.loads(output.splitlines()[-1])

@@ -1,0 +1,1 @@
+"""Statistics on arrays: no torch, HTTP, SQL or files."""

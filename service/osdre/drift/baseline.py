@@ -1,0 +1,82 @@
+"""All that drift needs to know of a reference. It is fitted at training, and kept in the bundle."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from osdre.arrays import Bools, Floats, Ints
+from osdre.drift.features import WIDE, Encoder, Features
+from osdre.drift.null import Null
+from osdre.drift.reference import Reference
+from osdre.errors import InputError
+from osdre.tables.schema import Schema
+
+_MIN_ROWS = {False: 100, True: 200}
+"""For independent and for ordered rows."""
+_MAX_ROWS = 50_000
+_MAX_CELLS = 20_000_000
+"""Past these a reference is sampled: more would cost memory, and hardly move a result."""
+_STRETCHES = 10
+_MAX_SPARE_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Baseline:
+    values: Floats
+    """Reference rows: in their order if that matters, and otherwise shuffled."""
+    ordered: bool
+    seen: Bools
+    """(categorical columns, codes): whether the whole reference has that category."""
+    encoder: Encoder
+    features: Features
+    null: Null
+
+    @classmethod
+    def fit(cls, values: Floats, schema: Schema, seed: int = 0) -> Self:
+        rng = np.random.default_rng(seed)
+        numeric = np.array([column.kind == "numeric" for column in schema.columns])
+        seen = _seen(values[:, ~numeric], max(len(c.categories) for c in schema.columns))
+        values = values[sample_rows(values, schema.ordered, rng)]
+        spare = min(len(values) // 4, _MAX_SPARE_ROWS) if numeric.sum() > WIDE else 0
+        encoder = Encoder.fit(values[spare:], numeric, values[:spare])
+        rows = encoder(values[spare:])
+        features = Features.fit(rows, encoder.levels, rng)
+        null = Null.fit(Reference(rows, features, encoder.levels), schema.ordered, rng)
+        return cls(values[spare:], schema.ordered, seen, encoder, features, null)
+
+    @property
+    def calibrated(self) -> bool:
+        return len(self.values) >= _MIN_ROWS[self.ordered]
+
+    def check_calibrated(self) -> None:
+        if not self.calibrated:
+            raise InputError(
+                f"drift needs a reference of at least {_MIN_ROWS[self.ordered]} rows to be "
+                f"calibrated, and this model's has {len(self.values)}; train on more rows",
+                code="too_few_rows",
+            )
+
+    @cached_property
+    def reference(self) -> Reference:
+        return Reference(self.encoder(self.values), self.features, self.encoder.levels)
+
+
+def sample_rows(values: Floats, ordered: bool, rng: np.random.Generator) -> Ints:
+    """As many rows as are worth keeping: at random, or as stretches spread over the whole span."""
+    rows, columns = values.shape
+    kept = min(rows, _MAX_ROWS, _MAX_CELLS // columns)
+    if not ordered:
+        return rng.permutation(rows)[:kept]
+    if kept == rows:
+        return np.arange(rows)
+    length = kept // _STRETCHES
+    starts = np.linspace(0, rows - length, _STRETCHES).astype(int)
+    return np.ravel(starts[:, None] + np.arange(length))
+
+
+def _seen(codes: Floats, most: int) -> Bools:
+    seen = np.zeros((codes.shape[1], most + 1), bool)
+    seen[np.arange(codes.shape[1]), np.nan_to_num(codes, nan=-1).astype(int)] = True
+    return seen[:, :most]

@@ -1,0 +1,161 @@
+"""Φ: fixed features of a row, in whose means a change of distribution shows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.cluster.vq import vq
+from scipy.special import softmax
+
+from osdre.arrays import Bools, Floats, Ints
+from osdre.drift.clusters import find_modes, landmarks
+from osdre.drift.levels import Levels
+from osdre.drift.linear import inverse_root, principal_axes
+from osdre.tables.scores import NormalScores
+
+SCORE_LIMIT = 8.0
+"""Scores are clipped here, so that one wild cell cannot carry a window."""
+WIDE = 64
+"""With more numeric columns than this, features are built on principal components."""
+
+_COMPONENTS = 32
+_MAX_PRODUCT_COLUMNS = 16
+"""Beyond this, pair products would outnumber all else; the search for interactions covers them."""
+_WHITENING_RIDGE = 0.01
+_STEPS = np.array([-1, 0, 1], np.float32)
+_MAX_INDICATORS = 128
+_MAX_CATEGORIES = 20
+"""Of one column. Its own KL and its own test cover the rest."""
+_MAX_CLUSTERS = 32
+
+
+class Encoded(NamedTuple):
+    """Rows in the two forms that the statistics read."""
+
+    coordinates: Floats
+    """Clipped normal scores, with 0 for missing; in a wide table, their principal components."""
+    levels: Ints
+
+    def take(self, rows: Ints | slice) -> "Encoded":
+        return Encoded(self.coordinates[rows], self.levels[rows])
+
+
+@dataclass(frozen=True)
+class Encoder:
+    scores: NormalScores
+    levels: Levels
+    axes: Floats
+    """(numeric columns, components), scaled to unit variance. Empty unless the table is wide."""
+    residual: Floats
+    """The mean and the spread of the log of what those components leave out."""
+
+    @classmethod
+    def fit(cls, values: Floats, numeric: Bools, spare: Floats) -> Self:
+        """Principal components fit their own rows too well, so they come from `spare` ones."""
+        scores = NormalScores.fit(values[:, numeric])
+        levels = Levels.fit(values, numeric)
+        if not len(spare):
+            return cls(scores, levels, np.empty((0, 0)), np.empty(0))
+        axes = principal_axes(_clip(scores(spare[:, numeric])), _COMPONENTS)
+        z = _clip(scores(values[:, numeric]))
+        axes = axes / ((z @ axes).std(axis=0) + 1e-3)
+        residual = _log_residual(z, axes)
+        return cls(scores, levels, axes, np.array([residual.mean(), residual.std() + 1e-3]))
+
+    def __call__(self, values: Floats) -> Encoded:
+        scores = self.scores(values[:, self.levels.numeric])
+        z = _clip(scores)
+        if self.axes.size:
+            residual = (_log_residual(z, self.axes) - self.residual[0]) / self.residual[1]
+            z = _clip(np.c_[z @ self.axes, residual])
+        return Encoded(z, self.levels(values, scores))
+
+
+@dataclass(frozen=True)
+class Features:
+    whitening: Floats
+    """Decorrelates the coordinates, so that a broken correlation is as plain as a moved mean."""
+    centres: Floats
+    sharpness: float
+    """Of the soft membership of each centre's cluster."""
+    indicator: Ints
+    """For each level, its place among the indicators, or -1."""
+    novel: Bools
+    """Missing values and categories of a kind that the reference never showed."""
+    modes: Floats
+    """Centres of the reference's separate lumps, if it has any."""
+
+    @classmethod
+    def fit(cls, rows: Encoded, levels: Levels, rng: np.random.Generator) -> Self:
+        z = rows.coordinates
+        whitening = np.eye(z.shape[1], dtype=np.float32)
+        if z.shape[1] <= _MAX_PRODUCT_COLUMNS:
+            whitening = inverse_root(z.T @ z / len(z), _WHITENING_RIDGE).astype(np.float32)
+        counts = levels.count(rows.levels)
+        discrete = ~levels.numeric[levels.column]
+        discrete[levels.missing] = True
+        leading = np.arange(len(counts)) - levels.starts[levels.column] <= _MAX_CATEGORIES
+        leading[levels.missing] = True
+        # Which categories count as rare depends on these very rows, so new ones have more.
+        leading[levels.starts[:-1]] = np.diff(levels.starts) <= _MAX_CATEGORIES + 2
+        eligible = counts * (discrete & leading)
+        chosen = np.argsort(-eligible, kind="stable")[: min(_MAX_INDICATORS, sum(eligible > 0))]
+        indicator = np.full(len(counts), -1)
+        indicator[chosen] = np.arange(len(chosen))
+        centres = landmarks(z, _MAX_CLUSTERS, rng)
+        novel = discrete & (counts == 0)
+        return cls(whitening, centres, _sharpness(z, centres), indicator, novel, find_modes(z, rng))
+
+    def groups(self, rows: Encoded) -> dict[str, Floats]:
+        """Φ as (rows, features) blocks of like features."""
+        z = rows.coordinates
+        y = _clip(z @ self.whitening)
+        first, second = np.triu_indices(y.shape[1] * (y.shape[1] <= _MAX_PRODUCT_COLUMNS), 1)
+        return {
+            "scores": y,
+            "squares": y * y,
+            "products": y[:, first] * y[:, second],
+            "clusters": _memberships(z, self.centres, self.sharpness),
+            "novel": self.novel[rows.levels].max(axis=1, keepdims=True).astype(np.float32),
+            "steps": np.hstack([np.tanh(2 * (z - step)) for step in _STEPS]),
+            "indicators": self._indicators(rows.levels),
+        }
+
+    def __call__(self, rows: Encoded) -> Floats:
+        return np.hstack(list(self.groups(rows).values()))
+
+    def sources(self, levels: Levels) -> Ints:
+        """Which coordinate or column each of Φ's last features, steps and indicators, is of."""
+        width = len(self.whitening)
+        shown = np.flatnonzero(self.indicator >= 0)
+        columns = levels.column[shown[np.argsort(self.indicator[shown])]]
+        return np.concatenate([np.tile(np.arange(width), len(_STEPS)), width + columns])
+
+    def _indicators(self, levels: Ints) -> Floats:
+        ones = np.zeros((len(levels), self.indicator.max() + 2), np.float32)
+        np.put_along_axis(ones, self.indicator[levels], 1, axis=1)
+        return ones[:, :-1]
+
+
+def _clip(scores: Floats) -> Floats:
+    return np.nan_to_num(scores).clip(-SCORE_LIMIT, SCORE_LIMIT).astype(np.float32, order="C")
+
+
+def _log_residual(z: Floats, axes: Floats) -> Floats:
+    inside = z @ (axes / np.linalg.norm(axes, axis=0))
+    outside: Floats = (z * z).sum(axis=1) - (inside * inside).sum(axis=1)
+    return np.asarray(np.log(outside.clip(1e-2)))
+
+
+def _memberships(z: Floats, centres: Floats, sharpness: float) -> Floats:
+    if not len(centres):
+        return np.empty((len(z), 0), np.float32)
+    closeness = z @ centres.T - (centres * centres).sum(axis=1) / 2
+    return np.asarray(softmax(np.float32(sharpness) * closeness, axis=1))
+
+
+def _sharpness(z: Floats, centres: Floats) -> float:
+    """One over the variance around the nearest centre."""
+    if not len(centres):
+        return 0.0
+    return float(1 / max(np.mean(vq(z, centres)[1] ** 2) / z.shape[1], 0.01))

@@ -1,0 +1,116 @@
+"""KL of shifts too large for the mixture path, along the log-ratio of fitted normals.
+
+In normal scores that log-ratio ranks rows well from "like the reference" to "like the window", but
+its values are right only if both sides really are normal. So wherever the reference has rows, the
+density ratio is counted, in bins of that ranking. The fitted values are believed only for window
+rows that rank above nearly the whole reference, where there is nothing to count.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.special import digamma, ndtr
+
+from osdre.arrays import Floats
+from osdre.drift.clusters import members
+from osdre.drift.estimate import Estimate
+from osdre.drift.linear import Moments
+
+_RIDGE = 1e-4
+"""Keeps a column that has frozen, or that copies another, finite."""
+_SHRINKAGE = (0.001, 0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
+"""How far the window's covariance may be drawn toward the reference's."""
+_MIN_FIT_ROWS = 5
+_BINS = 24
+_TOP_ROWS = 3
+"""Reference rows in the last bin."""
+_MAX_EXTRAPOLATION = 150
+"""Nats that the fit may add to a row, times the window's share in the last bin. A few wild rows
+then add next to nothing, while a window that has moved as a whole is followed far."""
+
+
+@dataclass(frozen=True)
+class Normals:
+    """A normal for each mode of the reference, and its rows."""
+
+    centres: Floats
+    modes: list["_Mode"]
+
+    @classmethod
+    def of(cls, reference: Floats, centres: Floats) -> Self:
+        groups = members(reference, centres)
+        if min(map(len, groups)) < _MIN_FIT_ROWS:
+            return cls.of(reference, centres[:0])
+        return cls(centres, [_Mode(reference[group]) for group in groups])
+
+    def kl(self, window: Floats) -> Estimate:
+        total = sum(mode.moments.rows for mode in self.modes)
+        ours, theirs = [], []
+        for mode, group in zip(self.modes, members(window, self.centres), strict=True):
+            expected = len(window) * mode.moments.rows / total
+            at_window, at_reference = mode.log_ratios(window[group])
+            ours.append(at_window + np.log(max(len(group) - 1, 0.5) / expected))
+            theirs.append(at_reference + np.log(max(len(group), 0.5) / expected))
+        return Estimate.mean_of(_recount(np.concatenate(ours), np.concatenate(theirs)))
+
+
+class _Mode:
+    def __init__(self, rows: Floats) -> None:
+        self.moments = Moments.of(rows)
+        self._ridge = _RIDGE * np.eye(rows.shape[1])
+        self._centred = rows - self.moments.mean
+
+    def log_ratios(self, window: Floats) -> tuple[Floats, Floats]:
+        """The fitted log-ratio at each side's rows, none of which helps to fit its own value."""
+        if len(window) < _MIN_FIT_ROWS:
+            return np.zeros(len(window)), np.zeros(self.moments.rows)
+        own, base = Moments.of(window), self.moments
+        spectrum, basis = eigh(own.covariance + self._ridge, base.covariance + self._ridge)
+        delta = (own.mean - base.mean) @ basis
+        x, y = (window - own.mean) @ basis, self._centred @ basis
+
+        fits = [(_left_out(x, (1 - s) * spectrum + s, 1 - s), s) for s in _SHRINKAGE]
+        log_q, shrinkage = max(fits, key=lambda fit: fit[0].mean())
+        variances, ones = (1 - shrinkage) * spectrum + shrinkage, np.ones(len(spectrum))
+        return (
+            log_q - _log_normal(x + delta, ones),
+            _log_normal(y - delta, variances) - _left_out(y, ones, 1),
+        )
+
+
+def _recount(ours: Floats, theirs: Floats) -> Floats:
+    """The window's log-ratios, corrected by how many rows of each side rank where they do."""
+    n, m = len(ours), len(theirs)
+    above = np.rint(m * ndtr(np.linspace(2, -4, _BINS))).clip(_TOP_ROWS).astype(int)
+    theirs = np.sort(theirs)
+    edges = np.unique(theirs[m - above])
+    bins = np.searchsorted(edges, ours, "right")
+    found = np.bincount(bins)[bins]
+    expected = np.diff(np.r_[0, np.searchsorted(theirs, edges), m])[bins]
+    counted: Floats = digamma(found) - digamma(n) - digamma(expected + 1) + digamma(m + 1)
+
+    top = bins == len(edges)
+    if top.any():
+        # A last edge above the counted ratio shows by how much the fit overstates.
+        excess = ours[top] - np.maximum(edges[-1], counted[top])
+        excess = np.minimum(excess, _MAX_EXTRAPOLATION * top.mean())
+        counted[top] += excess * (excess.mean() > 0)
+    return counted
+
+
+def _log_normal(x: Floats, variances: Floats) -> Floats:
+    return -(x**2 @ (1 / variances) + float(np.log(variances).sum())) / 2
+
+
+def _left_out(x: Floats, variances: Floats, share: float) -> Floats:
+    """Log-density of centred rows under a normal fitted to the others.
+
+    `share` is the part of the covariance that was estimated from these rows.
+    """
+    n = len(x)
+    distance = x**2 @ (1 / variances)
+    kept = np.maximum(1 - share * distance / (n - 1), 1e-6)
+    log_volume: Floats = np.log(kept) + np.log(variances).sum()
+    return np.asarray(-((n / (n - 1)) ** 2 * distance / kept + log_volume) / 2)

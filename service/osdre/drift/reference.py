@@ -1,0 +1,100 @@
+"""Reference rows, summarised so that a window can be compared with them quickly."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from osdre.arrays import Floats
+from osdre.drift.estimate import Estimate
+from osdre.drift.features import Encoded, Features
+from osdre.drift.interactions import Interactions
+from osdre.drift.levels import Levels
+from osdre.drift.linear import Moments, inverse_root
+from osdre.drift.mixture import RIDGE, mixture_kl
+from osdre.drift.normal import Normals
+
+_VARIANCE_FLOOR = 1e-3
+"""Keeps a feature that the reference hardly ever shows from becoming huge once standardised."""
+_TEST_LIMIT = 4
+"""Tests clip standardised features here: a reference cannot tell how often wilder ones are due."""
+_SMALL_KL = 0.1
+"""Below this the mixture path is tight, and the estimate for large shifts would add only noise."""
+
+
+class Reference:
+    def __init__(self, rows: Encoded, features: Features, levels: Levels) -> None:
+        self.rows, self.features, self.levels = rows, features, levels
+        self.counts = levels.count(rows.levels)
+        raw = features(rows)
+        self._mean = raw.mean(axis=0, dtype=float).astype(np.float32)
+        self._scale = np.sqrt(raw.var(axis=0, dtype=float) + _VARIANCE_FLOOR).astype(np.float32)
+        self._phi = self._standardise(raw)
+        self._moments = Moments.of(self._phi)
+        self._normals = Normals.of(rows.coordinates, features.modes)
+        sources = features.sources(levels)
+        self._first_bounded = raw.shape[1] - len(sources)
+        self.bounded = self.bounded_part(raw).copy()
+        self.interactions = Interactions.of(self.bounded, sources)
+
+    def __len__(self) -> int:
+        return len(self._phi)
+
+    def without(self, start: int, end: int) -> "Reference":
+        rest = self.rows.take(np.r_[:start, end : len(self)])
+        return Reference(rest, self.features, self.levels)
+
+    def bounded_part(self, raw: Floats) -> Floats:
+        """The steps and indicators within Φ."""
+        return raw[:, self._first_bounded :]
+
+    def joint_kl(self, window: Encoded, raw: Floats) -> Estimate:
+        """KL of a window, given its Φ. Both estimates err low, so the larger is the better."""
+        estimate = mixture_kl(*self._with_interactions(raw))
+        if estimate.kl > _SMALL_KL and window.coordinates.size:
+            return max(estimate, self._normals.kl(window.coordinates))
+        return estimate
+
+    def distance(self, raw: Floats) -> float:
+        """The squared norm of the whitened difference between a window's mean Φ and ours."""
+        mean, whitening = self._whitener
+        difference = _clip(self._standardise(raw)).mean(axis=0, dtype=float) - mean
+        return float(np.sum((difference @ whitening) ** 2))
+
+    def cross_whitened(self, folds: int) -> Floats:
+        """Our rows' Φ as `distance` would see it if they were new: whitened by the other folds."""
+        centred: Floats = _clip(self._phi) - self._whitener[0].astype(np.float32)
+        total = centred.T @ centred
+        for start, end in pairwise(np.linspace(0, len(self), folds + 1).astype(int)):
+            fold = centred[start:end]
+            covariance = (total - fold.T @ fold) / (len(self) - len(fold))
+            fold[:] = fold @ inverse_root(covariance, RIDGE).astype(np.float32)
+        centred -= centred.mean(axis=0, dtype=float)
+        return centred
+
+    @cached_property
+    def _whitener(self) -> tuple[Floats, Floats]:
+        moments = Moments.of(_clip(self._phi))
+        return moments.mean, inverse_root(moments.covariance, RIDGE)
+
+    def _standardise(self, raw: Floats) -> Floats:
+        return np.asarray((raw - self._mean) / self._scale)
+
+    def _with_interactions(self, raw: Floats) -> tuple[Floats, Moments]:
+        """Both sides' standardised Φ, widened by the products whose means have moved."""
+        phi, bounded = self._standardise(raw), self.bounded_part(raw)
+        pairs = self.interactions.changed(bounded)
+        if not len(pairs[0]):
+            return phi, self._moments
+        products = self.interactions.products(self.bounded, pairs)
+        own, cross = Moments.of(products), self._phi.T @ products / len(self)
+        moments = Moments(
+            len(self),
+            np.r_[self._moments.mean, own.mean],
+            np.block([[self._moments.covariance, cross], [cross.T, own.covariance]]),
+        )
+        return np.c_[phi, self.interactions.products(bounded, pairs)], moments
+
+
+def _clip(phi: Floats) -> Floats:
+    return phi.clip(-_TEST_LIMIT, _TEST_LIMIT)

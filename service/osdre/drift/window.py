@@ -1,0 +1,93 @@
+"""KL(window ‖ reference), with its interval, its p-value and each column's share."""
+
+import math
+
+import numpy as np
+
+from osdre.arrays import Floats
+from osdre.drift.baseline import Baseline, sample_rows
+from osdre.drift.features import SCORE_LIMIT
+from osdre.drift.linear import effective_size
+from osdre.drift.null import MIN_WINDOW_ROWS, Noise, Signs
+from osdre.drift.remarks import remarks
+from osdre.drift.result import ALPHA, MIN_KL, ColumnDrift, Drift
+from osdre.errors import InputError
+from osdre.tables.schema import Rows, Schema
+
+_METHOD_ERROR = 0.04
+"""The estimators' own error as a share of KL, which more rows do not remove."""
+_Z_95 = 1.96
+
+
+def window_drift(
+    baseline: Baseline, schema: Schema, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL
+) -> Drift:
+    _check(baseline, len(rows), alpha, min_kl)
+    values = rows.values[np.sort(sample_rows(rows.values, False, np.random.default_rng(0)))]
+    reference, n = baseline.reference, len(values)
+    size = effective_size(n, len(reference))
+    window = baseline.encoder(values)
+    phi = baseline.features(window)
+    counted = reference.levels.kl(reference.levels.count(window.levels), reference.counts)
+    surprise = reference.interactions.surprise(reference.bounded_part(phi))
+    signs = Signs(size * reference.distance(phi), size * counted, surprise.max(initial=0))
+    p_value = baseline.null.p_value(signs, n)
+
+    joint_noise, column_noise = baseline.null.noise(n, len(reference))
+    estimate = reference.joint_kl(window, phi)
+    by_column = np.maximum(counted, _far_shift(baseline, values))
+    # No column's KL exceeds the whole's, but the largest of many is easily luck.
+    sure_by_column = _denoise(by_column, column_noise, 1 + np.sqrt(2 * np.log(len(counted))))
+    kl = float(max(_denoise(np.array(estimate.kl), joint_noise, 1), sure_by_column.max()))
+    by_column = np.minimum(_denoise(by_column, column_noise, 1), kl)
+
+    # Dependent rows widen the error by as much as they widen the noise.
+    error = estimate.error * baseline.null.dependence(n)
+    margin = _Z_95 * math.hypot(error, float(joint_noise.spread), _METHOD_ERROR * kl)
+    return Drift(
+        rows=len(rows),
+        kl=kl,
+        kl_interval=(max(kl - margin, 0), kl + margin),
+        p_value=p_value,
+        drifted=p_value < alpha and kl >= min_kl,
+        columns=[
+            ColumnDrift(name=schema.columns[i].name, kl=by_column[i])
+            for i in np.lexsort([-counted, -by_column])
+        ],
+        warnings=remarks(baseline, schema, rows, kl),
+    )
+
+
+def _check(baseline: Baseline, rows: int, alpha: float, min_kl: float) -> None:
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha must lie between 0 and 1, not {alpha}", code="bad_parameter")
+    if not 0 <= min_kl < np.inf:
+        raise InputError(f"min_kl must be 0 or more, not {min_kl}", code="bad_parameter")
+    baseline.check_calibrated()
+    if rows < MIN_WINDOW_ROWS:
+        raise InputError(
+            f"drift needs a window of at least {MIN_WINDOW_ROWS} rows, and this one has {rows}",
+            code="too_few_rows",
+        )
+
+
+def _far_shift(baseline: Baseline, values: Floats) -> Floats:
+    """A bound on each column's KL that goes on growing once the window has left the last bin.
+
+    Against a standard normal, a mean μ and a variance v imply KL ≥ (μ² + v − 1 − ln v) / 2. Ties
+    lower the reference's variance, so only an excess counts.
+    """
+    numeric = baseline.encoder.levels.numeric
+    scores = baseline.encoder.scores(values[:, numeric]).clip(-SCORE_LIMIT, SCORE_LIMIT)
+    present = np.maximum((~np.isnan(scores)).sum(axis=0), 1)
+    mean = np.nansum(scores, axis=0) / present
+    variance = np.maximum(np.nansum(scores**2, axis=0) / present - mean**2, 1)
+    bound = np.full(len(numeric), -np.inf)
+    bound[numeric] = present / len(values) * (mean**2 + variance - 1 - np.log(variance)) / 2
+    return np.where(bound > 1, bound, -np.inf)
+
+
+def _denoise(kl: Floats, noise: Noise, spreads: float) -> Floats:
+    """Zero within `spreads` of the noise, and less and less changed above it (a garrote)."""
+    excess, threshold = kl - noise.mean, spreads * noise.spread
+    return np.where(excess > threshold, excess - threshold**2 / np.maximum(excess, threshold), 0)
