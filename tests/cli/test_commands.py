@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shlex
 import shutil
@@ -114,3 +115,12 @@ def test_adult_from_training_to_serving(data, tmp_path):
     assert np.isfinite(scores["log_density"]).sum() == drift["rows"] == 16_281
     assert not drift["drifted"]
     assert len(drift["columns"]) == 15
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_output_survives_a_locale_without_users_letters(tmp_path, flags):
+    (tmp_path / "rows.jsonl").write_text((json.dumps({**example.ROW, "channel": "é"}) + "\n") * 30)
+    ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    result = run("drift", example.BUNDLE, tmp_path / "rows.jsonl", *flags, env=ascii_only)
+    assert result.returncode == 0
+    assert re.search(r"\\(x|u00)e9", result.stdout)

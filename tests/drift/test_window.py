@@ -61,10 +61,12 @@ def test_p_values_are_calibrated_on_awkward_columns(drift, rows):
 
 
 def test_p_values_hold_on_declared_dependent_rows(rng):
-    drift = drift_against(autoregressive(20_000, 0.9, rng, columns=4), ordered=True)
-    for rows in (100, 1000):
-        p = [drift(autoregressive(rows, 0.9, rng, columns=4)).p_value for _ in range(150)]
-        assert np.mean(np.array(p) < 0.05) <= 0.08
+    p = {100: [], 1000: []}
+    for _ in range(4):  # the rate is a promise over references, each of which has its own luck
+        drift = drift_against(autoregressive(20_000, 0.9, rng, columns=4), ordered=True)
+        for rows, found in p.items():
+            found += [drift(autoregressive(rows, 0.9, rng, columns=4)).p_value for _ in range(100)]
+    assert all(np.mean(np.array(found) < 0.05) <= 0.08 for found in p.values())
     assert drift(autoregressive(1000, 0.9, rng, columns=4) + np.array([1.5, 0, 0, 0])).drifted
 
 
@@ -76,6 +78,7 @@ def test_an_interaction_that_moves_no_column_is_found(drift):
     assert result.drifted
     assert result.kl == pytest.approx(np.mean(kept / 0.55 * np.log(kept / 0.55)), rel=0.25)
     assert result.columns[0].kl < 0.02
+    assert result.warnings[0].endswith('"plain" and "colour"')
 
 
 def test_values_near_1e9_drift_like_values_near_0(drift, window):
@@ -182,3 +185,40 @@ def test_wide_tables(rng, columns):
 
 def test_adult_test_has_not_drifted_from_adult_train(data):
     assert not drift_against(data / "adult_train.csv")(data / "adult_test.csv").drifted
+
+
+def test_rounding_to_float32_is_not_drift():
+    drift = drift_against(table(3000, seed=0).drop(columns="huge").assign(constant=0.3))
+    window = table(1000, seed=1).drop(columns="huge").assign(constant=0.3)
+    rounded = window.astype({name: "float32" for name in window if name != "colour"})
+    assert drift(rounded).kl == pytest.approx(drift(window).kl, abs=1e-3)
+
+
+def products(rows, kinds, rng):
+    sku = np.char.add("sku-", rng.integers(kinds, size=rows).astype(str))
+    return pd.DataFrame({"sku": sku, "price": rng.normal(size=rows)})
+
+
+@pytest.mark.parametrize(("kinds", "rows"), [(500, 5000), (100, 600)])
+def test_many_categories_bring_no_false_drift(rng, kinds, rows):
+    drifts = [drift_against(products(rows, kinds, rng)) for _ in range(8)]
+    assert sum(drift(products(5000, kinds, rng)).p_value < 0.05 for drift in drifts) <= 1
+
+
+@pytest.mark.parametrize(
+    ("label", "share", "kl"), [("new", 0.1, 0.5), ("new", 1, 9), ("sku-7", 0.3, 1)]
+)
+def test_drift_shows_among_many_categories(rng, label, share, kl):
+    drift, window = drift_against(products(20_000, 1000, rng)), products(1000, 1000, rng)
+    window.loc[: share * len(window) - 1, "sku"] = label
+    result = drift(window)
+    assert result.drifted
+    assert result.kl > kl
+
+
+def test_gaps_show_in_a_column_that_swings_with_the_seasons(rng):
+    year = np.sin(np.linspace(0, 2 * np.pi, 4000))[:, None] + 0.2 * rng.normal(size=(4000, 2))
+    week = year[1000:1200].copy()
+    week[::5, 1] = np.nan
+    result = drift_against(year, ordered=True)(week)
+    assert (result.drifted, result.columns[0].name) == (True, "x1")

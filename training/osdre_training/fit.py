@@ -71,8 +71,13 @@ def fit(
 
     trained = train(schema, [side.values for side in sides], settings, progress)
     graph = export(trained.model, trained.held_out)
-    arrays = trained.model.arrays() | flatten(Baseline.fit(sides[0].values, schema, seed), "drift")
-    warnings = (*trained.diagnostics.warnings, *undeclared_order(sides[0].values, schema))
+    baseline = Baseline.fit(sides[0].values, schema, seed)
+    arrays = trained.model.arrays() | flatten(baseline, "drift")
+    warnings = (
+        *trained.diagnostics.warnings,
+        *baseline.warnings(),
+        *undeclared_order(sides[0].values, schema),
+    )
     manifest = Manifest(
         **dict(schema),
         kind="reference_only" if target is None else "pair",

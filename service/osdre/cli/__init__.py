@@ -1,5 +1,6 @@
 """The `osdre` command."""
 
+import io
 import logging
 import sys
 from importlib.metadata import version
@@ -34,6 +35,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' text may not fit the locale's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("osdre")
     logger.addHandler(Notices())
     logger.setLevel(logging.INFO)

@@ -43,7 +43,7 @@ def drift(
     table = read_file(file, model.manifest, encoding=encoding, decimal=decimal)
     result = model.drift(table, alpha=alpha, min_kl=min_kl)
     if json:
-        print(result.model_dump_json())
+        print(result.model_dump_json(ensure_ascii=True))
     else:
         print_drift(result, alpha)
     if fail_on_drift and result.drifted:

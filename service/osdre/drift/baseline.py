@@ -20,6 +20,7 @@ _MAX_CELLS = 20_000_000
 """Past these a reference is sampled: more would cost memory, and hardly move a result."""
 _STRETCHES = 10
 _MAX_SPARE_ROWS = 2000
+_LARGE_SWING = 1.0
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,10 @@ class Baseline:
         seen = _seen(values[:, ~numeric], max(len(c.categories) for c in schema.columns))
         values = values[sample_rows(values, schema.ordered, rng)]
         spare = min(len(values) // 4, _MAX_SPARE_ROWS) if numeric.sum() > WIDE else 0
+        if len(values) - spare < _MIN_ROWS[schema.ordered]:
+            spare = min(spare, max(len(values) - _MIN_ROWS[schema.ordered], 0))
         encoder = Encoder.fit(values[spare:], numeric, values[:spare])
-        rows = encoder(values[spare:])
+        rows = encoder.of_reference(values[spare:])
         features = Features.fit(rows, encoder.levels, rng)
         null = Null.fit(Reference(rows, features, encoder.levels), schema.ordered, rng)
         return cls(values[spare:], schema.ordered, seen, encoder, features, null)
@@ -52,15 +55,27 @@ class Baseline:
 
     def check_calibrated(self) -> None:
         if not self.calibrated:
-            raise InputError(
+            raise InputError(self.warnings()[0], code="too_few_rows")
+
+    def warnings(self) -> list[str]:
+        """Why this reference is a poor one to measure drift from."""
+        if not self.calibrated:
+            return [
                 f"drift needs a reference of at least {_MIN_ROWS[self.ordered]} rows to be "
-                f"calibrated, and this model's has {len(self.values)}; train on more rows",
-                code="too_few_rows",
-            )
+                f"calibrated, and this model's has {len(self.values)}; train on more rows"
+            ]
+        swing = self.null.noise(self.null.sizes[-1], len(self.values))[0].mean
+        if self.ordered and swing > _LARGE_SWING:
+            return [
+                f"a tenth of the reference differs from the rest by {swing:.1f} nats on average, "
+                "so smaller drift will pass for normal; give it several turns of each cycle, or "
+                "--ignore the columns that follow the calendar"
+            ]
+        return []
 
     @cached_property
     def reference(self) -> Reference:
-        return Reference(self.encoder(self.values), self.features, self.encoder.levels)
+        return Reference(self.encoder.of_reference(self.values), self.features, self.encoder.levels)
 
 
 def sample_rows(values: Floats, ordered: bool, rng: np.random.Generator) -> Ints:

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.clusters import find_modes, landmarks
-from osdre.drift.levels import Levels
+from osdre.drift.levels import Levels, as_if_new
 from osdre.drift.linear import inverse_root, principal_axes
 from osdre.tables.scores import NormalScores
 
@@ -18,6 +18,8 @@ SCORE_LIMIT = 8.0
 WIDE = 64
 """With more numeric columns than this, features are built on principal components."""
 
+_ROUNDING = 0.1
+"""In a constant column, scores under this are its rounding to float32, and not a move."""
 _COMPONENTS = 32
 _MAX_PRODUCT_COLUMNS = 16
 """Beyond this, pair products would outnumber all else; the search for interactions covers them."""
@@ -43,6 +45,8 @@ class Encoded(NamedTuple):
 @dataclass(frozen=True)
 class Encoder:
     scores: NormalScores
+    constant: Bools
+    """Of each numeric column."""
     levels: Levels
     axes: Floats
     """(numeric columns, components), scaled to unit variance. Empty unless the table is wide."""
@@ -53,18 +57,25 @@ class Encoder:
     def fit(cls, values: Floats, numeric: Bools, spare: Floats) -> Self:
         """Principal components fit their own rows too well, so they come from `spare` ones."""
         scores = NormalScores.fit(values[:, numeric])
-        levels = Levels.fit(values, numeric)
-        if not len(spare):
-            return cls(scores, levels, np.empty((0, 0)), np.empty(0))
-        axes = principal_axes(_clip(scores(spare[:, numeric])), _COMPONENTS)
         z = _clip(scores(values[:, numeric]))
+        constant, levels = np.asarray(~z.any(axis=0)), Levels.fit(values, numeric)
+        if not len(spare):
+            return cls(scores, constant, levels, np.empty((0, 0)), np.empty(0))
+        axes = principal_axes(_clip(scores(spare[:, numeric])), _COMPONENTS)
         axes = axes / ((z @ axes).std(axis=0) + 1e-3)
         residual = _log_residual(z, axes)
-        return cls(scores, levels, axes, np.array([residual.mean(), residual.std() + 1e-3]))
+        moments = np.array([residual.mean(), residual.std() + 1e-3])
+        return cls(scores, constant, levels, axes, moments)
+
+    def of_reference(self, values: Floats) -> Encoded:
+        values, categorical = values.copy(), ~self.levels.numeric
+        values[:, categorical] = as_if_new(values[:, categorical])
+        return self(values)
 
     def __call__(self, values: Floats) -> Encoded:
         scores = self.scores(values[:, self.levels.numeric])
         z = _clip(scores)
+        z[:, self.constant] *= np.abs(z[:, self.constant]) > _ROUNDING
         if self.axes.size:
             residual = (_log_residual(z, self.axes) - self.residual[0]) / self.residual[1]
             z = _clip(np.c_[z @ self.axes, residual])
@@ -94,16 +105,14 @@ class Features:
         counts = levels.count(rows.levels)
         discrete = ~levels.numeric[levels.column]
         discrete[levels.missing] = True
-        leading = np.arange(len(counts)) - levels.starts[levels.column] <= _MAX_CATEGORIES
-        leading[levels.missing] = True
-        # Which categories count as rare depends on these very rows, so new ones have more.
-        leading[levels.starts[:-1]] = np.diff(levels.starts) <= _MAX_CATEGORIES + 2
-        eligible = counts * (discrete & leading)
+        eligible = counts * (discrete & _leading(levels, counts))
         chosen = np.argsort(-eligible, kind="stable")[: min(_MAX_INDICATORS, sum(eligible > 0))]
         indicator = np.full(len(counts), -1)
         indicator[chosen] = np.arange(len(chosen))
         centres = landmarks(z, _MAX_CLUSTERS, rng)
-        novel = discrete & (counts == 0)
+        novel = np.zeros(len(counts), bool)
+        novel[levels.missing] = novel[levels.starts[:-1][~levels.numeric]] = True
+        novel &= counts == 0
         return cls(whitening, centres, _sharpness(z, centres), indicator, novel, find_modes(z, rng))
 
     def groups(self, rows: Encoded) -> dict[str, Floats]:
@@ -125,16 +134,31 @@ class Features:
         return np.hstack(list(self.groups(rows).values()))
 
     def sources(self, levels: Levels) -> Ints:
-        """Which coordinate or column each of Φ's last features, steps and indicators, is of."""
-        width = len(self.whitening)
+        """The column of each of Φ's last features, steps and indicators.
+
+        Principal components are numbered on from the last column.
+        """
+        stepped = np.flatnonzero(levels.numeric)
+        if len(stepped) != len(self.whitening):
+            stepped = len(levels.numeric) + np.arange(len(self.whitening))
         shown = np.flatnonzero(self.indicator >= 0)
         columns = levels.column[shown[np.argsort(self.indicator[shown])]]
-        return np.concatenate([np.tile(np.arange(width), len(_STEPS)), width + columns])
+        return np.concatenate([np.tile(stepped, len(_STEPS)), columns])
 
     def _indicators(self, levels: Ints) -> Floats:
         ones = np.zeros((len(levels), self.indicator.max() + 2), np.float32)
         np.put_along_axis(ones, self.indicator[levels], 1, axis=1)
         return ones[:, :-1]
+
+
+def _leading(levels: Levels, counts: Ints) -> Bools:
+    """Levels for new and missing values, and for categories that lead by more than luck."""
+    first_left_out = levels.starts[:-1] + _MAX_CATEGORIES + 1
+    bar = np.where(first_left_out < levels.missing, counts.take(first_left_out, mode="clip"), 0)
+    leading: Bools = counts > (bar + 3 * np.sqrt(bar))[levels.column]
+    leading &= np.arange(len(counts)) < first_left_out[levels.column]
+    leading[levels.missing] = leading[levels.starts[:-1]] = True
+    return leading
 
 
 def _clip(scores: Floats) -> Floats:

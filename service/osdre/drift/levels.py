@@ -1,4 +1,4 @@
-"""Each cell as one of a few levels: a bin of scores, a category, a rare category or missing."""
+"""Each cell as one of a few levels: a bin of scores, a category, a new category or missing."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,19 +8,24 @@ import numpy as np
 from scipy.special import digamma
 
 from osdre.arrays import Bools, Floats, Ints
+from osdre.tables.schema import UNSEEN
 
 BINS = 21
 _BINS_PER_SCORE = 3
 """The bins span ±3.5, and 0, where a constant column lies, is the middle of one."""
 
 _MAX_CATEGORIES = 256
+"""Levels for one column's categories. The rest share them."""
 _MIN_CATEGORY_ROWS = 5
-"""Rarer categories share a level with unseen ones, which tells how often those are due."""
+"""Rarer categories add one level between them."""
 
 
 @dataclass(frozen=True)
 class Levels:
-    """Levels are numbered through all columns. A column's last one is for missing values."""
+    """Levels are numbered through all columns. A column's last one is for missing values.
+
+    A categorical column's first is for new categories. The rest follow by falling frequency.
+    """
 
     numeric: Bools
     starts: Ints
@@ -34,9 +39,11 @@ class Levels:
         by_code = np.zeros((codes.shape[1], codes.max(initial=-1) + 2), np.int16)
         for levels, column in zip(by_code, codes.T, strict=True):
             counts = np.bincount(column[column >= 0])
-            frequent = np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]
-            frequent = frequent[counts[frequent] >= _MIN_CATEGORY_ROWS]
-            levels[frequent] = 1 + np.arange(len(frequent))
+            ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+            # Dealt back and forth. One level for all the rare ones would gather those that were
+            # unlucky in this sample, and every later window would have too many of them.
+            there = np.arange(min(_MAX_CATEGORIES, int(np.sum(counts >= _MIN_CATEGORY_ROWS)) + 1))
+            levels[ranked] = 1 + np.resize(np.r_[there, there[::-1]], len(ranked))
         sizes = np.full(len(numeric), BINS + 1)
         sizes[~numeric] = by_code.max(axis=1) + 2
         return cls(numeric, np.r_[0, sizes.cumsum()], by_code)
@@ -63,12 +70,29 @@ class Levels:
         return np.bincount(levels.ravel(), minlength=self.starts[-1])
 
     def kl(self, window: Ints, reference: Ints) -> Floats:
-        """Each column's KL, from the two sides' counts.
+        """(2, columns): each column's KL from the two sides' counts, and that of its gaps alone.
 
-        Digammas in place of logarithms remove most of the bias of small counts, and keep a level
-        that the reference never showed finite.
+        The second lets gaps stand out in a column whose values swing with the seasons.
         """
         n, m = window[: self.starts[1]].sum(), reference[: self.starts[1]].sum()
-        log_ratio = digamma(np.maximum(window, 1)) - digamma(reference + 1)
-        terms = window / n * (log_ratio - digamma(n) + digamma(m + 1))
-        return np.add.reduceat(terms, self.starts[:-1])
+        whole = np.add.reduceat(_terms(window, n, reference, m), self.starts[:-1])
+        ours, theirs = window[self.missing], reference[self.missing]
+        return np.array([whole, _terms(ours, n, theirs, m) + _terms(n - ours, n, m - theirs, m)])
+
+
+def as_if_new(codes: Floats) -> Floats:
+    """The reference's (rows, columns) codes, with `UNSEEN` for a category that no other row has.
+
+    That is how those rows would look in a window, so it tells how often new categories are due.
+    """
+    result = codes.copy()
+    for column in result.T:
+        _, kind, counts = np.unique(column, return_inverse=True, return_counts=True)
+        column[(counts[kind] == 1) & ~np.isnan(column)] = UNSEEN
+    return result
+
+
+def _terms(window: Ints, n: int, reference: Ints, m: int) -> Floats:
+    """Digammas for logarithms remove most of the bias of small counts, and keep zeros finite."""
+    log_ratio = digamma(np.maximum(window, 1)) - digamma(reference + 1)
+    return np.asarray(window / n * (log_ratio - digamma(n) + digamma(m + 1)))

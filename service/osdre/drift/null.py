@@ -29,6 +29,8 @@ _TAIL = 0.15
 """The share of the null distribution that is fitted by a curve, not counted."""
 _DOUBT = 12
 """Scales fitted to a few stretches flatter those stretches. New windows get this allowance."""
+_ROWS_PER_STRETCH = 5
+"""Features fitted to a small reference flatter it too, in any order."""
 _SHARES = np.linspace(0, 1 - _TAIL, 18)
 
 
@@ -45,6 +47,7 @@ class Signs(NamedTuple):
     distance: float
     """The squared norm of the whitened difference in the means of Φ."""
     column_kl: Floats
+    """As `Levels.kl` gives it."""
     interaction: float
     """The largest surprise of a pair of columns."""
 
@@ -89,6 +92,7 @@ class Null:
         column_noise, centre, scale, quantiles, excess = map(np.array, zip(*summaries, strict=True))
         # Overlapping stretches tell about twice as much as those that tile the reference.
         stretches = np.minimum(2 * rows / sizes if ordered else np.inf * sizes, _WINDOWS)
+        stretches = np.minimum(stretches, rows / _ROWS_PER_STRETCH)
         joint_noise = _joint_noise(reference, sizes, ordered, rng)
         inflation = np.maximum(centre[:, 0] / (np.mean(np.sum(whitened**2, axis=1)) + 1e-9), 1)
         return cls(

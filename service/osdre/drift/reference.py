@@ -32,10 +32,10 @@ class Reference:
         self._phi = self._standardise(raw)
         self._moments = Moments.of(self._phi)
         self._normals = Normals.of(rows.coordinates, features.modes)
-        sources = features.sources(levels)
-        self._first_bounded = raw.shape[1] - len(sources)
+        self._sources = features.sources(levels)
+        self._first_bounded = raw.shape[1] - len(self._sources)
         self.bounded = self.bounded_part(raw).copy()
-        self.interactions = Interactions.of(self.bounded, sources)
+        self.interactions = Interactions.of(self.bounded, self._sources)
 
     def __len__(self) -> int:
         return len(self._phi)
@@ -55,6 +55,17 @@ class Reference:
             return max(estimate, self._normals.kl(window.coordinates))
         return estimate
 
+    def column_kl(self, window: Encoded) -> Floats:
+        return self.levels.kl(self.levels.count(window.levels), self.counts)
+
+    def most_changed_pair(self, raw: Floats) -> list[int]:
+        """The two columns whose dependence has changed most clearly, if any two have."""
+        features = [
+            side[0] for side in self.interactions.changed(self.bounded_part(raw)) if len(side)
+        ]
+        pair = self._sources[features]
+        return sorted(pair.tolist()) if (pair < len(self.levels.numeric)).all() else []
+
     def distance(self, raw: Floats) -> float:
         """The squared norm of the whitened difference between a window's mean Φ and ours."""
         mean, whitening = self._whitener
@@ -68,14 +79,19 @@ class Reference:
         for start, end in pairwise(np.linspace(0, len(self), folds + 1).astype(int)):
             fold = centred[start:end]
             covariance = (total - fold.T @ fold) / (len(self) - len(fold))
-            fold[:] = fold @ inverse_root(covariance, RIDGE).astype(np.float32)
+            fold[:] = fold @ inverse_root(covariance, self._test_ridge).astype(np.float32)
         centred -= centred.mean(axis=0, dtype=float)
         return centred
+
+    @property
+    def _test_ridge(self) -> float:
+        """What the reference never shows may still come once in as many rows."""
+        return RIDGE + _TEST_LIMIT**2 / len(self)
 
     @cached_property
     def _whitener(self) -> tuple[Floats, Floats]:
         moments = Moments.of(_clip(self._phi))
-        return moments.mean, inverse_root(moments.covariance, RIDGE)
+        return moments.mean, inverse_root(moments.covariance, self._test_ridge)
 
     def _standardise(self, raw: Floats) -> Floats:
         return np.asarray((raw - self._mean) / self._scale)

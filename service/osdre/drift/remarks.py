@@ -27,6 +27,12 @@ def remarks(baseline: Baseline, schema: Schema, rows: Rows, kl: float) -> list[s
     return found
 
 
+def hidden_change(schema: Schema, pair: list[int]) -> str:
+    remark = "no column has moved much alone: what has changed is how the columns go together"
+    names = " and ".join(f'"{schema.columns[i].name}"' for i in pair)
+    return f"{remark}, most of all {names}" if pair else remark
+
+
 def _empty_columns(baseline: Baseline, schema: Schema, rows: Rows) -> list[str]:
     reference = baseline.reference
     in_reference = reference.counts[reference.levels.missing] == len(reference)

@@ -6,10 +6,10 @@ import numpy as np
 
 from osdre.arrays import Floats
 from osdre.drift.baseline import Baseline, sample_rows
-from osdre.drift.features import SCORE_LIMIT
+from osdre.drift.features import SCORE_LIMIT, Encoded
 from osdre.drift.linear import effective_size
 from osdre.drift.null import MIN_WINDOW_ROWS, Noise, Signs
-from osdre.drift.remarks import remarks
+from osdre.drift.remarks import hidden_change, remarks
 from osdre.drift.result import ALPHA, MIN_KL, ColumnDrift, Drift
 from osdre.errors import InputError
 from osdre.tables.schema import Rows, Schema
@@ -17,52 +17,68 @@ from osdre.tables.schema import Rows, Schema
 _METHOD_ERROR = 0.04
 """The estimators' own error as a share of KL, which more rows do not remove."""
 _Z_95 = 1.96
+_HIDDEN_SHARE = 0.2
+"""Where the columns' own KLs add up to less of the whole, they do not explain it."""
 
 
 def window_drift(
     baseline: Baseline, schema: Schema, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL
 ) -> Drift:
     _check(baseline, len(rows), alpha, min_kl)
-    values = rows.values[np.sort(sample_rows(rows.values, False, np.random.default_rng(0)))]
+    values = rows.values[sample_rows(rows.values, False, np.random.default_rng(0))]
     reference, n = baseline.reference, len(values)
-    size = effective_size(n, len(reference))
     window = baseline.encoder(values)
     phi = baseline.features(window)
-    counted = reference.levels.kl(reference.levels.count(window.levels), reference.counts)
-    surprise = reference.interactions.surprise(reference.bounded_part(phi))
-    signs = Signs(size * reference.distance(phi), size * counted, surprise.max(initial=0))
-    p_value = baseline.null.p_value(signs, n)
+    # A larger window than the reference would mostly test what the reference happens to lack.
+    tested = slice(len(reference))
+    p_value = _p_value(baseline, window.take(tested), phi[tested])
 
     joint_noise, column_noise = baseline.null.noise(n, len(reference))
     estimate = reference.joint_kl(window, phi)
-    by_column = np.maximum(counted, _far_shift(baseline, values))
+    counted = reference.column_kl(window)
+    by_column = np.array([np.maximum(counted[0], _far_shift(baseline, values)), counted[1]])
     # No column's KL exceeds the whole's, but the largest of many is easily luck.
-    sure_by_column = _denoise(by_column, column_noise, 1 + np.sqrt(2 * np.log(len(counted))))
+    sure_by_column = _denoise(by_column, column_noise, 1 + np.sqrt(2 * np.log(counted.size)))
     kl = float(max(_denoise(np.array(estimate.kl), joint_noise, 1), sure_by_column.max()))
-    by_column = np.minimum(_denoise(by_column, column_noise, 1), kl)
+    by_column = np.minimum(_denoise(by_column, column_noise, 1).max(axis=0), kl)
 
     # Dependent rows widen the error by as much as they widen the noise.
     error = estimate.error * baseline.null.dependence(n)
     margin = _Z_95 * math.hypot(error, float(joint_noise.spread), _METHOD_ERROR * kl)
+    drifted = p_value < alpha and kl >= min_kl
+    warnings = remarks(baseline, schema, rows, kl)
+    if drifted and by_column.sum() < _HIDDEN_SHARE * kl:
+        warnings.insert(0, hidden_change(schema, reference.most_changed_pair(phi)))
     return Drift(
         rows=len(rows),
         kl=kl,
         kl_interval=(max(kl - margin, 0), kl + margin),
         p_value=p_value,
-        drifted=p_value < alpha and kl >= min_kl,
+        drifted=drifted,
         columns=[
             ColumnDrift(name=schema.columns[i].name, kl=by_column[i])
-            for i in np.lexsort([-counted, -by_column])
+            for i in np.lexsort([-counted[0], -by_column])
         ],
-        warnings=remarks(baseline, schema, rows, kl),
+        warnings=warnings,
     )
+
+
+def _p_value(baseline: Baseline, window: Encoded, phi: Floats) -> float:
+    reference = baseline.reference
+    size = effective_size(len(phi), len(reference))
+    signs = Signs(
+        size * reference.distance(phi),
+        size * reference.column_kl(window),
+        reference.interactions.surprise(reference.bounded_part(phi)).max(initial=0),
+    )
+    return baseline.null.p_value(signs, len(phi))
 
 
 def _check(baseline: Baseline, rows: int, alpha: float, min_kl: float) -> None:
     if not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, not {alpha}", code="bad_parameter")
     if not 0 <= min_kl < np.inf:
-        raise InputError(f"min_kl must be 0 or more, not {min_kl}", code="bad_parameter")
+        raise InputError(f"min_kl must be finite and 0 or more, not {min_kl}", code="bad_parameter")
     baseline.check_calibrated()
     if rows < MIN_WINDOW_ROWS:
         raise InputError(
