@@ -9,7 +9,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 FOLDER = Path(os.environ.get("OSDRE_PEERS", HERE.parents[1] / ".peers"))
 REQUIREMENTS = {
-    "evidently": ["evidently==0.7.23"],
+    "evidently": ["evidently==0.7.23", "pandas<3"],
 }
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "BENTOML_DO_NOT_TRACK": "True", "ORT_DISABLE_TELEMETRY": "1"}
 
