@@ -47,7 +47,7 @@ class ModelMetrics(Collector):
         bounds = [floatToGoString(bound) for bound in _LOG_RATIO_BOUNDS]  # type: ignore[no-untyped-call]
         for name, model in self._models.models.items():
             counts, total = self._totals(name)
-            info.add_metric([name, model.version, model.device], 1)
+            info.add_metric([name, model.bundle.version, model.session.device], 1)
             rows.add_metric([name], int(counts.sum()))
             ratios.add_metric([name], list(zip(bounds, counts.cumsum(), strict=True)), total)
         yield from (info, rows, ratios)

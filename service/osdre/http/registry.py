@@ -3,9 +3,9 @@
 import logging
 from pathlib import Path
 
-from osdre.api import Model, load
+from osdre.engine import Engine
 from osdre.errors import BundleError, NotFoundError, NotReadyError, OsdreError
-from osdre.model.bundle import FILES
+from osdre.model.bundle import FILES, Bundle
 
 logger = logging.getLogger("osdre")
 
@@ -21,7 +21,7 @@ class Registry:
             )
         self._folder = folder
         self._loaded = False
-        self.models: dict[str, Model] = {}
+        self.models: dict[str, Engine] = {}
         self.broken: dict[str, str] = {}
 
     def load(self) -> None:
@@ -29,10 +29,10 @@ class Registry:
         models, broken = {}, {}
         for name, path in self._bundles().items():
             try:
-                model = load(path)
+                model = Engine(Bundle.load(path))
                 model.warm_up()
                 models[name] = model
-                logger.info('model "%s" is ready, at version %s', name, model.version)
+                logger.info('model "%s" is ready, at version %s', name, model.bundle.version)
             except Exception as error:  # whatever is wrong with one bundle stays with it
                 broken[name] = str(error) if isinstance(error, OsdreError) else repr(error)
                 logger.error('model "%s" is not served: %s', name, broken[name])
@@ -43,7 +43,7 @@ class Registry:
         if self.broken and not self.models:
             raise NotReadyError("every bundle is broken; GET /v1/models says why")
 
-    def __getitem__(self, name: str) -> Model:
+    def __getitem__(self, name: str) -> Engine:
         if name in self.models:
             return self.models[name]
         self._check_loaded()

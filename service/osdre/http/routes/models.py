@@ -5,8 +5,8 @@ from typing import Annotated, Self
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel
 
-from osdre.api import Model
 from osdre.drift.result import ALPHA, MIN_KL, Drift
+from osdre.engine import Engine
 from osdre.http.bodies import TABLE_SPEC, Table, answer
 from osdre.http.state import Service
 from osdre.model.manifest import Manifest
@@ -23,8 +23,9 @@ class ModelInfo(Manifest, frozen=True):
     device: str
 
     @classmethod
-    def of(cls, name: str, model: Model) -> Self:
-        return cls(name=name, version=model.version, device=model.device, **dict(model.manifest))
+    def of(cls, name: str, model: Engine) -> Self:
+        version, device = model.bundle.version, model.session.device
+        return cls(name=name, version=version, device=device, **dict(model.manifest))
 
 
 class BrokenBundle(BaseModel):
@@ -56,7 +57,7 @@ def describe_model(model: ModelName, service: Service) -> ModelInfo:
 def score(model: ModelName, table: Table, service: Service) -> Response:
     """Each row's log-ratio and, from a reference-only model, its log-density."""
     loaded = service.models[model]
-    scores = loaded.score(table.read(loaded.manifest))
+    scores = loaded.score(loaded.bind(table.read(loaded.manifest)))
     service.metrics.models.observe(model, scores.log_ratio)
     return answer(scores)
 
@@ -71,4 +72,4 @@ def drift(
 ) -> Drift:
     """KL(window ‖ reference) for a window of at least 20 rows, in all and for each column."""
     loaded = service.models[model]
-    return loaded.drift(table.read(loaded.manifest), alpha=alpha, min_kl=min_kl)
+    return loaded.drift(loaded.bind(table.read(loaded.manifest)), alpha, min_kl)

@@ -1,0 +1,42 @@
+"""A bundle, ready to answer. The Python API, the routes and the monitors all work through it."""
+
+from osdre.arrays import restore
+from osdre.drift.baseline import Baseline
+from osdre.drift.result import ALPHA, MIN_KL, Drift
+from osdre.drift.window import window_drift
+from osdre.model.bundle import Bundle
+from osdre.model.scores import Scores
+from osdre.model.session import Session
+from osdre.tables import TableLike, as_table, bind
+from osdre.tables.schema import Rows
+
+
+class Engine:
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.manifest = bundle.manifest
+        self.session = Session(bundle.graph)
+        self.baseline = restore(Baseline, bundle.arrays, "drift")
+
+    def bind(self, table: TableLike) -> Rows:
+        return bind(as_table(table, self.manifest), self.manifest)
+
+    def score(self, rows: Rows) -> Scores:
+        if self.manifest.kind == "pair":
+            return Scores("target", "reference", *self.session.run(rows.values, ["log_ratio"]))
+        outputs = self.session.run(rows.values, ["log_ratio", "log_density"])
+        return Scores("reference", "base", *outputs)
+
+    def drift(self, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
+        drift = window_drift(self.baseline, self.manifest, rows, alpha, min_kl)
+        if self.manifest.kind != "pair":
+            return drift
+        mean = float(self.score(rows).log_ratio.mean(dtype=float))
+        return drift.model_copy(update={"mean_log_ratio": mean})
+
+    def warm_up(self) -> None:
+        """Do now the work that the first request would otherwise wait for."""
+        rows = Rows(self.baseline.values[:100])
+        self.score(rows)
+        if self.baseline.calibrated:
+            self.drift(rows)

@@ -1,0 +1,77 @@
+"""What the service says about monitors, and what the client hands back."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from osdre.drift.null import MIN_WINDOW_ROWS
+from osdre.drift.result import MIN_KL, ColumnDrift
+
+MAX_WINDOW_ROWS = 100_000
+
+
+class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False):
+    model: str = Field(max_length=255, examples=["example"])
+    window_rows: int | None = Field(
+        default=None,
+        ge=MIN_WINDOW_ROWS,
+        le=MAX_WINDOW_ROWS,
+        description="Close a window at this many rows. 1,000 unless `window_seconds` is given.",
+    )
+    window_seconds: float | None = Field(
+        default=None, ge=0.1, le=1e9, description="Close a window at each multiple of this time."
+    )
+    false_alarm_rows: float = Field(
+        default=100_000, ge=100, le=1e12, description="The mean number of rows to a false alarm."
+    )
+    min_kl: float = Field(default=MIN_KL, ge=0, description="A `drifted` window has at least this.")
+    retain_rows: int = Field(
+        default=20_000, ge=0, le=10_000_000, description="How many of the latest rows to keep."
+    )
+
+
+class Window(BaseModel, frozen=True):
+    """The drift of the rows from `start_row` up to, but without, `end_row`."""
+
+    start_row: int
+    end_row: int
+    start_time: datetime = Field(description="Of the earliest row: its own, or when it arrived.")
+    end_time: datetime = Field(description="Of the latest row.")
+    version: str = Field(description="Of the model that the rows were compared with.")
+    rows: int
+    kl: float | None = Field(description="Null, as are the next two, if the rows were too few.")
+    kl_interval: tuple[float, float] | None
+    p_value: float | None
+    drifted: bool
+    columns: list[ColumnDrift]
+    warnings: list[str]
+    mean_log_ratio: float | None = Field(default=None, exclude_if=lambda value: value is None)
+
+
+class Alarm(BaseModel, frozen=True):
+    row: int = Field(description="The row that raised it.")
+    time: datetime = Field(description="Of that row.")
+    change_row: int = Field(description="The likely first row of the change.")
+    change_time: datetime
+    columns: list[ColumnDrift] = Field(description="Those that moved, the clearest first.")
+    resolved_row: int | None = Field(description="Where the stream was normal again, if it is.")
+
+
+class Monitor(MonitorSettings, frozen=True):
+    name: str
+    version: str = Field(description="Of the model.")
+    state: Literal["ok", "drifting"] = Field(description="`drifting` while an alarm is open.")
+    rows_seen: int
+    alarms_total: int
+    created_at: datetime
+    last_row_at: datetime | None = Field(description="When the latest row arrived.")
+    last_window: Window | None = Field(description="The latest that had enough rows for a KL.")
+    open_alarm: Alarm | None
+    warnings: list[str]
+
+
+class Ingested(BaseModel, frozen=True):
+    rows_seen: int
+    windows: list[Window] = Field(description="Those that this batch closed.")
+    alarms: list[Alarm] = Field(description="Those that this batch raised.")
