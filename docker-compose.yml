@@ -1,0 +1,71 @@
+# The service, Prometheus and Grafana, on this machine's loopback: docker compose up --build
+# docs/observability.md lists the variables.
+name: osdre
+
+services:
+  osdre:
+    build:
+      context: .
+      dockerfile: docker/Dockerfile
+    environment:
+      OSDRE_API_KEY:
+      OSDRE_STORE: ${OSDRE_STORE:-sqlite:////data/osdre.db}
+    ports:
+      - 127.0.0.1:8000:8000
+    volumes:
+      - ./models:/models:ro
+      # models/example is a link, and this is where it leads from /models.
+      - ./service/osdre/example/example:/service/osdre/example/example:ro
+      - store:/data
+    read_only: true
+    tmpfs:
+      - /tmp
+    cap_drop:
+      - ALL
+    restart: unless-stopped
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    ports:
+      - 127.0.0.1:9090:9090
+    volumes:
+      - ./docker/prometheus/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./docker/prometheus/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - prometheus:/prometheus
+    configs:
+      - source: api-key
+        target: /etc/prometheus/api-key
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:12.3.1
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-admin}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/osdre.json
+      # Nothing is sent to, or fetched from, other hosts.
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
+    ports:
+      - 127.0.0.1:3000:3000
+    volumes:
+      - ./docker/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./docker/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./docker/grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
+    restart: unless-stopped
+
+configs:
+  # Prometheus reads no variables, and a Compose secret cannot be optional. So it always sends a
+  # key from this file, which a service that has no key ignores.
+  api-key:
+    content: ${OSDRE_API_KEY:-none}
+
+volumes:
+  store:
+  prometheus:
+  grafana:

@@ -1,0 +1,127 @@
+# promtool test rules docker/prometheus/alerts.test.yml
+rule_files:
+  - alerts.yml
+
+tests:
+  - name: drift fires once for two replicas, names the columns, and ends
+    interval: 1m
+    input_series:
+      - series: osdre_drift_alarm{job="osdre", instance="a", monitor="say \"hi\""}
+        values: 0 0 1 1 0 0
+      - series: osdre_drift_alarm{job="osdre", instance="b", monitor="say \"hi\""}
+        values: 0 0 1 1 0 0
+      - series: osdre_drift_alarm{job="osdre", instance="a", monitor="calm"}
+        values: 0x5
+      - series: osdre_column_kl_nats{job="osdre", monitor="say \"hi\"", column="age"}
+        values: 0.25x5
+      - series: osdre_column_kl_nats{job="osdre", monitor="say \"hi\"", column="price"}
+        values: 1.5x5
+      - series: osdre_column_kl_nats{job="osdre", monitor="say \"hi\"", column="unmoved"}
+        values: 0x5
+      - series: osdre_column_kl_nats{job="osdre", monitor="calm", column="another"}
+        values: 9x5
+    alert_rule_test:
+      - { alertname: OsdreDrift, eval_time: 1m }
+      - alertname: OsdreDrift
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { job: osdre, monitor: say "hi", severity: critical }
+            exp_annotations:
+              summary: The rows of monitor say "hi" have drifted from the reference.
+              description: >-
+                The osdre dashboard shows when the change began.
+                Columns that moved in the latest window: price (1.5 nats), age (0.25 nats).
+      - { alertname: OsdreDrift, eval_time: 4m }
+
+  - name: an alarm between two scrapes is not missed
+    interval: 1m
+    input_series:
+      - series: osdre_drift_alarm{job="osdre", monitor="orders"}
+        values: 0x10
+      - series: osdre_alarms_total{job="osdre", monitor="orders"}
+        values: 3 3 4x8
+    alert_rule_test:
+      - { alertname: OsdreDrift, eval_time: 1m }
+      - alertname: OsdreDrift
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { job: osdre, monitor: orders, severity: critical }
+            exp_annotations:
+              summary: The rows of monitor orders have drifted from the reference.
+              description: The osdre dashboard shows when the change began.
+      - { alertname: OsdreDrift, eval_time: 8m }
+
+  - name: a monitor is stale after an hour without rows
+    interval: 1m
+    input_series:
+      - series: osdre_monitor_last_row_timestamp_seconds{job="osdre", monitor="idle"}
+        values: 0x70
+      - series: osdre_monitor_last_row_timestamp_seconds{job="osdre", monitor="busy"}
+        values: 0+60x70
+    alert_rule_test:
+      - { alertname: OsdreMonitorStale, eval_time: 59m }
+      - alertname: OsdreMonitorStale
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: { job: osdre, monitor: idle, severity: warning }
+            exp_annotations:
+              summary: Monitor idle has had no rows for 1h 1m 0s.
+              description: It cannot see drift. Check its sender, or delete it if it is out of use.
+
+  - name: a lasting outage fires, and a restart does not
+    interval: 1m
+    input_series:
+      - series: up{job="osdre", instance="a"}
+        values: 1 0 1 0 0 0
+      - series: up{job="another", instance="c"}
+        values: 0x5
+      - series: osdre_store_up{job="osdre", instance="b"}
+        values: 1 0 1 0 0 0
+    alert_rule_test:
+      - { alertname: OsdreDown, eval_time: 1m }
+      - { alertname: OsdreStoreDown, eval_time: 1m }
+      - alertname: OsdreDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { job: osdre, instance: a, severity: critical }
+            exp_annotations:
+              summary: Prometheus cannot scrape osdre at a.
+              description: The service is down, or it refuses Prometheus's API key.
+      - alertname: OsdreStoreDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { job: osdre, instance: b, severity: critical }
+            exp_annotations:
+              summary: osdre at b cannot read its store.
+              description: Monitors take no rows and report no drift until it can. Its log says why.
+
+  - name: lasting errors fire beside a busy route, and one burst does not
+    interval: 1m
+    input_series:
+      - series: osdre_http_requests_total{job="osdre", route="/v1/monitors/{name}/rows", status="200"}
+        values: 0+7x20
+      - series: osdre_http_requests_total{job="osdre", route="/v1/monitors/{name}/rows", status="422"}
+        values: 0+2x20
+      - series: osdre_http_requests_total{job="osdre", route="/v1/monitors/{name}/rows", status="503"}
+        values: 0+1x20
+      - series: osdre_http_requests_total{job="osdre", route="/readyz", status="200"}
+        values: 0+100x20
+      - series: osdre_http_requests_total{job="osdre", route="/readyz", status="503"}
+        values: 0x8 500x11
+    alert_rule_test:
+      - { alertname: OsdreErrors, eval_time: 9m }
+      - { alertname: OsdreRowsRefused, eval_time: 9m }
+      - alertname: OsdreErrors
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { job: osdre, route: "/v1/monitors/{name}/rows", severity: critical }
+            exp_annotations:
+              summary: osdre fails 10% of requests to /v1/monitors/{name}/rows.
+              description: Its log says why.
+      - alertname: OsdreRowsRefused
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { job: osdre, severity: warning }
+            exp_annotations:
+              summary: osdre refuses 20% of the batches sent to monitors.
+              description: Each answer tells its sender what was wrong.
