@@ -1,0 +1,76 @@
+// One column in the reference and in the latest rows, side by side.
+
+import { byId, h, patch } from "./dom.js";
+import { counted, number, percent } from "./format.js";
+import { link } from "./selection.js";
+
+const SIDES = ["reference", "current"];
+/** The characters of edge labels that fit under a histogram on a narrow screen. */
+const LABEL_ROOM = 36;
+
+export function showDistribution({ monitor, columns, column, distribution }) {
+  const choice = byId("column");
+  patch(choice, columns.map((name) => h("option", { value: name }, name)));
+  if (choice.value !== column) choice.value = column;
+
+  const { histogram, bars, current_rows } = distribution;
+  const reason = monitor.retain_rows ? "has no rows yet" : "keeps no rows: its retain_rows is 0";
+  patch(
+    byId("distribution"),
+    legend(distribution, monitor),
+    !current_rows && h("p", { class: "quiet" }, `This monitor ${reason}.`),
+    histogram.length > 0 && histogramOf(histogram),
+    // Beside a histogram there is only the share that is missing, which must not look large.
+    bars.length > 0 && barsOf(bars, histogram.length ? 1 : largest(bars)),
+  );
+}
+
+const largest = (bins) => Math.max(...bins.flatMap((bin) => SIDES.map((side) => bin[side])));
+const fill = (bin, side, top) => h("i", { class: side, "--share": bin[side] / top });
+
+function legend(distribution, { open_alarm }) {
+  const rows = (side) => counted(distribution[`${side}_rows`], "row");
+  const texts = {
+    reference: ["Reference", rows("reference")],
+    current: [open_alarm ? "Since the change" : "Current", `the latest ${rows("current")}`],
+  };
+  const entry = (side) => {
+    const median = distribution[`${side}_median`];
+    const [title, size] = texts[side];
+    const facts = h("small", {}, size, median !== null && `, median ${number(median)}`);
+    return h("p", {}, h("i", { class: side }), title, facts);
+  };
+  return h("div", { class: "legend" }, SIDES.map(entry));
+}
+
+function histogramOf(bins) {
+  const top = largest(bins);
+  const longest = Math.max(...bins.map(({ edge }) => edge?.length ?? 0));
+  const every = [2, 4, 5, 10, 20].find((n) => (bins.length / n) * (longest + 2) <= LABEL_ROOM) ?? 20;
+  const item = (bin, i) => {
+    const text = `${bin.label}: ${SIDES.map((side) => `${side} ${percent(bin[side])}`).join(", ")}`;
+    const labelled = i % every === 1 && i < bins.length - longest / 3;
+    return h(
+      "li",
+      { title: text, "aria-label": text },
+      SIDES.map((side) => fill(bin, side, top)),
+      labelled && h("span", { "aria-hidden": "true" }, bin.edge),
+    );
+  };
+  return h("ol", { class: "histogram" }, bins.map(item));
+}
+
+function barsOf(bins, top) {
+  const item = (bin) =>
+    h(
+      "li",
+      {},
+      h("span", { class: bin.special ? "name special" : "name", title: bin.label }, bin.label),
+      SIDES.map((side) => [fill(bin, side, top), h("small", { title: side }, percent(bin[side]))]),
+    );
+  return h("ul", { class: "bars" }, bins.map(item));
+}
+
+byId("column").addEventListener("change", ({ target }) => {
+  location.hash = link({ column: target.value });
+});
