@@ -1,7 +1,10 @@
 """A bundle, ready to answer. The Python API, the routes and the monitors all work through it."""
 
-from osdre.arrays import restore
+from functools import cached_property
+
+from osdre.arrays import Floats, restore
 from osdre.drift.baseline import Baseline
+from osdre.drift.online.detector import Detector, Signals
 from osdre.drift.result import ALPHA, MIN_KL, Drift
 from osdre.drift.window import window_drift
 from osdre.model.bundle import Bundle
@@ -18,6 +21,11 @@ class Engine:
         self.session = Session(bundle.graph)
         self.baseline = restore(Baseline, bundle.arrays, "drift")
 
+    @cached_property
+    def detector(self) -> Detector:
+        """Only a calibrated baseline has one."""
+        return restore(Detector, self.bundle.arrays, "detector")
+
     def bind(self, table: TableLike) -> Rows:
         return bind(as_table(table, self.manifest), self.manifest)
 
@@ -33,6 +41,10 @@ class Engine:
             return drift
         mean = float(self.score(rows).log_ratio.mean(dtype=float))
         return drift.model_copy(update={"mean_log_ratio": mean})
+
+    def signals(self, values: Floats) -> Signals:
+        log_ratio = self.score(Rows(values)).log_ratio if self.manifest.kind == "pair" else None
+        return self.detector.signals(self.baseline, values, log_ratio)
 
     def warm_up(self) -> None:
         """Do now the work that the first request would otherwise wait for."""

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from osdre.arrays import flatten
 from osdre.drift.baseline import Baseline
+from osdre.drift.online.detector import Detector
 from osdre.drift.order import undeclared_order
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
@@ -73,6 +74,9 @@ def fit(
     graph = export(trained.model, trained.held_out)
     baseline = Baseline.fit(sides[0].values, schema, seed)
     arrays = trained.model.arrays() | flatten(baseline, "drift")
+    if baseline.calibrated:
+        log_ratio = None if target is None else trained.model.outputs(baseline.values)["log_ratio"]
+        arrays |= flatten(Detector.fit(baseline, log_ratio, seed), "detector")
     warnings = (
         *trained.diagnostics.warnings,
         *baseline.warnings(),

@@ -68,13 +68,18 @@ class Reference:
 
     def distance(self, raw: Floats) -> float:
         """The squared norm of the whitened difference between a window's mean Φ and ours."""
-        mean, whitening = self._whitener
-        difference = _clip(self._standardise(raw)).mean(axis=0, dtype=float) - mean
-        return float(np.sum((difference @ whitening) ** 2))
+        return float(np.sum((self.centred(raw).mean(axis=0, dtype=float) @ self._whitener[1]) ** 2))
+
+    def centred(self, raw: Floats) -> Floats:
+        """Φ as tests read it: standardised, clipped, and with mean 0 on our rows."""
+        return _clip(self._standardise(raw)) - self._whitener[0].astype(np.float32)
+
+    def own_centred(self) -> Floats:
+        return _clip(self._phi) - self._whitener[0].astype(np.float32)
 
     def cross_whitened(self, folds: int) -> Floats:
         """Our rows' Φ as `distance` would see it if they were new: whitened by the other folds."""
-        centred: Floats = _clip(self._phi) - self._whitener[0].astype(np.float32)
+        centred = self.own_centred()
         total = centred.T @ centred
         for start, end in pairwise(np.linspace(0, len(self), folds + 1).astype(int)):
             fold = centred[start:end]
