@@ -7,6 +7,7 @@ import pytest
 
 import osdre
 from osdre import example
+from tests.postgres import programs, running_postgres
 from tests.processes import serving
 
 
@@ -52,3 +53,25 @@ def server(models):
 @pytest.fixture
 def http(server):
     return server.http
+
+
+@pytest.fixture
+def client(server):
+    with osdre.Client(server.url) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        pytest.skip("PostgreSQL is not installed; scripts/install-tools installs it")
+    with running_postgres() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path):
+    """The URL of an empty store, of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/osdre.db"
+    return request.getfixturevalue("postgres").new_database()

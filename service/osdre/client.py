@@ -1,1 +1,191 @@
-"""The service, from Python."""
+"""The Python API, over HTTP."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+import numpy as np
+import orjson
+import pyarrow as pa
+import tenacity
+
+from osdre.drift.changepoints.result import ChangePoints
+from osdre.drift.result import ALPHA, MIN_KL, Drift
+from osdre.errors import OsdreError, UnreachableError
+from osdre.model.scores import Scores
+from osdre.records import Alarm, Ingested, Monitor, Window, check_monitor_name
+from osdre.tables import Schema, TableLike, as_table
+from osdre.tables.formats.arrow import ARROW, write_arrow
+from osdre.tables.stacking import stack
+
+_PER_ROW = {"log_ratio", "log_density"}
+_PASSING = {429, 502, 503, 504}
+"""Statuses with which the service, or a proxy before it, asks to be tried again."""
+
+
+class Client:
+    """A connection to `osdre serve`, safe to share between threads.
+
+    It takes the same tables as a loaded model. A request that fails for a passing reason is tried
+    again for `retry_seconds`, and no row is counted twice. `api_key` defaults to `OSDRE_API_KEY`.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        api_key: str | None = None,
+        timeout: float = 60,
+        retry_seconds: float = 30,
+    ) -> None:
+        key = (api_key or os.environ.get("OSDRE_API_KEY", "")).strip()
+        headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
+        try:
+            self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
+        except httpx.InvalidURL as error:
+            raise OsdreError(f"the service's URL is not valid: {error}") from error
+        if self._http.base_url.scheme not in ("http", "https"):
+            raise OsdreError("the service's URL must begin with http:// or https://")
+        self._retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_passing),
+            wait=tenacity.wait_random_exponential(multiplier=0.1, max=5),
+            stop=tenacity.stop_after_delay(retry_seconds),
+            reraise=True,
+        )
+
+    def score(self, model: str, table: TableLike) -> Scores:
+        """Each row's log-ratio and, from a reference-only model, its log-density."""
+        fields = self._post(f"{_model(model)}/score", table, _model(model))
+        arrays = {name: np.array(fields[name]) for name in fields.keys() & _PER_ROW}
+        return Scores(fields["numerator"], fields["denominator"], **arrays)
+
+    def drift(
+        self, model: str, table: TableLike, *, alpha: float = ALPHA, min_kl: float = MIN_KL
+    ) -> Drift:
+        """KL(table ‖ reference). It is `drifted` if p < `alpha` and KL ≥ `min_kl`."""
+        query = {"alpha": alpha, "min_kl": min_kl}
+        return Drift(**self._post(f"{_model(model)}/drift", table, _model(model), params=query))
+
+    def changepoints(
+        self, model: str | None, table: TableLike, *, ordered: bool = False, time: str | None = None
+    ) -> ChangePoints:
+        """Where a sequence changes. Without a model, its columns are inferred."""
+        given = {"model": model, "ordered": ordered, "time": time}
+        query = {name: value for name, value in given.items() if value}
+        schema = _model(model) if model else None
+        return ChangePoints(**self._post("/v1/changepoints", table, schema, params=query))
+
+    def put_monitor(self, name: str, model: str, **settings: float | None) -> Monitor:
+        """Make or change a monitor. Settings that are not given take their defaults."""
+        return Monitor(**self._json("PUT", _monitor(name), json={"model": model, **settings}))
+
+    def monitor(self, name: str) -> Monitor:
+        return Monitor(**self._json("GET", _monitor(name)))
+
+    def monitors(self) -> list[Monitor]:
+        return [Monitor(**fields) for fields in self._json("GET", "/v1/monitors")["monitors"]]
+
+    def delete_monitor(self, name: str) -> None:
+        self._request("DELETE", _monitor(name))
+
+    def ingest(self, name: str, table: TableLike, *, key: str | None = None) -> Ingested:
+        """Add rows to a monitor. Give a `key` if your own code may send the batch again."""
+        headers = {"Idempotency-Key": key or uuid.uuid4().hex}
+        path = _monitor(name)
+        return Ingested(**self._post(f"{path}/rows", table, f"{path}/model", headers=headers))
+
+    def windows(self, name: str, *, after: int = -1) -> list[Window]:
+        """Those that start after row `after`, oldest first."""
+        return [Window(**fields) for fields in self._pages(name, "windows", after)]
+
+    def alarms(self, name: str, *, after: int = -1) -> list[Alarm]:
+        """Those raised after row `after`, oldest first."""
+        return [Alarm(**fields) for fields in self._pages(name, "alarms", after)]
+
+    def rows(self, name: str) -> pa.Table:
+        """The retained rows, oldest first."""
+        pages, after = [], -1
+        while after is not None:
+            options = {"params": {"after": after}, "headers": {"Accept": ARROW}}
+            answer = self._request("GET", f"{_monitor(name)}/rows", **options)
+            pages.append(pa.ipc.open_stream(answer.content).read_all())
+            after = orjson.loads(pages[-1].schema.metadata[b"next"])
+        return stack([page.replace_schema_metadata() for page in pages])
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _pages(self, name: str, kind: str, after: int | None) -> Iterator[Any]:
+        while after is not None:
+            page = self._json("GET", f"{_monitor(name)}/{kind}", params={"after": after})
+            yield from page[kind]
+            after = page["next"]
+
+    def _post(self, path: str, table: TableLike, schema: str | None, **options: Any) -> Any:
+        """A file, or a table without names, is read with the columns found at `schema`."""
+        arrow = None if isinstance(table, str | os.PathLike) else as_table(table)
+        if arrow is None or arrow.column_names[:1] in ([], ["x0"], ["0"]):
+            arrow = as_table(table, Schema(**self._json("GET", schema)) if schema else None)
+        headers = {"Content-Type": ARROW, **options.pop("headers", {})}
+        return self._json("POST", path, content=write_arrow(arrow), headers=headers, **options)
+
+    def _json(self, method: str, path: str, **options: Any) -> Any:
+        return _parse(self._request(method, path, **options))
+
+    def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        return self._retrying.copy()(self._attempt, method, path, **options)
+
+    def _attempt(self, method: str, path: str, **options: Any) -> httpx.Response:
+        try:
+            answer = self._http.request(method, path, **options)
+        except httpx.TransportError as error:
+            place = self._http.base_url.netloc.decode()
+            raise UnreachableError(f"no answer from {place}: {error or 'timed out'}") from error
+        if answer.is_success:
+            return answer
+        problem = _parse(answer)
+        raise _failure(answer, problem.get("error"), problem.get("code"))
+
+
+def monitor_schema(client: Client, name: str) -> Schema:
+    return Schema(**client._json("GET", f"{_monitor(name)}/model"))
+
+
+def _parse(answer: httpx.Response) -> Any:
+    try:
+        return dict(orjson.loads(answer.content))
+    except (TypeError, ValueError) as error:
+        raise _failure(answer) from error
+
+
+def _failure(
+    answer: httpx.Response, sentence: str | None = None, code: str | None = None
+) -> OsdreError:
+    foreign = f"{answer.url.path} answered {answer.status_code}, and not as osdre does"
+    error = OsdreError(sentence or foreign, code=code or "bad_answer")
+    error.status = answer.status_code
+    return error
+
+
+def _is_passing(error: BaseException) -> bool:
+    return (
+        isinstance(error, OsdreError) and error.status in _PASSING and error.code != "broken_bundle"
+    )
+
+
+def _model(name: str) -> str:
+    return f"/v1/models/{quote(name, safe='')}"
+
+
+def _monitor(name: str) -> str:
+    check_monitor_name(name)
+    return f"/v1/monitors/{quote(name, safe='')}"

@@ -50,3 +50,15 @@ class BundleError(OsdreError):
 class NotReadyError(OsdreError):
     status = 503
     code = "not_ready"
+
+
+class StoreError(OsdreError):
+    status = 503
+    code = "store_unavailable"
+
+
+class UnreachableError(OsdreError):
+    """The client got no answer."""
+
+    status = 503
+    code = "unreachable"

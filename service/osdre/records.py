@@ -1,17 +1,21 @@
 """What the service says about monitors, and what the client hands back."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from osdre.drift.null import MIN_WINDOW_ROWS
 from osdre.drift.result import MIN_KL, ColumnDrift
+from osdre.errors import InputError
+from osdre.tables.messages import quoted
 
+MAX_NAME_LENGTH = 128
+WINDOW_ROWS = 1000
 MAX_WINDOW_ROWS = 100_000
 
 
-class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False):
+class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid"):
     model: str = Field(max_length=255, examples=["example"])
     window_rows: int | None = Field(
         default=None,
@@ -29,6 +33,16 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False):
     retain_rows: int = Field(
         default=20_000, ge=0, le=10_000_000, description="How many of the latest rows to keep."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _some_window(cls, given: Any) -> Any:
+        if (
+            isinstance(given, dict)
+            and given.get("window_rows") is given.get("window_seconds") is None
+        ):
+            return given | {"window_rows": WINDOW_ROWS}
+        return given
 
 
 class Window(BaseModel, frozen=True):
@@ -58,7 +72,7 @@ class Alarm(BaseModel, frozen=True):
     resolved_row: int | None = Field(description="Where the stream was normal again, if it is.")
 
 
-class Monitor(MonitorSettings, frozen=True):
+class Monitor(MonitorSettings, frozen=True, extra="ignore"):
     name: str
     version: str = Field(description="Of the model.")
     state: Literal["ok", "drifting"] = Field(description="`drifting` while an alarm is open.")
@@ -75,3 +89,42 @@ class Ingested(BaseModel, frozen=True):
     rows_seen: int
     windows: list[Window] = Field(description="Those that this batch closed.")
     alarms: list[Alarm] = Field(description="Those that this batch raised.")
+
+
+class Page(BaseModel, frozen=True):
+    after: int | None = Field(
+        default=None, ge=-1, le=10**15, description="Go on past this row, in the order asked for."
+    )
+    limit: int = Field(default=1000, ge=1, le=10_000)
+    order: Literal["asc", "desc"] = "asc"
+
+    def following(self, rows: range) -> range:
+        """Those of the rows that come after `after`, in order."""
+        if self.order == "desc":
+            stop = rows.stop if self.after is None else min(self.after, rows.stop)
+            return range(rows.start, stop)[::-1]
+        return rows if self.after is None else range(max(self.after + 1, rows.start), rows.stop)
+
+
+class RowPage(Page, frozen=True):
+    limit: int = Field(default=20_000, ge=1, le=1_000_000)
+
+
+class Windows(BaseModel, frozen=True):
+    windows: list[Window]
+    next: int | None = Field(description="The `after` of the next page, if there is one.")
+
+
+class Alarms(BaseModel, frozen=True):
+    alarms: list[Alarm]
+    next: int | None = Field(description="The `after` of the next page, if there is one.")
+
+
+def check_monitor_name(name: str) -> None:
+    """A name must be able to stand as one part of a URL's path."""
+    if not name.isprintable() or len(name) > MAX_NAME_LENGTH or "/" in name or not name.strip(". "):
+        raise InputError(
+            f"a monitor's name is up to {MAX_NAME_LENGTH} printable characters, without a slash, "
+            f"and not all dots or spaces; {quoted(name)} is not",
+            code="bad_name",
+        )

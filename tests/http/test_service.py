@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from osdre import example
 from osdre.errors import NotReadyError
-from osdre.http.registry import Registry
+from osdre.registry import Registry
 from tests.processes import serving, wait_for
 
 

@@ -1,6 +1,5 @@
-"""Commands that start the service."""
+"""The command that starts the service."""
 
-import json
 import logging
 import socket
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Annotated
 
 from typer import Option
 
-from osdre import example
 from osdre.errors import OsdreError
 
 Port = Annotated[int, Option(envvar="OSDRE_PORT", min=0, max=65535, help="0 takes a free port.")]
@@ -22,23 +20,15 @@ def serve(
         str, Option(envvar="OSDRE_HOST", help="The address to listen on.")
     ] = "127.0.0.1",
     port: Port = 8000,
+    store: Annotated[
+        str, Option(envvar="OSDRE_STORE", metavar="URL", help="SQLite or PostgreSQL, for monitors.")
+    ] = "sqlite:///osdre.db",
 ) -> None:
     """Serve every model in a folder over HTTP."""
-    _run(models, _listen(host, port))
+    run(models, store, listen(host, port))
 
 
-def demo(port: Port = 8000) -> None:
-    """Serve the example model, and print a request to try."""
-    listener = _listen("127.0.0.1", port)
-    print(
-        f"Try this in another terminal:\n\n  curl {_url(listener)}/v1/models/example/score"
-        f" -H 'Content-Type: application/json' -d '{json.dumps([example.ROW])}'\n",
-        flush=True,
-    )
-    _run(example.BUNDLE, listener)
-
-
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)
@@ -48,18 +38,19 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def _url(listener: socket.socket) -> str:
+def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _run(models: Path, listener: socket.socket) -> None:
+def run(models: Path, store: str, listener: socket.socket) -> None:
     # Imported here, so that the other commands start without them.
     import uvicorn
 
     from osdre.http.app import create_app
-    from osdre.http.registry import Registry
+    from osdre.monitors.store.database import Database
+    from osdre.registry import Registry
 
-    app = create_app(Registry(models))
-    logging.getLogger("osdre").info("Serving on %s", _url(listener))
+    app = create_app(Registry(models), Database(store))
+    logging.getLogger("osdre").info("Serving on %s", url_of(listener))
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from contextlib import suppress
 
 
 def printable(text: str) -> str:
@@ -13,4 +14,5 @@ class Notices(logging.Handler):
     """Writes to standard error as it is at that moment: a progress bar stands in for it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage()), file=sys.stderr)
+        with suppress(OSError):  # a full disk must not fail the work that is being logged
+            print(printable(record.getMessage()), file=sys.stderr)

@@ -17,7 +17,9 @@ from prometheus_client.utils import floatToGoString
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from osdre.arrays import Floats, Ints
-from osdre.http.registry import Registry
+from osdre.http.monitor_metrics import MonitorMetrics
+from osdre.monitors.service import Monitors
+from osdre.registry import Registry
 
 _LOG_RATIO_BOUNDS = np.array([-20, -10, -5, -2, -1, -0.5, 0, 0.5, 1, 2, 5, 10, 20, np.inf])
 _SECONDS_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -57,10 +59,11 @@ class ModelMetrics(Collector):
 
 
 class Metrics:
-    def __init__(self, models: Registry) -> None:
+    def __init__(self, models: Registry, monitors: Monitors) -> None:
         self.registry = CollectorRegistry()
         self.models = ModelMetrics(models)
         self.registry.register(self.models)
+        self.registry.register(MonitorMetrics(monitors))
         ProcessCollector(registry=self.registry)
         self.requests = Counter(
             "osdre_http_requests", "Requests answered.", ["route", "status"], registry=self.registry

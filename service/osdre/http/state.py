@@ -6,12 +6,14 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from osdre.http.metrics import Metrics
-from osdre.http.registry import Registry
+from osdre.monitors.service import Monitors
+from osdre.registry import Registry
 
 
 @dataclass(frozen=True)
 class State:
     models: Registry
+    monitors: Monitors
     metrics: Metrics
 
 

@@ -1,1 +1,1 @@
-"""Named streams of rows on a model, and the store that keeps them."""
+"""Named streams of rows: their windows, their alarms, and the store that keeps them."""

@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from osdre.tables.limits import check_columns, check_expanded, check_shape
 from osdre.tables.messages import reading
 
+ARROW = "application/vnd.apache.arrow.stream"
+
 # Field numbers in the format's Message.fbs. PyArrow gives the metadata only as bytes.
 _MESSAGE_HEADER = 2
 _DICTIONARY_DATA = 1
@@ -32,6 +34,13 @@ def read_arrow(content: bytes) -> pa.Table:
         table.validate(full=True)
         check_text_size(table)
         return table
+
+
+def write_arrow(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
 
 
 def check_text_size(table: pa.Table) -> None:

@@ -1,0 +1,58 @@
+"""Monitors' metrics. Each scrape reads the store, so they are right on any replica at any time."""
+
+from collections.abc import Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from osdre.errors import StoreError
+from osdre.monitors.service import Monitors
+from osdre.records import Monitor
+
+MAX_COLUMNS = 20
+"""Of a monitor: those with the largest KL in its last window."""
+
+_STORE_UP = "osdre_store_up", "1 if the store could be read for this scrape."
+
+
+class MonitorMetrics(Collector):
+    def __init__(self, monitors: Monitors) -> None:
+        self._monitors = monitors
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            monitors = self._monitors.all()
+        except StoreError:
+            yield GaugeMetricFamily(*_STORE_UP, value=0)
+        else:
+            yield GaugeMetricFamily(*_STORE_UP, value=1)
+            yield from _families(monitors)
+
+
+def _families(monitors: list[Monitor]) -> list[Metric]:
+    def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(name, meaning, labels=["monitor", *labels])
+
+    kl = gauge("osdre_drift_kl_nats", "KL of the last measured window from the reference.")
+    low = gauge("osdre_drift_kl_low_nats", "The lower end of its 95% interval.")
+    high = gauge("osdre_drift_kl_high_nats", "The upper end of its 95% interval.")
+    columns = gauge("osdre_column_kl_nats", "KL of that window's most changed columns.", "column")
+    alarm = gauge("osdre_drift_alarm", "1 while an alarm is open.")
+    last_row = gauge("osdre_monitor_last_row_timestamp_seconds", "When the last row arrived.")
+    alarms = CounterMetricFamily("osdre_alarms", "Alarms raised.", labels=["monitor"])
+    rows = CounterMetricFamily("osdre_monitor_rows", "Rows taken in.", labels=["monitor"])
+    for monitor in monitors:
+        name, window = [monitor.name], monitor.last_window
+        alarm.add_metric(name, monitor.state == "drifting")
+        alarms.add_metric(name, monitor.alarms_total)
+        rows.add_metric(name, monitor.rows_seen)
+        if monitor.last_row_at:
+            last_row.add_metric(name, monitor.last_row_at.timestamp())
+        if window and window.kl is not None and window.kl_interval:
+            for family, value in zip(
+                (kl, low, high), (window.kl, *window.kl_interval), strict=True
+            ):
+                family.add_metric(name, value)
+            for column in window.columns[:MAX_COLUMNS]:
+                columns.add_metric([*name, column.name], column.kl)
+    return [kl, low, high, columns, alarm, last_row, alarms, rows]

@@ -1,0 +1,111 @@
+"""Routes for monitors."""
+
+import hashlib
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Header, Path, Query, Response
+from pydantic import BaseModel, Field
+
+from osdre.http.bodies import TABLE_SPEC, Table
+from osdre.http.routes.models import ModelInfo
+from osdre.http.state import Service
+from osdre.monitors.store.ledger import Receipt
+from osdre.records import Alarms, Ingested, Monitor, MonitorSettings, Page, RowPage, Windows
+from osdre.tables.formats.arrow import ARROW, write_arrow
+
+router = APIRouter(tags=["monitors"])
+
+Name = Annotated[str, Path(description="Any printable text without a slash.", examples=["orders"])]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        pattern=r"^[ -~]{1,255}$",
+        description="For a day, the same batch with the same key gets its first answer again.",
+    ),
+]
+
+
+class MonitorList(BaseModel):
+    monitors: list[Monitor]
+
+
+class RetainedRows(BaseModel):
+    columns: list[str]
+    data: list[list[float | str | None]]
+    first_row: int | None = Field(description="The number of the first row in `data`.")
+    next: int | None = Field(description="The `after` of the next page, if there is one.")
+
+
+_ROWS_SPEC: dict[int | str, dict[str, Any]] = {200: {"content": {ARROW: {}}}}
+
+
+@router.get("/v1/monitors")
+def list_monitors(service: Service) -> MonitorList:
+    """Every monitor, by name."""
+    return MonitorList(monitors=service.monitors.all())
+
+
+@router.put("/v1/monitors/{name}")
+def put_monitor(name: Name, settings: MonitorSettings, service: Service) -> Monitor:
+    """Make or change a monitor. Another model or version starts a new baseline."""
+    return service.monitors.put(name, settings)
+
+
+@router.get("/v1/monitors/{name}")
+def describe_monitor(name: Name, service: Service) -> Monitor:
+    """A monitor's settings and state."""
+    return service.monitors.get(name)
+
+
+@router.delete("/v1/monitors/{name}")
+def delete_monitor(name: Name, service: Service) -> Monitor:
+    """Delete a monitor with its windows, alarms and rows. The answer is how it last stood."""
+    return service.monitors.delete(name)
+
+
+@router.get("/v1/monitors/{name}/model")
+def describe_monitor_model(name: Name, service: Service) -> ModelInfo:
+    """The monitor's own copy of its model, which the models folder may no longer have."""
+    return ModelInfo.of(service.monitors.get(name).model, service.monitors.engine(name))
+
+
+@router.post("/v1/monitors/{name}/rows", openapi_extra=TABLE_SPEC)
+def post_rows(
+    name: Name, table: Table, service: Service, idempotency_key: IdempotencyKey = None
+) -> Ingested:
+    """Add rows to a monitor. They are stored before the answer, all of them or none."""
+    receipt = None
+    if idempotency_key:
+        receipt = Receipt(idempotency_key, hashlib.sha256(table.content).hexdigest())
+    return service.monitors.ingest(name, table.read, receipt)
+
+
+@router.get("/v1/monitors/{name}/windows")
+def list_windows(name: Name, page: Annotated[Page, Query()], service: Service) -> Windows:
+    """Closed windows. `after` is a window's `start_row`."""
+    return service.monitors.windows(name, page)
+
+
+@router.get("/v1/monitors/{name}/alarms")
+def list_alarms(name: Name, page: Annotated[Page, Query()], service: Service) -> Alarms:
+    """Alarms, open and resolved. `after` is an alarm's `row`."""
+    return service.monitors.alarms(name, page)
+
+
+@router.get("/v1/monitors/{name}/rows", response_model=RetainedRows, responses=_ROWS_SPEC)
+def list_rows(
+    name: Name,
+    page: Annotated[RowPage, Query()],
+    service: Service,
+    accept: Annotated[str, Header(include_in_schema=False)] = "",
+) -> Response:
+    """The retained rows. As an Arrow stream, `first_row` and `next` are in its metadata."""
+    table, numbers, more = service.monitors.rows(name, page)
+    place = {"first_row": numbers[0] if numbers else None, "next": more}
+    if ARROW in accept:
+        metadata = {key: orjson.dumps(value) for key, value in place.items()}
+        return Response(write_arrow(table.replace_schema_metadata(metadata)), media_type=ARROW)
+    data = list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+    content = orjson.dumps({"columns": table.column_names, "data": data, **place})
+    return Response(content, media_type="application/json")

@@ -1,0 +1,91 @@
+"""Rows as a monitor keeps them: the model's columns, cleaned, and last each row's time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from osdre.arrays import Floats
+from osdre.tables import Rows, Schema, bind, read_times
+from osdre.tables.categories import Labelled
+from osdre.tables.cells import simplify
+from osdre.tables.formats.arrow import write_arrow
+from osdre.tables.messages import cell_error
+from osdre.tables.names import fold, locate
+from osdre.tables.stacking import stack
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_YEARS_2_TO_9998 = -62_104_060_800, 253_370_764_800
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: pa.Table
+    times: Floats
+    """Seconds since 1970: from the model's time column, or else when the rows arrived."""
+
+    @classmethod
+    def of(cls, table: pa.Table, rows: Rows, schema: Schema, now: float, timed: bool) -> Self:
+        """`rows` is `table`, bound. If windows are `timed`, a model's time column must be there."""
+        positions = locate(schema.names, table.column_names, known=schema.left_out)
+        columns = {
+            column.name: pa.array(rows.values[:, i], from_pandas=True)
+            if column.kind == "numeric"
+            else _labels(simplify(column.name, table.column(position)))
+            for i, (column, position) in enumerate(zip(schema.columns, positions, strict=True))
+        }
+        times: Floats = np.full(len(rows), now)
+        if schema.time and len(rows) and (timed or fold(schema.time) in _folded_names(table)):
+            times = _event_times(table, schema.time)
+            stamps = pa.array(np.rint(times * 1e6).astype(np.int64), pa.timestamp("us", "UTC"))
+            columns.setdefault(schema.time, stamps)
+        return cls(pa.table(columns), times)
+
+    @classmethod
+    def join(cls, batches: Sequence["Batch"]) -> "Batch":
+        """Rows from before a change of model may have other columns, or other types."""
+        table = stack([batch.table for batch in batches])
+        return cls(table, np.concatenate([batch.times for batch in batches]))
+
+    @classmethod
+    def unpack(cls, content: bytes) -> Self:
+        table = pa.ipc.open_stream(content).read_all()
+        last = table.num_columns - 1
+        return cls(table.remove_column(last), table.column(last).to_numpy())
+
+    def pack(self) -> bytes:
+        return write_arrow(self.table.append_column("", pa.array(self.times)).combine_chunks())
+
+    def bound(self, schema: Schema) -> Rows:
+        return bind(self.table, schema)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(self.table[rows], self.times[rows])
+
+
+def as_datetime(seconds: float) -> datetime:
+    return _EPOCH + timedelta(seconds=float(seconds))
+
+
+def _labels(cells: pa.Array) -> pa.Array:
+    labelled = Labelled.of(cells)
+    return pa.array(labelled.labels, pa.string()).take(labelled.indices)
+
+
+def _folded_names(table: pa.Table) -> set[str]:
+    return set(map(fold, table.column_names))
+
+
+def _event_times(table: pa.Table, name: str) -> Floats:
+    times = read_times(table, name)
+    outside = (times < _YEARS_2_TO_9998[0]) | (times > _YEARS_2_TO_9998[1])
+    if outside.any():
+        problem = "the time is outside the calendar; give all of a batch's times in one unit"
+        raise cell_error(name, int(outside.argmax()), problem)
+    return times

@@ -1,0 +1,74 @@
+"""All that a monitor carries from one batch to the next, apart from its rows."""
+
+from datetime import datetime
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from osdre.drift.online.filters import MEMORIES, Memory
+from osdre.monitors.windowing import OpenWindow
+from osdre.records import Alarm, Monitor, MonitorSettings, Window
+
+LOOK_BACK_ROWS = 1000
+"""How far before an alarm its change is looked for. The longest memory has long forgotten them."""
+
+
+class State(BaseModel):
+    """It is stored as JSON, so a change to its fields needs a default or a migration."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    settings: MonitorSettings
+    version: str
+    created_at: datetime
+    warnings: list[str] = []
+
+    rows_seen: int = 0
+    last_row_at: datetime | None = None
+    baseline_row: int = 0
+    """The first row that was compared with this version of the model."""
+    forgotten_rows: int = 0
+    """As of the last change of settings. A larger `retain_rows` does not bring them back."""
+    window: OpenWindow = OpenWindow()
+    due: float | None = None
+    """When the clock closes the open window, if its rows have no times of their own."""
+    last_window: Window | None = None
+
+    alarms_total: int = 0
+    open_alarm: Alarm | None = None
+    quiet_windows: int = 0
+    """Measured windows in a row, under the open alarm, that were not drifted."""
+    normal_row: int = 0
+    """Where the stream was last found normal. A new change cannot have begun earlier."""
+    armed: bool = True
+    """Whether the detector has been calm since it was last over its threshold."""
+    means: bytes = b""
+    cusum: float = 0
+
+    @property
+    def window_row(self) -> int:
+        return self.rows_seen - self.window.rows
+
+    @property
+    def retained_row(self) -> int:
+        return max(self.rows_seen - self.settings.retain_rows, self.forgotten_rows)
+
+    @property
+    def needed_row(self) -> int:
+        """Rows before this one may be forgotten."""
+        return min(self.retained_row, self.window_row, self.rows_seen - LOOK_BACK_ROWS)
+
+    def recall(self) -> Memory | None:
+        if not self.means:
+            return None
+        return Memory(np.frombuffer(self.means, "<f8").reshape(len(MEMORIES), -1), self.cusum)
+
+    def remember(self, memory: Memory) -> None:
+        self.means, self.cusum = memory.means.astype("<f8").tobytes(), memory.cusum
+
+    def record(self, name: str) -> Monitor:
+        shown = {field: value for field, value in self if field in Monitor.model_fields}
+        state = "drifting" if self.open_alarm else "ok"
+        return Monitor.model_validate(
+            {**dict(self.settings), **shown, "name": name, "state": state}
+        )

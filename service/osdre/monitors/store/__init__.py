@@ -1,0 +1,1 @@
+"""Monitors in a SQL database."""

@@ -1,0 +1,56 @@
+"""Which monitors there are, and the bundles that they use."""
+
+import sqlalchemy as sql
+
+from osdre.errors import InputError
+from osdre.model.bundle import FILES, Bundle
+from osdre.monitors.state import State
+from osdre.monitors.store.database import ConflictError
+from osdre.monitors.store.ledger import as_row
+from osdre.monitors.store.tables import bundles, monitors
+
+MAX_MONITORS = 1000
+"""Each is read at every scrape, and adds a few dozen series to Prometheus."""
+
+_FILE_COLUMNS = ("manifest", "graph", "arrays")
+
+
+def states(connection: sql.Connection) -> dict[str, State]:
+    rows = sorted(connection.execute(sql.select(*monitors.c["name", "state"])))
+    return {name: State.model_validate_json(state) for name, state in rows}
+
+
+def due(connection: sql.Connection, now: float) -> list[str]:
+    return list(connection.scalars(sql.select(monitors.c.name).where(monitors.c.due <= now)))
+
+
+def add(connection: sql.Connection, name: str, state: State) -> None:
+    connection.execute(monitors.insert(), {"name": name, **as_row(state, 0)})
+    count = connection.execute(sql.select(sql.func.count(monitors.c.id))).scalar_one()
+    if count > MAX_MONITORS:
+        raise InputError(
+            f"the store has {MAX_MONITORS:,} monitors, which is the limit; delete one",
+            code="too_many_monitors",
+        )
+
+
+def remove(connection: sql.Connection, name: str) -> None:
+    connection.execute(monitors.delete().where(monitors.c.name == name))
+
+
+def keep_bundle(connection: sql.Connection, bundle: Bundle) -> None:
+    if not connection.scalar(sql.select(sql.exists().where(bundles.c.version == bundle.version))):
+        files = dict(zip(_FILE_COLUMNS, map(bundle.files.get, FILES), strict=True))
+        connection.execute(bundles.insert(), {"version": bundle.version, **files})
+
+
+def read_bundle(connection: sql.Connection, version: str) -> Bundle:
+    query = sql.select(*bundles.c[_FILE_COLUMNS]).where(bundles.c.version == version)
+    if (files := connection.execute(query).first()) is None:
+        raise ConflictError
+    return Bundle.parse(dict(zip(FILES, files, strict=True)))
+
+
+def drop_unused_bundles(connection: sql.Connection) -> None:
+    used = sql.select(monitors.c.version)
+    connection.execute(bundles.delete().where(bundles.c.version.not_in(used)))

@@ -1,0 +1,116 @@
+"""A connection to SQLite or PostgreSQL, with the schema brought up to date."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import exc
+
+from osdre.errors import OsdreError, StoreError
+
+_SQLITE_WAIT_SECONDS = 5
+_POSTGRES_WAIT_SECONDS = 30
+"""Longer, because there a batch also waits its turn behind other replicas' batches."""
+_CONNECTIONS = 10
+_MIGRATION_LOCK = int.from_bytes(b"osdre")
+_EXAMPLES = "give one like sqlite:///osdre.db or postgresql://user:password@host/database"
+
+logger = logging.getLogger("osdre")
+
+
+class ConflictError(Exception):
+    """Another process changed the monitor first. The work is to be done again."""
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self._engine = _connect(url)
+        try:
+            self._migrate()
+        except CommandError as error:
+            raise StoreError("a newer osdre has written this store; upgrade osdre") from error
+        except exc.SQLAlchemyError as error:
+            raise StoreError(
+                f"cannot open the store {self._engine.url.set(query={})} ({_cause(error)}); "
+                "check it, or name another with --store"
+            ) from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[sql.Connection]:
+        """Commits at the end, or not at all. SQLite takes its lock only at the first write."""
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except exc.IntegrityError as error:
+            raise ConflictError from error
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            logger.error("the store failed: %s", _cause(error))
+            raise StoreError(
+                "the store cannot be used just now: it is locked, full or out of reach, and the "
+                "service's log says which; try again"
+            ) from error
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _migrate(self) -> None:
+        config = Config()
+        folder = str(Path(__file__).parent / "migrations")
+        config.set_main_option("script_location", folder.replace("%", "%%"))
+        with self._engine.begin() as connection:
+            # Replicas that start together take turns.
+            if connection.dialect.name == "sqlite":
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+
+def _connect(text: str) -> sql.Engine:
+    try:
+        url = sql.make_url(text)
+    except (exc.ArgumentError, ValueError):
+        raise OsdreError(f"the store is not a SQLAlchemy URL; {_EXAMPLES}") from None
+    pool: dict[str, Any] = {"pool_size": _CONNECTIONS, "hide_parameters": True}
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        engine = sql.create_engine(url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, **pool)
+        _on_connect(
+            engine, "PRAGMA journal_mode=WAL", "PRAGMA synchronous=FULL", "PRAGMA foreign_keys=ON"
+        )
+        return engine
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise OsdreError(f"the store must be a SQLite file or PostgreSQL; {_EXAMPLES}")
+    defaults = {"connect_timeout": "5", "tcp_user_timeout": "30000", "keepalives_idle": "15"}
+    url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
+    try:
+        engine = sql.create_engine(url, pool_pre_ping=True, **pool)
+    except ImportError as error:
+        raise OsdreError("PostgreSQL needs the postgres extra: install osdre[postgres]") from error
+    _on_connect(
+        engine,
+        f"SET lock_timeout = '{_POSTGRES_WAIT_SECONDS}s'",
+        # A replica that vanishes with a monitor locked gives it up within a minute.
+        "SET tcp_keepalives_idle = 15",
+        "SET tcp_keepalives_interval = 5",
+    )
+    return engine
+
+
+def _on_connect(engine: sql.Engine, *statements: str) -> None:
+    @sql.event.listens_for(engine, "connect")
+    def prepare(connection: Any, _: object) -> None:
+        for statement in statements:
+            connection.execute(statement)
+        connection.commit()
+
+
+def _cause(error: exc.SQLAlchemyError) -> str:
+    """The driver's first line, which has neither the statement nor its values."""
+    return str(getattr(error, "orig", error)).partition("\n")[0]

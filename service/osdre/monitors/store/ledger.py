@@ -1,0 +1,118 @@
+"""One monitor's records, inside a transaction."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import sqlalchemy as sql
+
+from osdre.errors import InputError
+from osdre.monitors.batch import Batch
+from osdre.monitors.state import State
+from osdre.monitors.store.database import ConflictError
+from osdre.monitors.store.tables import alarms, chunks, monitors, receipts, windows
+from osdre.monitors.stream import Changes
+from osdre.records import Ingested, Page
+
+RECEIPT_SECONDS = 24 * 3600
+
+
+class Receipt(NamedTuple):
+    """What makes a batch the same as an earlier one."""
+
+    key: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class Ledger:
+    connection: sql.Connection
+    id: int
+    revision: int
+    state: State
+
+    @classmethod
+    def open(cls, connection: sql.Connection, name: str, *, lock: bool) -> Self | None:
+        """With `lock`, PostgreSQL makes other writers wait. In SQLite the slower starts again."""
+        query = sql.select(*monitors.c["id", "revision", "state"]).where(monitors.c.name == name)
+        row = connection.execute(query.with_for_update() if lock else query).first()
+        if row is None:
+            return None
+        return cls(connection, row.id, row.revision, State.model_validate_json(row.state))
+
+    def rows(self, start: int, end: int) -> Batch:
+        """The rows from `start` up to `end`, of which there must be some."""
+        query = self._select(chunks, chunks.c.first_row < end, chunks.c.end_row > start)
+        found = self.connection.execute(query.order_by(chunks.c.first_row)).all()
+        if not found or found[0].first_row > start:
+            raise ConflictError
+        rows = Batch.join([Batch.unpack(chunk.content) for chunk in found])
+        return rows[start - found[0].first_row : end - found[0].first_row]
+
+    def records(self, table: sql.Table, page: Page) -> tuple[list[str], int | None]:
+        """A page of windows or alarms as JSON, and the `after` of the next one."""
+        key, descending = table.c.first_row, page.order == "desc"
+        query = self._select(table).order_by(key.desc() if descending else key)
+        if page.after is not None:
+            query = query.where(key < page.after if descending else key > page.after)
+        found = self.connection.execute(query.limit(page.limit + 1)).all()
+        more = found[page.limit - 1].first_row if len(found) > page.limit else None
+        return [row.record for row in found[: page.limit]], more
+
+    def earlier_answer(self, receipt: Receipt) -> Ingested | None:
+        query = self._select(receipts, receipts.c.key == receipt.key)
+        if (earlier := self.connection.execute(query).first()) is None:
+            return None
+        if earlier.digest != receipt.digest:
+            raise InputError(
+                "this Idempotency-Key came before with another body; give each batch its own",
+                code="key_reused",
+            )
+        return Ingested.model_validate_json(earlier.answer)
+
+    def keep_answer(self, receipt: Receipt, answer: Ingested, now: float) -> None:
+        self._delete(receipts, receipts.c.expires < now)
+        fields = {"answer": answer.model_dump_json(), "expires": now + RECEIPT_SECONDS}
+        self._insert(receipts, [receipt._asdict() | fields])
+
+    def save(self, changes: Changes) -> None:
+        state = self.state
+        kept = [
+            {"first_row": start, "end_row": start + len(rows), "content": rows.pack()}
+            for start, rows in changes.chunks.items()
+            if start + len(rows) > state.needed_row
+        ]
+        unchanged = sql.and_(monitors.c.id == self.id, monitors.c.revision == self.revision)
+        update = monitors.update().where(unchanged)
+        if not self.connection.execute(update, as_row(state, self.revision + 1)).rowcount:
+            raise ConflictError
+
+        if changes.windows:
+            self._delete(chunks, chunks.c.first_row >= changes.windows[0].start_row)
+        old = state.needed_row
+        self._delete(chunks, chunks.c.first_row < old, chunks.c.end_row <= old)
+        self._insert(chunks, kept)
+
+        written = list(changes.raised.values())
+        if changes.resolved:
+            self._delete(alarms, alarms.c.first_row == changes.resolved.row)
+            written.append(changes.resolved)
+        self._insert(alarms, [{"first_row": a.row, "record": a.model_dump_json()} for a in written])
+        self._insert(
+            windows,
+            [{"first_row": w.start_row, "record": w.model_dump_json()} for w in changes.windows],
+        )
+
+    def _select(self, table: sql.Table, *conditions: sql.ColumnElement[bool]) -> Any:
+        return table.select().where(table.c.monitor == self.id, *conditions)
+
+    def _delete(self, table: sql.Table, *conditions: sql.ColumnElement[bool]) -> None:
+        self.connection.execute(table.delete().where(table.c.monitor == self.id, *conditions))
+
+    def _insert(self, table: sql.Table, rows: list[dict[str, object]]) -> None:
+        if rows:
+            self.connection.execute(table.insert(), [row | {"monitor": self.id} for row in rows])
+
+
+def as_row(state: State, revision: int) -> dict[str, object]:
+    fields = {"version": state.version, "due": state.due, "revision": revision}
+    return {**fields, "state": state.model_dump_json()}

@@ -1,0 +1,64 @@
+"""The schema as it is today. A change to it needs a file in `migrations/versions`."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+
+def _of_monitor(name: str, key: Column[Any], *columns: Column[Any]) -> Table:
+    owner = ForeignKey("monitors.id", ondelete="CASCADE")
+    return Table(name, metadata, Column("monitor", Integer, owner, primary_key=True), key, *columns)
+
+
+def _first_row() -> Column[int]:
+    return Column("first_row", BigInteger, primary_key=True)
+
+
+bundles = Table(
+    "bundles",
+    metadata,
+    Column("version", Text, primary_key=True),
+    Column("manifest", LargeBinary, nullable=False),
+    Column("graph", LargeBinary, nullable=False),
+    Column("arrays", LargeBinary, nullable=False),
+)
+monitors = Table(
+    "monitors",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("version", Text, ForeignKey("bundles.version"), nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("due", Double),
+    Column("state", Text, nullable=False),
+    sqlite_autoincrement=True,  # so that a deleted monitor's id is never another's
+)
+windows = _of_monitor("windows", _first_row(), Column("record", Text, nullable=False))
+alarms = _of_monitor("alarms", _first_row(), Column("record", Text, nullable=False))
+chunks = _of_monitor(
+    "chunks",
+    _first_row(),
+    Column("end_row", BigInteger, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+receipts = _of_monitor(
+    "receipts",
+    Column("key", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("answer", Text, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+Index("receipts_by_expiry", receipts.c.monitor, receipts.c.expires)

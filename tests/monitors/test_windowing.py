@@ -1,0 +1,49 @@
+from itertools import pairwise
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from osdre.monitors.windowing import OpenWindow, cut
+from osdre.records import MonitorSettings
+
+
+def ends(times, bounds=(), **sizes):
+    """The rows at which windows close, when batches end at `bounds`."""
+    window, found = OpenWindow(), []
+    for start, end in pairwise([0, *sorted(bounds), len(times)]):
+        batch = np.array(times[start:end], float)
+        for piece in cut(window, batch, MonitorSettings(model="m", **sizes)):
+            window = OpenWindow() if piece.closes else piece.window
+            found += [start + piece.end] * piece.closes
+    return found
+
+
+def test_a_window_closes_at_its_rows_or_its_time_whichever_is_first():
+    times = [5] * 30 + [10] * 3 + [59, 61]
+    assert ends(times, window_rows=20) == [20]
+    assert ends(times, window_seconds=10) == [30, 33, 34]
+    assert ends(times, window_rows=20, window_seconds=10) == [20, 30, 33, 34]
+
+
+def test_late_rows_join_the_open_window():
+    assert ends([1, 11, 2, 12, 21], window_seconds=10) == [1, 4]
+
+
+def test_one_row_from_the_future_does_not_stall_windows():
+    times = [1e9, *range(1000)]
+    assert ends(times, window_seconds=250) == [102, 251, 501, 751]
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    runs=st.lists(st.tuples(st.integers(-30, 60), st.integers(1, 150)), max_size=12),
+    bounds=st.lists(st.integers(0, 600)),
+    rows=st.none() | st.integers(20, 300),
+)
+def test_cuts_do_not_depend_on_batches(runs, bounds, rows):
+    times = [time for time, count in runs for _ in range(count)]
+    whole = ends(times, window_rows=rows, window_seconds=10)
+    bounds = [min(bound, len(times)) for bound in bounds]
+    assert ends(times, bounds, window_rows=rows, window_seconds=10) == whole
+    assert all(0 < end - start <= (rows or np.inf) for start, end in pairwise([0, *whole]))

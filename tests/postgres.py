@@ -1,0 +1,65 @@
+"""A real PostgreSQL in a temporary folder, on a free loopback port."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+
+# PostgreSQL refuses to run as root.
+USER = "nobody" if os.geteuid() == 0 else None
+
+
+def programs():
+    """The folder of the server's programs, which Debian keeps off the PATH, or None."""
+    found = shutil.which("pg_ctl") or max(
+        Path("/usr/lib").glob("postgresql/*/bin/pg_ctl"), default=0
+    )
+    return Path(found).parent if found else None
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Postgres:
+    def __init__(self, folder):
+        self._folder, self._port = folder, free_port()
+        self._run("initdb", "--auth=trust", "--username=osdre", "--encoding=UTF8", "--no-sync")
+
+    def start(self):
+        options = f"-p {self._port} -h 127.0.0.1 -k {self._folder}"
+        self._run("pg_ctl", "start", "--wait", "--log", self._folder / "log", "--options", options)
+
+    def stop(self):
+        """As in a crash: the next start has to recover."""
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def new_database(self):
+        server, name = f"postgresql://osdre@127.0.0.1:{self._port}", f"db_{uuid.uuid4().hex}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [programs() / program, *arguments, "--pgdata", self._folder / "data"]
+        subprocess.run(command, check=True, user=USER, cwd=self._folder, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def running_postgres():
+    with tempfile.TemporaryDirectory() as folder:
+        if USER:
+            shutil.chown(folder, USER)
+        server = Postgres(Path(folder))
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()

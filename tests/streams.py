@@ -1,0 +1,34 @@
+"""Shorthands for feeding a monitor in process, and for comparing what comes of it."""
+
+import pytest
+
+from osdre import OsdreError
+from osdre.records import MonitorSettings, Page
+
+EVERYTHING = Page(limit=10_000)
+
+
+def put(monitors, name="m", model="example", **settings):
+    return monitors.put(name, MonitorSettings(model=model, **settings))
+
+
+def feed(monitors, table, size=None, name="m", receipt=None):
+    """The answer to the last batch."""
+    size = size or max(len(table), 1)
+    for start in range(0, max(len(table), 1), size):
+        answer = monitors.ingest(name, lambda _, start=start: table.slice(start, size), receipt)
+    return answer
+
+
+def history(monitors, name="m"):
+    return monitors.windows(name, EVERYTHING).windows, monitors.alarms(name, EVERYTHING).alarms
+
+
+def timeless(windows, alarms):
+    """Without the times of arrival, in which two runs must differ."""
+    times = {"start_time", "end_time", "time", "change_time"}
+    return [record.model_dump(exclude=times) for record in (*windows, *alarms)]
+
+
+def refusal(code):
+    return pytest.raises(OsdreError, check=lambda error: error.code == code)
