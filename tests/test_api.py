@@ -8,7 +8,7 @@ from osdre import example
 
 
 def test_the_public_names():
-    assert osdre.__all__ == ["OsdreError", "load"]
+    assert osdre.__all__ == ["Client", "OsdreError", "load"]
     assert osdre_training.__all__ == ["fit"]
 
 

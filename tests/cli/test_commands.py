@@ -13,7 +13,7 @@ import pytest
 import osdre
 from benchmarks.windows import autoregressive
 from osdre import example
-from tests.processes import run, serving
+from tests.processes import run, serving, wait_for
 
 WITHOUT_TORCH = [
     sys.executable,
@@ -93,11 +93,13 @@ def test_a_failed_training_leaves_the_bundle(model, orders, tmp_path):
     assert osdre.load(folder).version == model.version
 
 
-def test_the_demos_curl_line_works_without_torch():
+def test_the_demo_answers_its_curl_line_and_alarms_without_torch():
     with serving("demo", command=WITHOUT_TORCH) as demo:
         words = shlex.split(re.search("curl .*", demo.log.read_text())[0])
         headers = dict([words[words.index("-H") + 1].split(": ")])
         answer = demo.http.post(words[1], content=words[-1], headers=headers).json()
+        wait_for(lambda: "Alarm at row" in demo.log.read_text())
+        assert demo.http.get("/v1/monitors/orders").json()["state"] == "drifting"
     assert len(answer["log_density"]) == 1
 
 
