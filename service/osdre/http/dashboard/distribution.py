@@ -53,7 +53,7 @@ class _Sides(NamedTuple):
 
     def shares(self, counts: Ints) -> Floats:
         """Of (2, bins) counts."""
-        return counts / np.array([[max(len(side), 1)] for side in self])
+        return np.asarray(counts / [[max(len(side), 1)] for side in self])
 
     def present(self) -> list[Floats]:
         return [side[~np.isnan(side)] for side in self]

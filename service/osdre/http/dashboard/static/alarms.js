@@ -7,10 +7,12 @@ import { link } from "./selection.js";
 const NAMED_COLUMNS = 3;
 
 export function columnLinks(columns) {
-  const links = columns.slice(0, NAMED_COLUMNS).map(({ name }, i) => [
-    i > 0 && ", ",
-    h("a", { class: "name", href: link({ column: name }) }, name),
-  ]);
+  const links = columns
+    .slice(0, NAMED_COLUMNS)
+    .map(({ name }, i) => [
+      i > 0 && ", ",
+      h("a", { class: "name", href: link({ column: name }) }, name),
+    ]);
   const more = columns.length - NAMED_COLUMNS;
   return [links, more > 0 && ` and ${count(more)} more`];
 }
@@ -26,7 +28,15 @@ export function showAlarms({ monitor, alarms }) {
     h(
       "table",
       {},
-      h("thead", {}, h("tr", {}, heads.map((head) => h("th", { scope: "col" }, head)))),
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          heads.map((head) => h("th", { scope: "col" }, head)),
+        ),
+      ),
       h("tbody", {}, alarms.toReversed().map(row)),
     ),
   );
@@ -42,5 +52,9 @@ function row(alarm) {
       : `row ${count(alarm.resolved_row)}`,
     alarm.columns.length ? columnLinks(alarm.columns) : "no single one",
   ];
-  return h("tr", { "data-key": alarm.row }, cells.map((cell) => h("td", {}, cell)));
+  return h(
+    "tr",
+    { "data-key": alarm.row },
+    cells.map((cell) => h("td", {}, cell)),
+  );
 }

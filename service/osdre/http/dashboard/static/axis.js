@@ -15,7 +15,9 @@ export function place(row, { windows, monitor }) {
   const i = windows.findIndex((window) => row < window.end_row);
   if (i >= 0) return i + Math.max(row - windows[i].start_row, 0) / windows[i].rows;
   const { end_row, rows } = windows.at(-1);
-  return windows.length + Math.min((row - end_row) / Math.max(rows, monitor.rows_seen - end_row, 1), 1);
+  return (
+    windows.length + Math.min((row - end_row) / Math.max(rows, monitor.rows_seen - end_row, 1), 1)
+  );
 }
 
 /** The windows whose starts get a label: round ones, so that labels move with their windows. */

@@ -10,7 +10,7 @@ const GUTTER = 44;
 const TICK_SPACE = 96;
 const FONT = "12px system-ui, sans-serif";
 /** The axis reaches at least this KL, so that noise looks like noise. */
-const LEAST_TOP = 0.1;
+const LEAST_TOP = 0.2;
 /** Past this many windows, only those that the line cannot show get a dot. */
 const MAX_DOTS = 80;
 /** Ticks that span more than this are labelled with their day. */
@@ -28,7 +28,10 @@ export class Chart {
     const point = ({ offsetX }) => onPoint(this.#plot.posToVal(offsetX, "x"));
     over.addEventListener("pointermove", point);
     over.addEventListener("pointerdown", point);
-    over.addEventListener("pointerleave", (event) => event.pointerType === "touch" || onPoint(null));
+    over.addEventListener(
+      "pointerleave",
+      (event) => event.pointerType === "touch" || onPoint(null),
+    );
     new ResizeObserver(() => {
       if (element.clientWidth) this.#plot.setSize({ width: element.clientWidth, height: HEIGHT });
     }).observe(element);
@@ -65,7 +68,8 @@ export class Chart {
       axes: [
         {
           ...axis,
-          size: 42,
+          size: 46,
+          gap: 10,
           lineGap: 1.3,
           grid: { show: false },
           splits: (plot) => this.#ticks(plot.width - GUTTER),
@@ -74,12 +78,17 @@ export class Chart {
         {
           ...axis,
           size: GUTTER,
-          space: 40,
+          space: 32,
           grid: { stroke: () => colour("line"), width: 1 },
           values: (_, splits) => splits.map((split) => number(split)),
         },
       ],
-      series: [{}, bound, bound, { stroke: () => colour("accent"), width: 2, points: { show: false } }],
+      series: [
+        {},
+        bound,
+        bound,
+        { stroke: () => colour("accent"), width: 2, points: { show: false } },
+      ],
       bands: [{ series: [1, 2], fill: () => colour("accent-wash") }],
       hooks: {
         drawClear: [(plot) => this.#shadeAlarms(plot)],

@@ -10,7 +10,10 @@ const LABEL_ROOM = 36;
 
 export function showDistribution({ monitor, columns, column, distribution }) {
   const choice = byId("column");
-  patch(choice, columns.map((name) => h("option", { value: name }, name)));
+  patch(
+    choice,
+    columns.map((name) => h("option", { value: name }, name)),
+  );
   if (choice.value !== column) choice.value = column;
 
   const { histogram, bars, current_rows } = distribution;
@@ -19,14 +22,15 @@ export function showDistribution({ monitor, columns, column, distribution }) {
     byId("distribution"),
     legend(distribution, monitor),
     !current_rows && h("p", { class: "quiet" }, `This monitor ${reason}.`),
-    histogram.length > 0 && histogramOf(histogram),
-    // Beside a histogram there is only the share that is missing, which must not look large.
-    bars.length > 0 && barsOf(bars, histogram.length ? 1 : largest(bars)),
+    histogram.length ? [histogramOf(histogram), bars.map(footnote)] : barsOf(bars),
   );
 }
 
 const largest = (bins) => Math.max(...bins.flatMap((bin) => SIDES.map((side) => bin[side])));
 const fill = (bin, side, top) => h("i", { class: side, "--share": bin[side] / top });
+const footnote = (bin) => h("p", { class: "footnote" }, inWords(bin));
+const inWords = (bin) =>
+  `${bin.label}: ${percent(bin.reference)} of the reference, ${percent(bin.current)} now`;
 
 function legend(distribution, { open_alarm }) {
   const rows = (side) => counted(distribution[`${side}_rows`], "row");
@@ -46,21 +50,23 @@ function legend(distribution, { open_alarm }) {
 function histogramOf(bins) {
   const top = largest(bins);
   const longest = Math.max(...bins.map(({ edge }) => edge?.length ?? 0));
-  const every = [2, 4, 5, 10, 20].find((n) => (bins.length / n) * (longest + 2) <= LABEL_ROOM) ?? 20;
+  const every =
+    [2, 4, 5, 10, 20].find((n) => (bins.length / n) * (longest + 2) <= LABEL_ROOM) ?? 20;
   const item = (bin, i) => {
-    const text = `${bin.label}: ${SIDES.map((side) => `${side} ${percent(bin[side])}`).join(", ")}`;
-    const labelled = i % every === 1 && i < bins.length - longest / 3;
+    const last = i === bins.length - 1;
+    const labelled = last || (i % every === 1 && i + every < bins.length);
     return h(
       "li",
-      { title: text, "aria-label": text },
+      { title: inWords(bin), "aria-label": inWords(bin) },
       SIDES.map((side) => fill(bin, side, top)),
-      labelled && h("span", { "aria-hidden": "true" }, bin.edge),
+      labelled && h("span", { "aria-hidden": "true" }, last ? `≥ ${bin.edge}` : bin.edge),
     );
   };
   return h("ol", { class: "histogram" }, bins.map(item));
 }
 
-function barsOf(bins, top) {
+function barsOf(bins) {
+  const top = largest(bins);
   const item = (bin) =>
     h(
       "li",

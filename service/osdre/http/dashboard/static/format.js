@@ -21,7 +21,12 @@ export const day = times({ dateStyle: "medium" });
 export const moment = (time) => (isToday(time) ? clock(time) : `${day(time)}, ${clock(time)}`);
 export const isToday = (time) => day(time) === day(Date.now());
 
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+  ["second", 1],
+];
 
 export function duration(seconds) {
   const [unit, size] = UNITS.find(([, size]) => seconds % size === 0) ?? UNITS.at(-1);

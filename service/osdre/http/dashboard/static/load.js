@@ -26,7 +26,8 @@ export async function load(monitor, { column, range }, before) {
   return { monitor, columns, column, range, windows, alarms, distribution };
 }
 
-const page = ({ name }, kind, query) => get(`v1/monitors/${encodeURIComponent(name)}/${kind}`, query);
+const page = ({ name }, kind, query) =>
+  get(`v1/monitors/${encodeURIComponent(name)}/${kind}`, query);
 
 /** Oldest first. */
 async function latest(monitor, kind, limit) {

@@ -13,6 +13,8 @@ import { showTimeline } from "./timeline.js";
 import { showWelcome } from "./welcome.js";
 
 const REFRESH_MS = 2000;
+/** Only the title of a hidden tab is read. */
+const HIDDEN_REFRESH_MS = 30_000;
 
 let view = null;
 let updatedAt = null;
@@ -33,7 +35,7 @@ async function refresh() {
     showConnection(error);
     if (!(error instanceof Failure)) reportError(error);
   }
-  if (current() && !document.hidden) timer = setTimeout(refresh, REFRESH_MS);
+  if (current()) timer = setTimeout(refresh, document.hidden ? HIDDEN_REFRESH_MS : REFRESH_MS);
 }
 
 async function update(current) {
@@ -55,16 +57,16 @@ async function update(current) {
   const chosen = selection();
   const monitor = monitors.find(({ name }) => name === chosen.monitor);
   showMonitors(monitors, chosen.monitor);
-  // Another monitor's charts must not stand in for this one's, if it cannot be loaded.
-  const loaded = monitor && (await load(monitor, chosen, view).catch((error) => {
-    if (current() && view?.monitor.name !== monitor.name) reveal("dashboard");
-    throw error;
-  }));
-  if (!current()) return;
-  if (!loaded) {
+  if (!monitor) {
     patch(byId("absent"), `There is no monitor “${chosen.monitor}”. Choose one from the list.`);
     return reveal("dashboard", "absent");
   }
+  const loaded = await load(monitor, chosen, view).catch((error) => {
+    // Another monitor's charts must not stand in for this one's.
+    if (current() && view?.monitor.name !== monitor.name) reveal("dashboard");
+    throw error;
+  });
+  if (!current()) return;
   view = loaded;
   reveal("dashboard", "monitor");
   for (const show of [showSummary, showTimeline, showDistribution, showAlarms]) show(view);

@@ -6,6 +6,7 @@ import { count, nats } from "./format.js";
 import { link } from "./selection.js";
 
 const MAX_STRIPS = 12;
+const TAIL = 5;
 /** Full colour takes at least this KL, so that noise stays pale. */
 const LEAST_TOP = 0.25;
 
@@ -16,8 +17,13 @@ export function showMap(view) {
   const part = `, for the ${names.length} of ${count(columns.length)} that moved most`;
   patch(byId("map-note"), "each one's own KL", names.length < columns.length && part);
   patch(byId("map-most"), `${nats(top)} nats`);
-  patch(byId("map"), names.map((name) => strip(name, view)));
-  byId("map").querySelectorAll("canvas").forEach((canvas, i) => paint(canvas, names[i], windows, top));
+  patch(
+    byId("map"),
+    names.map((name) => strip(name, view)),
+  );
+  byId("map")
+    .querySelectorAll("canvas")
+    .forEach((canvas, i) => paint(canvas, names[i], windows, top));
 }
 
 /** Write one window's figures beside the strips. */
@@ -45,8 +51,16 @@ function strip(name, { windows, column }) {
     "a",
     { "data-key": name, href: link({ column: name }), "aria-current": name === column && "true" },
     h("canvas", { width: slots(windows), height: 1, "aria-hidden": "true" }),
-    h("span", { class: "name", title: name }, name),
+    h("span", { class: "name", title: name, dir: "auto" }, headAndTail(name)),
     h("span", { class: "figure" }),
+  );
+}
+
+/** Long names often differ only at their ends, so CSS shortens the head and keeps the tail. */
+function headAndTail(name) {
+  const letters = [...name];
+  return [letters.slice(0, -TAIL), letters.slice(-TAIL)].map((part) =>
+    h("span", {}, part.join("")),
   );
 }
 

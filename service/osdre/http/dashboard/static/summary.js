@@ -7,18 +7,28 @@ import { badge } from "./monitors.js";
 
 export function showSummary({ monitor }) {
   const { window_rows, window_seconds, last_row_at } = monitor;
-  const sizes = [window_rows && counted(window_rows, "row"), window_seconds && duration(window_seconds)];
+  const sizes = [
+    window_rows && counted(window_rows, "row"),
+    window_seconds && duration(window_seconds),
+  ];
   const facts = [
     ["Model", h("bdi", { title: `Version ${monitor.version}` }, monitor.model)],
     ["Window", sizes.filter(Boolean).join(" or ")],
     ["Rows seen", count(monitor.rows_seen)],
-    ["Last row", last_row_at ? h("span", { title: moment(last_row_at) }, ago(last_row_at)) : "none"],
+    [
+      "Last row",
+      last_row_at ? h("span", { title: moment(last_row_at) }, ago(last_row_at)) : "none",
+    ],
     ["False alarms", `1 in ${counted(monitor.false_alarm_rows, "row")}`],
   ];
   patch(
     byId("summary"),
     h("header", {}, h("h1", { class: "name" }, monitor.name), badge(monitor)),
-    h("dl", {}, facts.map(([term, fact]) => h("div", {}, h("dt", {}, term), h("dd", {}, fact)))),
+    h(
+      "dl",
+      {},
+      facts.map(([term, fact]) => h("div", {}, h("dt", {}, term), h("dd", {}, fact))),
+    ),
     monitor.open_alarm && notice(monitor.open_alarm),
     monitor.warnings.map((warning) => h("p", { class: "notice warning" }, warning)),
   );

@@ -7,7 +7,16 @@ import { count, moment, nats, pValue } from "./format.js";
 import { showFigures, showMap } from "./map.js";
 import { link } from "./selection.js";
 
-const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
+const STEPS = {
+  ArrowLeft: -1,
+  ArrowDown: -1,
+  ArrowRight: 1,
+  ArrowUp: 1,
+  PageDown: -10,
+  PageUp: 10,
+  Home: -Infinity,
+  End: Infinity,
+};
 
 let view;
 let chart;
@@ -44,6 +53,10 @@ function showPointed() {
   classList.toggle("pointed", window === pointed);
   style.setProperty("--at", (index() + 0.5) / slots(windows));
   patch(byId("readout"), readout(window, window === windows.at(-1)));
+  patch(
+    byId("remarks"),
+    window.warnings.map((warning) => h("p", { class: "remark" }, warning)),
+  );
   showFigures(window);
   const kl = window.kl === null ? "too few rows" : `KL ${nats(window.kl)}`;
   Object.assign(byId("chart"), {
@@ -70,8 +83,11 @@ function readout(window, latest) {
       h("strong", {}, measured ? nats(window.kl) : "–"),
       window.drifted && h("span", { class: "badge drifting" }, "Drifted"),
     ),
-    h("dl", {}, facts.map(([term, fact]) => [h("dt", {}, term), h("dd", {}, fact)])),
-    window.warnings.map((warning) => h("p", { class: "remark" }, warning)),
+    h(
+      "dl",
+      {},
+      facts.map(([term, fact]) => [h("dt", {}, term), h("dd", {}, fact)]),
+    ),
   ];
 }
 
@@ -91,4 +107,7 @@ byId("range").addEventListener("change", ({ target }) => {
   location.hash = link({ windows: target.value });
 });
 // A canvas does not follow the theme by itself.
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => view && showTimeline(view));
+matchMedia("(prefers-color-scheme: dark)").addEventListener(
+  "change",
+  () => view && showTimeline(view),
+);
