@@ -2,6 +2,8 @@
 
 import os
 
+from osdre.drift.changepoints.find import find_changepoints
+from osdre.drift.changepoints.result import ChangePoints
 from osdre.drift.result import ALPHA, MIN_KL, Drift
 from osdre.engine import Engine
 from osdre.model.bundle import Bundle
@@ -33,3 +35,13 @@ class Model:
     def drift(self, table: TableLike, *, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
         """KL(table ‖ reference). It is `drifted` if p < `alpha` and KL ≥ `min_kl`."""
         return self._engine.drift(self._engine.bind(table), alpha, min_kl)
+
+    def changepoints(
+        self, table: TableLike, *, time: str | None = None, ordered: bool = False
+    ) -> ChangePoints:
+        """The rows at which the table's distribution changed, in the model's columns.
+
+        `time` names a column to sort by, in place of the model's own. It implies `ordered`, which
+        declares that neighbouring rows may depend on each other, as an ordered model does too.
+        """
+        return find_changepoints(table, self.manifest, time=time, ordered=ordered)

@@ -8,14 +8,22 @@ from typing import Annotated
 
 import typer
 
-from osdre.cli import demo, query, replay, serve, train
+from osdre.cli import changepoints, demo, query, replay, serve, train
 from osdre.cli.terminal import Notices, printable
 from osdre.errors import OsdreError
 
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (train.train, serve.serve, query.score, query.drift, replay.replay, demo.demo):
+for command in (
+    train.train,
+    serve.serve,
+    query.score,
+    query.drift,
+    changepoints.changepoints,
+    replay.replay,
+    demo.demo,
+):
     app.command()(command)
 
 

@@ -11,7 +11,7 @@ from osdre.http import dashboard
 from osdre.http.clock import every
 from osdre.http.metrics import MeasureRequests, Metrics
 from osdre.http.problems import PROBLEMS, handle_problems
-from osdre.http.routes import health, models, monitors
+from osdre.http.routes import changepoints, health, models, monitors
 from osdre.http.state import State
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
@@ -47,6 +47,12 @@ def create_app(registry: Registry, database: Database) -> FastAPI:
     app.state.osdre = state = State(registry, streams, Metrics(registry, streams))
     app.add_middleware(MeasureRequests, metrics=state.metrics)
     handle_problems(app)
-    for router in (models.router, monitors.router, health.router, dashboard.router):
+    for router in (
+        models.router,
+        changepoints.router,
+        monitors.router,
+        health.router,
+        dashboard.router,
+    ):
         app.include_router(router)
     return app

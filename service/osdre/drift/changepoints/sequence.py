@@ -1,0 +1,120 @@
+"""A table → its rows in the order in which they happened."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from osdre.arrays import Bools, Floats, Ints
+from osdre.errors import InputError, OsdreError
+from osdre.tables import Schema, bind, infer_schema, read_times
+from osdre.tables.messages import quoted
+from osdre.tables.names import fold, locate
+
+MIN_ROWS = 20
+
+_NAME = r'"(?:[^"\\]|\\.)*"'
+_REWORDINGS = {
+    rf"keep it with --\w+ {_NAME}": "keep it by giving a model that reads it",
+    rf"pass (?:--categorical {_NAME} or )?--ignore {_NAME}": "remove the column",
+    "a column of the reference": "a column of the table",
+    "left to model": "left to search",
+}
+"""Inference speaks of training, and of options that only training has."""
+
+
+@dataclass(frozen=True)
+class Sequence:
+    schema: Schema
+    values: Floats
+    order: Ints
+    """For each of those rows, its place in the table."""
+    times: pa.ChunkedArray | None
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, table: pa.Table, model: Schema | None, time: str | None, ordered: bool) -> Self:
+        if table.num_rows < MIN_ROWS:
+            raise InputError(
+                f"change points need at least {MIN_ROWS} rows, and this table has {table.num_rows}",
+                code="too_few_rows",
+            )
+        schema, warnings = (
+            _inferred(table, time, ordered)
+            if model is None
+            else _adapted(table, model, time, ordered)
+        )
+        rows = bind(table, schema)
+        warnings += [
+            f"column {quoted(name)} has categories that the model lacks, such as "
+            f"{quoted(unseen[0])}; they count as one"
+            for name, unseen in rows.unseen.items()
+        ]
+        empty = np.flatnonzero(np.isnan(rows.values).all(axis=0))
+        warnings += [f"column {quoted(schema.columns[i].name)} is all missing" for i in empty]
+        if schema.time is None:
+            return cls(schema, rows.values, np.arange(len(rows)), None, warnings)
+
+        order = np.argsort(read_times(table, schema.time), kind="stable")
+        if (np.diff(order) < 0).any():
+            warnings.append(
+                f"the rows were sorted by {quoted(schema.time)}; each point's row is its place in "
+                "the table as it was given"
+            )
+        header = table.column_names
+        (position,) = locate([schema.time], header, known=header if schema.time in header else ())
+        return cls(schema, rows.values[order], order, table.column(position), warnings)
+
+    @property
+    def numeric(self) -> Bools:
+        return np.array([column.kind == "numeric" for column in self.schema.columns])
+
+    def time_of(self, row: int) -> str | float | None:
+        """The cell of a row of the table in its time column."""
+        if self.times is None:
+            return None
+        cell = self.times[row]
+        if pa.types.is_timestamp(cell.type):  # Python's times stop at microseconds
+            cell = cell.cast(pa.timestamp("us", cell.type.tz), safe=False)
+        value = cell.as_py()
+        if isinstance(value, date):
+            return value.isoformat()
+        return value if isinstance(value, str | int | float) else str(value)
+
+
+def with_time(model: Schema, time: str | None) -> Schema:
+    """A model's schema with another time column, which is then no measurement."""
+    if time is None:
+        return model
+    columns = tuple(column for column in model.columns if fold(column.name) != fold(time))
+    if not columns:
+        raise InputError(f"{quoted(time)} is the model's only column; name another as the time")
+    return Schema(columns=columns, left_out=model.left_out, time=time, ordered=True)
+
+
+def _adapted(
+    table: pa.Table, model: Schema, time: str | None, ordered: bool
+) -> tuple[Schema, list[str]]:
+    schema = with_time(model, time)
+    schema = schema.model_copy(update={"ordered": schema.ordered or ordered})
+    if time is None and schema.time and fold(schema.time) not in map(fold, table.column_names):
+        warning = f"there is no time column {quoted(schema.time)}, so the rows are taken as given"
+        return schema.model_copy(update={"time": None}), [warning]
+    return schema, []
+
+
+def _inferred(table: pa.Table, time: str | None, ordered: bool) -> tuple[Schema, list[str]]:
+    try:
+        schema, notices = infer_schema(table, time=time, ordered=ordered)
+    except OsdreError as error:
+        raise type(error)(_reworded(str(error)), code=error.code) from error
+    return schema, [_reworded(notice) for notice in notices if " is left out: " in notice]
+
+
+def _reworded(message: str) -> str:
+    for pattern, replacement in _REWORDINGS.items():
+        message = re.sub(pattern, replacement, message)
+    return message

@@ -1,0 +1,44 @@
+"""The route that finds where a table's rows changed."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
+
+from osdre.drift.changepoints.budget import REQUEST_WORK
+from osdre.drift.changepoints.find import find_changepoints
+from osdre.drift.changepoints.result import ChangePoints
+from osdre.drift.changepoints.sequence import with_time
+from osdre.http.bodies import TABLE_SPEC, Table
+from osdre.http.state import Service
+
+router = APIRouter(tags=["change points"])
+
+_searches = asyncio.Semaphore(2)
+"""Searches are long. Those beyond these wait without a thread, which other routes need."""
+
+
+@router.post("/v1/changepoints", openapi_extra=TABLE_SPEC)
+async def changepoints(
+    table: Table,
+    service: Service,
+    model: Annotated[
+        str | None, Query(description="A model whose columns, types and order are used.")
+    ] = None,
+    time: Annotated[
+        str | None, Query(description="The column that orders the rows. Implies `ordered`.")
+    ] = None,
+    ordered: Annotated[
+        bool, Query(description="Declares that neighbouring rows may depend on each other.")
+    ] = False,
+) -> ChangePoints:
+    """The rows at which the distribution changed, in a table of at least 20 rows."""
+    schema = None if model is None else service.models[model].manifest
+
+    def find() -> ChangePoints:
+        rows = table.read(schema and with_time(schema, time))
+        return find_changepoints(rows, schema, time=time, ordered=ordered, work=REQUEST_WORK)
+
+    async with _searches:
+        return await run_in_threadpool(find)
