@@ -7,7 +7,7 @@ import pytest
 
 import osdre
 from osdre import example
-from tests.postgres import programs, running_postgres
+from tests.postgres import running_postgres
 from tests.processes import serving
 
 
@@ -63,8 +63,6 @@ def client(server):
 
 @pytest.fixture(scope="session")
 def postgres():
-    if not programs():
-        pytest.skip("PostgreSQL is not installed; scripts/install-tools installs it")
     with running_postgres() as running:
         yield running
 

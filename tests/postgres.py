@@ -11,16 +11,10 @@ from pathlib import Path
 
 import psycopg
 
+from tests.tools import tool
+
 # PostgreSQL refuses to run as root.
 USER = "nobody" if os.geteuid() == 0 else None
-
-
-def programs():
-    """The folder of the server's programs, which Debian keeps off the PATH, or None."""
-    found = shutil.which("pg_ctl") or max(
-        Path("/usr/lib").glob("postgresql/*/bin/pg_ctl"), default=0
-    )
-    return Path(found).parent if found else None
 
 
 def free_port():
@@ -48,7 +42,7 @@ class Postgres:
         return f"{server}/{name}"
 
     def _run(self, program, *arguments):
-        command = [programs() / program, *arguments, "--pgdata", self._folder / "data"]
+        command = [tool(program), *arguments, "--pgdata", self._folder / "data"]
         subprocess.run(command, check=True, user=USER, cwd=self._folder, stdout=subprocess.DEVNULL)
 
 

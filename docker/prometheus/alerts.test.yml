@@ -12,13 +12,13 @@ tests:
         values: 0 0 1 1 0 0
       - series: osdre_drift_alarm{job="osdre", instance="a", monitor="calm"}
         values: 0x5
-      - series: osdre_column_kl_nats{job="osdre", monitor="say \"hi\"", column="age"}
+      - series: osdre_alarm_column_kl_nats{job="osdre", monitor="say \"hi\"", column="age"}
         values: 0.25x5
-      - series: osdre_column_kl_nats{job="osdre", monitor="say \"hi\"", column="price"}
+      - series: osdre_alarm_column_kl_nats{job="osdre", monitor="say \"hi\"", column="price"}
         values: 1.5x5
-      - series: osdre_column_kl_nats{job="osdre", monitor="say \"hi\"", column="unmoved"}
-        values: 0x5
-      - series: osdre_column_kl_nats{job="osdre", monitor="calm", column="another"}
+      - series: osdre_alarm_change_timestamp_seconds{job="osdre", monitor="say \"hi\""}
+        values: 90x5
+      - series: osdre_alarm_column_kl_nats{job="osdre", monitor="calm", column="another"}
         values: 9x5
     alert_rule_test:
       - { alertname: OsdreDrift, eval_time: 1m }
@@ -29,8 +29,8 @@ tests:
             exp_annotations:
               summary: The rows of monitor say "hi" have drifted from the reference.
               description: >-
-                The osdre dashboard shows when the change began.
-                Columns that moved in the latest window: price (1.5 nats), age (0.25 nats).
+                The change began at about 1970-01-01 00:01:30 +0000 UTC.
+                Columns that moved: price (1.5 nats), age (0.25 nats).
       - { alertname: OsdreDrift, eval_time: 4m }
 
   - name: an alarm between two scrapes is not missed
@@ -48,7 +48,7 @@ tests:
           - exp_labels: { job: osdre, monitor: orders, severity: critical }
             exp_annotations:
               summary: The rows of monitor orders have drifted from the reference.
-              description: The osdre dashboard shows when the change began.
+              description: The alarm has resolved; the osdre dashboard shows it.
       - { alertname: OsdreDrift, eval_time: 8m }
 
   - name: a monitor is stale after an hour without rows

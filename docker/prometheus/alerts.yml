@@ -13,9 +13,13 @@ groups:
         annotations:
           summary: The rows of monitor {{ $labels.monitor }} have drifted from the reference.
           description: >-
-            The osdre dashboard shows when the change began.
-            {{- with printf "sort_desc(topk(3, max by (column) (osdre_column_kl_nats{job=%q, monitor=%q}) > 0))" $labels.job $labels.monitor | query }}
-            Columns that moved in the latest window:
+            {{ with printf "max(osdre_alarm_change_timestamp_seconds{job=%q, monitor=%q})" $labels.job $labels.monitor | query -}}
+            The change began at about {{ . | first | value | humanizeTimestamp }}.
+            {{- else -}}
+            The alarm has resolved; the osdre dashboard shows it.
+            {{- end }}
+            {{- with printf "sort_desc(topk(3, max by (column) (osdre_alarm_column_kl_nats{job=%q, monitor=%q})))" $labels.job $labels.monitor | query }}
+            Columns that moved:
             {{- range $i, $column := . }}{{ if $i }},{{ end }}
             {{ label "column" $column }} ({{ value $column | printf "%.2g" }} nats)
             {{- end }}.

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-from tests.ops.tools import tool
+from tests.tools import tool
 
 FLAGS = [
     "--disable-background-networking",

@@ -80,6 +80,7 @@ def test_metrics_are_right_after_a_restart(models, store, story):
         client.put_monitor("m", "example")
         window = client.ingest("m", story[:4000]).windows[-1]
         arrived = client.monitor("m").last_row_at.timestamp()
+        (alarm,) = client.alarms("m")
     with serving("serve", "--models", models, env={"OSDRE_STORE": store}) as server:
         assert samples(server.http, "m") == {
             ("osdre_drift_kl_nats", None): window.kl,
@@ -87,6 +88,8 @@ def test_metrics_are_right_after_a_restart(models, store, story):
             ("osdre_drift_kl_high_nats", None): window.kl_interval[1],
             **{("osdre_column_kl_nats", column.name): column.kl for column in window.columns},
             ("osdre_drift_alarm", None): 1,
+            ("osdre_alarm_change_timestamp_seconds", None): alarm.change_time.timestamp(),
+            **{("osdre_alarm_column_kl_nats", column.name): column.kl for column in alarm.columns},
             ("osdre_alarms_total", None): 1,
             ("osdre_monitor_rows_total", None): 4000,
             ("osdre_monitor_last_row_timestamp_seconds", None): arrived,

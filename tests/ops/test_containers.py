@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.ops.tools import ROOT, tool
 from tests.processes import run, serving
+from tests.tools import ROOT, tool
 
 DOCKERFILES = ["Dockerfile", "Dockerfile.cuda"]
 

@@ -15,8 +15,8 @@ import pytest
 import yaml
 
 from osdre import example
-from tests.ops.tools import ROOT, tool
 from tests.processes import run, serving, wait_for
+from tests.tools import ROOT, tool
 
 FILES = ROOT / "docker/prometheus"
 GRAFANA = json.loads((ROOT / "docker/grafana/dashboards/osdre.json").read_text())

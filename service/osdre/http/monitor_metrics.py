@@ -38,6 +38,8 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
     high = gauge("osdre_drift_kl_high_nats", "The upper end of its 95% interval.")
     columns = gauge("osdre_column_kl_nats", "KL of that window's most changed columns.", "column")
     alarm = gauge("osdre_drift_alarm", "1 while an alarm is open.")
+    began = gauge("osdre_alarm_change_timestamp_seconds", "When its change began.")
+    blamed = gauge("osdre_alarm_column_kl_nats", "Rough KL of the columns that it names.", "column")
     last_row = gauge("osdre_monitor_last_row_timestamp_seconds", "When the last row arrived.")
     alarms = CounterMetricFamily("osdre_alarms", "Alarms raised.", labels=["monitor"])
     rows = CounterMetricFamily("osdre_monitor_rows", "Rows taken in.", labels=["monitor"])
@@ -46,6 +48,10 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
         alarm.add_metric(name, monitor.state == "drifting")
         alarms.add_metric(name, monitor.alarms_total)
         rows.add_metric(name, monitor.rows_seen)
+        if monitor.open_alarm:
+            began.add_metric(name, monitor.open_alarm.change_time.timestamp())
+            for column in monitor.open_alarm.columns:
+                blamed.add_metric([*name, column.name], column.kl)
         if monitor.last_row_at:
             last_row.add_metric(name, monitor.last_row_at.timestamp())
         if window and window.kl is not None and window.kl_interval:
@@ -55,4 +61,4 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
                 family.add_metric(name, value)
             for column in window.columns[:MAX_COLUMNS]:
                 columns.add_metric([*name, column.name], column.kl)
-    return [kl, low, high, columns, alarm, last_row, alarms, rows]
+    return [kl, low, high, columns, alarm, began, blamed, last_row, alarms, rows]
