@@ -4,22 +4,21 @@ import math
 
 from osdre.errors import TooLargeError
 
-REQUEST_WORK = 400_000_000
-"""What the service spends on one request: about a minute of one core."""
+REQUEST_WORK = 5_000_000_000
+"""What the service spends on one request, in cells read: about a minute of one core."""
 
-_EXTRA_COLUMNS = 10
-_EXTRA_ROWS = 2000
-_EXTRA_CELLS = 1_000_000
-"""With the two above, what a pass costs however few its columns and its rows, mostly in shuffles."""
+_FITTING_ROWS = 10_000
+_EXTRA_WIDTH = 50
+"""Together, what a test costs however few its rows and its features."""
 
 
 class Budget:
     def __init__(self, work: float = math.inf) -> None:
         self._left = work
 
-    def spend(self, rows: int, columns: int) -> None:
-        """Count one pass over a range of rows, before it is made."""
-        self._left -= (rows + _EXTRA_ROWS) * (columns + _EXTRA_COLUMNS) + _EXTRA_CELLS
+    def spend(self, rows: int, width: int) -> None:
+        """Count one test, which read so many rows or blocks of so many features."""
+        self._left -= (rows + _FITTING_ROWS) * (width + _EXTRA_WIDTH)
         if self._left < 0:
             raise TooLargeError(
                 "the table has too many rows and changes for one request; if neighbouring rows "

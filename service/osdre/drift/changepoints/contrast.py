@@ -15,7 +15,7 @@ _MAX_ROWS = 5000
 _MAX_CELLS = 1_000_000
 """Of each side. More would hardly move a KL."""
 _DEALS = 24
-_SPREADS = 2
+_SPREADS = 4
 """Beyond the √(2 ln columns) spreads of noise that the luckiest column reaches."""
 
 
@@ -37,7 +37,7 @@ def contrast(before: Floats, after: Floats, numeric: Bools, block_rows: int) -> 
     kl = reference.joint_kl(window, phi).kl
 
     # Blocks of both sides are dealt into two like hands, between which any KL is noise.
-    both = Encoded(*map(np.concatenate, zip(reference.rows, window, strict=True)))
+    both = encoder(np.r_[before[first], after[second]])
     blocks = [rows // min(block_rows, len(rows) // 2) for rows in (first, second)]
     hands = [np.concatenate([_deal(side, rng) for side in blocks]) for _ in range(_DEALS)]
     size = effective_size(len(first), len(second))

@@ -76,7 +76,8 @@ def neighbour_correlation(values: Floats, numeric: Bools, points: Sequence[int])
     for columns, series in _series(values, numeric):
         for start, end in pairwise([0, *points, len(values)]):
             series[start:end] -= series[start:end].mean(axis=0)
-        own = np.sum(series[1:] * series[:-1], axis=0) / (np.sum(series**2, axis=0) + 1e-9)
+        products = np.delete(series[1:] * series[:-1], [point - 1 for point in points], axis=0)
+        own = products.sum(axis=0) / (np.sum(series**2, axis=0) + 1e-9)
         found[columns] = np.maximum(found[columns], own)
     return found
 
@@ -100,7 +101,7 @@ def _clear_starts(rows: int, length: int, points: Sequence[int]) -> Ints:
     """First rows of pairs of adjacent blocks that have no point inside. None, if they are few."""
     starts = np.arange(0, rows - 2 * length + 1, max(length // _STARTS_PER_BLOCK, 1))
     before, after = (np.searchsorted(points, starts + n, "right") for n in (0, 2 * length - 1))
-    clear = starts[before == after]
+    clear: Ints = starts[before == after]
     return clear if len(clear) >= min(MIN_BLOCKS, len(starts)) else clear[:0]
 
 

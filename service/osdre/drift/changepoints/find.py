@@ -28,7 +28,7 @@ def find_changepoints(
     ordered: bool = False,
     work: float = math.inf,
 ) -> ChangePoints:
-    """Where a table's rows changed, in the columns of a model or else in all that measure something.
+    """Where a table's rows changed, in a model's columns or else in all that measure something.
 
     A search that would cost more than `work` is refused.
     """
@@ -41,7 +41,7 @@ def find_changepoints(
     segments = np.split(values, rows)
     found = []
     for point, before, after in zip(points, segments, segments[1:], strict=False):
-        budget.spend(0, len(numeric))
+        budget.spend(len(before) + len(after), len(numeric))
         kl, moved = contrast(before, after, numeric, blocks.block_rows)
         columns = [ColumnDrift(name=schema.columns[i].name, kl=own) for i, own in moved.items()]
         row = int(sequence.order[point.row])

@@ -23,7 +23,7 @@ _SHUFFLES = (8, 24, 64, 160, 400)
 """The test stops at the first of these after which its verdict is plain."""
 _PLAINLY_CHANCE = 4
 """Shuffles that matched the observed evidence."""
-_PLAINLY_BELOW = 0.01
+_PLAINLY_BELOW = 0.03
 """As a share of the level of the test."""
 _TAIL = 0.25
 """The share of the shuffles to which a curve is fitted, for p-values too small to count."""
@@ -63,19 +63,19 @@ class Scan:
         best = self._evidence(squares).argmax()
         return Split(start, int(cuts[best]), end), squares[best]
 
-    def p_value(self, level: float, rng: np.random.Generator) -> float:
-        """A permutation test of "no change anywhere", which is most exact near `level`."""
+    def test(self, level: float, rng: np.random.Generator) -> tuple[float, int]:
+        """The p-value of "no change anywhere", most exact near `level`, and the shuffles made."""
         observed, null = self._observed.max(), list[float]()
         for shuffles in _SHUFFLES:
             while len(null) < shuffles:
                 null.append(self._scan(self._blocks[rng.permutation(len(self._blocks))]).max())
             matched = int(np.sum(np.array(null) >= observed - 1e-3))
             if matched >= _PLAINLY_CHANCE and matched > 2 * level * len(null):
-                return matched / len(null)
+                return matched / shuffles, shuffles
             p_value = max(_tail_share(np.array(null), observed), matched / len(null))
             if p_value < _PLAINLY_BELOW * level and shuffles > _SHUFFLES[0]:
                 break
-        return p_value
+        return p_value, shuffles
 
     def _scan(self, blocks: Floats) -> Floats:
         """The evidence for each split of the blocks in this order."""

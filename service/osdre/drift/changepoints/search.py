@@ -1,5 +1,6 @@
 """Binary segmentation: split while a test says so, then check each point between its neighbours."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,13 @@ _REACH_BLOCKS = 200
 """How far the exact row may lie from the best cut between blocks."""
 _SWEEPS = 3
 """Points hardly move after the second, but two of them may nudge each other for ever."""
+_MANY_POINTS = 100
+_STILL_SEARCHING = (
+    f"{_MANY_POINTS} change points so far; if neighbouring rows depend on each other, most are "
+    "false, and --ordered is both right and quicker"
+)
+
+logger = logging.getLogger("osdre")
 
 
 class Point(NamedTuple):
@@ -59,6 +67,8 @@ class _Search:
             start, end = pending.pop()
             if point := self._examine(start, end, alone=False):
                 rows.append(point.row)
+                if len(rows) == _MANY_POINTS and self._block_rows == 1:
+                    logger.info(_STILL_SEARCHING)
                 pending += [(start, point.row), (point.row, end)]
         return self._confirm(sorted(rows))
 
@@ -84,14 +94,14 @@ class _Search:
         shortest = max(-(-_MIN_SIDE_ROWS // width), _MIN_SIDE_BLOCKS)
         if rows // width < 2 * shortest:
             return None
-        self._budget.spend(rows, columns)
 
         rng = np.random.default_rng(0)
         segment = Segment(self._values[start:end], self._numeric, rng)
         edges = np.linspace(0, rows, rows // width + 1).round().astype(int)
         scan = Scan(segment.blocks(edges), segment.groups, shortest)
         level = ALPHA * rows / len(self._values)
-        p_value = scan.p_value(level, rng)
+        p_value, shuffles = scan.test(level, rng)
+        self._budget.spend(rows + shuffles * len(edges), columns + len(segment.groups))
         if p_value >= level:
             return None
         split, squares = scan.best_cut(*((0, len(edges) - 1) if alone else scan.clearest()))
