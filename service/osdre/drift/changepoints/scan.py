@@ -23,7 +23,7 @@ _SHUFFLES = (8, 24, 64, 160, 400)
 """The test stops at the first of these after which its verdict is plain."""
 _PLAINLY_CHANCE = 4
 """Shuffles that matched the observed evidence."""
-_PLAINLY_BELOW = 0.03
+_PLAINLY_BELOW = 0.02
 """As a share of the level of the test."""
 _TAIL = 0.25
 """The share of the shuffles to which a curve is fitted, for p-values too small to count."""

@@ -12,11 +12,13 @@ from osdre.drift.changepoints.placement import place
 from osdre.drift.changepoints.scan import Scan, Split
 from osdre.drift.changepoints.segment import Segment
 
-ALPHA = 0.02
+ALPHA = 0.01
 """The chance of any false point. Segments share it by their length, however many there are."""
 
 _MIN_SIDE_ROWS = 5
 _MIN_SIDE_BLOCKS = 2
+_SHORT_ROWS = 30
+"""A shorter segment must pass a stricter test: the search chose its ends to make it stand out."""
 _BLOCKS_PER_ROOT = 32
 """n rows are summed into at most 32 √n blocks, so that shuffling costs less than reading them."""
 _MAX_BLOCK_CELLS = 2_000_000
@@ -108,4 +110,6 @@ class _Search:
         rough = Split(*edges[list(split)].tolist())
         reach, ordered = _REACH_BLOCKS * width, self._block_rows > 1
         row = place(segment, rough, squares, _MIN_SIDE_ROWS, reach, ordered)
+        if alone and p_value >= level * (min(row, rows - row) / _SHORT_ROWS) ** 2:
+            return None
         return Point(start + row, p_value)

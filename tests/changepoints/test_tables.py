@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from osdre import OsdreError, example
+from osdre.drift.changepoints.find import find_changepoints
+from osdre.tables import Column, Schema
+
+
+@pytest.fixture
+def stepped(rng):
+    """Hourly rows whose value moves at row 120."""
+    value = rng.normal(size=300) + 8 * (np.arange(300) >= 120)
+    return pd.DataFrame({"at": pd.date_range("2024-01-01", periods=300, freq="h"), "value": value})
+
+
+def rows_of(result):
+    return [point.row for point in result.changepoints]
+
+
+@pytest.mark.parametrize("rows", [0, 1, 19])
+def test_too_few_rows_are_refused_with_the_number_needed(stepped, rows):
+    with pytest.raises(OsdreError, match="at least 20 rows") as caught:
+        find_changepoints(stepped[:rows])
+    assert caught.value.code == "too_few_rows"
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([1.5] * 100, []),
+        (["a"] * 100, []),
+        ([None] * 100, []),
+        ([0.0] * 12 + [5.0] * 12, [12]),
+        (["a"] * 60 + ["b"] * 43, [60]),
+        ([1e9] * 60 + [1e9 + 1] * 43, [60]),
+        ([None] * 60 + [2.5] * 43, [60]),
+        ([2.5] * 60 + [None] * 43, [60]),
+    ],
+)
+def test_columns_without_noise(cells, expected, ordered):
+    result = find_changepoints({"x": cells}, ordered=ordered)
+    assert rows_of(result) == expected
+    assert all(0 < point.kl < np.inf for point in result.changepoints)
+
+
+@pytest.mark.parametrize("row", [0, 500, 999])
+def test_a_wild_row_is_no_change_and_hides_none(rng, row):
+    values = rng.normal(size=(1000, 4))
+    values[row] = 1e12
+    assert rows_of(find_changepoints(values)) == []
+    values[300:, 0] += 2
+    assert rows_of(find_changepoints(values)) == pytest.approx([300], abs=5)
+
+
+def test_bookkeeping_and_empty_columns_are_named_and_harmless(stepped):
+    result = find_changepoints(stepped.assign(n=range(300), empty=np.nan))
+    assert rows_of(result) == [120]
+    assert [warning.split('"')[1] for warning in result.warnings] == ["at", "n", "empty"]
+    assert "--numeric" not in result.warnings[1]
+
+
+@pytest.mark.parametrize(
+    ("table", "time", "message"),
+    [
+        ({"x": ["abc", *np.arange(30) / 7]}, None, 'row 0: "abc" .* or remove the column$'),
+        ({"n": range(30)}, None, "is left to search.* by giving a model"),
+        ({"x": [0.5] * 30}, "t", '"t", which is not a column of the table'),
+    ],
+)
+def test_errors_offer_no_options_of_training(table, time, message):
+    with pytest.raises(OsdreError, match=message):
+        find_changepoints(pd.DataFrame(table).astype(str), time=time)
+
+
+def test_rows_are_sorted_by_time_and_counted_as_given(stepped):
+    shuffled = stepped.sample(frac=1, random_state=0)
+    result = find_changepoints(shuffled, time="AT")
+    (point,) = result.changepoints
+    assert (shuffled.index[point.row], point.time) == (120, "2024-01-06T00:00:00")
+    assert result.ordered
+    assert "sorted" in result.warnings[0]
+
+
+def test_a_model_gives_its_time_column_and_does_without_it(stepped):
+    model = Schema(columns=(Column(name="value", kind="numeric"),), time="at", ordered=True)
+    assert rows_of(find_changepoints(stepped[::-1].set_index("at"), model)) == [179]
+    result = find_changepoints(stepped[["value"]], model)
+    assert (rows_of(result), result.ordered) == ([120], True)
+    assert 'no time column "at"' in result.warnings[0]
+
+
+def test_a_model_reads_only_its_own_columns(model, rng):
+    table = example.orders(600, rng).append_column("other", pa.array([0] * 300 + [1] * 300))
+    assert rows_of(model.changepoints(table)) == []
+    with pytest.raises(OsdreError, match='no column "amount"'):
+        model.changepoints(table.drop_columns("amount"))
+
+
+def test_a_category_that_the_model_lacks(model, rng):
+    table = example.orders(600, rng).to_pandas()
+    table.loc[400:, "country"] = "PT"
+    result = model.changepoints(table)
+    assert (rows_of(result), result.changepoints[0].columns[0].name) == ([400], "country")
+    assert '"PT"' in result.warnings[0]
+
+
+def test_a_search_stops_when_its_work_is_spent(stepped):
+    with pytest.raises(OsdreError, match="osdre changepoints") as caught:
+        find_changepoints(stepped, work=1_000_000)
+    assert (caught.value.status, caught.value.code) == (413, "too_much_work")
