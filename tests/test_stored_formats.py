@@ -30,7 +30,7 @@ def test_a_store_of_schema_1(rng, tmp_path):
     monitors = Monitors(Database(f"sqlite:///{file}"), Registry(tmp_path))
     windows, alarms = history(monitors)
     assert [window.drifted for window in windows] == [0, 0, 1, 0, 0, 0, 1]
-    assert [(alarm.row, alarm.resolved_row) for alarm in alarms] == [(202, 500), (699, None)]
+    assert [(alarm.row, alarm.resolved_row) for alarm in alarms] == [(202, 500), (626, None)]
     assert monitors.rows("m", RowPage())[0].shape == (750, 3)
 
     more = example.orders(650, rng)

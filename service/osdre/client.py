@@ -42,6 +42,8 @@ class Client:
         retry_seconds: float = 30,
     ) -> None:
         key = (api_key or os.environ.get("OSDRE_API_KEY", "")).strip()
+        if not key.isprintable():
+            raise OsdreError("the API key has a control character; copy it again")
         headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
         try:
             self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
@@ -80,7 +82,9 @@ class Client:
 
     def put_monitor(self, name: str, model: str, **settings: float | None) -> Monitor:
         """Make or change a monitor. Settings that are not given take their defaults."""
-        return Monitor(**self._json("PUT", _monitor(name), json={"model": model, **settings}))
+        body = orjson.dumps({"model": model, **settings}, option=orjson.OPT_SERIALIZE_NUMPY)
+        headers = {"Content-Type": "application/json"}
+        return Monitor(**self._json("PUT", _monitor(name), content=body, headers=headers))
 
     def monitor(self, name: str) -> Monitor:
         return Monitor(**self._json("GET", _monitor(name)))
@@ -91,9 +95,9 @@ class Client:
     def delete_monitor(self, name: str) -> None:
         self._request("DELETE", _monitor(name))
 
-    def ingest(self, name: str, table: TableLike, *, key: str | None = None) -> Ingested:
+    def ingest(self, name: str, table: TableLike, *, key: object = None) -> Ingested:
         """Add rows to a monitor. Give a `key` if your own code may send the batch again."""
-        headers = {"Idempotency-Key": key or uuid.uuid4().hex}
+        headers = {"Idempotency-Key": quote(str(uuid.uuid4() if key is None else key))}
         path = _monitor(name)
         return Ingested(**self._post(f"{path}/rows", table, f"{path}/model", headers=headers))
 
@@ -154,6 +158,10 @@ class Client:
             return answer
         problem = _parse(answer)
         raise _failure(answer, problem.get("error"), problem.get("code"))
+
+
+def model_schema(client: Client, name: str) -> Schema:
+    return Schema(**client._json("GET", _model(name)))
 
 
 def monitor_schema(client: Client, name: str) -> Schema:

@@ -33,7 +33,7 @@ def test_filters_follow_their_recursions_across_batches(rng):
 
 
 def test_thresholds_of_exponential_scores_are_logarithms(rng):
-    thresholds = Thresholds.fit(rng.exponential(size=100_000))
+    thresholds = Thresholds.fit([rng.exponential(size=100_000)])
     for rows in (100, 10_000, 1_000_000):
         assert thresholds.at(rows) == pytest.approx(np.log(rows), rel=0.1)
 

@@ -26,7 +26,7 @@ def test_an_alarm_opens_once_says_when_and_where_and_resolves(monitors, story, n
 
 def test_batches_of_any_size_give_the_same_windows_and_alarms(monitors, story):
     rows, results = story[2250:2650], []
-    rows = pa.concat_tables([rows, story[5000:5400]])
+    rows = pa.concat_tables([rows, story[5000:5600]])
     for size in (1, 7, 8000):
         put(monitors, str(size), window_rows=100, retain_rows=0)
         feed(monitors, rows, size, str(size))
@@ -59,10 +59,17 @@ def test_a_second_change_raises_a_second_alarm(monitors, story):
     assert abs(answer.alarms[1].change_row - 8000) <= 10
 
 
-def test_a_change_below_min_kl_is_paged_once(monitors, rng):
+def test_a_change_below_min_kl_is_paged_once_and_a_larger_one_at_once(monitors, rng):
     put(monitors, min_kl=5)
-    feed(monitors, example.orders(8000, rng, drift=1))
-    assert [alarm.resolved_row for alarm in history(monitors)[1]] == [2000]
+    (alarm,) = feed(monitors, example.orders(8000, rng, drift=0.5)).alarms
+    assert alarm.resolved_row == 1000
+    assert feed(monitors, example.orders(200, rng, drift=3)).alarms
+
+
+@pytest.mark.parametrize(("window_rows", "drift"), [(1000, 0.17), (100, 0.4), (20, 0.8)])
+def test_a_lasting_change_that_windows_barely_see_does_not_flap(monitors, rng, window_rows, drift):
+    put(monitors, window_rows=window_rows)
+    assert len(feed(monitors, example.orders(2000 + 40 * window_rows, rng, drift)).alarms) == 1
 
 
 def test_windows_catch_what_is_too_slow_for_the_detector(monitors, rng):

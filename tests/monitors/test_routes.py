@@ -44,6 +44,12 @@ def test_a_key_counts_a_batch_once(client, http, story):
     request = {"json": story[:30].to_pylist(), "headers": {"Idempotency-Key": "batch 1"}}
     answers = [http.post("/v1/monitors/keyed/rows", **request).json() for _ in range(2)]
     assert answers == [{"rows_seen": 30, "windows": [], "alarms": []}] * 2
+    for _ in range(2):
+        assert client.ingest("keyed", story[:20], key="é\n").rows_seen == 50
+
+
+def test_settings_without_their_content_type_are_explained(http):
+    assert "Content-Type" in http.put("/v1/monitors/m", data={"model": "example"}).json()["error"]
 
 
 @pytest.mark.parametrize(

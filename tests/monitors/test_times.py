@@ -70,11 +70,31 @@ def test_only_time_windows_need_the_time_column(monitors, rng):
     feed(monitors, rows.drop_columns("at"))
     feed(monitors, rows)
     assert monitors.rows("m", Page())[0]["at"].null_count == 50
+    assert (
+        "dated by their arrival"
+        in put(monitors, "m", "timed", window_rows=50).last_window.warnings[-1]
+    )
+
+
+def test_an_epochs_unit_does_not_depend_on_its_batch(monitors):
+    put(monitors, model="timed")
+    feed(monitors, pa.table({"at": [1.7e12, 1.7e15, 1.7e9], "level": [0.0] * 3}))
+    assert len(monitors.rows("m", Page())[0]["at"].unique()) == 1
+
+
+def test_an_alarm_resolves_though_every_window_is_too_short(monitors, rng):
+    put(monitors, model="timed", window_seconds=3600)
+    rows = readings(range(0, 9000, 6), rng)
+    shift = 4 * (np.arange(1500) // 50 == 2)
+    (alarm,) = feed(
+        monitors, rows.set_column(1, "level", pa.array(shift + rows["level"].to_numpy()))
+    ).alarms
+    assert 100 <= alarm.row < 120 < alarm.resolved_row
 
 
 def test_times_that_cannot_be_right_are_refused(monitors):
     put(monitors, model="timed", window_seconds=60)
-    for times, cause in (["01/02/2024"] * 3, "day or the month"), ([1e9, 1e9, 1e15], "calendar"):
+    for times, cause in (["01/02/2024"] * 3, "day or the month"), ([1e9, 1e9, 1e30], "calendar"):
         with pytest.raises(osdre.OsdreError, match=cause):
             feed(monitors, pa.table({"at": times, "level": [0.0] * 3}))
 

@@ -1,6 +1,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,7 +15,7 @@ def ends(times, bounds=(), **sizes):
     for start, end in pairwise([0, *sorted(bounds), len(times)]):
         batch = np.array(times[start:end], float)
         for piece in cut(window, batch, MonitorSettings(model="m", **sizes)):
-            window = OpenWindow() if piece.closes else piece.window
+            window = piece.window.following() if piece.closes else piece.window
             found += [start + piece.end] * piece.closes
     return found
 
@@ -32,7 +33,16 @@ def test_late_rows_join_the_open_window():
 
 def test_one_row_from_the_future_does_not_stall_windows():
     times = [1e9, *range(1000)]
-    assert ends(times, window_seconds=250) == [102, 251, 501, 751]
+    assert ends(times, window_seconds=250) == [251, 501, 751]
+
+
+def test_a_host_with_a_fast_clock_does_not_shred_windows(rng):
+    times = np.arange(6000) / 10 + 300 * (rng.random(6000) < 0.05)
+    assert np.diff(ends(times, window_seconds=60))[1:] == pytest.approx(600, abs=10)
+
+
+def test_a_gap_in_sorted_times_is_believed_at_once():
+    assert ends([1, 2, 500, 900, 901], window_seconds=10) == [2, 3]
 
 
 @settings(derandomize=True, deadline=None)

@@ -9,10 +9,10 @@ from typer import Option
 
 from osdre.cli.options import Decimal, Encoding, TableFile
 from osdre.cli.terminal import printable
-from osdre.client import Client, monitor_schema
+from osdre.client import Client, model_schema, monitor_schema
 from osdre.errors import OsdreError
 from osdre.monitors.batch import Batch
-from osdre.records import Alarm
+from osdre.records import Alarm, Monitor
 from osdre.tables import Schema, bind, read_file
 
 logger = logging.getLogger("osdre")
@@ -26,41 +26,49 @@ def replay(
         str | None, Option(metavar="NAME", help="Make the monitor on this model, if there is none.")
     ] = None,
     batch_rows: Annotated[int, Option(min=1, help="Rows in one request.")] = 1000,
+    skip: Annotated[int, Option(min=0, help="Leave out this many of the first rows.")] = 0,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
     """Send a file's rows to a monitor, oldest first, and print the alarms that they raise."""
     with Client(url, retry_seconds=0) as first:  # a mistyped URL should fail at once
-        _ensure_monitor(first, monitor, model)
+        found = _existing(first, monitor, model)
     with Client(url) as client:
-        schema, timed = monitor_schema(client, monitor), client.monitor(monitor).window_seconds
+        schema = monitor_schema(client, monitor) if found else model_schema(client, model or "")
         table = read_file(file, schema, encoding=encoding, decimal=decimal)
-        table, windows, alarms = _checked(table, schema, bool(timed)), [], 0
-        for start in range(0, len(table), batch_rows):
-            try:
-                answer = client.ingest(monitor, table.slice(start, batch_rows))
-            except OsdreError as error:
-                raise OsdreError(f"{error} (the first {start:,} rows were taken)") from error
-            windows += [window.drifted for window in answer.windows]
-            alarms += len(answer.alarms)
-            for alarm in answer.alarms:
-                print(_describe(alarm), flush=True)
-        print(
-            f"Rows sent: {len(table):,}. Windows closed: {len(windows):,}, drifted: "
-            f"{sum(windows):,}. Alarms: {alarms:,}. The monitor is {client.monitor(monitor).state}."
-        )
+        table = _checked(table, schema, timed=bool(found and found.window_seconds))
+        for warning in (found or client.put_monitor(monitor, model or "")).warnings:
+            logger.warning("%s", warning)
+        _send(client, monitor, table, range(skip, len(table), batch_rows), schema)
 
 
-def _ensure_monitor(client: Client, name: str, model: str | None) -> None:
+def _send(client: Client, monitor: str, table: pa.Table, starts: range, schema: Schema) -> None:
+    windows, alarms = [], 0
+    for start in starts:
+        try:
+            answer = client.ingest(monitor, table.slice(start, starts.step))
+        except (OsdreError, KeyboardInterrupt) as error:
+            raise OsdreError(
+                f"{str(error) or 'interrupted'}; the first {start:,} rows were taken, and perhaps "
+                f"one batch more. To go on, add --skip {start}"
+            ) from error
+        windows += [window.drifted for window in answer.windows]
+        alarms += len(answer.alarms)
+        for alarm in answer.alarms:
+            print(_describe(alarm, schema), flush=True)
+    print(
+        f"Rows sent: {len(table[starts.start :]):,}. Windows closed: {len(windows):,}, drifted: "
+        f"{sum(windows):,}. Alarms: {alarms:,}. The monitor is {client.monitor(monitor).state}."
+    )
+
+
+def _existing(client: Client, name: str, model: str | None) -> Monitor | None:
     found = next((monitor for monitor in client.monitors() if monitor.name == name), None)
-    if found is None and model:
-        found = client.put_monitor(name, model)
-    if found is None:
+    if found is None and not model:
         raise OsdreError(f'there is no monitor "{name}"; add --model to make it')
-    if model not in (None, found.model):
+    if found and model not in (None, found.model):
         raise OsdreError(f'the monitor "{name}" is on the model "{found.model}"; leave out --model')
-    for warning in found.warnings:
-        logger.warning("%s", warning)
+    return found
 
 
 def _checked(table: pa.Table, schema: Schema, timed: bool) -> pa.Table:
@@ -69,6 +77,7 @@ def _checked(table: pa.Table, schema: Schema, timed: bool) -> pa.Table:
     return batch.table.take(np.argsort(batch.times, kind="stable"))
 
 
-def _describe(alarm: Alarm) -> str:
+def _describe(alarm: Alarm, schema: Schema) -> str:
     columns = ", ".join(printable(column.name) for column in alarm.columns)
-    return f"Alarm at row {alarm.row:,}: changed from row {alarm.change_row:,}, in {columns}"
+    since = f" ({alarm.change_time:%Y-%m-%d %H:%M:%S} UTC)" if schema.time else ""
+    return f"Alarm at row {alarm.row:,}: changed from row {alarm.change_row:,}{since}, in {columns}"

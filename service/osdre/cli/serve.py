@@ -1,7 +1,9 @@
 """The command that starts the service."""
 
 import logging
+import signal
 import socket
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -53,4 +55,6 @@ def run(models: Path, store: str, listener: socket.socket) -> None:
 
     app = create_app(Registry(models), Database(store))
     logging.getLogger("osdre").info("Serving on %s", url_of(listener))
+    # uvicorn finishes its requests and raises the signal again, which would skip all cleaning up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from osdre.errors import InputError, OsdreError
+from osdre.errors import InputError, OsdreError, UnsupportedFormatError
 
 
 class Problem(BaseModel):
@@ -41,6 +41,9 @@ def handle_problems(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
+        if isinstance(error.body, bytes):
+            unread = "the body must be JSON, with Content-Type: application/json"
+            return problem(UnsupportedFormatError.status, UnsupportedFormatError.code, unread)
         faults = (f'"{fault["loc"][-1]}": {fault["msg"]}' for fault in error.errors())
         return problem(InputError.status, "bad_parameter", "; ".join(faults))
 

@@ -86,6 +86,6 @@ def _event_times(table: pa.Table, name: str) -> Floats:
     times = read_times(table, name)
     outside = (times < _YEARS_2_TO_9998[0]) | (times > _YEARS_2_TO_9998[1])
     if outside.any():
-        problem = "the time is outside the calendar; give all of a batch's times in one unit"
+        problem = "the time is outside the calendar; correct it or remove the row"
         raise cell_error(name, int(outside.argmax()), problem)
     return times

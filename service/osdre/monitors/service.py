@@ -142,7 +142,8 @@ class Monitors:
         """A page of the retained rows, their numbers, and the `after` of the next page."""
 
         def work(ledger: Ledger) -> tuple[pa.Table, range, int | None]:
-            names = self._engine(name, ledger).manifest.names
+            schema = self._engine(name, ledger).manifest
+            names = [*schema.names, schema.time] if schema.time else schema.names
             left = page.following(range(ledger.state.retained_row, ledger.state.rows_seen))
             shown = left[: min(page.limit, MAX_BODY_CELLS // 10 // len(names))]
             if not shown:

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from osdre.drift.online.filters import MEMORIES, Memory
+from osdre.drift.online.watch import Watch
 from osdre.monitors.windowing import OpenWindow
 from osdre.records import Alarm, Monitor, MonitorSettings, Window
 
@@ -36,12 +37,11 @@ class State(BaseModel):
 
     alarms_total: int = 0
     open_alarm: Alarm | None = None
-    quiet_windows: int = 0
-    """Measured windows in a row, under the open alarm, that were not drifted."""
+    quiet_row: int = 0
+    """The first row after the last alarm, and after the last drifted window."""
     normal_row: int = 0
     """Where the stream was last found normal. A new change cannot have begun earlier."""
-    armed: bool = True
-    """Whether the detector has been calm since it was last over its threshold."""
+    watch: Watch = Watch()
     means: bytes = b""
     cusum: float = 0
 

@@ -11,12 +11,14 @@ from osdre.arrays import Floats
 from osdre.drift.null import MIN_WINDOW_ROWS
 from osdre.drift.online.blame import MAX_BLAMED, blame
 from osdre.drift.online.detector import BLOCK_ROWS, unsupported_rate
+from osdre.drift.online.watch import Watch
 from osdre.drift.result import ColumnDrift
 from osdre.engine import Engine
 from osdre.errors import TooLargeError
 from osdre.monitors.batch import Batch, as_datetime
+from osdre.monitors.measure import measure
 from osdre.monitors.state import LOOK_BACK_ROWS, State
-from osdre.monitors.windowing import OpenWindow, cut
+from osdre.monitors.windowing import cut
 from osdre.records import Alarm, MonitorSettings, Window
 from osdre.tables import Rows
 
@@ -24,8 +26,10 @@ MAX_WINDOWS_PER_BATCH = 10_000
 
 _WINDOW_SHARE = 0.1
 """The share of false alarms left to windows, which can see changes that the detector cannot."""
-_QUIET_WINDOWS = 2
-"""This many without drift resolve an alarm, even if a change too small to matter goes on."""
+_TELLING_ROWS = 200
+"""Fewer rows can miss a change that goes on, so they resolve an alarm only if the score is calm."""
+_NORMAL_P_VALUE = 0.05
+"""Resolving takes this, or half of `min_kl`, so that a borderline drift does not flap."""
 
 
 @dataclass
@@ -79,22 +83,20 @@ class Stream:
             return
         start = state.window_row
         self.changes.chunks[start] = rows = self._rows(start, state.rows_seen)
-        self.changes.windows.append(window := self._measure(rows))
-        state.window, state.due = OpenWindow(), None
-        if not state.armed:
+        self.changes.windows.append(window := measure(self._engine, state, rows))
+        state.window, state.due = state.window.following(), None
+        if window.p_value is not None:
+            state.last_window = window
+        if state.open_alarm or state.watch.tolerated:
             state.cusum = 0  # or it would take as long to fall as the drift lasted
-        if window.p_value is None:
-            return
-        state.last_window = window
-        if state.open_alarm:
-            state.quiet_windows = 0 if window.drifted else state.quiet_windows + 1
-            if state.quiet_windows >= (1 if state.armed else _QUIET_WINDOWS):
-                self._resolve()
-        elif window.drifted:
-            rare = _WINDOW_SHARE * window.rows / state.settings.false_alarm_rows
-            if window.p_value < rare:
-                moved = [column for column in window.columns[:MAX_BLAMED] if column.kl]
-                self._raise(start, rows, moved or self._blame(rows.bound(self._engine.manifest)))
+        state.watch.relax()
+        if window.drifted:
+            state.quiet_row = state.rows_seen
+        if state.open_alarm and self._is_normal_again(window):
+            self._resolve()
+        elif not state.open_alarm and self._is_news(window):
+            moved = [column for column in window.columns[:MAX_BLAMED] if column.kl]
+            self._raise(start, rows, moved or self._blame(rows.bound(self._engine.manifest)))
 
     def configure(self, settings: MonitorSettings, engine: Engine) -> None:
         """Rows that came under the old settings are measured under them."""
@@ -106,7 +108,7 @@ class Stream:
         if rebased:
             self._resolve()
             state.baseline_row, state.last_window = state.rows_seen, None
-            state.armed, state.means, state.cusum = True, b"", 0
+            state.watch, state.means, state.cusum = Watch(), b"", 0
         state.forgotten_rows = state.retained_row
         state.settings, state.version = settings, engine.bundle.version
         state.warnings = warnings_for(settings, engine)
@@ -115,14 +117,30 @@ class Stream:
         state, detector = self.state, self._engine.detector
         scores, causes, memory = detector.read(self._engine.signals(values), state.recall())
         state.remember(memory)
-        over = np.flatnonzero(scores > detector.thresholds.at(state.settings.false_alarm_rows))
-        calm = np.flatnonzero(scores <= detector.thresholds.calm)
-        fresh = over if state.armed else over[over > calm.min(initial=len(values))]
-        if len(fresh) and not state.open_alarm:
-            self._raise_from_detector(state.rows_seen + int(fresh[0]), int(causes[fresh[0]]))
-        if len(over) or len(calm):
-            state.armed = bool(calm.max(initial=-1) > over.max(initial=-1))
+        over = state.watch.first_over(scores, detector.thresholds, state.settings.false_alarm_rows)
+        if over is not None and not state.open_alarm:
+            self._raise_from_detector(state.rows_seen + over, int(causes[over]))
         state.rows_seen += len(values)
+
+    def _is_news(self, window: Window) -> bool:
+        settings = self.state.settings
+        if not window.drifted or window.p_value is None or window.kl_interval is None:
+            return False
+        is_known = self.state.watch.tolerated and window.kl_interval[0] < 2 * settings.min_kl
+        rare = _WINDOW_SHARE * window.rows / settings.false_alarm_rows
+        return window.p_value < rare and not is_known
+
+    def _is_normal_again(self, window: Window) -> bool:
+        """Short windows are judged together, on their rows since the last sign of drift."""
+        state, end = self.state, window.end_row
+        start = max(state.quiet_row, min(window.start_row, end - LOOK_BACK_ROWS))
+        if end - start < (_TELLING_ROWS if state.watch.height else MIN_WINDOW_ROWS):
+            return False
+        kl, p_value = window.kl, window.p_value
+        if start != window.start_row or kl is None or p_value is None:
+            pooled = self._engine.drift(self._rows(start, end).bound(self._engine.manifest))
+            kl, p_value = pooled.kl, pooled.p_value
+        return p_value > _NORMAL_P_VALUE or kl < state.settings.min_kl / 2
 
     def _raise_from_detector(self, row: int, cause: int) -> None:
         recent = self._rows(max(row + 1 - LOOK_BACK_ROWS, self.state.normal_row), row + 1)
@@ -144,6 +162,7 @@ class Stream:
         )
         self.state.open_alarm = self.changes.raised[alarm.row] = alarm
         self.state.alarms_total += 1
+        self.state.quiet_row = alarm.row + 1
 
     def _resolve(self) -> None:
         state = self.state
@@ -153,31 +172,8 @@ class Stream:
                 self.changes.raised[alarm.row] = alarm
             else:
                 self.changes.resolved = alarm
-        state.open_alarm, state.quiet_windows, state.normal_row = None, 0, state.rows_seen
-
-    def _measure(self, batch: Batch) -> Window:
-        state = self.state
-        window = Window(
-            start_row=state.window_row,
-            end_row=state.rows_seen,
-            start_time=as_datetime(batch.times.min()),
-            end_time=as_datetime(batch.times.max()),
-            version=state.version,
-            rows=len(batch),
-            kl=None,
-            kl_interval=None,
-            p_value=None,
-            drifted=False,
-            columns=[],
-            warnings=[f"too few rows: drift needs {MIN_WINDOW_ROWS}, and these are {len(batch)}"],
-        )
-        if len(batch) >= MIN_WINDOW_ROWS:
-            rows = batch.bound(self._engine.manifest)
-            drift = self._engine.drift(rows, min_kl=state.settings.min_kl)
-            window = window.model_copy(update=dict(drift))
-        if late := state.window.late:
-            window.warnings.append(f"{late:,} of these rows came late, after rows of a later time")
-        return window
+        state.open_alarm, state.normal_row = None, state.rows_seen
+        state.watch.tolerate()
 
     def _rows(self, start: int, end: int) -> Batch:
         new = self._first_new

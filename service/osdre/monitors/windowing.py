@@ -1,24 +1,51 @@
 """Where a stream is cut into windows. The cuts do not depend on how it is cut into batches."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
 
 from osdre.arrays import Floats
 from osdre.records import MAX_WINDOW_ROWS, MonitorSettings
 
-_MAX_LATE_LEAD = 100
-"""A window in which late rows lead by this many was opened by a wrong clock, and is closed."""
+_AGREEING_ROWS = 5
+"""So many rows in a row, all far from the open window's time, are believed over it."""
 
 
-class OpenWindow(BaseModel, frozen=True):
+@dataclass
+class OpenWindow:
     rows: int = 0
     period: float = 0
-    """Of its first row: the time over `window_seconds`, rounded down."""
-    late: int = 0
-    """Rows from an earlier period."""
+    """Its time over `window_seconds`, rounded down."""
+    strays: int = 0
+    """Rows of another period."""
+    streak: int = 0
+    """The last rows that were all far ahead or, if negative, far behind."""
+    wary: bool = False
+    """Whether a wrong clock has shown itself, so that one row far ahead proves nothing."""
+
+    def is_ended_by(self, period: float) -> bool:
+        believed = period == self.period + 1 or not self.wary or self.streak + 1 >= _AGREEING_ROWS
+        return self.rows > 0 and period > self.period and believed
+
+    def take(self, period: float, most: int) -> int:
+        """Add up to `most` rows of one period, and say how many."""
+        if not self.rows:
+            self.period = period
+        side = 0 if abs(period - self.period) <= 1 else 1 if period > self.period else -1
+        taken = 1 if side else most
+        self.rows += taken
+        self.strays += taken * (period != self.period)
+        self.streak = self.streak + side if self.streak * side > 0 else side
+        if self.streak <= -_AGREEING_ROWS and 2 * self.strays > self.rows:
+            self.period, self.strays = period, self.rows - self.strays
+            self.streak, self.wary = 0, True
+        return taken
+
+    def following(self) -> "OpenWindow":
+        return OpenWindow(wary=self.wary and self.strays > 0)
 
 
 class Piece(NamedTuple):
@@ -32,18 +59,16 @@ class Piece(NamedTuple):
 
 def cut(window: OpenWindow, times: Floats, settings: MonitorSettings) -> Iterator[Piece]:
     """A piece has no rows if the batch's first row closes the window before it."""
-    capacity = settings.window_rows or MAX_WINDOW_ROWS
+    capacity, window, start = settings.window_rows or MAX_WINDOW_ROWS, replace(window), 0
     periods = times // settings.window_seconds if settings.window_seconds else 0 * times
-    start = 0
-    while start < len(times):
-        period = window.period if window.rows else periods[start]
-        ahead = periods[start : start + capacity - window.rows]
-        taken = np.argmax(np.r_[ahead > period, True])
-        late = window.late + np.r_[0, np.cumsum(ahead[:taken] < period)]
-        overrun = 2 * late - window.rows - np.arange(taken + 1) >= _MAX_LATE_LEAD
-        taken = overrun.argmax() if overrun.any() else taken
-        window = OpenWindow(rows=window.rows + int(taken), period=period, late=int(late[taken]))
-        closes = bool(taken < len(ahead) or overrun.any() or window.rows == capacity)
-        yield Piece(start, start + int(taken), window, closes)
-        start += int(taken)
-        window = OpenWindow() if closes else window
+    runs = np.flatnonzero(np.diff(periods, prepend=np.nan, append=np.nan)).tolist()
+    for row, end in pairwise(runs):
+        period = float(periods[row])
+        while row < end:
+            if not (ended := window.is_ended_by(period)):
+                row += window.take(period, min(end - row, capacity - window.rows))
+            if ended or window.rows == capacity:
+                yield Piece(start, row, window, closes=True)
+                start, window = row, window.following()
+    if start < len(times):
+        yield Piece(start, len(times), window, closes=False)

@@ -40,8 +40,8 @@ def read_times(table: pa.Table, name: str) -> Floats:
 
 def epoch_seconds(values: Floats) -> Floats:
     """Epochs in seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
-    size = np.median(np.abs(values)) if len(values) else 0
-    return values / next((unit for unit in (1, 1e3, 1e6) if size < _LATEST_SECONDS * unit), 1e9)
+    finer = np.searchsorted(_LATEST_SECONDS * np.array([1, 1e3, 1e6]), np.abs(values), "right")
+    return np.asarray(values / 1e3**finer)
 
 
 def compact_dates(values: Floats) -> Floats | None:

@@ -27,7 +27,7 @@ _FOLDS = 10
 _MAX_SIMULATED_CELLS = 100_000_000
 _MAX_REPEATS = 100
 """Drawing each reference row more often than this tells nothing new."""
-_SUPPORTED_LENGTHS = {False: _MAX_REPEATS, True: 10}
+_SUPPORTED_LENGTHS = {False: _MAX_REPEATS, True: 5}
 """How many of its own lengths an independent, and an ordered, reference can vouch for."""
 
 
@@ -65,18 +65,16 @@ class Detector:
         allowance = max(float(gains.mean()) + MIN_KL, 0)
         own = Signals(reference.own_centred(), gains - allowance)
 
-        memory, parts = Memory.empty(sum(sizes)), []
-        for block in _in_order(own) if baseline.ordered else _resampled(own, seed):
-            part, memory = filters(*block, memory)
-            parts.append(part.astype(np.float32))
-        statistics = np.hstack(parts)
+        # Order shows slow swings. Only resampling shows how often rare rows come in a bunch.
+        streams = [_in_order(own)] * baseline.ordered + [_resampled(own, seed)]
+        statistics, *others = (_statistics(filters, blocks, sum(sizes)) for blocks in streams)
         centre = np.quantile(statistics, 1 - _TAIL, axis=1, keepdims=True)
         excess = (statistics - centre).clip(0).mean(axis=1) / _TAIL
         # A group that never varied gets the tail of one ordinary feature.
         floor = np.r_[np.repeat(2 / (2 * MEMORIES - 1), len(filters.starts)), _MIN_CUSUM_SCALE]
         scale = np.max([excess, _MIN_SPREADS * statistics.std(axis=1), floor], axis=0)[:, None]
-        thresholds = Thresholds.fit(((statistics - centre) / scale).max(axis=0))
-        return cls(filters, allowance, centre, scale, thresholds)
+        scores = [((each - centre) / scale).max(axis=0) for each in (statistics, *others)]
+        return cls(filters, allowance, centre, scale, Thresholds.fit(scores))
 
     def signals(self, baseline: Baseline, values: Floats, log_ratio: Floats | None) -> Signals:
         phi = baseline.reference.centred(baseline.features(baseline.encoder(values)))
@@ -103,6 +101,14 @@ def unsupported_rate(baseline: Baseline, false_alarm_rows: float) -> list[str]:
 
 def _gains(log_ratio: Floats | None, rows: int) -> Floats:
     return np.zeros(rows) if log_ratio is None else log_ratio.clip(-_MAX_GAIN, _MAX_GAIN)
+
+
+def _statistics(filters: Filters, blocks: Iterator[Signals], features: int) -> Floats:
+    memory, parts = Memory.empty(features), []
+    for block in blocks:
+        part, memory = filters(*block, memory)
+        parts.append(part.astype(np.float32))
+    return np.hstack(parts)
 
 
 def _in_order(own: Signals) -> Iterator[Signals]:

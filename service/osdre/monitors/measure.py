@@ -1,0 +1,34 @@
+"""The record of a window that is closing."""
+
+from osdre.drift.null import MIN_WINDOW_ROWS
+from osdre.engine import Engine
+from osdre.monitors.batch import Batch, as_datetime
+from osdre.monitors.state import State
+from osdre.records import Window
+
+
+def measure(engine: Engine, state: State, batch: Batch) -> Window:
+    window = Window(
+        start_row=state.window_row,
+        end_row=state.rows_seen,
+        start_time=as_datetime(batch.times.min()),
+        end_time=as_datetime(batch.times.max()),
+        version=state.version,
+        rows=len(batch),
+        kl=None,
+        kl_interval=None,
+        p_value=None,
+        drifted=False,
+        columns=[],
+        warnings=[f"too few rows: drift needs {MIN_WINDOW_ROWS}, and these are {len(batch)}"],
+    )
+    if len(batch) >= MIN_WINDOW_ROWS:
+        drift = engine.drift(batch.bound(engine.manifest), min_kl=state.settings.min_kl)
+        window = window.model_copy(update=dict(drift))
+    if strays := state.window.strays:
+        window.warnings.append(f"{strays:,} of these rows came late, or from a wrong clock")
+    if (time := engine.manifest.time) and (
+        time not in batch.table.column_names or batch.table[time].null_count
+    ):
+        window.warnings.append(f'rows came without "{time}", and are dated by their arrival')
+    return window
