@@ -56,9 +56,9 @@ def test_a_wild_row_is_no_change_and_hides_none(rng, row):
 
 
 def test_bookkeeping_and_empty_columns_are_named_and_harmless(stepped):
-    result = find_changepoints(stepped.assign(n=range(300), empty=np.nan))
+    result = find_changepoints(stepped.assign(n=range(300), days=np.arange(300) / 24, empty=np.nan))
     assert rows_of(result) == [120]
-    assert [warning.split('"')[1] for warning in result.warnings] == ["at", "n", "empty"]
+    assert [warning.split('"')[1] for warning in result.warnings] == ["at", "n", "days", "empty"]
     assert "--numeric" not in result.warnings[1]
 
 

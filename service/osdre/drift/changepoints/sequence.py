@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -16,9 +17,10 @@ from osdre.tables.names import fold, locate
 
 MIN_ROWS = 20
 
+_KEEP = "keep it by giving a model that reads it"
 _NAME = r'"(?:[^"\\]|\\.)*"'
 _REWORDINGS = {
-    rf"keep it with --\w+ {_NAME}": "keep it by giving a model that reads it",
+    rf"keep it with --\w+ {_NAME}": _KEEP,
     rf"pass (?:--categorical {_NAME} or )?--ignore {_NAME}": "remove the column",
     "a column of the reference": "a column of the table",
     "left to model": "left to search",
@@ -111,7 +113,22 @@ def _inferred(table: pa.Table, time: str | None, ordered: bool) -> tuple[Schema,
         schema, notices = infer_schema(table, time=time, ordered=ordered)
     except OsdreError as error:
         raise type(error)(_reworded(str(error)), code=error.code) from error
-    return schema, [_reworded(notice) for notice in notices if " is left out: " in notice]
+    warnings = [_reworded(notice) for notice in notices if " is left out: " in notice]
+
+    # A clock in any unit, or a running total, would be cut into as many steps as there is room for.
+    steps = np.diff(bind(table, schema).values, axis=0)
+    steady = (steps > 0).all(axis=0) | (steps < 0).all(axis=0)
+    steady &= [column.kind == "numeric" for column in schema.columns]
+    if steady.all():
+        return schema, warnings
+    warnings += [
+        f"column {quoted(schema.columns[i].name)} is left out: it moves the same way in every "
+        f"row, like a clock; {_KEEP}"
+        for i in np.flatnonzero(steady)
+    ]
+    columns = tuple(compress(schema.columns, ~steady))
+    left_out = (*schema.left_out, *compress(schema.names, steady))
+    return schema.model_copy(update={"columns": columns, "left_out": left_out}), warnings
 
 
 def _reworded(message: str) -> str:
