@@ -117,8 +117,8 @@ def _inferred(table: pa.Table, time: str | None, ordered: bool) -> tuple[Schema,
 
     # A clock in any unit, or a running total, would be cut into as many steps as there is room for.
     steps = np.diff(bind(table, schema).values, axis=0)
-    steady = (steps > 0).all(axis=0) | (steps < 0).all(axis=0)
-    steady &= [column.kind == "numeric" for column in schema.columns]
+    steady = np.atleast_1d((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
+    steady[schema.positions("categorical")] = False
     if steady.all():
         return schema, warnings
     warnings += [
