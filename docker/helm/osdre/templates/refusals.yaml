@@ -1,0 +1,25 @@
+{{- /* Values that would install, and then go wrong in the cluster. This renders nothing. */ -}}
+{{- $requests := .Values.resources.requests | default dict }}
+
+{{- if not .Values.image.repository }}
+  {{- fail "no osdre image is published; build docker/Dockerfile, push it, and set image.repository" }}
+{{- end }}
+
+{{- if not .Values.store.postgres.secret }}
+  {{- $advice := "set store.postgres.secret to a Secret with a PostgreSQL URL" }}
+  {{- if .Values.autoscaling.enabled }}
+    {{- fail (print "autoscaling is on, but replicas cannot share a SQLite store; " $advice) }}
+  {{- else if gt (int .Values.replicas) 1 }}
+    {{- fail (print "replicas is " .Values.replicas ", but replicas cannot share a SQLite store; " $advice) }}
+  {{- end }}
+{{- end }}
+
+{{- if .Values.autoscaling.enabled }}
+  {{- if gt (int .Values.autoscaling.minReplicas) (int .Values.autoscaling.maxReplicas) }}
+    {{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas; lower it" }}
+  {{- end }}
+{{- end }}
+
+{{- if not (or $requests.cpu (.Values.resources.limits | default dict).cpu) }}
+  {{- fail "the number of threads comes from the CPU limit or request; set resources.limits.cpu" }}
+{{- end }}

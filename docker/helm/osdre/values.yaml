@@ -1,0 +1,84 @@
+image:
+  # Required, since no image is published. Build docker/Dockerfile, and push it to your registry.
+  repository: ""
+  tag: "" # the chart's appVersion if empty
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # names of Secrets
+
+# More than one needs store.postgres.
+replicas: 1
+
+models:
+  # Any volume source, such as {persistentVolumeClaim: {claimName: models, readOnly: true}}.
+  # Without one, the image's own models are served.
+  volume: {}
+  # The folder of that volume which holds the bundles, if not its root.
+  folder: ""
+
+store:
+  # A Secret whose key holds a PostgreSQL URL. Without one, the store is SQLite.
+  postgres:
+    secret: ""
+    key: url
+  sqlite:
+    persistent: true # if false, monitors are lost with the pod
+    size: 10Gi
+    storageClass: "" # the cluster's default if empty
+
+# A Secret whose key holds the API key. Without one, all who reach the service may use it.
+apiKey:
+  secret: ""
+  key: api-key
+
+# The CPU limit, rounded up, is the number of worker threads. Without a limit the request is.
+resources:
+  requests:
+    cpu: 2
+    memory: 1Gi
+  limits:
+    cpu: 2
+    memory: 2Gi
+
+# Needs an image built from docker/Dockerfile.cuda.
+gpu:
+  enabled: false
+  resource: nvidia.com/gpu
+  runtimeClassName: ""
+
+# Needs store.postgres.
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 8
+  cpuPercent: 70 # of the request
+
+# These two apply with store.postgres. The new pod comes first, so it needs room, or a spare GPU.
+rollingUpdate:
+  maxSurge: 1
+  maxUnavailable: 0
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# How long the models may take to load before the pod is restarted.
+startupSeconds: 300
+
+shutdown:
+  pauseSeconds: 10 # before SIGTERM, for the cluster to stop sending requests
+  drainSeconds: 60 # after it, for the requests in flight
+
+service:
+  type: ClusterIP
+  port: 8000
+
+# Needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  labels: {} # those that your Prometheus selects by
+
+env: [] # more variables, as in a container's spec
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}

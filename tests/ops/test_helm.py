@@ -1,0 +1,216 @@
+"""What can be checked of the Helm chart without a cluster."""
+
+import json
+import os
+import re
+import tomllib
+
+import pytest
+import yaml
+
+from tests.processes import run, serving
+from tests.tools import ROOT, tool
+
+CHART = ROOT / "docker/helm/osdre"
+POSTGRES = {"store": {"postgres": {"secret": "database"}}}
+EVERYTHING = POSTGRES | {
+    "image": {"repository": "team/osdre", "tag": "cuda", "pullSecrets": ["pull"]},
+    "apiKey": {"secret": "access"},
+    "models": {"volume": {"persistentVolumeClaim": {"claimName": "bundles"}}, "folder": "live"},
+    "gpu": {"enabled": True, "runtimeClassName": "nvidia"},
+    "autoscaling": {"enabled": True},
+    "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
+    "env": [{"name": "TZ", "value": "UTC"}],
+    "tolerations": [{"key": "spot", "operator": "Exists"}],
+    "nodeSelector": {"pool": "serving"},
+    "podAnnotations": {"team": "risk"},
+}
+
+
+def helm(*arguments, values):
+    return run(
+        *(*arguments, CHART, "--values", "-"),
+        command=[tool("helm")],
+        input=json.dumps({"image": {"repository": "team/osdre"}} | values),
+        env=os.environ | {"KUBECONFIG": os.devnull},
+    )
+
+
+def render(**values):
+    """The release's objects, by kind."""
+    done = helm("template", "shop", values=values)
+    assert done.returncode == 0, done.stderr
+    return {x["kind"]: x for x in yaml.safe_load_all(done.stdout) if x}
+
+
+def pod(objects):
+    return objects["Deployment"]["spec"]["template"]["spec"]
+
+
+def container(objects):
+    (only,) = pod(objects)["containers"]
+    return only
+
+
+def variables(objects):
+    return {x["name"]: x.get("value") or x["valueFrom"] for x in container(objects)["env"]}
+
+
+def volume_at(objects, path):
+    (mount,) = [x for x in container(objects)["volumeMounts"] if x["mountPath"] == path]
+    (volume,) = [x for x in pod(objects)["volumes"] if x["name"] == mount["name"]]
+    return volume | mount
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return render()
+
+
+@pytest.fixture(scope="module")
+def full():
+    return render(**EVERYTHING)
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
+def test_the_chart_passes_lint(values):
+    done = helm("lint", "--strict", values=values)
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_chart_is_for_this_version(plain):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert container(plain)["image"] == f"team/osdre:{version}"
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"replicas": 2}, "replicas is 2, but replicas cannot share a SQLite store; set store."),
+        ({"autoscaling": {"enabled": True}}, "autoscaling is on, but replicas cannot share"),
+        ({"image": {}}, "set image.repository"),
+        (POSTGRES | {"autoscaling": {"enabled": True, "minReplicas": 9}}, "minReplicas is above"),
+        ({"resources": {"limits": None, "requests": None}}, "set resources.limits.cpu"),
+        ({"apiKey": {"secretName": "access"}}, "secretName"),
+    ],
+)
+def test_values_that_would_go_wrong_are_refused(values, message):
+    done = helm("template", "shop", values=values)
+    assert done.returncode != 0
+    assert message in done.stderr
+
+
+def test_sqlite_has_one_pod_at_a_time_and_a_claim_that_is_kept(plain):
+    assert set(plain) == {"Deployment", "Service", "PersistentVolumeClaim"}
+    spec, claim = plain["Deployment"]["spec"], plain["PersistentVolumeClaim"]["metadata"]
+    assert (spec["replicas"], spec["strategy"]) == (1, {"type": "Recreate"})
+    assert variables(plain)["OSDRE_STORE"].startswith("sqlite:////data/")
+    assert volume_at(plain, "/data")["persistentVolumeClaim"] == {"claimName": claim["name"]}
+    assert claim["annotations"] == {"helm.sh/resource-policy": "keep"}
+    assert pod(plain)["securityContext"]["fsGroup"] == pod(plain)["securityContext"]["runAsGroup"]
+
+
+def test_sqlite_can_do_without_a_claim():
+    objects = render(store={"sqlite": {"persistent": False}})
+    assert set(objects) == {"Deployment", "Service"}
+    assert volume_at(objects, "/data")["emptyDir"] == {}
+
+
+def test_replicas_on_postgres_roll_without_a_gap():
+    objects = render(replicas=3, **POSTGRES)
+    assert set(objects) == {"Deployment", "Service", "PodDisruptionBudget"}
+    spec = objects["Deployment"]["spec"]
+    assert (spec["replicas"], spec["strategy"]["rollingUpdate"]["maxUnavailable"]) == (3, 0)
+
+
+def test_the_autoscaler_alone_sets_the_number_of_replicas(full):
+    target = full["HorizontalPodAutoscaler"]["spec"]["scaleTargetRef"]
+    assert full[target["kind"]]["metadata"]["name"] == target["name"]
+    assert "replicas" not in full["Deployment"]["spec"]
+
+
+def test_each_selector_finds_what_it_is_for(full):
+    pods = full["Deployment"]["spec"]["template"]["metadata"]["labels"]
+    for selector, labels in [
+        (full["Deployment"]["spec"]["selector"]["matchLabels"], pods),
+        (full["PodDisruptionBudget"]["spec"]["selector"]["matchLabels"], pods),
+        (full["Service"]["spec"]["selector"], pods),
+        (
+            full["ServiceMonitor"]["spec"]["selector"]["matchLabels"],
+            full["Service"]["metadata"]["labels"],
+        ),
+    ]:
+        assert "shop" in selector.values()
+        assert selector.items() <= labels.items()
+
+
+def test_secrets_are_given_by_reference(plain, full):
+    assert variables(full)["OSDRE_STORE"] == {"secretKeyRef": {"name": "database", "key": "url"}}
+    assert variables(full)["OSDRE_API_KEY"]["secretKeyRef"]["name"] == "access"
+    assert "OSDRE_API_KEY" not in variables(plain)
+
+
+def test_prometheus_sends_the_key_when_there_is_one(full):
+    (endpoint,) = full["ServiceMonitor"]["spec"]["endpoints"]
+    key = variables(full)["OSDRE_API_KEY"]["secretKeyRef"]
+    assert endpoint["authorization"] == {"type": "Bearer", "credentials": key}
+    assert endpoint["port"] == full["Service"]["spec"]["ports"][0]["name"]
+    assert full["ServiceMonitor"]["metadata"]["labels"]["release"] == "prometheus"
+    (endpoint,) = render(serviceMonitor={"enabled": True})["ServiceMonitor"]["spec"]["endpoints"]
+    assert "authorization" not in endpoint
+
+
+def test_the_job_is_the_one_that_the_alerts_name(full):
+    job = full["Service"]["metadata"]["labels"][full["ServiceMonitor"]["spec"]["jobLabel"]]
+    rules = (ROOT / "docker/prometheus/alerts.yml").read_text()
+    assert set(re.findall(r'job="(\w+)"', rules)) == {job}
+
+
+@pytest.mark.parametrize("dockerfile", ["Dockerfile", "Dockerfile.cuda"])
+def test_the_pod_is_the_images_user_and_cannot_write_to_the_image(plain, dockerfile):
+    user = pod(plain)["securityContext"]
+    text = (ROOT / "docker" / dockerfile).read_text()
+    assert f"USER {user['runAsUser']}:{user['runAsGroup']}\n" in text
+    assert user["runAsNonRoot"]
+    assert container(plain)["securityContext"] == {
+        "allowPrivilegeEscalation": False,
+        "readOnlyRootFilesystem": True,
+        "capabilities": {"drop": ["ALL"]},
+    }
+
+
+def test_models_come_from_a_volume_that_is_only_read(full):
+    volume = volume_at(full, "/models")
+    assert (volume["persistentVolumeClaim"], volume["readOnly"]) == ({"claimName": "bundles"}, True)
+    assert variables(full)["OSDRE_MODELS"] == "/models/live"
+
+
+def test_a_gpu_is_asked_for_and_insisted_on(plain, full):
+    limits = container(plain)["resources"]["limits"]
+    assert set(limits) == {"cpu", "memory"}
+    assert container(full)["resources"]["limits"] == limits | {"nvidia.com/gpu": 1}
+    assert [variables(x)["OSDRE_DEVICE"] for x in (plain, full)] == ["cpu", "cuda"]
+    assert [x["key"] for x in pod(full)["tolerations"]] == ["spot", "nvidia.com/gpu"]
+
+
+def test_threads_follow_the_cpu_limit_or_else_the_request(plain):
+    unlimited = render(resources={"limits": {"cpu": None}})
+    fields = [variables(x)["OSDRE_THREADS"]["resourceFieldRef"] for x in (plain, unlimited)]
+    assert [field["resource"] for field in fields] == ["limits.cpu", "requests.cpu"]
+
+
+def test_the_grace_period_covers_the_pause_and_the_requests():
+    objects = render(shutdown={"pauseSeconds": 7, "drainSeconds": 100})
+    assert container(objects)["lifecycle"]["preStop"]["exec"]["command"] == ["sleep", "7"]
+    assert pod(objects)["terminationGracePeriodSeconds"] == 107
+
+
+def test_the_service_reads_every_variable_and_answers_the_probes_without_a_key(full):
+    spec = container(full)
+    assert variables(full)["OSDRE_PORT"] == str(spec["ports"][0]["containerPort"])
+    source = "".join(path.read_text() for path in (ROOT / "service").rglob("*.py"))
+    assert [x for x in variables(full) if x.startswith("OSDRE_") and x not in source] == []
+    env = {"OSDRE_MODELS": str(ROOT / "models/example"), "OSDRE_API_KEY": "a key"}
+    with serving(*spec["args"], env=env) as server:
+        for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
+            assert server.http.get(spec[probe]["httpGet"]["path"]).status_code == 200
