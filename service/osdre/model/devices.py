@@ -14,7 +14,7 @@ import numpy as np
 
 from osdre.arrays import Floats
 from osdre.errors import BundleError, OsdreError
-from osdre.example import BUNDLE
+from osdre.example import BUNDLE, ROW
 
 # ONNX Runtime reads this once, as it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -31,10 +31,12 @@ INPUT = "rows"
 
 _CPU = "CPUExecutionProvider"
 _CUDA = "CUDAExecutionProvider"
+_TOLERANCE = 1e-3
+"""Float32 sums in another order differ by far less."""
 
 
 def choose(asked: Literal["auto", "cpu", "cuda"]) -> Device:
-    """The device to serve on. A GPU counts only once a model has run on it."""
+    """The device to serve on. A GPU counts only once it has scored rows as the CPU does."""
     if asked == "cpu":
         return "cpu"
     obstacle = _cuda_obstacle()
@@ -74,7 +76,7 @@ def _cuda_session(graph: bytes) -> Any:
     _preload()
     options = _options()
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    # TF32 keeps 10 bits of a product's factors, so scores would differ from the CPU's by 1e-3.
+    # TF32 keeps only 10 bits of each factor, and a score should not depend on the device.
     providers = [(_CUDA, {"use_tf32": "0"})]
     session = onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
     if _CUDA not in session.get_providers():
@@ -107,7 +109,7 @@ def _bound_runner(session: Any) -> Runner:
 
 
 def _cuda_obstacle() -> str | None:
-    """Why the example model does not run on a GPU, if it does not."""
+    """Why the example model does not run rightly on a GPU, if it does not."""
     if _CUDA not in onnxruntime.get_available_providers():
         return (
             "this build of ONNX Runtime has no CUDA provider; "
@@ -115,12 +117,16 @@ def _cuda_obstacle() -> str | None:
         )
     if fault := _driver_fault():
         return fault
+    graph = (BUNDLE / "model.onnx").read_bytes()
+    rows = np.eye(len(ROW))
+    (expected,) = open_runner(graph, "cpu")(["log_ratio"], rows)
     try:
-        session = _cuda_session((BUNDLE / "model.onnx").read_bytes())
-        _bound_runner(session)(["log_ratio"], np.zeros((2, session.get_inputs()[0].shape[1])))
+        (got,) = _bound_runner(_cuda_session(graph))(["log_ratio"], rows)
     except Exception as error:
         # For a missing library it blames the graph's nodes, and only logs the real cause.
         return f"ONNX Runtime's CUDA provider does not work: {_preload() or error}"
+    if not np.allclose(got, expected, rtol=_TOLERANCE, atol=_TOLERANCE):
+        return f"a trial model scored {got} on the GPU and {expected} on the CPU"
     return None
 
 
