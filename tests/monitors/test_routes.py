@@ -109,6 +109,10 @@ def test_the_client_answers_as_a_loaded_model_does(client, model, story):
         assert client.drift("example", table) == model.drift(rows)
     scores = client.score("example", rows)
     np.testing.assert_allclose(scores.log_density, model.score(rows).log_density, rtol=1e-6)
+    assert client.changepoints("example", rows) == model.changepoints(rows)
+    assert [point.row for point in client.changepoints(None, rows).changepoints] == pytest.approx(
+        [500], abs=10
+    )
     assert client.score("pair", rows).log_density is None
     with refusal("missing_column"):
         client.score("example", rows.drop_columns("amount"))
