@@ -8,17 +8,20 @@ from osdre.drift.online.detector import Detector, Signals
 from osdre.drift.result import ALPHA, MIN_KL, Drift
 from osdre.drift.window import window_drift
 from osdre.model.bundle import Bundle
+from osdre.model.devices import Device
 from osdre.model.scores import Scores
-from osdre.model.session import Session
+from osdre.model.session import CORES, Session
 from osdre.tables import TableLike, as_table, bind
+from osdre.tables.plain import PlainReader
 from osdre.tables.schema import Rows
 
 
 class Engine:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, device: Device = "cpu", threads: int = CORES) -> None:
         self.bundle = bundle
         self.manifest = bundle.manifest
-        self.session = Session(bundle.graph)
+        self.session = Session(bundle.graph, device, threads)
+        self.plain = PlainReader(bundle.manifest)
         self.baseline = restore(Baseline, bundle.arrays, "drift")
 
     @cached_property

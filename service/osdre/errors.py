@@ -62,3 +62,18 @@ class UnreachableError(OsdreError):
 
     status = 503
     code = "unreachable"
+
+
+class BusyError(OsdreError):
+    status = 503
+    code = "busy"
+
+
+class UnauthorizedError(OsdreError):
+    status = 401
+    code = "unauthorized"
+
+
+class SlowBodyError(OsdreError):
+    status = 408
+    code = "slow_body"

@@ -1,7 +1,10 @@
 """The models that a service answers for."""
 
 import logging
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from osdre.engine import Engine
 from osdre.errors import BundleError, NotFoundError, NotReadyError, OsdreError
@@ -9,34 +12,44 @@ from osdre.model.bundle import FILES, Bundle
 
 logger = logging.getLogger("osdre")
 
+_Item = TypeVar("_Item")
+_Stamp = list[tuple[int, int, int]]
+"""Tells whether a bundle's files have changed, without reading them."""
+
 
 class Registry:
-    """The bundles in one folder, by name. A broken one is reported, and the others serve."""
+    """The bundles in one folder, by name. A broken one is reported, and the others serve.
 
-    def __init__(self, folder: Path) -> None:
+    Readers take no lock: `models` and `broken` are replaced, never changed.
+    """
+
+    def __init__(self, folder: Path, open_engine: Callable[[Bundle], Engine] = Engine) -> None:
         if not folder.is_dir():
             raise NotFoundError(
                 f'there is no folder "{folder}"; train a model with `osdre train --out '
                 f"{folder / 'my-model'}`, or name another folder with --models"
             )
-        self._folder = folder
+        self._folder, self.open_engine = folder, open_engine
         self._loaded = False
+        self._stamps: dict[str, _Stamp] = {}
+        self._missed: set[str] = set()
         self.models: dict[str, Engine] = {}
         self.broken: dict[str, str] = {}
 
     def load(self) -> None:
-        """Open and warm every bundle."""
-        models, broken = {}, {}
-        for name, path in self._bundles().items():
-            try:
-                model = Engine(Bundle.load(path))
-                model.warm_up()
-                models[name] = model
-                logger.info('model "%s" is ready, at version %s', name, model.bundle.version)
-            except Exception as error:  # whatever is wrong with one bundle stays with it
-                broken[name] = str(error) if isinstance(error, OsdreError) else repr(error)
-                logger.error('model "%s" is not served: %s', name, broken[name])
-        self.models, self.broken, self._loaded = models, broken, True
+        """Open and warm each bundle that is new or has changed. Until then the old one serves."""
+        found = self._bundles()
+        for name, path in found.items():
+            if (stamp := _stamp(path)) != self._stamps.get(name):
+                self._stamps[name] = stamp
+                self._open(name, path)
+        # A bundle that is being replaced is absent for a moment, so it has to be missed twice.
+        missed = self._stamps.keys() - found.keys()
+        for name in missed & self._missed:
+            del self._stamps[name]
+            self.models, self.broken = _without(self.models, name), _without(self.broken, name)
+            logger.info('model "%s" has left the folder', name, extra={"fields": {"model": name}})
+        self._missed, self._loaded = missed, True
 
     def check_ready(self) -> None:
         self._check_loaded()
@@ -44,15 +57,31 @@ class Registry:
             raise NotReadyError("every bundle is broken; GET /v1/models says why")
 
     def __getitem__(self, name: str) -> Engine:
-        if name in self.models:
-            return self.models[name]
+        if engine := self.models.get(name):
+            return engine
         self._check_loaded()
-        if name in self.broken:
-            raise BundleError(f'model "{name}" is not served: {self.broken[name]}')
+        if why := self.broken.get(name):
+            raise BundleError(f'model "{name}" is not served: {why}')
         raise NotFoundError(
             f'there is no model "{name}"; GET /v1/models lists those that there are',
             code="unknown_model",
         )
+
+    def _open(self, name: str, path: Path) -> None:
+        about = {"fields": {"model": name}}
+        try:
+            bundle, engine = Bundle.load(path), self.models.get(name)
+            if engine is None or engine.bundle.version != bundle.version:
+                engine = self.open_engine(bundle)
+                engine.warm_up()
+                logger.info('model "%s" is ready, at version %s', name, bundle.version, extra=about)
+            self.models = dict(sorted({**self.models, name: engine}.items()))
+            self.broken = _without(self.broken, name)
+        except Exception as error:  # whatever is wrong with one bundle stays with it
+            why = str(error) if isinstance(error, OsdreError) else repr(error)
+            self.broken = {**self.broken, name: why}
+            fate = "keeps its last good version" if name in self.models else "is not served"
+            logger.error('model "%s" %s: %s', name, fate, why, extra=about)
 
     def _check_loaded(self) -> None:
         if not self._loaded:
@@ -64,5 +93,18 @@ class Registry:
         return {
             path.name: path
             for path in sorted(self._folder.iterdir())
-            if path.is_dir() and not path.name.startswith(".")
+            if path.is_dir() and not path.name.startswith(".") and path.name != "lost+found"
         }
+
+
+def _stamp(folder: Path) -> _Stamp:
+    stamp = []
+    for name in FILES:
+        with suppress(OSError):
+            file = (folder / name).stat()
+            stamp.append((file.st_ino, file.st_size, file.st_ctime_ns))
+    return stamp
+
+
+def _without(items: dict[str, _Item], name: str) -> dict[str, _Item]:
+    return {key: item for key, item in items.items() if key != name}

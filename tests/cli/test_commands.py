@@ -18,7 +18,13 @@ from tests.processes import run, serving, wait_for
 WITHOUT_TORCH = [
     sys.executable,
     "-c",
-    "import sys; sys.modules.update(torch=None, onnx=None); import osdre.cli; osdre.cli.main()",
+    """
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *more: None if name in ("torch", "onnx") else find(name, *more)
+import osdre.cli
+osdre.cli.main()
+""",
 ]
 
 

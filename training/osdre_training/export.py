@@ -8,7 +8,8 @@ from torch import nn
 
 from osdre.arrays import Floats, Ints
 from osdre.errors import OsdreError
-from osdre.model.session import INPUT, Session
+from osdre.model.devices import INPUT
+from osdre.model.session import Session
 from osdre.tables.schema import UNSEEN
 from osdre.tables.scores import KNOTS, MAX_SCORE
 from osdre_training.base import MISSING, PRESENT, Base, segment_slopes
@@ -59,7 +60,9 @@ def _build(model: Model, columns: int) -> Graph:
 
     coefficients = _network(graph, model.network, parts)
     g_bar = graph.array(model.network.frame.g_bar().numpy(), "g_bar")
-    log_ratio = graph.op("MatMul", coefficients, g_bar, name="log_ratio")
+    # ONNX Runtime takes MatMul with a vector row by row, at half the cost of all the other nodes.
+    weighted = graph.op("Mul", coefficients, g_bar)
+    log_ratio = graph.op("ReduceSum", weighted, [1], keepdims=0, name="log_ratio")
 
     if model.base is not None:
         terms = [_number_log_density(graph, model.base, encoding, numbers)] if numbers else []

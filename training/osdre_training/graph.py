@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from osdre.model.session import INPUT
+from osdre.model.devices import INPUT
 
 OPSET = 17
 IR_VERSION = 8

@@ -12,6 +12,7 @@ from osdre import example
 from osdre.cli.serve import Port, listen, run, url_of
 from osdre.client import Client
 from osdre.errors import OsdreError
+from osdre.registry import Registry
 
 _MONITOR = "orders"
 _WINDOW_ROWS = 500
@@ -34,7 +35,7 @@ def demo(port: Port = 8000) -> None:
     with tempfile.TemporaryDirectory(prefix="osdre-demo-") as folder:
         threading.Thread(target=_stream, args=(url, stop), daemon=True).start()
         try:
-            run(example.BUNDLE, f"sqlite:///{Path(folder, 'demo.db')}", listener)
+            run(Registry(example.BUNDLE), f"sqlite:///{Path(folder, 'demo.db')}", listener)
         finally:
             stop.set()
 

@@ -1,6 +1,7 @@
 """Commands that ask a model about a file."""
 
 import sys
+from itertools import count
 from typing import Annotated
 
 import pyarrow as pa
@@ -12,18 +13,25 @@ from osdre.cli.options import Decimal, Encoding, Json, ModelFolder, TableFile
 from osdre.cli.reports import print_drift
 from osdre.drift.result import ALPHA, MIN_KL
 from osdre.tables import read_file
+from osdre.tables.pieces import counting_from, read_pieces
 
 
 def score(
     folder: ModelFolder, file: TableFile, encoding: Encoding = "utf-8", decimal: Decimal = None
 ) -> None:
-    """Write each row's log-ratio to standard output, as CSV."""
+    """Write each row's log-ratio to standard output, as CSV. The file may be larger than memory."""
     model = load(folder)
-    scores = model.score(read_file(file, model.manifest, encoding=encoding, decimal=decimal))
-    columns = scores.columns()
-    print(",".join(columns), flush=True)
+    pieces, rows = read_pieces(file, model.manifest, encoding=encoding, decimal=decimal), 0
     options = pyarrow.csv.WriteOptions(include_header=False)
-    pyarrow.csv.write_csv(pa.table(columns), sys.stdout.buffer, options)
+    for number in count():
+        with counting_from(rows):
+            if (table := next(pieces, None)) is None:
+                return
+            columns = model.score(table).columns()
+        if number == 0:
+            print(",".join(columns), flush=True)
+        pyarrow.csv.write_csv(pa.table(columns), sys.stdout.buffer, options)
+        rows += len(table)
 
 
 def drift(

@@ -1,15 +1,26 @@
 """The command that starts the service."""
 
+import gc
 import logging
+import os
 import signal
 import socket
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
+import pyarrow as pa
 from typer import Option
 
+from osdre.engine import Engine
 from osdre.errors import OsdreError
+from osdre.model.devices import choose
+from osdre.model.session import CORES
+from osdre.registry import Registry
+
+_MAX_QUEUE = 512
+_KEEP_ALIVE_SECONDS = 75
+"""Longer than a load balancer's usual 60, so that it never reuses a connection that is closing."""
 
 Port = Annotated[int, Option(envvar="OSDRE_PORT", min=0, max=65535, help="0 takes a free port.")]
 
@@ -25,9 +36,25 @@ def serve(
     store: Annotated[
         str, Option(envvar="OSDRE_STORE", metavar="URL", help="SQLite or PostgreSQL, for monitors.")
     ] = "sqlite:///osdre.db",
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"], Option(envvar="OSDRE_DEVICE", help="Where to score.")
+    ] = "auto",
+    threads: Annotated[
+        int, Option(envvar="OSDRE_THREADS", min=1, help="Threads that score: one for each core.")
+    ] = CORES,
+    max_queue: Annotated[
+        int, Option(envvar="OSDRE_MAX_QUEUE", min=1, help="Requests in flight before a 503.")
+    ] = _MAX_QUEUE,
 ) -> None:
-    """Serve every model in a folder over HTTP."""
-    run(models, store, listen(host, port))
+    """Serve every model in a folder over HTTP. Set OSDRE_API_KEY to ask callers for a key."""
+    from osdre.http.logs import log_as_json
+
+    listener = listen(host, port)
+    if not sys.stderr.isatty():
+        log_as_json()
+    registry = Registry(models, lambda bundle: Engine(bundle, chosen, threads))
+    chosen = choose(device)
+    run(registry, store, listener, threads, max_queue)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -45,16 +72,36 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(models: Path, store: str, listener: socket.socket) -> None:
+def run(
+    registry: Registry,
+    store: str,
+    listener: socket.socket,
+    threads: int = CORES,
+    max_queue: int = _MAX_QUEUE,
+) -> None:
     # Imported here, so that the other commands start without them.
     import uvicorn
+    from threadpoolctl import threadpool_limits
 
     from osdre.http.app import create_app
     from osdre.monitors.store.database import Database
-    from osdre.registry import Registry
 
-    app = create_app(Registry(models), Database(store))
+    # Requests run side by side, each on one thread. Pools within them would only fight for cores.
+    threadpool_limits(1)
+    pa.set_cpu_count(1)
+    key = os.environ.get("OSDRE_API_KEY", "").strip()
+    app = create_app(registry, Database(store), threads=threads, max_queue=max_queue, api_key=key)
     logging.getLogger("osdre").info("Serving on %s", url_of(listener))
+    gc.freeze()  # or each full collection would walk every module, and stall all requests
     # uvicorn finishes its requests and raises the signal again, which would skip all cleaning up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+    )
+    uvicorn.Server(config).run([listener])

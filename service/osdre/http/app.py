@@ -5,32 +5,51 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import metadata
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from osdre.http import dashboard
 from osdre.http.clock import every
+from osdre.http.gate import Gate
 from osdre.http.metrics import MeasureRequests, Metrics
 from osdre.http.problems import PROBLEMS, handle_problems
 from osdre.http.routes import changepoints, health, models, monitors
+from osdre.http.scorer import Scorer
 from osdre.http.state import State
 from osdre.monitors.service import Monitors
-from osdre.monitors.store.database import Database
+from osdre.monitors.store.database import CONNECTIONS, Database
 from osdre.registry import Registry
 
+_ROUTERS = (
+    models.router,
+    changepoints.router,
+    monitors.router,
+    health.router,
+    dashboard.router,
+)
 _TICK_SECONDS = 0.5
+_RELOAD_SECONDS = 2
 
 
-def create_app(registry: Registry, database: Database) -> FastAPI:
+def create_app(
+    registry: Registry, database: Database, *, threads: int, max_queue: int, api_key: str | None
+) -> ASGIApp:
     streams = Monitors(database, registry)
+    metrics = Metrics(registry, streams)
+    scorer = Scorer(threads, metrics.models)
+    state = State(registry, streams, metrics, scorer, CapacityLimiter(threads))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        # In the background, so that /healthz answers while large models load.
-        loading = asyncio.create_task(asyncio.to_thread(registry.load))
-        ticking = asyncio.create_task(every(_TICK_SECONDS, streams.close_due_windows))
+        # Routes that are a plain `def` are those that wait for the store.
+        to_thread.current_default_thread_limiter().total_tokens = CONNECTIONS
+        # Models load in the background, so that /healthz answers meanwhile.
+        chores = {_RELOAD_SECONDS: registry.load, _TICK_SECONDS: streams.close_due_windows}
+        tasks = [asyncio.create_task(every(*chore)) for chore in chores.items()]
         yield
-        ticking.cancel()
-        await loading
+        for task in tasks:
+            task.cancel()
         database.close()
 
     package = metadata("osdre")
@@ -44,15 +63,9 @@ def create_app(registry: Registry, database: Database) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.osdre = state = State(registry, streams, Metrics(registry, streams))
-    app.add_middleware(MeasureRequests, metrics=state.metrics)
+    app.state.osdre = state
     handle_problems(app)
-    for router in (
-        models.router,
-        changepoints.router,
-        monitors.router,
-        health.router,
-        dashboard.router,
-    ):
+    for router in _ROUTERS:
         app.include_router(router)
-    return app
+    routes = [route for router in _ROUTERS for route in router.routes]
+    return MeasureRequests(Gate(app, api_key, max_queue), metrics, routes)

@@ -1,17 +1,15 @@
-"""Tables in requests, and JSON in answers."""
+"""Tables in requests."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-import orjson
 import pyarrow as pa
-from fastapi import Depends, Query, Request, Response
+from fastapi import Depends, Query, Request
 
-from osdre.errors import TooLargeError
+from osdre.engine import Engine
 from osdre.example import ROW
 from osdre.tables import MEDIA_TYPES, read_body
-from osdre.tables.limits import MAX_BODY_BYTES
-from osdre.tables.schema import Schema
+from osdre.tables.schema import Rows, Schema
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,10 @@ class TableBody:
     def read(self, schema: Schema | None) -> pa.Table:
         return read_body(self.content, self.content_type, schema, decimal=self.decimal)
 
+    def rows(self, engine: Engine) -> Rows:
+        plain = engine.plain.read(self.content, self.content_type)
+        return engine.bind(self.read(engine.manifest)) if plain is None else plain
+
 
 async def receive_table(
     request: Request,
@@ -33,34 +35,10 @@ async def receive_table(
         Query(description="The decimal mark of a CSV body, where its numbers leave it in doubt."),
     ] = None,
 ) -> TableBody:
-    return TableBody(await receive(request), request.headers.get("content-type", ""), decimal)
+    return TableBody(request.scope["body"], request.headers.get("content-type", ""), decimal)
 
 
 Table = Annotated[TableBody, Depends(receive_table)]
-
-
-async def receive(request: Request) -> bytes:
-    """The body, refused as soon as its declared or its real size passes the limit."""
-    _check_size(int(request.headers.get("content-length", 0)))
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        _check_size(size := size + len(chunk))
-        chunks.append(chunk)
-    return b"".join(chunks)
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise TooLargeError(
-            f"the body is over {MAX_BODY_BYTES >> 20} MiB; send the rows in smaller batches"
-        )
-
-
-def answer(result: object) -> Response:
-    """A dataclass of arrays as JSON, without the fields that it does not have."""
-    fields = {name: value for name, value in vars(result).items() if value is not None}
-    content = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
-    return Response(content, media_type="application/json")
 
 
 _CELL = {"type": ["number", "string", "boolean", "null"]}

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -14,6 +15,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
+from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from osdre.arrays import Floats, Ints
@@ -21,7 +23,7 @@ from osdre.http.monitor_metrics import MonitorMetrics
 from osdre.monitors.service import Monitors
 from osdre.registry import Registry
 
-_LOG_RATIO_BOUNDS = np.array([-20, -10, -5, -2, -1, -0.5, 0, 0.5, 1, 2, 5, 10, 20, np.inf])
+_LOG_RATIO_BOUNDS = np.array([-20, -10, -5, -2, -1, -0.5, 0, 0.5, 1, 2, 5, 10, 20, np.inf], "f4")
 _SECONDS_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
@@ -31,14 +33,12 @@ class ModelMetrics(Collector):
     def __init__(self, models: Registry) -> None:
         self._models = models
         self._lock = threading.Lock()
-        self._seen: dict[str, tuple[Ints, float]] = {}
+        self._below: dict[str, Ints] = {}
 
     def observe(self, model: str, log_ratio: Floats) -> None:
-        buckets = np.searchsorted(_LOG_RATIO_BOUNDS, log_ratio)
-        added = np.bincount(buckets, minlength=len(_LOG_RATIO_BOUNDS))
+        below = np.sort(log_ratio).searchsorted(_LOG_RATIO_BOUNDS, side="right")
         with self._lock:
-            counts, total = self._totals(model)
-            self._seen[model] = counts + added, total + float(log_ratio.sum(dtype=float))
+            self._below[model] = self._below.get(model, 0) + below
 
     def collect(self) -> Iterator[Metric]:
         info = GaugeMetricFamily(
@@ -48,14 +48,12 @@ class ModelMetrics(Collector):
         ratios = HistogramMetricFamily("osdre_log_ratio", "Rows' log-ratios.", labels=["model"])
         bounds = [floatToGoString(bound) for bound in _LOG_RATIO_BOUNDS]  # type: ignore[no-untyped-call]
         for name, model in self._models.models.items():
-            counts, total = self._totals(name)
+            below = self._below.get(name, np.zeros(len(bounds), int)).tolist()
             info.add_metric([name, model.bundle.version, model.session.device], 1)
-            rows.add_metric([name], int(counts.sum()))
-            ratios.add_metric([name], list(zip(bounds, counts.cumsum(), strict=True)), total)
+            rows.add_metric([name], below[-1])
+            # Prometheus has no sum for a histogram of values that can be negative.
+            ratios.add_metric([name], list(zip(bounds, below, strict=True)), sum_value=None)
         yield from (info, rows, ratios)
-
-    def _totals(self, model: str) -> tuple[Ints, float]:
-        return self._seen.get(model) or (np.zeros(len(_LOG_RATIO_BOUNDS), int), 0.0)
 
 
 class Metrics:
@@ -80,9 +78,12 @@ class Metrics:
 class MeasureRequests:
     """ASGI middleware. It labels by a route's pattern, so that callers cannot add series."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app = app
-        self._metrics = metrics
+    def __init__(self, app: ASGIApp, metrics: Metrics, routes: Sequence[BaseRoute]) -> None:
+        self._app, self._metrics = app, metrics
+        self._patterns = {
+            route.path: route.path_regex for route in routes if isinstance(route, Route)
+        }
+        self._series = cache(self._look_up)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -97,6 +98,11 @@ class MeasureRequests:
         try:
             await self._app(scope, receive, note_status)
         finally:
-            route = getattr(scope.get("route"), "path", "other")
-            self._metrics.requests.labels(route, status).inc()
-            self._metrics.durations.labels(route).observe(time.perf_counter() - start)
+            path = scope["path"]
+            matching = (route for route, pattern in self._patterns.items() if pattern.match(path))
+            requests, durations = self._series(next(matching, "other"), status)
+            requests.inc()
+            durations.observe(time.perf_counter() - start)
+
+    def _look_up(self, route: str, status: int) -> tuple[Counter, Histogram]:
+        return self._metrics.requests.labels(route, status), self._metrics.durations.labels(route)

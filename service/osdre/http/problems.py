@@ -9,7 +9,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from osdre.errors import InputError, OsdreError, UnsupportedFormatError
 
@@ -18,6 +17,8 @@ class Problem(BaseModel):
     error: str = Field(examples=['column "age", row 12: "abc" is not a number'])
     code: str = Field(examples=["bad_input"])
 
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "The request must change."},
@@ -33,11 +34,14 @@ def problem(
     return JSONResponse({"error": error, "code": code}, status, headers)
 
 
+def problem_of(error: OsdreError) -> Response:
+    return problem(error.status, error.code, str(error), _HEADERS.get(error.status))
+
+
 def handle_problems(app: FastAPI) -> None:
     @app.exception_handler(OsdreError)
     async def ours(_: Request, error: OsdreError) -> Response:
-        retry = {"Retry-After": "1"} if error.status == HTTPStatus.SERVICE_UNAVAILABLE else None
-        return problem(error.status, error.code, str(error), retry)
+        return problem_of(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
@@ -52,10 +56,6 @@ def handle_problems(app: FastAPI) -> None:
         sentence = f"{request.method} {request.url.path}: {error.detail}; /docs lists the routes"
         code = HTTPStatus(error.status_code).name.lower()
         return problem(error.status_code, code, sentence, error.headers)
-
-    @app.exception_handler(ClientDisconnect)
-    async def abandoned(_: Request, __: ClientDisconnect) -> Response:
-        return problem(400, "incomplete_body", "the connection closed before the body ended")
 
     @app.exception_handler(Exception)
     async def fault(_: Request, __: Exception) -> Response:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from anyio import CapacityLimiter
 from fastapi import Depends, Request
 
 from osdre.http.metrics import Metrics
+from osdre.http.scorer import Scorer
 from osdre.monitors.service import Monitors
 from osdre.registry import Registry
 
@@ -15,6 +17,9 @@ class State:
     models: Registry
     monitors: Monitors
     metrics: Metrics
+    scorer: Scorer
+    analyses: CapacityLimiter
+    """Threads for drift, which must wait neither for the store nor for scoring."""
 
 
 async def _state(request: Request) -> State:

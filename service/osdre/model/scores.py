@@ -28,3 +28,10 @@ class Scores:
         if self.log_density is None:
             return {"log_ratio": self.log_ratio}
         return {"log_ratio": self.log_ratio, "log_density": self.log_density}
+
+    def sides(self) -> dict[str, str]:
+        return {"numerator": self.numerator, "denominator": self.denominator}
+
+    def of_rows(self, start: int, end: int) -> "Scores":
+        density = None if self.log_density is None else self.log_density[start:end]
+        return Scores(self.numerator, self.denominator, self.log_ratio[start:end], density)

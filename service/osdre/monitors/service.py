@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 from sqlalchemy import Connection
 
 from osdre.engine import Engine
-from osdre.errors import NotFoundError, StoreError
+from osdre.errors import BusyError, NotFoundError, StoreError
 from osdre.monitors.batch import as_datetime
 from osdre.monitors.state import State
 from osdre.monitors.store import catalogue, tables
@@ -36,6 +36,7 @@ from osdre.tables.limits import MAX_BODY_CELLS
 from osdre.tables.messages import quoted
 
 _ATTEMPTS = 10
+_TURN_SECONDS = 20
 
 Result = TypeVar("Result")
 
@@ -180,7 +181,9 @@ class Monitors:
         if engine is None or engine.bundle.version != version:
             loaded = [*self._models.models.values(), *self._engines.values()]
             engine = next((other for other in loaded if other.bundle.version == version), None)
-            engine = engine or Engine(catalogue.read_bundle(ledger.connection, version))
+            engine = engine or self._models.open_engine(
+                catalogue.read_bundle(ledger.connection, version)
+            )
             self._engines[name] = engine
         return engine
 
@@ -194,10 +197,17 @@ class Monitors:
         with self._turn(name):
             return self._transact(lambda connection: work(_find(connection, name, lock=True)))
 
-    def _turn(self, name: str) -> "threading.RLock":
+    @contextmanager
+    def _turn(self, name: str) -> Iterator[None]:
         """This process's writers to a monitor wait here, where they hold no connection."""
         with self._turns_lock:
-            return self._turns.setdefault(name, threading.RLock())
+            turn = self._turns.setdefault(name, threading.RLock())
+        if not turn.acquire(timeout=_TURN_SECONDS):
+            raise BusyError(f"the monitor has been busy for {_TURN_SECONDS} s; try again")
+        try:
+            yield
+        finally:
+            turn.release()
 
     def _transact(self, work: Callable[[Connection], Result]) -> Result:
         for _ in range(_ATTEMPTS):

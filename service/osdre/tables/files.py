@@ -32,6 +32,21 @@ def read_file(
 ) -> pa.Table:
     """Read CSV, TSV, Parquet, JSON Lines or .npy. `encoding` is for text, `decimal` for CSV."""
     path = Path(path)
+    suffix, compression = format_of(path)
+    content = _content(path, compression)
+    if suffix == ".parquet":
+        return read_parquet(content, is_body=False)
+    if suffix == ".npy":
+        return read_npy(content, schema, is_body=False)
+    text = decode(content, encoding)
+    del content  # A large file is better not held twice while it is parsed.
+    if suffix == ".jsonl":
+        return read_json_lines(text, schema)
+    return read_csv(text, schema, decimal, is_body=False)
+
+
+def format_of(path: Path) -> tuple[str, str | None]:
+    """The usual suffix of a file's format, and its compression."""
     compression = _COMPRESSIONS.get(path.suffix.lower())
     suffix = Path(path.stem if compression else path.name).suffix.lower()
     if suffix in _NOT_READ:
@@ -39,16 +54,7 @@ def read_file(
             f"{quoted(path.name)} is a {suffix} file; "
             "save the table as CSV, TSV, Parquet, JSON Lines (.jsonl) or .npy"
         )
-    content = _content(path, compression)
-    if suffix in (".parquet", ".pq"):
-        return read_parquet(content, is_body=False)
-    if suffix == ".npy":
-        return read_npy(content, schema, is_body=False)
-    text = decode(content, encoding)
-    del content  # A large file is better not held twice while it is parsed.
-    if suffix in (".jsonl", ".ndjson"):
-        return read_json_lines(text, schema)
-    return read_csv(text, schema, decimal, is_body=False)
+    return {".pq": ".parquet", ".ndjson": ".jsonl"}.get(suffix, suffix), compression
 
 
 def _content(path: Path, compression: str | None) -> bytes:

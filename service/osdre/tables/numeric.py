@@ -15,7 +15,7 @@ NUMBER_OR_INFINITY = rf"{NUMBER}|[+-]?(?i:inf|infinity)"
 EXACT_INTEGERS = 2.0**53
 """From here on, neighbouring integers share a float64."""
 
-_LARGEST = float(np.finfo(np.float32).max)
+LARGEST = float(np.finfo(np.float32).max)
 _WITH_COMMA = re.compile(r"[+-]?[0-9.]*,[0-9.,]+")
 
 
@@ -23,13 +23,13 @@ def to_numbers(name: str, cells: pa.Array, remedy: str = "correct it or leave it
     """Simplified cells as float64, with NaN for missing."""
     numbers = cells if is_number(cells) else _parse(name, cells.cast(TEXT), remedy)
     values: Floats = numbers.to_numpy(zero_copy_only=False)
-    too_large = np.abs(values) > _LARGEST
+    too_large = np.abs(values) > LARGEST
     if too_large.any():
         row = int(too_large.argmax())
         raise cell_error(
             name,
             row,
-            f"{quoted(cells[row].as_py())} is not a finite number within ±{_LARGEST:.1e}; "
+            f"{quoted(cells[row].as_py())} is not a finite number within ±{LARGEST:.1e}; "
             "correct it or leave it empty",
         )
     return values.astype(np.float64, copy=False)

@@ -1,10 +1,9 @@
 """The route that finds where a table's rows changed."""
 
-import asyncio
 from typing import Annotated
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query
-from fastapi.concurrency import run_in_threadpool
 
 from osdre.drift.changepoints.budget import REQUEST_WORK
 from osdre.drift.changepoints.find import find_changepoints
@@ -15,7 +14,7 @@ from osdre.http.state import Service
 
 router = APIRouter(tags=["change points"])
 
-_searches = asyncio.Semaphore(2)
+_searches = CapacityLimiter(2)
 """Searches are long. Those beyond these wait without a thread, which other routes need."""
 
 
@@ -40,5 +39,4 @@ async def changepoints(
         rows = table.read(schema and with_time(schema, time))
         return find_changepoints(rows, schema, time=time, ordered=ordered, work=REQUEST_WORK)
 
-    async with _searches:
-        return await run_in_threadpool(find)
+    return await to_thread.run_sync(find, limiter=_searches)

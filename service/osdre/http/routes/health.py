@@ -1,5 +1,7 @@
 """Routes for orchestrators and for Prometheus."""
 
+import asyncio
+
 from fastapi import APIRouter, Response
 from prometheus_client import generate_latest
 
@@ -26,6 +28,6 @@ async def readiness(service: Service) -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=Exposition)
-def metrics(service: Service) -> Response:
+async def metrics(service: Service) -> Response:
     """Metrics in Prometheus's text format."""
-    return Exposition(generate_latest(service.metrics.registry))
+    return Exposition(await asyncio.to_thread(generate_latest, service.metrics.registry))

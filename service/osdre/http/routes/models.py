@@ -1,13 +1,16 @@
 """Routes that ask a model, and keep no state."""
 
+from functools import partial
 from typing import Annotated, Self
 
-from fastapi import APIRouter, Path, Query, Response
+from anyio import to_thread
+from fastapi import APIRouter, Header, Path, Query, Response
 from pydantic import BaseModel
 
 from osdre.drift.result import ALPHA, MIN_KL, Drift
 from osdre.engine import Engine
-from osdre.http.bodies import TABLE_SPEC, Table, answer
+from osdre.http.answers import WRITERS, writer_for
+from osdre.http.bodies import TABLE_SPEC, Table
 from osdre.http.state import Service
 from osdre.model.manifest import Manifest
 from osdre.model.scores import Scores
@@ -39,7 +42,7 @@ class ModelList(BaseModel):
 
 
 @router.get("/v1/models")
-def list_models(service: Service) -> ModelList:
+async def list_models(service: Service) -> ModelList:
     """The models that are served, and the bundles that could not be."""
     return ModelList(
         models=[ModelInfo.of(name, model) for name, model in service.models.models.items()],
@@ -48,22 +51,31 @@ def list_models(service: Service) -> ModelList:
 
 
 @router.get("/v1/models/{model}")
-def describe_model(model: ModelName, service: Service) -> ModelInfo:
+async def describe_model(model: ModelName, service: Service) -> ModelInfo:
     """A model's kind, columns, version, held-out diagnostics and device."""
     return ModelInfo.of(model, service.models[model])
 
 
-@router.post("/v1/models/{model}/score", response_model=Scores, openapi_extra=TABLE_SPEC)
-def score(model: ModelName, table: Table, service: Service) -> Response:
+@router.post(
+    "/v1/models/{model}/score",
+    response_model=Scores,
+    openapi_extra=TABLE_SPEC,
+    responses={200: {"content": {kind: {} for kind in WRITERS}}},
+)
+async def score(
+    model: ModelName,
+    table: Table,
+    service: Service,
+    accept: Annotated[str, Header(include_in_schema=False)] = "",
+) -> Response:
     """Each row's log-ratio and, from a reference-only model, its log-density."""
-    loaded = service.models[model]
-    scores = loaded.score(loaded.bind(table.read(loaded.manifest)))
-    service.metrics.models.observe(model, scores.log_ratio)
-    return answer(scores)
+    engine = service.models[model]
+    read, write = partial(table.rows, engine), writer_for(accept)
+    return await service.scorer.score(model, engine, len(table.content), read, write)
 
 
 @router.post("/v1/models/{model}/drift", openapi_extra=TABLE_SPEC)
-def drift(
+async def drift(
     model: ModelName,
     table: Table,
     service: Service,
@@ -71,5 +83,7 @@ def drift(
     min_kl: Annotated[float, Query(ge=0, description="And at least this KL.")] = MIN_KL,
 ) -> Drift:
     """KL(window ‖ reference) for a window of at least 20 rows, in all and for each column."""
-    loaded = service.models[model]
-    return loaded.drift(loaded.bind(table.read(loaded.manifest)), alpha, min_kl)
+    engine = service.models[model]
+    return await to_thread.run_sync(
+        lambda: engine.drift(table.rows(engine), alpha, min_kl), limiter=service.analyses
+    )

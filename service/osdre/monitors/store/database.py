@@ -17,7 +17,7 @@ from osdre.errors import OsdreError, StoreError
 _SQLITE_WAIT_SECONDS = 5
 _POSTGRES_WAIT_SECONDS = 30
 """Longer, because there a batch also waits its turn behind other replicas' batches."""
-_CONNECTIONS = 10
+CONNECTIONS = 12
 _MIGRATION_LOCK = int.from_bytes(b"osdre")
 _EXAMPLES = "give one like sqlite:///osdre.db or postgresql://user:password@host/database"
 
@@ -78,7 +78,7 @@ def _connect(text: str) -> sql.Engine:
         url = sql.make_url(text)
     except (exc.ArgumentError, ValueError):
         raise OsdreError(f"the store is not a SQLAlchemy URL; {_EXAMPLES}") from None
-    pool: dict[str, Any] = {"pool_size": _CONNECTIONS, "hide_parameters": True}
+    pool: dict[str, Any] = {"pool_size": CONNECTIONS, "hide_parameters": True}
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         engine = sql.create_engine(url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, **pool)
         _on_connect(

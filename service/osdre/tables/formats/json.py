@@ -49,9 +49,13 @@ def read_json_lines(text: str, schema: Schema | None) -> pa.Table:
         return from_rows(rows, None, schema, is_body=False)
 
 
-def _parse(content: bytes) -> Any:
+def check_depth(content: bytes) -> None:
     if b"[" * (MAX_JSON_DEPTH + 1) in content.translate(_AS_BRACKETS, _NOT_BRACKETS):
         raise TooLargeError(_TOO_DEEP)
+
+
+def _parse(content: bytes) -> Any:
+    check_depth(content)
     # orjson is the faster, but it rounds integers past 64 bits and refuses Python's NaN.
     if _LONG_INTEGER not in content.translate(_AS_DIGITS):
         with suppress(orjson.JSONDecodeError):

@@ -1,0 +1,47 @@
+"""Scores in the format that a request's `Accept` asks for."""
+
+import io
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from fastapi import Response
+from numpy.lib import format as npy
+
+from osdre.model.scores import Scores
+from osdre.tables.formats.arrow import ARROW, write_arrow
+
+
+def _json(scores: Scores) -> bytes:
+    return orjson.dumps({**scores.sides(), **scores.columns()}, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _arrow(scores: Scores) -> bytes:
+    return write_arrow(pa.table(scores.columns(), metadata=scores.sides()))
+
+
+def _npy(scores: Scores) -> bytes:
+    """A structured array, with a field for each score."""
+    columns = scores.columns()
+    header = _npy_header(tuple(columns), len(scores.log_ratio))
+    return header + np.array([*columns.values()], "<f4").tobytes(order="F")
+
+
+@lru_cache(maxsize=256)
+def _npy_header(names: tuple[str, ...], rows: int) -> bytes:
+    fields = {"descr": [(name, "<f4") for name in names], "fortran_order": False, "shape": (rows,)}
+    npy.write_array_header_1_0(header := io.BytesIO(), fields)
+    return header.getvalue()
+
+
+WRITERS = {"application/json": _json, ARROW: _arrow, "application/x-npy": _npy}
+
+
+@lru_cache(maxsize=64)
+def writer_for(accept: str) -> Callable[[Scores], Response]:
+    """The first of our formats that `accept` names, and otherwise JSON."""
+    named = (part.partition(";")[0].strip().lower() for part in accept.split(","))
+    kind = next((kind for kind in named if kind in WRITERS), "application/json")
+    return lambda scores: Response(WRITERS[kind](scores), media_type=kind)

@@ -1,0 +1,100 @@
+"""What a request must pass before a route sees it: the key, the queue, and limits on its body."""
+
+import asyncio
+import hmac
+from collections import Counter
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from osdre.errors import BusyError, OsdreError, SlowBodyError, TooLargeError, UnauthorizedError
+from osdre.http.problems import problem_of
+from osdre.tables.limits import MAX_BODY_BYTES, SEND_LESS
+
+MAX_HELD_BYTES = MAX_BODY_BYTES * 3 // 2
+"""Of all bodies in flight: one of the largest, and small ones beside it."""
+MAX_SETTINGS_BYTES = 2**16
+"""Any body but a POST's."""
+BODY_SECONDS = 60
+
+_PROBES = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
+_PAGE = "/ui/static/"
+"""The dashboard's files hold no data, and must load before the page can ask for the key."""
+_OF_THE_STORE = ("/v1/monitors", "/ui/")
+
+
+class Gate:
+    """ASGI middleware. It leaves the whole body in `scope["body"]`.
+
+    Requests that need the store have a queue of their own, so that a slow store stops no scoring.
+    """
+
+    def __init__(self, app: ASGIApp, api_key: str | None, max_queue: int) -> None:
+        self._app, self._max_queue = app, max_queue
+        self._key = api_key.encode() if api_key else None
+        self._queued: Counter[bool | None] = Counter()
+        self._held_bytes = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "/")
+        if path in _PROBES or path == "/" or path.startswith(_PAGE):
+            return await self._app(scope, receive, send)
+        lane = None if path == "/metrics" else path.startswith(_OF_THE_STORE)
+        chunks: list[bytes] = []
+        self._queued[lane] += 1
+        try:
+            try:
+                self._admit(scope, lane)
+                await self._read(scope, receive, chunks)
+            except OsdreError as error:
+                return await problem_of(error)(scope, receive, send)
+            chunks[:] = [body := b"".join(chunks)]
+            scope["body"] = body
+            await self._app(scope, _replaying(body, receive), send)
+        finally:
+            self._queued[lane] -= 1
+            self._held_bytes -= sum(map(len, chunks))
+            scope.pop("body", None)
+
+    def _admit(self, scope: Scope, lane: bool | None) -> None:
+        headers = dict(scope["headers"])
+        if self._key:
+            scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+            if scheme.lower() != b"bearer" or not hmac.compare_digest(key.strip(), self._key):
+                raise UnauthorizedError("this service needs its key, as Authorization: Bearer KEY")
+        _check_size(scope, int(headers.get(b"content-length", 0)))
+        if self._queued[lane] > self._max_queue:
+            raise BusyError(f"{self._max_queue:,} requests are waiting already; try again")
+
+    async def _read(self, scope: Scope, receive: Receive, chunks: list[bytes]) -> None:
+        """Counts what comes, since a chunked body declares no size."""
+        size, more = 0, True
+        try:
+            async with asyncio.timeout(BODY_SECONDS):
+                while more:
+                    message = await receive()
+                    if message["type"] != "http.request":
+                        raise OsdreError("the body was cut off", code="incomplete_body")
+                    chunk, more = message.get("body", b""), message.get("more_body", False)
+                    _check_size(scope, size := size + len(chunk))
+                    if self._held_bytes + len(chunk) > MAX_HELD_BYTES:
+                        raise BusyError("other large bodies are being read; try again")
+                    chunks.append(chunk)
+                    self._held_bytes += len(chunk)
+        except TimeoutError:
+            raise SlowBodyError(f"the body took over {BODY_SECONDS} s; {SEND_LESS}") from None
+
+
+def _check_size(scope: Scope, size: int) -> None:
+    if size > MAX_SETTINGS_BYTES and scope["method"] != "POST":
+        raise TooLargeError(f"the body is over {MAX_SETTINGS_BYTES >> 10} KiB; POST rows instead")
+    if size > MAX_BODY_BYTES:
+        raise TooLargeError(f"the body is over {MAX_BODY_BYTES >> 20} MiB; {SEND_LESS}")
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    pending = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return pending.pop() if pending else await receive()
+
+    return replay
