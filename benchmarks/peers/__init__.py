@@ -11,6 +11,8 @@ FOLDER = Path(os.environ.get("OSDRE_PEERS", HERE.parents[1] / ".peers"))
 REQUIREMENTS = {
     "evidently": ["evidently==0.7.23", "pandas<3"],
     "alibi": ["alibi-detect==0.13.0", "torch==2.13.0"],
+    "mlserver": ["mlserver==1.7.1", "uvloop<0.22", "httptools", "onnxruntime"],
+    "bentoml": ["bentoml==1.4.40", "uvloop", "httptools", "onnxruntime"],
     "ruptures": ["ruptures==1.1.10"],
 }
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "BENTOML_DO_NOT_TRACK": "True", "ORT_DISABLE_TELEMETRY": "1"}
