@@ -9,7 +9,7 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from osdre.http import dashboard
+from osdre.http import dashboard, v2
 from osdre.http.clock import every
 from osdre.http.gate import Gate
 from osdre.http.metrics import MeasureRequests, Metrics
@@ -23,6 +23,7 @@ from osdre.registry import Registry
 
 _ROUTERS = (
     models.router,
+    v2.router,
     changepoints.router,
     monitors.router,
     health.router,

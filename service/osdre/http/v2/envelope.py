@@ -1,0 +1,59 @@
+"""A body → the request in its JSON, and the binary tensors that follow."""
+
+import json
+from typing import Any
+
+import orjson
+from pydantic import ValidationError
+
+from osdre.errors import InputError, UnreadableError
+from osdre.http.v2.protocol import JSON_LENGTH, InferenceRequest
+from osdre.tables.formats.json import check_depth
+from osdre.tables.limits import MAX_BODY_CELLS, MAX_BODY_ROWS, check_body
+from osdre.tables.messages import reading
+
+_REMEDY = f"send one JSON object and, if binary tensors follow it, its length as {JSON_LENGTH}"
+
+
+def open_body(body: bytes, json_length: int | None) -> tuple[InferenceRequest, list[memoryview]]:
+    """The request, and a view of each input's bytes: empty where its data is in the JSON."""
+    start = len(body) if json_length is None else json_length
+    if start > len(body):
+        raise UnreadableError(
+            f"{JSON_LENGTH} is over the {len(body):,} bytes of the body; {_REMEDY}"
+        )
+    request = _validate(_parse(body[:start]))
+    sizes = [tensor.binary_size or 0 for tensor in request.inputs]
+    if sum(sizes) != len(body) - start:
+        raise UnreadableError(
+            f"the inputs' binary_data_size adds up to {sum(sizes):,} bytes, and "
+            f"{len(body) - start:,} follow the JSON; correct the sizes or {JSON_LENGTH}"
+        )
+    view = memoryview(body)
+    return request, [view[start : (start := start + size)] for size in sizes]
+
+
+def _parse(content: bytes) -> Any:
+    # Python's objects are many times the size of their text, so they are counted first.
+    # No shorter text is over either limit.
+    if len(content) > 2 * MAX_BODY_ROWS:
+        check_body(content.count(b","), MAX_BODY_CELLS, "cells")
+        containers = content.count(b"[") + content.count(b"{")
+        check_body(containers, 2 * MAX_BODY_ROWS, "lists and objects")
+    check_depth(content)
+    with reading("the request", _REMEDY):
+        try:
+            return orjson.loads(content)
+        except orjson.JSONDecodeError:
+            # Python's clients write NaN, which is not JSON.
+            return json.loads(content.decode())
+
+
+def _validate(document: Any) -> InferenceRequest:
+    try:
+        return InferenceRequest.model_validate(document)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        place = ".".join(map(str, ("request", *fault["loc"])))
+        cause = "Input should be an object" if fault["type"] == "model_type" else fault["msg"]
+        raise InputError(f"{place}: {cause}", code="bad_inference_request") from None

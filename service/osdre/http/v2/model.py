@@ -1,0 +1,69 @@
+"""A served model, in the protocol's terms."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request, Response
+
+from osdre.engine import Engine
+from osdre.errors import NotFoundError
+from osdre.http.routes.models import ModelName
+from osdre.http.scorer import Scorer
+from osdre.http.state import Service
+from osdre.http.v2.envelope import open_body
+from osdre.http.v2.inputs import MATRIX, rows_of
+from osdre.http.v2.outputs import choose_outputs, output_names, respond
+from osdre.http.v2.protocol import ModelMetadata, TensorMetadata
+from osdre.tables import Rows
+from osdre.tables.messages import quoted
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    name: str
+    engine: Engine
+    scorer: Scorer
+
+    def metadata(self) -> ModelMetadata:
+        width = len(self.engine.manifest.columns)
+        return ModelMetadata(
+            name=self.name,
+            versions=[self.engine.bundle.version],
+            platform="onnx_onnxv1",
+            inputs=[TensorMetadata(name=MATRIX, datatype="FP64", shape=[-1, width])],
+            outputs=[
+                TensorMetadata(name=name, datatype="FP32", shape=[-1])
+                for name in output_names(self.engine)
+            ],
+        )
+
+    async def infer(self, body: bytes, json_length: int | None) -> Response:
+        about = {"model_name": self.name, "model_version": self.engine.bundle.version}
+        chosen: dict[str, bool] = {}
+
+        # It runs in a scorer's thread, and notes there what the answer is to hold.
+        def read() -> Rows:
+            request, binaries = open_body(body, json_length)
+            if request.id is not None:
+                about["id"] = request.id
+            chosen.update(choose_outputs(request, output_names(self.engine)))
+            return rows_of(request.inputs, binaries, self.engine.manifest)
+
+        return await self.scorer.score(
+            self.name, self.engine, len(body), read, lambda scores: respond(about, chosen, scores)
+        )
+
+
+async def _find(model: ModelName, request: Request, service: Service) -> ServedModel:
+    engine = service.models[model]
+    served = engine.bundle.version
+    if (version := request.path_params.get("version", served)) != served:
+        raise NotFoundError(
+            f'model "{model}" is at version "{served}", not {quoted(version)}; '
+            "ask for that one, or for none",
+            code="unknown_version",
+        )
+    return ServedModel(model, engine, service.scorer)
+
+
+Model = Annotated[ServedModel, Depends(_find)]
