@@ -84,9 +84,10 @@ def bentoml(bundle):
     url = f"http://127.0.0.1:{port}"
 
     def requests(rows):
+        form = httpx.Request("POST", url, files={"rows": ("rows.npy", npy(rows))})
         found = {
             "JSON": as_json(f"{url}/tensor", {"rows": rows.tolist()}),
-            "opaque bytes": Request(f"{url}/opaque", rows.tobytes(), "application/octet-stream"),
+            ".npy upload": Request(f"{url}/upload", form.read(), form.headers["content-type"]),
         }
         batched = {"JSON, batched": as_json(f"{url}/batched", {"rows": rows.tolist()})}
         return found | batched if len(rows) == 1 else found

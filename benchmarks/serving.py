@@ -46,7 +46,7 @@ def contenders(running, session, rows):
     for server, requests in running.items():
         if len(rows) == 1 or "batching" not in server:
             for form, request in requests(rows).items():
-                if len(rows) < 10_000 or "JSON" not in form or "BentoML" in server:
+                if len(rows) < 10_000 or "JSON" not in form:
                     found[server, form] = partial(load, request, CONNECTIONS[len(rows)])
     return found
 

@@ -1,6 +1,7 @@
 """The graph as a BentoML service."""
 
 import os
+from pathlib import Path
 
 import bentoml
 import numpy as np
@@ -30,7 +31,6 @@ class Graph:
         return self.run(rows)
 
     @bentoml.api
-    async def opaque(self, ctx: bentoml.Context):
-        """Its public server takes no binary tensor, so this one reads the body itself."""
-        rows = np.frombuffer(await ctx.request.body()).reshape(-1, self.columns)
-        return Response(self.run(rows).tobytes())
+    async def upload(self, rows: Path):
+        """Its public server takes no binary tensor, but it takes files."""
+        return Response(self.run(np.load(rows)).tobytes())

@@ -104,7 +104,7 @@ def test_the_demo_answers_its_curl_line_and_alarms_without_torch():
         words = shlex.split(re.search("curl .*", demo.log.read_text())[0])
         headers = dict([words[words.index("-H") + 1].split(": ")])
         answer = demo.http.post(words[1], content=words[-1], headers=headers).json()
-        wait_for(lambda: "Alarm at row" in demo.log.read_text())
+        wait_for(lambda: "alarms at row" in demo.log.read_text())
         assert demo.http.get("/v1/monitors/orders").json()["state"] == "drifting"
     assert len(answer["log_density"]) == 1
 

@@ -295,15 +295,16 @@ def test_the_page_says_when_the_service_is_gone_and_recovers(browser, folder, rn
             expect(page.locator("#problem")).to_be_hidden()
 
 
-def test_a_401_asks_for_the_key_and_the_tab_keeps_it(browser, server, rng):
-    def guard(route):
-        if route.request.headers.get("authorization") == "Bearer right":
-            return route.continue_()
-        return route.fulfill(status=401, json={"error": "no key", "code": "unauthorized"})
+@pytest.fixture
+def guarded():
+    with serving("serve", "--models", example.BUNDLE, env={"OSDRE_API_KEY": "right"}) as server:
+        server.http.headers["Authorization"] = "Bearer right"
+        yield server
 
-    feed(server, "orders", example.orders(200, rng))
+
+def test_a_401_asks_for_the_key_and_the_tab_keeps_it(browser, guarded, rng):
+    feed(server := guarded, "orders", example.orders(200, rng))
     with watching(browser, server, allowed=["status of 401"]) as page:
-        page.route(lambda url: url != f"{server.url}/" and "/ui/static/" not in url, guard)
         page.goto(server.url)
         key = page.get_by_label("API key")
         expect(key).to_be_focused()

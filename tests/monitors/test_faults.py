@@ -1,5 +1,6 @@
 import resource
 import sqlite3
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -7,8 +8,10 @@ from contextlib import closing
 import pytest
 
 import osdre
+from osdre.monitors.service import Monitors
+from osdre.monitors.store.database import Database
 from tests.postgres import free_port
-from tests.processes import serving, wait_for
+from tests.processes import run, serving, wait_for
 from tests.streams import feed, history, put, refusal, timeless
 
 
@@ -69,3 +72,24 @@ def test_hard_kills_lose_and_repeat_nothing(models, store, monitors, story):
         finally:
             stop.set()
     assert timeless(*history(monitors)) == timeless(*history(monitors, "whole"))
+
+
+def test_a_restart_of_postgresql_gives_503_and_recovers(postgres, registry, story):
+    monitors = Monitors(Database(postgres.new_database()), registry)
+    put(monitors)
+    feed(monitors, story[:2600])
+    postgres.stop()
+    try:
+        with refusal("store_unavailable"):
+            feed(monitors, story[2600:])
+    finally:
+        postgres.start()
+    assert feed(monitors, story[2600:]).rows_seen == 8000
+    assert [alarm.resolved_row for alarm in history(monitors)[1]] == [6000]
+
+
+def test_replicas_that_start_together_share_one_schema(store):
+    command = [sys.executable, "-c", f"from {Database.__module__} import *; Database({store!r})"]
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(lambda _: run(command=command), range(3)))
+    assert [result.stderr for result in results] == [""] * 3

@@ -47,9 +47,7 @@ def _stream(url: str, stop: threading.Event) -> None:
             client.put_monitor(_MONITOR, "example", window_rows=_WINDOW_ROWS, false_alarm_rows=1e6)
             for step in count():
                 drift = np.interp(step % max(_STORY), [*_STORY], [*_STORY.values()])
-                answer = client.ingest(_MONITOR, example.orders(_WINDOW_ROWS, rng, float(drift)))
-                for alarm in answer.alarms:
-                    print(f"Alarm at row {alarm.row:,}, in {alarm.columns[0].name}", flush=True)
+                client.ingest(_MONITOR, example.orders(_WINDOW_ROWS, rng, float(drift)))
                 if stop.wait(1 if step >= _HISTORY else 0):
                     return
     except OsdreError as error:

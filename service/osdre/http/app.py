@@ -16,6 +16,7 @@ from osdre.http.metrics import MeasureRequests, Metrics
 from osdre.http.problems import PROBLEMS, handle_problems
 from osdre.http.routes import changepoints, health, models, monitors
 from osdre.http.scorer import Scorer
+from osdre.http.shortcut import Shortcut
 from osdre.http.state import State
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import CONNECTIONS, Database
@@ -69,4 +70,4 @@ def create_app(
     for router in _ROUTERS:
         app.include_router(router)
     routes = [route for router in _ROUTERS for route in router.routes]
-    return MeasureRequests(Gate(app, api_key, max_queue), metrics, routes)
+    return MeasureRequests(Gate(Shortcut(app, state), api_key, max_queue), metrics, routes)

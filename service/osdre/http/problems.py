@@ -18,6 +18,7 @@ class Problem(BaseModel):
     code: str = Field(examples=["bad_input"])
 
 
+FAULT = 500, "internal_error", "osdre failed on this request; its log says where"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -59,4 +60,4 @@ def handle_problems(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def fault(_: Request, __: Exception) -> Response:
-        return problem(500, "internal_error", "osdre failed on this request; its log says why")
+        return problem(*FAULT)

@@ -27,7 +27,7 @@ class Session:
         """The named outputs for a (rows, columns) matrix."""
         if not len(values):
             return [np.empty(0, np.float32) for _ in outputs]
-        values = np.ascontiguousarray(values)
+        values = np.require(values, requirements=["C", "A"])
         step = max(64, _CHUNK_CELLS[self.device] // values.shape[1])
         if len(values) <= step:
             return self._run(outputs, values)

@@ -1,5 +1,6 @@
 """What can be asked of monitors. Each call is one transaction, done whole or not at all."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -39,6 +40,8 @@ _ATTEMPTS = 10
 _TURN_SECONDS = 20
 
 Result = TypeVar("Result")
+
+logger = logging.getLogger("osdre")
 
 
 class Monitors:
@@ -92,6 +95,11 @@ class Monitors:
             ledger.save(stream.changes)
             if receipt:
                 ledger.keep_answer(receipt, answer, now)
+            for alarm in answer.alarms:
+                fields = {"monitor": name, "row": alarm.row, "change_row": alarm.change_row}
+                logger.info(
+                    'monitor "%s" alarms at row %d', name, alarm.row, extra={"fields": fields}
+                )
             return answer
 
         return self._write(name, work)

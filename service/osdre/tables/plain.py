@@ -4,7 +4,8 @@ It gives what `read_body` and `bind` would, or nothing. So it has no errors of i
 """
 
 import io
-from collections.abc import Callable, Sequence
+import struct
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
@@ -13,10 +14,13 @@ from typing import Any
 
 import numpy as np
 import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.lib import format as npy
 
 from osdre.arrays import Floats
 from osdre.errors import OsdreError
+from osdre.tables.formats.arrow import ARROW, read_arrow
 from osdre.tables.formats.json import check_depth
 from osdre.tables.limits import MAX_BODY_ROWS, MAX_COLUMNS
 from osdre.tables.names import locate
@@ -27,6 +31,7 @@ _MAX_JSON_BYTES = 2 * MAX_BODY_ROWS
 """No body this short is over a limit on rows or cells."""
 _NPY_MAGIC = npy.magic(1, 0)
 _NUMBERS = {float, int, NoneType}
+_ARROW_NUMBERS = {pa.float64(), pa.float32(), pa.int64(), pa.int32()}
 
 
 class NotPlainError(ValueError):
@@ -40,15 +45,17 @@ class PlainReader:
         self._codes = {
             i: _codes_by_type(schema.columns[i].categories) for i in schema.positions("categorical")
         }
+        self._labels = {i: pa.array(schema.columns[i].categories, pa.string()) for i in self._codes}
         self._positions = lru_cache(maxsize=8)(self._locate)
 
     def read(self, body: bytes, content_type: str) -> Rows | None:
         try:
             if content_type == "application/x-npy" and not self._codes:
                 return Rows(self._npy(body))
+            if content_type == ARROW:
+                return Rows(self._arrow(read_arrow(body)))
             if content_type == "application/json" and len(body) <= _MAX_JSON_BYTES:
-                check_depth(body)
-                return Rows(self._json(orjson.loads(body)))
+                return Rows(self._json(body))
         except (LookupError, OsdreError, TypeError, ValueError):
             pass
         return None
@@ -60,7 +67,26 @@ class PlainReader:
         values = np.ndarray((rows, columns), dtype, body, start)
         return _in_range(values.astype(float, copy=False))
 
-    def _json(self, document: Any) -> Floats:
+    def _arrow(self, table: pa.Table) -> Floats:
+        (batch,) = table.to_batches()
+        positions, types = self._positions(tuple(batch.schema.names)), batch.schema.types
+        numeric = [positions[i] for i in self._numeric]
+        _require({types[position] for position in numeric} <= _ARROW_NUMBERS)
+        numbers = batch.select(numeric).to_tensor(null_to_nan=True) if numeric else 0.0
+        if not self._codes:
+            return _in_range(np.asarray(numbers, float))
+        values = np.empty((len(batch), len(positions)))
+        values[:, self._numeric] = numbers
+        for i, labels in self._labels.items():
+            cells = batch.column(positions[i])
+            _require(cells.type in (pa.string(), pa.large_string()))
+            codes = pc.index_in(cells, labels)
+            _require(codes.null_count == cells.null_count)
+            values[:, i] = codes.to_numpy(zero_copy_only=False)
+        return _in_range(values)
+
+    def _json(self, body: bytes) -> Floats:
+        document = orjson.loads(body)
         is_records = isinstance(document, list)
         rows = document if is_records else document["data"]
         header = tuple(rows[0] if is_records else document.get("columns", self._names))
@@ -69,6 +95,8 @@ class PlainReader:
         _require(is_records or isinstance(document.get("columns", []), list))
         keys: Sequence[Any] = self._positions(header)
         keys = [header[i] for i in keys] if is_records else keys
+        if len(header) > len(keys) or not (is_records or document.keys() <= {"columns", "data"}):
+            check_depth(body)  # of what is not read below
         if not self._codes:
             return _numbers(rows, keys)
         values = np.empty((len(rows), len(keys)))
@@ -108,10 +136,17 @@ def _npy_layout(header: bytes) -> tuple[tuple[int, ...], np.dtype[Any]]:
 
 
 def _numbers(rows: list[Any], keys: Sequence[Any]) -> Floats:
-    picked: Callable[[Any], Any] = itemgetter(*keys)
-    cells = list(chain.from_iterable(map(picked, rows)) if len(keys) > 1 else map(picked, rows))
-    _require(set(map(type, cells)) <= _NUMBERS)
-    return _in_range(np.array(cells, float).reshape(len(rows), -1))
+    picked = rows if keys == list(range(len(rows[0]))) else map(itemgetter(*keys), rows)
+    cells = list(chain.from_iterable(picked) if picked is rows or len(keys) > 1 else picked)
+    try:
+        values = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
+    except struct.error:  # on null or text
+        _require(set(map(type, cells)) <= _NUMBERS)
+        values = np.array(cells, float)
+    # Only a cell that came out as 0 or 1 can have been a flag.
+    suspects = ((values == 0) | (values == 1)).nonzero()[0].tolist()
+    _require(bool not in map(type, map(cells.__getitem__, suspects)))
+    return _in_range(values.reshape(len(rows), -1))
 
 
 def _in_range(values: Floats) -> Floats:

@@ -45,7 +45,10 @@ def write_arrow(table: pa.Table) -> bytes:
 
 def check_text_size(table: pa.Table) -> None:
     """Dictionaries and views hold a text once, however many rows repeat it."""
-    lengths = (_shared_lengths(chunk) for column in table.columns for chunk in column.chunks)
+    columns = (
+        table[i] for i, kind in enumerate(table.schema.types) if not pa.types.is_primitive(kind)
+    )
+    lengths = (_shared_lengths(chunk) for column in columns for chunk in column.chunks)
     check_expanded(sum(pc.sum(part).as_py() or 0 for part in lengths if part is not None))
 
 

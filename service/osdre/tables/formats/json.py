@@ -2,9 +2,11 @@
 
 import io
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import orjson
 import pyarrow as pa
 
@@ -17,6 +19,7 @@ from osdre.tables.schema import Schema
 _FORMS = 'send records, [{"age": 39}], or {"columns": ["age"], "data": [[39]]}'
 _TOO_DEEP = f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep; flatten it into columns"
 
+_TEXT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _AS_DIGITS = bytes(ord("0") if c in b"0123456789" else c if c in b'."' else 32 for c in range(256))
@@ -25,13 +28,7 @@ _LONG_INTEGER = b" " + b"0" * 19
 
 def read_json(text: str, schema: Schema | None) -> pa.Table:
     with reading("the JSON", _FORMS):
-        content = text.encode()
-        # Python's objects are many times the size of their text, so they are counted first.
-        check_body(content.count(b","), MAX_BODY_CELLS, "cells")
-        check_body(
-            content.count(b"[") + content.count(b"{"), 2 * MAX_BODY_ROWS, "lists and objects"
-        )
-        return _to_table(_parse(content), schema)
+        return _to_table(parse_body(text.encode()), schema)
 
 
 def read_json_lines(text: str, schema: Schema | None) -> pa.Table:
@@ -50,8 +47,26 @@ def read_json_lines(text: str, schema: Schema | None) -> pa.Table:
 
 
 def check_depth(content: bytes) -> None:
-    if b"[" * (MAX_JSON_DEPTH + 1) in content.translate(_AS_BRACKETS, _NOT_BRACKETS):
-        raise TooLargeError(_TOO_DEEP)
+    """Taking the texts out is slow, so it is done only before a refusal."""
+    brackets = content.translate(_AS_BRACKETS, _NOT_BRACKETS)
+    if len(brackets) > MAX_JSON_DEPTH and _deepest(brackets) > MAX_JSON_DEPTH:
+        structure = _TEXT.sub(b"", content).translate(_AS_BRACKETS, _NOT_BRACKETS)
+        if _deepest(structure) > MAX_JSON_DEPTH:
+            raise TooLargeError(_TOO_DEEP)
+
+
+def parse_body(content: bytes) -> Any:
+    # Python's objects are many times the size of their text, so they are counted first.
+    if len(content) > 2 * MAX_BODY_ROWS:
+        check_body(content.count(b","), MAX_BODY_CELLS, "cells")
+        containers = content.count(b"[") + content.count(b"{")
+        check_body(containers, 2 * MAX_BODY_ROWS, "lists and objects")
+    return _parse(content)
+
+
+def _deepest(brackets: bytes) -> int:
+    steps = 92 - np.frombuffer(brackets, np.int8)  # "[" is 91, and "]" is 93
+    return int(steps.cumsum(dtype=np.int32).max(initial=0))
 
 
 def _parse(content: bytes) -> Any:
@@ -61,7 +76,7 @@ def _parse(content: bytes) -> Any:
         with suppress(orjson.JSONDecodeError):
             return orjson.loads(content)
     try:
-        return json.loads(content)
+        return json.loads(content.decode())
     except RecursionError as error:
         raise TooLargeError(_TOO_DEEP) from error
 

@@ -1,0 +1,41 @@
+"""Rows a second into a monitor over HTTP, beside alibi-detect's online MMD in process."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import osdre
+from benchmarks.common import print_table
+from benchmarks.delay import theirs
+from benchmarks.load import Request, load
+from benchmarks.monitoring import untrained
+from benchmarks.servers import NPY, npy
+from tests.postgres import running_postgres
+from tests.processes import serving
+
+SECONDS = 5
+
+
+def measure(folder, postgres):
+    rng = np.random.default_rng(0)
+    reference = rng.normal(size=(20_000, 10))
+    untrained(reference).save(folder / "model")
+    peer = theirs(reference[:1000], {"runs": rng.normal(size=(20, 2000, 10))})["rows_a_second"]
+    yield "alibi-detect, in process", 1, f"{peer:,.0f}", ""
+    stores = {"SQLite": f"sqlite:///{folder}/db", "PostgreSQL": postgres.new_database()}
+    for name, store in stores.items():
+        with serving("serve", "--models", folder / "model", "--store", store) as server:
+            for size in (100, 1000, 10_000):
+                osdre.Client(server.url).put_monitor(str(size), "model")
+                url, body = (
+                    f"{server.url}/v1/monitors/{size}/rows",
+                    npy(rng.normal(size=(size, 10))),
+                )
+                rows = size * load(Request(url, body, NPY), 1, SECONDS).requests
+                yield f"osdre, {name}", f"{size:,}", f"{rows:,.0f}", f"{rows / peer:.1f}"
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, running_postgres() as database:
+        print_table(["Into", "Batch", "Rows a second", "Ratio"], measure(Path(scratch), database))

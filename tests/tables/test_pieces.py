@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from osdre import OsdreError, example
+from osdre.tables import Column, Schema, bind, pieces, read_file
+from osdre.tables.pieces import counting_from, read_pieces
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 1000)
+
+
+@pytest.fixture
+def frame(rng):
+    frame = example.orders(500, rng).to_pandas()
+    return frame.assign(note=rng.choice(["", 'two\nlines, "quoted"'], 500))
+
+
+def values(path, schema, **options):
+    parts, tables = [], read_pieces(path, schema, **options)
+    while True:
+        with counting_from(sum(map(len, parts))):
+            if (table := next(tables, None)) is None:
+                assert len(parts) > 5
+                return np.concatenate(parts)
+            parts.append(bind(table, schema).values)
+
+
+WRITERS = {
+    "rows.csv": lambda frame, path: frame.to_csv(path, index=False),
+    "rows.csv.gz": lambda frame, path: frame.to_csv(path, sep=";", decimal=","),
+    "titled.csv": lambda frame, path: path.write_text(
+        "\ufeffOrders\r\n\r\n" + frame.to_csv(index=False, lineterminator="\r\n"), "utf-8"
+    ),
+    "rows.jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    "rows.parquet": lambda frame, path: frame.to_parquet(path),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_pieces_are_the_rows_of_the_whole_file(model, frame, tmp_path, name):
+    WRITERS[name](frame, path := tmp_path / name)
+    whole = bind(read_file(path, model.manifest), model.manifest).values
+    np.testing.assert_array_equal(values(path, model.manifest), whole)
+
+
+def test_an_array_and_another_encoding(model, frame, tmp_path, rng):
+    np.save(tmp_path / "rows.npy", array := rng.normal(size=(501, 2)))
+    schema = Schema(columns=[Column(name=name, kind="numeric") for name in "ab"])
+    np.testing.assert_array_equal(values(tmp_path / "rows.npy", schema), array)
+
+    frame.to_csv(path := tmp_path / "rows.csv", encoding="utf-16")
+    assert len(values(path, model.manifest, encoding="utf-16")) == 500
+    with pytest.raises(OsdreError, match="--encoding"):
+        values(path, model.manifest)
+
+
+def test_errors_count_from_the_start_of_the_file(model, frame, tmp_path):
+    spoiled = frame.astype({"amount": object})
+    spoiled.loc[444, "amount"] = "abc"
+    for name, tail, place in [("rows.csv", "1,2\n", "row 500"), ("rows.jsonl", "{\n", "line 501")]:
+        WRITERS[name](spoiled, path := tmp_path / name)
+        with pytest.raises(OsdreError, match='"amount", row 444:'):
+            values(path, model.manifest)
+        WRITERS[name](frame, path)
+        path.write_text(path.read_text() + tail)
+        with pytest.raises(OsdreError, match=place):
+            values(path, model.manifest)
