@@ -209,7 +209,7 @@ MALFORMED = [
     ({"content": b"\xff{"}, 400, "cannot be read"),
     ({"content": b"[]"}, 422, "request: Input should be an object"),
     ({"content": b"[" * 5000}, 413, "nested"),
-    ({"content": b"[[]," * 50_000}, 400, "cannot be read"),
+    ({"content": b"[[]," * 50_000}, 413, "nested"),
     ({"content": b"[" + b"[]," * 4_000_001}, 413, "lists and objects"),
     ({"content": b"{}", "headers": {LENGTH: "3"}}, 400, "over the 2 bytes"),
     ({"content": b"{}", "headers": {LENGTH: "-1"}}, 422, LENGTH),

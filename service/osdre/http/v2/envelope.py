@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from osdre.errors import InputError, UnreadableError
 from osdre.http.v2.protocol import JSON_LENGTH, InferenceRequest
-from osdre.tables.formats.json import check_depth
+from osdre.tables.formats.json import parse_body
 from osdre.tables.limits import MAX_BODY_CELLS, MAX_BODY_ROWS, check_body
 from osdre.tables.messages import reading
 
@@ -22,7 +22,9 @@ def open_body(body: bytes, json_length: int | None) -> tuple[InferenceRequest, l
         raise UnreadableError(
             f"{JSON_LENGTH} is over the {len(body):,} bytes of the body; {_REMEDY}"
         )
-    request = _validate(_parse(body[:start]))
+    with reading("the request", _REMEDY):
+        document = parse_body(body[:start])
+    request = _validate(document)
     sizes = [tensor.binary_size or 0 for tensor in request.inputs]
     if sum(sizes) != len(body) - start:
         raise UnreadableError(
@@ -31,22 +33,6 @@ def open_body(body: bytes, json_length: int | None) -> tuple[InferenceRequest, l
         )
     view = memoryview(body)
     return request, [view[start : (start := start + size)] for size in sizes]
-
-
-def _parse(content: bytes) -> Any:
-    # Python's objects are many times the size of their text, so they are counted first.
-    # No shorter text is over either limit.
-    if len(content) > 2 * MAX_BODY_ROWS:
-        check_body(content.count(b","), MAX_BODY_CELLS, "cells")
-        containers = content.count(b"[") + content.count(b"{")
-        check_body(containers, 2 * MAX_BODY_ROWS, "lists and objects")
-    check_depth(content)
-    with reading("the request", _REMEDY):
-        try:
-            return orjson.loads(content)
-        except orjson.JSONDecodeError:
-            # Python's clients write NaN, which is not JSON.
-            return json.loads(content.decode())
 
 
 def _validate(document: Any) -> InferenceRequest:
