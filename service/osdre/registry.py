@@ -30,7 +30,7 @@ class Registry:
                 f"{folder / 'my-model'}`, or name another folder with --models"
             )
         self._folder, self.open_engine = folder, open_engine
-        self._loaded = False
+        self._loaded = self._is_lost = False
         self._stamps: dict[str, _Stamp] = {}
         self._missed: set[str] = set()
         self.models: dict[str, Engine] = {}
@@ -38,7 +38,13 @@ class Registry:
 
     def load(self) -> None:
         """Open and warm each bundle that is new or has changed. Until then the old one serves."""
-        found = self._bundles()
+        try:
+            found, self._is_lost = self._bundles(), False
+        except OSError as error:
+            if not self._is_lost:
+                logger.error("the models that are loaded serve on, without their folder: %s", error)
+            self._is_lost = True
+            return
         for name, path in found.items():
             if (stamp := _stamp(path)) != self._stamps.get(name):
                 self._stamps[name] = stamp

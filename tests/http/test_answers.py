@@ -19,7 +19,7 @@ def test_binary_answers_hold_the_scores_of_json(http, rng, name):
     rows = example.orders(20, rng).to_pylist()
     scores = ask("*/*").json()
     assert ask("*/*", "?decimal=.").json() == scores
-    table = pa.ipc.open_stream(ask(f"text/html, {ARROW};q=0.9").content).read_all()
+    table = pa.ipc.open_stream(ask(f"application/x-npy;q=0, {ARROW};q=0.9").content).read_all()
     array = np.load(io.BytesIO(ask("application/x-npy").content))
     assert table.schema.metadata[b"numerator"].decode() == scores["numerator"]
     assert (

@@ -140,3 +140,9 @@ def test_sigterm_finishes_the_requests_in_flight():
         request.sendall(BODY[-1:])
         assert b" 200 " in request.recv(100)
         assert server.process.wait(30) == 0
+
+
+def test_an_offer_of_http2_keeps_its_body(http):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMA"}
+    for _ in range(2):
+        assert len(http.post(SCORE, json=[example.ROW], headers=offer).json()["log_ratio"]) == 1

@@ -50,3 +50,13 @@ def test_models_come_and_go_with_their_folders(folder):
     assert registry["new"].bundle.version == first.bundle.version
     registry.load()
     assert list(registry.models) == ["new"]
+
+
+def test_models_outlive_a_lost_folder(folder, caplog):
+    registry = Registry(folder)
+    registry.load()
+    shutil.rmtree(folder)
+    for _ in range(3):
+        registry.load()
+    assert list(registry.models) == ["m"]
+    assert caplog.text.count("without their folder") == 1

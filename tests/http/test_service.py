@@ -19,6 +19,7 @@ def test_a_broken_bundle_leaves_the_others_serving(http):
     listed = http.get("/v1/models").json()
     assert [model["name"] for model in listed["models"]] == ["example", "pair"]
     assert "do not match" in listed["broken"][0]["error"]
+    assert metric(http, "osdre_model_broken", model="broken") == 1
     response = http.post("/v1/models/broken/score", json=[])
     assert (response.status_code, response.json()["code"]) == (503, "broken_bundle")
 

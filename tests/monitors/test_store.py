@@ -41,9 +41,19 @@ def test_a_store_from_a_newer_release_is_refused(database, store):
         Database(store)
 
 
-@pytest.mark.parametrize("url", ["osdre.db", "sqlite://", "mysql://u:secret@host/db"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "osdre.db",
+        "sqlite://",
+        "mysql://u:secret@host/db",
+        "sqlite://data/x.db",
+        "sqlite+aiosqlite:///x.db",
+        "postgresql://u:a@secret@/db",
+    ],
+)
 def test_other_stores_are_refused_without_quoting_a_password(url):
-    with pytest.raises(OsdreError, match="give one like") as caught:
+    with pytest.raises(OsdreError, match=r"give one like|%40") as caught:
         Database(url)
     assert "secret" not in str(caught.value)
 

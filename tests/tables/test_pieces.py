@@ -67,3 +67,25 @@ def test_errors_count_from_the_start_of_the_file(model, frame, tmp_path):
         path.write_text(path.read_text() + tail)
         with pytest.raises(OsdreError, match=place):
             values(path, model.manifest)
+
+
+def test_a_decimal_mark_holds_across_pieces(tmp_path):
+    schema = Schema(columns=[Column(name=name, kind="numeric") for name in "ab"])
+    path, doubtful = tmp_path / "rows.csv", "12;1.234\n" * 1000
+    path.write_text("a;b\n1,5;7\n" + doubtful)
+    assert (values(path, schema)[1:] == [12, 1234]).all()
+    path.write_text("a;b\n1.5;7\n" + doubtful)
+    assert (values(path, schema)[1:] == [12, 1.234]).all()
+    path.write_text("a;b\n" + doubtful + "1,5;7\n")
+    with pytest.raises(OsdreError, match="--decimal"):
+        values(path, schema)
+    assert (values(path, schema, decimal=",")[:-1] == [12, 1234]).all()
+
+
+def test_a_key_may_first_appear_in_a_later_piece(tmp_path):
+    schema = Schema(columns=[Column(name=name, kind="numeric") for name in "ab"])
+    (path := tmp_path / "rows.jsonl").write_text('{"a": 1}\n' * 1000 + '{"a": 1, "b": 2}\n')
+    assert np.isnan(values(path, schema)[:, 1]).sum() == 1000
+    path.write_text('{"a": 1}\n' * 1000)
+    with pytest.raises(OsdreError, match='no column "b"'):
+        values(path, schema)

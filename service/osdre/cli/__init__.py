@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from osdre.cli import changepoints, demo, query, replay, serve, train
-from osdre.cli.terminal import Notices, printable
+from osdre.cli.terminal import Notices
 from osdre.errors import OsdreError
 
 BAD_INPUT = 2
@@ -50,6 +50,6 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     try:
         app(prog_name="osdre")
-    except OsdreError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+    except (OsdreError, OSError) as error:  # the second, from a full disk under the output
+        logger.error("error: %s", error)
         sys.exit(BAD_INPUT)

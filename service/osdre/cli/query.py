@@ -1,5 +1,6 @@
 """Commands that ask a model about a file."""
 
+import signal
 import sys
 from itertools import count
 from typing import Annotated
@@ -20,6 +21,8 @@ def score(
     folder: ModelFolder, file: TableFile, encoding: Encoding = "utf-8", decimal: Decimal = None
 ) -> None:
     """Write each row's log-ratio to standard output, as CSV. The file may be larger than memory."""
+    if hasattr(signal, "SIGPIPE"):  # end under `| head` as other filters do
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     model = load(folder)
     pieces, rows = read_pieces(file, model.manifest, encoding=encoding, decimal=decimal), 0
     options = pyarrow.csv.WriteOptions(include_header=False)

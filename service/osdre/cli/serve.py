@@ -19,6 +19,8 @@ from osdre.model.session import CORES
 from osdre.registry import Registry
 
 _MAX_QUEUE = 512
+_DRAIN_SECONDS = 50
+"""After SIGTERM. A client that never reads its answer would otherwise hold the exit for ever."""
 _KEEP_ALIVE_SECONDS = 75
 """Longer than a load balancer's usual 60, so that it never reuses a connection that is closing."""
 
@@ -84,6 +86,7 @@ def run(
     from threadpoolctl import threadpool_limits
 
     from osdre.http.app import create_app
+    from osdre.http.protocol import Http1
     from osdre.monitors.store.database import Database
 
     # Requests run side by side, each on one thread. Pools within them would only fight for cores.
@@ -101,7 +104,9 @@ def run(
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        http=Http1,
         ws="none",
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
     )
     uvicorn.Server(config).run([listener])

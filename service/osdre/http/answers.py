@@ -42,6 +42,7 @@ WRITERS = {"application/json": _json, ARROW: _arrow, "application/x-npy": _npy}
 @lru_cache(maxsize=64)
 def writer_for(accept: str) -> Callable[[Scores], Response]:
     """The first of our formats that `accept` names, and otherwise JSON."""
-    named = (part.partition(";")[0].strip().lower() for part in accept.split(","))
+    parts = (part.partition(";") for part in accept.lower().replace(" ", "").split(","))
+    named = (kind for kind, _, weight in parts if weight.rstrip("0.") != "q=")
     kind = next((kind for kind in named if kind in WRITERS), "application/json")
     return lambda scores: Response(WRITERS[kind](scores), media_type=kind)

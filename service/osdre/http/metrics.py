@@ -53,7 +53,12 @@ class ModelMetrics(Collector):
             rows.add_metric([name], below[-1])
             # Prometheus has no sum for a histogram of values that can be negative.
             ratios.add_metric([name], list(zip(bounds, below, strict=True)), sum_value=None)
-        yield from (info, rows, ratios)
+        broken = GaugeMetricFamily(
+            "osdre_model_broken", "1 for each bundle that could not be loaded.", labels=["model"]
+        )
+        for name in self._models.broken:
+            broken.add_metric([name], 1)
+        yield from (info, rows, ratios, broken)
 
 
 class Metrics:

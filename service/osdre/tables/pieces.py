@@ -2,8 +2,9 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 
 from osdre.errors import OsdreError
 from osdre.tables.files import format_of, read_file
-from osdre.tables.formats.decimals import DecimalMark
+from osdre.tables.formats.decimals import DecimalMark, Marks
 from osdre.tables.formats.delimited import read_csv
 from osdre.tables.formats.json import read_json_lines
 from osdre.tables.formats.layout import find_layout
@@ -20,6 +21,7 @@ from osdre.tables.formats.npy import from_numpy
 from osdre.tables.formats.text import check_text, decoding
 from osdre.tables.limits import check_columns
 from osdre.tables.messages import quoted, reading
+from osdre.tables.names import fold
 from osdre.tables.schema import Schema
 
 PIECE_BYTES = 16 * 2**20
@@ -46,7 +48,8 @@ def read_pieces(
         elif suffix == ".npy":
             yield from _npy(path, schema)
         elif suffix == ".jsonl":
-            yield from _json_lines(_texts(path, compression, encoding, quotes=False), schema)
+            texts = partial(_texts, path, compression, encoding, quotes=False)
+            yield from _with_every_key(lambda: _json_lines(texts(), schema), schema, path.is_file())
         else:
             yield from _csv(_texts(path, compression, encoding, quotes=True), schema, decimal)
 
@@ -79,26 +82,38 @@ def _texts(path: Path, compression: str | None, encoding: str, *, quotes: bool) 
 
 
 def _csv(texts: Iterator[str], schema: Schema, decimal: DecimalMark | None) -> Iterator[pa.Table]:
-    first = next(texts, "")
-    yield read_csv(first, schema, decimal, is_body=False)
+    first, marks = next(texts, ""), Marks()
+    yield read_csv(first, schema, decimal, is_body=False, earlier=marks)
     header = first[: find_layout(first, schema).start]
     for text in texts:
-        yield read_csv(header + text, schema, decimal, is_body=False)
+        yield read_csv(header + text, schema, decimal, is_body=False, earlier=marks)
 
 
 def _json_lines(texts: Iterator[str], schema: Schema) -> Iterator[pa.Table]:
-    lines, seen = 0, dict[str, None]()
+    lines = 0
     for text in texts:
         with counting_from(lines, "line"):
             table = read_json_lines(text, schema)
         lines += text.count("\n")
-        # A record may leave out a missing value, and so may all the records of a piece.
-        seen |= dict.fromkeys(table.column_names)
-        for name in seen.keys() - table.column_names:
+        yield table
+    if not lines:
+        yield read_json_lines("", schema)
+
+
+def _with_every_key(
+    read: Callable[[], Iterator[pa.Table]], schema: Schema, can_reread: bool
+) -> Iterator[pa.Table]:
+    """A record may leave out a missing value, and so may all the records of a piece."""
+    seen: set[str] = set()
+    for table in read() if can_reread else ():
+        seen |= {*table.column_names}
+        if {*map(fold, schema.names)} <= {*map(fold, seen)}:
+            break
+    for table in read():
+        seen |= {*table.column_names}
+        for name in sorted(seen - {*table.column_names}):
             table = table.append_column(name, pa.nulls(len(table)))
         yield table
-    if not seen:
-        yield read_json_lines("", schema)
 
 
 def _parquet(path: Path) -> Iterator[pa.Table]:

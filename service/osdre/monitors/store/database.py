@@ -30,7 +30,10 @@ class ConflictError(Exception):
 
 class Database:
     def __init__(self, url: str) -> None:
-        self._engine = _connect(url)
+        try:
+            self._engine = _connect(url)
+        except (exc.ArgumentError, ValueError):  # their messages may quote the password
+            raise OsdreError(f"the store is not a valid SQLAlchemy URL; {_EXAMPLES}") from None
         try:
             self._migrate()
         except CommandError as error:
@@ -74,12 +77,15 @@ class Database:
 
 
 def _connect(text: str) -> sql.Engine:
-    try:
-        url = sql.make_url(text)
-    except (exc.ArgumentError, ValueError):
-        raise OsdreError(f"the store is not a SQLAlchemy URL; {_EXAMPLES}") from None
+    url = sql.make_url(text)
+    if "@" in f"{url.host}{url.database}" and url.password:
+        raise OsdreError("the store's URL has a second @; in a password, write it as %40")
     pool: dict[str, Any] = {"pool_size": CONNECTIONS, "hide_parameters": True}
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+    if url.drivername in ("sqlite", "sqlite+pysqlite") and url.database not in (
+        None,
+        "",
+        ":memory:",
+    ):
         engine = sql.create_engine(url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, **pool)
         _on_connect(
             engine, "PRAGMA journal_mode=WAL", "PRAGMA synchronous=FULL", "PRAGMA foreign_keys=ON"

@@ -1,7 +1,9 @@
 """Numbers as spreadsheets write them: decimal commas, and marks between the thousands."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Literal
 
 import pyarrow as pa
@@ -26,8 +28,32 @@ _SPELLINGS = {
 _EITHER = "|".join(_SPELLINGS.values())
 
 
+@dataclass
+class Marks:
+    """What the pieces of a file so far have shown of each column's decimal mark."""
+
+    proven: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    assumed: set[str] = field(default_factory=set)
+    """Columns in which a point was taken for it, for want of proof."""
+
+    def settle(self, name: str, cells: pa.Array, is_needed: bool) -> set[str]:
+        marks = self.proven[name] or set().union(*self.proven.values())
+        if not marks and pc.any(pc.match_substring(cells, ".")).as_py():
+            self.assumed.add(name)
+        if marks == {","} and name in self.assumed and is_needed:
+            raise InputError(
+                f"the points in column {quoted(name)} were read as decimal marks, and later rows "
+                'have decimal commas; discard the output, and run again with --decimal ","'
+            )
+        return marks
+
+
 def with_numbers(
-    names: list[str], columns: list[pa.Array], schema: Schema | None, decimal: DecimalMark | None
+    names: list[str],
+    columns: list[pa.Array],
+    schema: Schema | None,
+    decimal: DecimalMark | None,
+    earlier: Marks | None = None,
 ) -> list[pa.Array]:
     """Give text columns of numbers a number type.
 
@@ -42,12 +68,17 @@ def with_numbers(
     typed = {i: _typed(column) for i, column in text.items()}
     unusual = {i for i in text if typed[i] is text[i] and share_matching(text[i], _EITHER) > 0.5}
 
-    if unusual or decimal == ",":
-        numbers = [i for i in text if i in unusual or typed[i] is not text[i]]
-        proven = {i: _proven_marks(text[i]) for i in numbers}
-        in_table = set().union(*proven.values())
+    if unusual or decimal == "," or earlier:
+        seen = earlier or Marks()
+        is_plain = {
+            i: pa.types.is_integer(typed[i].type) or seen.proven[names[i]] == {"."} for i in text
+        }
+        numbers = [i for i in text if i in unusual or not (typed[i] is text[i] or is_plain[i])]
         for i in numbers:
-            marks: set[str] = {decimal} if decimal else proven[i] or in_table
+            seen.proven[names[i]] |= _proven_marks(text[i])
+        for i in numbers:
+            is_needed = fold(names[i]) in known
+            marks: set[str] = {decimal} if decimal else seen.settle(names[i], text[i], is_needed)
             typed[i] = _typed(_respelled(text[i], marks))
     return [typed.get(i, column) for i, column in enumerate(columns)]
 

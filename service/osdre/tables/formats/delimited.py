@@ -11,7 +11,7 @@ from pyarrow import csv as arrow_csv
 
 from osdre.errors import UnreadableError
 from osdre.tables.cells import TEXT, clean_text
-from osdre.tables.formats.decimals import DecimalMark, with_numbers
+from osdre.tables.formats.decimals import DecimalMark, Marks, with_numbers
 from osdre.tables.formats.layout import Layout, find_layout
 from osdre.tables.limits import check_shape
 from osdre.tables.messages import quoted, reading
@@ -22,7 +22,12 @@ _BLOCK_BYTES = 32 * 2**20
 
 
 def read_csv(
-    text: str, schema: Schema | None, decimal: DecimalMark | None, *, is_body: bool
+    text: str,
+    schema: Schema | None,
+    decimal: DecimalMark | None,
+    *,
+    is_body: bool,
+    earlier: Marks | None = None,
 ) -> pa.Table:
     with reading("the CSV", "check its quotes and separators"):
         layout = find_layout(text, schema)
@@ -40,7 +45,8 @@ def read_csv(
         i for i, name in enumerate(layout.names) if name or columns[i].null_count < len(columns[i])
     ]
     names = [layout.names[i] for i in kept]
-    return pa.table(with_numbers(names, [columns[i] for i in kept], schema, decimal), names=names)
+    typed = with_numbers(names, [columns[i] for i in kept], schema, decimal, earlier)
+    return pa.table(typed, names=names)
 
 
 def _parse(text: str, layout: Layout) -> pa.Table:
