@@ -1,15 +1,12 @@
 """A body → the request in its JSON, and the binary tensors that follow."""
 
-import json
 from typing import Any
 
-import orjson
 from pydantic import ValidationError
 
 from osdre.errors import InputError, UnreadableError
 from osdre.http.v2.protocol import JSON_LENGTH, InferenceRequest
 from osdre.tables.formats.json import parse_body
-from osdre.tables.limits import MAX_BODY_CELLS, MAX_BODY_ROWS, check_body
 from osdre.tables.messages import reading
 
 _REMEDY = f"send one JSON object and, if binary tensors follow it, its length as {JSON_LENGTH}"
