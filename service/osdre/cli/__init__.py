@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Annotated
 
 import typer
+from threadpoolctl import threadpool_limits
 
 from osdre.cli import changepoints, demo, query, replay, serve, train
 from osdre.cli.terminal import Notices
@@ -45,6 +46,8 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # users' text may not fit the locale's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Our matrices are too small to gain from threads, and their number would change the rounding.
+    threadpool_limits(1, user_api="blas")
     logger = logging.getLogger("osdre")
     logger.addHandler(Notices())
     logger.setLevel(logging.INFO)

@@ -52,9 +52,9 @@ def serve(
     from osdre.http.logs import log_as_json
 
     listener = listen(host, port)
+    registry = Registry(models, lambda bundle: Engine(bundle, chosen, threads))
     if not sys.stderr.isatty():
         log_as_json()
-    registry = Registry(models, lambda bundle: Engine(bundle, chosen, threads))
     chosen = choose(device)
     run(registry, store, listener, threads, max_queue)
 
@@ -83,14 +83,12 @@ def run(
 ) -> None:
     # Imported here, so that the other commands start without them.
     import uvicorn
-    from threadpoolctl import threadpool_limits
 
     from osdre.http.app import create_app
     from osdre.http.protocol import Http1
     from osdre.monitors.store.database import Database
 
     # Requests run side by side, each on one thread. Pools within them would only fight for cores.
-    threadpool_limits(1)
     pa.set_cpu_count(1)
     key = os.environ.get("OSDRE_API_KEY", "").strip()
     app = create_app(registry, Database(store), threads=threads, max_queue=max_queue, api_key=key)
