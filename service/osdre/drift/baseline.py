@@ -19,7 +19,8 @@ _MAX_ROWS = 50_000
 _MAX_CELLS = 20_000_000
 """Past these a reference is sampled: more would cost memory, and hardly move a result."""
 _STRETCHES = 10
-_MAX_SPARE_ROWS = 2000
+_MIN_SPARE_ROWS, _MAX_SPARE_ROWS = 10, 2000
+"""For a wide table's principal components. Without them it would have five features a column."""
 _LARGE_SWING = 1.0
 
 
@@ -42,7 +43,7 @@ class Baseline:
         values = values[sample_rows(values, schema.ordered, rng)]
         spare = min(len(values) // 4, _MAX_SPARE_ROWS) if numeric.sum() > WIDE else 0
         if len(values) - spare < _MIN_ROWS[schema.ordered]:
-            spare = min(spare, max(len(values) - _MIN_ROWS[schema.ordered], 0))
+            spare = min(spare, max(len(values) - _MIN_ROWS[schema.ordered], _MIN_SPARE_ROWS))
         encoder = Encoder.fit(values[spare:], numeric, values[:spare])
         rows = encoder.of_reference(values[spare:])
         features = Features.fit(rows, encoder.levels, rng)
