@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 from osdre.arrays import Floats
 from osdre.tables.schema import Schema
 
-_DEPENDENT = 0.15
+DEPENDENT = 0.15
 """From this correlation between neighbours on, p-values for independent rows are clearly off."""
 _ROWS_CHECKED = 20_000
 
@@ -20,7 +20,7 @@ def undeclared_order(values: Floats, schema: Schema) -> list[str]:
     ranks -= ranks.mean(axis=0)
     correlation = (ranks[1:] * ranks[:-1]).sum(axis=0) / ((ranks**2).sum(axis=0) + 1e-9)
     worst = int(np.abs(correlation).argmax())
-    if abs(correlation[worst]) < max(_DEPENDENT, 5 / np.sqrt(len(values))):
+    if abs(correlation[worst]) < max(DEPENDENT, 5 / np.sqrt(len(values))):
         return []
     return [
         f'neighbouring rows depend on each other (column "{schema.columns[worst].name}" has '

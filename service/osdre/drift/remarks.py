@@ -22,6 +22,10 @@ def remarks(baseline: Baseline, schema: Schema, rows: Rows, kl: float) -> list[s
             "for this longer one the p-value assumes that there are no slower cycles"
         )
     found += _empty_columns(baseline, schema, rows) + _unseen_categories(baseline, schema, rows)
+    return shortened(found)
+
+
+def shortened(found: list[str]) -> list[str]:
     if len(found) > _MAX_REMARKS:
         return [*found[:_MAX_REMARKS], f"and {len(found) - _MAX_REMARKS} more like these"]
     return found

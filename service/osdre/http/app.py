@@ -47,8 +47,8 @@ def create_app(
         # Routes that are a plain `def` are those that wait for the store.
         to_thread.current_default_thread_limiter().total_tokens = CONNECTIONS
         # Models load in the background, so that /healthz answers meanwhile.
-        chores = {_RELOAD_SECONDS: registry.load, _TICK_SECONDS: streams.close_due_windows}
-        tasks = [asyncio.create_task(every(*chore)) for chore in chores.items()]
+        chores = (_RELOAD_SECONDS, registry.load), (_TICK_SECONDS, streams.close_due_windows)
+        tasks = [asyncio.create_task(every(*chore)) for chore in chores]
         yield
         for task in tasks:
             task.cancel()

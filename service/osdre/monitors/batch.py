@@ -14,7 +14,7 @@ from osdre.tables.categories import Labelled
 from osdre.tables.cells import simplify
 from osdre.tables.formats.arrow import write_arrow
 from osdre.tables.messages import cell_error
-from osdre.tables.names import fold, locate
+from osdre.tables.names import is_among, locate
 from osdre.tables.stacking import stack
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -38,7 +38,7 @@ class Batch:
             for i, (column, position) in enumerate(zip(schema.columns, positions, strict=True))
         }
         times: Floats = np.full(len(rows), now)
-        if schema.time and len(rows) and (timed or fold(schema.time) in _folded_names(table)):
+        if schema.time and len(rows) and (timed or is_among(schema.time, table.column_names)):
             times = _event_times(table, schema.time)
             stamps = pa.array(np.rint(times * 1e6).astype(np.int64), pa.timestamp("us", "UTC"))
             columns.setdefault(schema.time, stamps)
@@ -76,10 +76,6 @@ def as_datetime(seconds: float) -> datetime:
 def _labels(cells: pa.Array) -> pa.Array:
     labelled = Labelled.of(cells)
     return pa.array(labelled.labels, pa.string()).take(labelled.indices)
-
-
-def _folded_names(table: pa.Table) -> set[str]:
-    return set(map(fold, table.column_names))
 
 
 def _event_times(table: pa.Table, name: str) -> Floats:

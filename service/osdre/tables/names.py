@@ -13,6 +13,10 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
+def is_among(name: str, header: Sequence[str]) -> bool:
+    return fold(name) in map(fold, header)
+
+
 def locate(wanted: Sequence[str], header: Sequence[str], *, known: Sequence[str] = ()) -> list[int]:
     """The position in `header` of each wanted name.
 

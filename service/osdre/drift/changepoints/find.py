@@ -10,14 +10,13 @@ from osdre.drift.changepoints.dependence import MIN_BLOCKS, Dependence, neighbou
 from osdre.drift.changepoints.result import ChangePoint, ChangePoints
 from osdre.drift.changepoints.search import search
 from osdre.drift.changepoints.sequence import Sequence, with_time
+from osdre.drift.order import DEPENDENT
+from osdre.drift.remarks import shortened
 from osdre.drift.result import ColumnDrift
 from osdre.tables import Schema, TableLike, as_table
 from osdre.tables.messages import quoted
 
-_DEPENDENT = 0.15
-"""From this correlation between neighbours on, p-values for independent rows are clearly off."""
 _SURE_SPREADS = 4
-_MAX_WARNINGS = 20
 
 
 def find_changepoints(
@@ -52,9 +51,7 @@ def find_changepoints(
         )
 
     doubts = _slow_swings(schema, blocks) if schema.ordered else _undeclared_order(sequence, rows)
-    warnings = doubts + sequence.warnings
-    if len(warnings) > _MAX_WARNINGS:
-        warnings[_MAX_WARNINGS:] = [f"and {len(warnings) - _MAX_WARNINGS} more like these"]
+    warnings = shortened(doubts + sequence.warnings)
     return ChangePoints(
         rows=len(values), ordered=schema.ordered, changepoints=found, warnings=warnings
     )
@@ -74,7 +71,7 @@ def _undeclared_order(sequence: Sequence, points: list[int]) -> list[str]:
     """Taken within the segments, since a change makes neighbours alike as well."""
     correlation = neighbour_correlation(sequence.values, sequence.numeric, points)
     worst = int(correlation.argmax())
-    if correlation[worst] < max(_DEPENDENT, _SURE_SPREADS / np.sqrt(len(sequence.values))):
+    if correlation[worst] < max(DEPENDENT, _SURE_SPREADS / np.sqrt(len(sequence.values))):
         return []
     name = quoted(sequence.schema.columns[worst].name)
     return [

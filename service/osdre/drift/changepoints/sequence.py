@@ -13,7 +13,7 @@ from osdre.arrays import Bools, Floats, Ints
 from osdre.errors import InputError, OsdreError
 from osdre.tables import Schema, bind, infer_schema, read_times
 from osdre.tables.messages import quoted
-from osdre.tables.names import fold, locate
+from osdre.tables.names import fold, is_among, locate
 
 MIN_ROWS = 20
 
@@ -102,7 +102,7 @@ def _adapted(
 ) -> tuple[Schema, list[str]]:
     schema = with_time(model, time)
     schema = schema.model_copy(update={"ordered": schema.ordered or ordered})
-    if time is None and schema.time and fold(schema.time) not in map(fold, table.column_names):
+    if time is None and schema.time and not is_among(schema.time, table.column_names):
         warning = f"there is no time column {quoted(schema.time)}, so the rows are taken as given"
         return schema.model_copy(update={"time": None}), [warning]
     return schema, []

@@ -59,7 +59,8 @@ class Detector:
     def fit(cls, baseline: Baseline, log_ratio: Floats | None = None, seed: int = 0) -> Self:
         """`log_ratio` is a pair model's, on the baseline's rows."""
         reference = baseline.reference
-        sizes = [group.shape[1] for group in baseline.features.groups(reference.rows).values()]
+        groups = baseline.features.groups(reference.rows.take(slice(1)))
+        sizes = [group.shape[1] for group in groups.values()]
         filters = Filters(np.unique(np.cumsum([0, *sizes]))[:-1])
         gains = _gains(log_ratio, len(reference))
         allowance = max(float(gains.mean()) + MIN_KL, 0)
