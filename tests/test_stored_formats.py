@@ -21,6 +21,7 @@ def test_a_bundle_of_format_1(rng):
     model = osdre.load(FIXTURES / "bundle-1")
     scores = model.score([example.ROW])
     assert [*scores.log_ratio, *scores.log_density] == pytest.approx([0.2804, -6.0359], abs=1e-3)
+    assert scores.percentile == pytest.approx([100 * 493 / 600])
     assert not model.drift(example.orders(300, rng)).drifted
     assert model.drift(example.orders(300, rng, drift=1)).columns[0].name == "amount"
 

@@ -29,7 +29,7 @@ class Model:
         self.version = engine.bundle.version
 
     def score(self, table: TableLike) -> Scores:
-        """Each row's log-ratio and, from a reference-only model, its log-density."""
+        """Each row's log-ratio and, from a reference-only model, its log-density and percentile."""
         return self._engine.score(self._engine.bind(table))
 
     def drift(self, table: TableLike, *, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:

@@ -15,13 +15,12 @@ import tenacity
 from osdre.drift.changepoints.result import ChangePoints
 from osdre.drift.result import ALPHA, MIN_KL, Drift
 from osdre.errors import OsdreError, UnreachableError
-from osdre.model.scores import Scores
+from osdre.model.scores import PER_ROW, Scores
 from osdre.records import Alarm, Ingested, Monitor, Window, check_monitor_name
 from osdre.tables import Schema, TableLike, as_table
 from osdre.tables.formats.arrow import ARROW, write_arrow
 from osdre.tables.stacking import stack
 
-_PER_ROW = {"log_ratio", "log_density"}
 _PASSING = {429, 502, 503, 504}
 """Statuses with which the service, or a proxy before it, asks to be tried again."""
 
@@ -59,9 +58,9 @@ class Client:
         )
 
     def score(self, model: str, table: TableLike) -> Scores:
-        """Each row's log-ratio and, from a reference-only model, its log-density."""
+        """Each row's log-ratio and, from a reference-only model, its log-density and percentile."""
         fields = self._post(f"{_model(model)}/score", table, _model(model))
-        arrays = {name: np.array(fields[name]) for name in fields.keys() & _PER_ROW}
+        arrays = {name: np.array(fields[name]) for name in PER_ROW if name in fields}
         return Scores(fields["numerator"], fields["denominator"], **arrays)
 
     def drift(

@@ -9,6 +9,7 @@ from osdre.drift.result import ALPHA, MIN_KL, Drift
 from osdre.drift.window import window_drift
 from osdre.model.bundle import Bundle
 from osdre.model.devices import Device
+from osdre.model.percentiles import Percentiles
 from osdre.model.scores import Scores
 from osdre.model.session import CORES, Session
 from osdre.tables import TableLike, as_table, bind
@@ -29,14 +30,20 @@ class Engine:
         """Only a calibrated baseline has one."""
         return restore(Detector, self.bundle.arrays, "detector")
 
+    @cached_property
+    def percentiles(self) -> Percentiles:
+        """Only a reference-only model has them. They need nothing that an older bundle lacks."""
+        (log_density,) = self.session.run(self.baseline.values, ["log_density"])
+        return Percentiles.fit(log_density, len(self.manifest.columns))
+
     def bind(self, table: TableLike) -> Rows:
         return bind(as_table(table, self.manifest), self.manifest)
 
     def score(self, rows: Rows) -> Scores:
         if self.manifest.kind == "pair":
             return Scores("target", "reference", *self.session.run(rows.values, ["log_ratio"]))
-        outputs = self.session.run(rows.values, ["log_ratio", "log_density"])
-        return Scores("reference", "base", *outputs)
+        log_ratio, log_density = self.session.run(rows.values, ["log_ratio", "log_density"])
+        return Scores("reference", "base", log_ratio, log_density, self.percentiles(log_density))
 
     def drift(self, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
         drift = window_drift(self.baseline, self.manifest, rows, alpha, min_kl)

@@ -41,10 +41,10 @@ def orders(tmp_path, rng):
 def test_score_writes_csv(model, orders):
     file = orders()
     header, *lines = run("score", example.BUNDLE, file, command=WITHOUT_TORCH).stdout.splitlines()
-    assert header == "log_ratio,log_density"
-    np.testing.assert_allclose(
-        np.loadtxt(lines, delimiter=",")[:, 0], model.score(file).log_ratio, 1e-6
-    )
+    assert header == "log_ratio,log_density,percentile"
+    scores = model.score(file)
+    expected = [scores.log_ratio, scores.log_density, scores.percentile]
+    np.testing.assert_allclose(np.loadtxt(lines, delimiter=",").T, expected, 1e-6)
 
 
 @pytest.mark.parametrize(("drift", "verdict"), [(0, "Not drifted"), (1, "Drifted")])

@@ -48,6 +48,20 @@ def test_every_format_gives_the_python_apis_scores(http, model, rng, content_typ
     assert (answer["numerator"], answer["denominator"]) == ("reference", "base")
     np.testing.assert_allclose(answer["log_ratio"], expected.log_ratio, rtol=1e-6)
     np.testing.assert_allclose(answer["log_density"], expected.log_density, rtol=1e-6)
+    np.testing.assert_allclose(answer["percentile"], expected.percentile, rtol=1e-6)
+
+
+def test_the_client_gives_percentiles_from_a_reference_only_model(client, model, rng):
+    table = example.orders(50, rng)
+    got = client.score("example", table).percentile
+    np.testing.assert_allclose(got, model.score(table).percentile, rtol=1e-6)
+    assert client.score("pair", table).percentile is None
+
+
+def test_the_spec_names_every_field_of_the_answer(http):
+    schema = http.get("/openapi.json").json()["components"]["schemas"]["Scores"]
+    assert schema["properties"].keys() == http.post(SCORE, json=[example.ROW]).json().keys()
+    assert "percentile" not in schema["required"]
 
 
 def test_a_pair_model_scores_the_target_high(http, rng):

@@ -21,6 +21,7 @@ from tests.processes import serving
 INFER = "/v2/models/example/infer"
 LENGTH = "Inference-Header-Content-Length"
 NAMES = ["log_ratio", "log_density"]
+OUTPUTS = [*NAMES, "percentile"]
 ROWS = np.array([[42, 2, 110, 0, 0], [90, 3, np.nan, 1, -1], [7, 1, 30, np.nan, 3]])
 ROW = [42.5, 2, 410, 0, 0]
 
@@ -82,7 +83,7 @@ def test_the_server_and_its_models_describe_themselves(nvidia, model):
             "versions": [model.version],
             "platform": "onnx_onnxv1",
             "inputs": [{"name": "rows", "datatype": "FP64", "shape": [-1, 5]}],
-            "outputs": [{"name": name, "datatype": "FP32", "shape": [-1]} for name in NAMES],
+            "outputs": [{"name": name, "datatype": "FP32", "shape": [-1]} for name in OUTPUTS],
         }
 
 
@@ -126,7 +127,7 @@ def test_columns_are_bound_as_a_table_is(nvidia, graph, binary, shape):
 def test_data_may_be_nested_and_null_is_missing(http, graph, datatype):
     data = [[None if np.isnan(cell) else int(cell) for cell in row] for row in ROWS]
     answer = http.post(INFER, **request(matrix(shape=[3, 5], datatype=datatype, data=data))).json()
-    assert_allclose([output["data"] for output in answer["outputs"]], graph(ROWS), atol=1e-4)
+    assert_allclose([output["data"] for output in answer["outputs"][:2]], graph(ROWS), atol=1e-4)
     assert "id" not in answer
 
 
@@ -149,6 +150,15 @@ def test_an_output_overrides_the_form_of_the_request(http, own, binary):
     response = http.post(INFER, **request(matrix(), outputs=outputs, parameters=parameters))
     assert response.status_code == 200
     assert (LENGTH in response.headers) == binary
+
+
+def test_the_percentile_comes_last_or_by_name(nvidia, http):
+    expected = http.post("/v1/models/example/score", json=[example.ROW]).json()
+    outputs = http.post(INFER, **request(matrix())).json()["outputs"]
+    assert [(o["name"], o["data"]) for o in outputs] == [(name, expected[name]) for name in OUTPUTS]
+    asked = [triton.InferRequestedOutput("percentile")]
+    result = nvidia.infer("example", [tensor("rows", np.array([ROW]))], outputs=asked)
+    assert_allclose(result.as_numpy("percentile"), expected["percentile"], rtol=1e-6)
 
 
 def test_a_pair_model_gives_its_one_score(nvidia, http):
@@ -181,7 +191,7 @@ def test_a_binary_matrix_is_read_in_place_at_any_offset(http, graph, padding):
         matrix(**sized(rows.nbytes, shape=rows.shape)), tail=rows.tobytes(), padding=padding
     )
     answer = http.post(INFER, **sent).json()
-    assert_allclose([output["data"] for output in answer["outputs"]], graph(rows), atol=1e-4)
+    assert_allclose([output["data"] for output in answer["outputs"][:2]], graph(rows), atol=1e-4)
 
     schema = Schema(columns=[Column(name=name, kind="numeric") for name in example.ROW])
     parsed, binaries = open_body(sent["content"], int(sent["headers"][LENGTH]))

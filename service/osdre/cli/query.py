@@ -20,7 +20,7 @@ from osdre.tables.pieces import counting_from, read_pieces
 def score(
     folder: ModelFolder, file: TableFile, encoding: Encoding = "utf-8", decimal: Decimal = None
 ) -> None:
-    """Write each row's log-ratio to standard output, as CSV. The file may be larger than memory."""
+    """Write each row's scores to standard output, as CSV. The file may be larger than memory."""
     if hasattr(signal, "SIGPIPE"):  # end under `| head` as other filters do
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     model = load(folder)

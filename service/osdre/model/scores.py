@@ -10,28 +10,31 @@ from osdre.arrays import Floats
 # An array in Python and a list of numbers in JSON, with no Python loop between them.
 PerRow = Annotated[Floats, GetPydanticSchema(lambda _, schema_of: schema_of(list[float]))]
 
+PER_ROW = ("log_ratio", "log_density", "percentile")
+"""In the order of every answer. Callers may read by position, so a new one goes last."""
+
 
 @dataclass(frozen=True)
 class Scores:
     """`log_ratio` is log p(row) under `numerator` minus log p(row) under `denominator`.
 
-    A reference-only model also gives `log_density`, which is low for unusual rows.
+    A reference-only model also gives `log_density`, which is low for unusual rows, and
+    `percentile`: the share of reference rows, from 0 to 100, whose `log_density` is no higher.
     """
 
     numerator: str
     denominator: str
     log_ratio: PerRow
     log_density: PerRow | None = None
+    percentile: PerRow | None = None
 
     def columns(self) -> dict[str, Floats]:
         """The values that there is one of for each row."""
-        if self.log_density is None:
-            return {"log_ratio": self.log_ratio}
-        return {"log_ratio": self.log_ratio, "log_density": self.log_density}
+        return {name: values for name in PER_ROW if (values := getattr(self, name)) is not None}
 
     def sides(self) -> dict[str, str]:
         return {"numerator": self.numerator, "denominator": self.denominator}
 
     def of_rows(self, start: int, end: int) -> "Scores":
-        density = None if self.log_density is None else self.log_density[start:end]
-        return Scores(self.numerator, self.denominator, self.log_ratio[start:end], density)
+        columns = {name: values[start:end] for name, values in self.columns().items()}
+        return Scores(self.numerator, self.denominator, **columns)

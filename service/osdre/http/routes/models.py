@@ -68,7 +68,7 @@ async def score(
     service: Service,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
-    """Each row's log-ratio and, from a reference-only model, its log-density."""
+    """Each row's log-ratio and, from a reference-only model, its log-density and percentile."""
     engine = service.models[model]
     read, write = partial(table.rows, engine), writer_for(accept)
     return await service.scorer.score(model, engine, len(table.content), read, write)

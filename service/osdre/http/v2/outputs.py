@@ -19,7 +19,7 @@ _NO_ROWS = Rows(np.empty((0, 0)))
 
 
 def output_names(engine: Engine) -> list[str]:
-    """With no rows, the graph is not run."""
+    """With no rows, a warm engine does not run its graph."""
     return list(engine.score(_NO_ROWS).columns())
 
 
