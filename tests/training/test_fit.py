@@ -1,6 +1,7 @@
 import random
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 import torch
@@ -8,7 +9,9 @@ import torch
 import osdre_training
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
+from osdre.tables import as_table, bind
 from osdre_training import fit
+from osdre_training.model import Model
 
 
 def normal(rows, columns, mean=0.0, seed=0):
@@ -26,6 +29,25 @@ def test_a_pair_model_learns_a_known_log_ratio(score, tmp_path):
     assert bundle.manifest.kind == "pair"
     assert bundle.manifest.diagnostics.mean_log_ratio == pytest.approx(0.5, abs=0.15)
     assert bundle.manifest.diagnostics.warnings == ()
+
+
+@pytest.mark.parametrize("objective", ["joint", "ctsm", "ctsm-v"])
+@pytest.mark.parametrize("columns", [["size", "colour", "price"], ["colour", "shop"]], ids=str)
+@pytest.mark.parametrize("sides", [1, 2])
+def test_each_objective_exports_the_same_graph_for_any_table(mixed, objective, columns, sides):
+    def operators(**setting):
+        tables = mixed[columns][:300], mixed.query("colour == 'red'")[columns][-300:]
+        bundle = fit(*tables[:sides], steps=5, progress=False, **setting)
+        assert bundle.manifest.settings["objective"] == setting["objective"]
+        return [node.op_type for node in onnx.load_from_string(bundle.graph).graph.node]
+
+    assert operators(objective=objective) == operators(objective="tsm")
+
+
+def test_a_model_comes_back_from_its_bundle(score, density, mixed):
+    values = bind(as_table(mixed, density.manifest), density.manifest).values
+    restored = Model.of(density).outputs(values)["log_density"]
+    np.testing.assert_allclose(restored, score(density, mixed, "log_density"), atol=1e-3)
 
 
 def test_categories_and_gaps_alone_give_their_frequency_ratios(score):
@@ -111,6 +133,7 @@ def test_progress_goes_to_standard_error_unless_it_is_off(capfd):
         ({"kernel": "cubic"}, "gaussian, imq, rq, matern"),
         ({"path": "spiral"}, "rotation, linear, vp"),
         ({"objective": "mle"}, "tsm"),
+        ({"objective": "ctsm", "path": "vp", "target": np.zeros((60, 1))}, 'the path "bridge"'),
         ({"device": "tpu"}, "auto, cpu, cuda"),
         ({"device": "cuda"}, "no GPU"),
         ({"seed": -1}, "whole number"),

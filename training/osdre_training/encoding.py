@@ -50,6 +50,11 @@ class Encoding:
     def indicator_columns(self) -> Ints:
         return np.concatenate([self.category_columns, self.gap_columns])
 
+    @property
+    def owners(self) -> Ints:
+        """For each indicator, its column's place among the columns that have any."""
+        return np.unique(self.indicator_columns, return_inverse=True)[1]
+
     def __call__(self, values: Floats) -> Floats:
         """The graph's `encoded` output, float32."""
         scores = self.scores(values[:, self.numbers])

@@ -16,7 +16,7 @@ from osdre.model.manifest import Manifest
 from osdre.tables import TableLike, as_table, bind, infer_schema, read_times
 from osdre.tables.schema import Column, Rows, Schema
 from osdre_training.export import export
-from osdre_training.settings import Settings
+from osdre_training.settings import Settings, path_for
 from osdre_training.train import train
 
 MIN_ROWS = 50
@@ -36,7 +36,7 @@ def fit(
     time: str | None = None,
     ordered: bool = False,
     kernel: str = "gaussian",
-    path: str = "rotation",
+    path: str | None = None,
     objective: str = "tsm",
     device: str = "auto",
     steps: int | None = None,
@@ -49,7 +49,9 @@ def fit(
     it and `ordered` declare that neighbouring rows may depend on each other. `steps` caps training.
     Call `save(folder)` on the result.
     """
-    settings = Settings(seed, kernel, path, objective, device, steps)
+    settings = Settings(
+        seed, kernel, path_for(objective, path, target is not None), objective, device, steps
+    )
     tables = {"reference": as_table(reference)}
     if target is not None:
         tables["target"] = as_table(target, _as_named(tables["reference"]))

@@ -1,13 +1,16 @@
 """A trained model in torch and NumPy: what the exported graph has to reproduce."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
 
-from osdre.arrays import Arrays, Floats, flatten
+from osdre.arrays import Arrays, Floats, flatten, restore
+from osdre.model.bundle import Bundle
 from osdre_training.base import Base
 from osdre_training.encoding import Encoding
+from osdre_training.kernels import KERNELS
 from osdre_training.network import Network
 
 
@@ -19,6 +22,17 @@ class Model:
     base: Base | None = None
     log_normaliser: float = 0.0
     """log E_base[r], which is 0 for an exact ratio."""
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        """Undo `arrays`."""
+        arrays, kernel = bundle.arrays, KERNELS[str(bundle.manifest.settings["kernel"])]
+        encoding = restore(Encoding, arrays, "encoding")
+        network = Network.restore(len(encoding.numbers), len(encoding.owners), kernel, arrays)
+        if bundle.manifest.kind == "pair":
+            return cls(encoding, network)
+        base = restore(Base, arrays, "base")
+        return cls(encoding, network, base, restore(float, arrays, "base/log_normaliser"))
 
     def outputs(self, values: Floats) -> dict[str, Floats]:
         encoded = self.encoding(values)
@@ -32,9 +46,7 @@ class Model:
 
     def arrays(self) -> Arrays:
         frame = self.network.frame
-        arrays = flatten(self.encoding, "encoding")
-        for name, tensor in self.network.state_dict().items():
-            arrays[f"network/{name.replace('.', '/')}"] = tensor.numpy()
+        arrays = flatten(self.encoding, "encoding") | self.network.arrays()
         arrays["frame/centres"] = frame.centres.numpy()
         arrays["frame/widths"] = frame.widths.numpy()
         arrays["frame/g_bar"] = frame.g_bar().numpy()

@@ -11,24 +11,20 @@ from torch import Tensor
 
 from osdre_training.network import Network
 from osdre_training.objectives import Objective, logistic_loss
-from osdre_training.paths import Pairs, Path
-from osdre_training.sources import Batch, ColumnUniforms, Source
+from osdre_training.pairs import Pairs
+from osdre_training.paths import Path
+from osdre_training.sources import Batch, Source
 
 Ends = tuple[Source, Source]
 
-_PAIRS = 128
-"""For each step. Each is visited at several times, so the logistic loss gets twice the rows."""
 _CHECK_PAIRS = 2048
 _CHECKS = 25
 _STEPS = (400, 2000)
 """Fewest and most. At the most, a table of any length trains in about half a minute."""
-_LEARNING_RATE = 1e-2
 _WARM_UP_STEPS = 20
 _WEIGHT_DECAY = 0.1
 _MAX_GRADIENT = 1e3
 """Only against accidents. A limit that most steps reach biases large log-ratios."""
-_LOGISTIC_WEIGHT = 10.0
-"""The logistic loss is the less noisy where the sides overlap, and vanishes where they do not."""
 _SPARSITY = 1.2
 """Over √rows, as sampling noise falls. It halves the error when few columns matter."""
 _SPARSITY_RAMP = 0.3
@@ -43,13 +39,18 @@ class Loss:
 
     objective: Objective
     path: Path
-    turns: ColumnUniforms
+    owners: Tensor
+    """As in `Pairs`."""
+    pairs: int = 128
+    """For each step. Each is visited at several times, so the logistic loss gets twice the rows."""
+    logistic_weight: float = 10.0
+    """That loss is the less noisy where the sides overlap, and vanishes where they do not."""
 
     def of_batch(self, network: Network, ends: Ends, generator: torch.Generator) -> Tensor:
-        p0, p1 = (end.draw(2 * _PAIRS, generator) for end in ends)
+        p0, p1 = (end.draw(2 * self.pairs, generator) for end in ends)
         log_ratios = network.log_ratio(torch.stack([p0.exact, p1.exact]))
-        along = self._along(network, p0, p1, _PAIRS, generator)
-        return along + _LOGISTIC_WEIGHT * logistic_loss(*log_ratios)
+        along = self._along(network, p0, p1, self.pairs, generator)
+        return along + self.logistic_weight * logistic_loss(*log_ratios)
 
     def of_all(self, network: Network, ends: Ends, device: torch.device) -> float:
         """Always on the same draws, so that two networks differ only by themselves."""
@@ -57,19 +58,20 @@ class Loss:
         p0, p1 = (end.draw(_CHECK_PAIRS, generator) for end in ends)
         log_ratios = [network.log_ratio(end.sample(generator).exact) for end in ends]
         along = self._along(network, p0, p1, _CHECK_PAIRS, generator)
-        return float(along + _LOGISTIC_WEIGHT * logistic_loss(*log_ratios))
+        return float(along.detach() + self.logistic_weight * logistic_loss(*log_ratios))
 
     def _along(
         self, network: Network, p0: Batch, p1: Batch, count: int, generator: torch.Generator
     ) -> Tensor:
-        pairs = Pairs(p0.spread[:count], p1.spread[:count], self.turns(count, generator))
-        return self.objective(network, self.path, pairs, generator).mean()
+        pairs = Pairs.join(self.path, p0.spread[:count], p1.spread[:count], self.owners, generator)
+        return self.objective(network, pairs, generator).mean()
 
 
 @dataclass(frozen=True)
 class Schedule:
     steps: int
     full_sparsity: float
+    top_rate: float = 1e-2
 
     @classmethod
     def of(cls, rows: int, max_steps: int | None) -> Self:
@@ -78,7 +80,7 @@ class Schedule:
 
     def learning_rate(self, step: int) -> float:
         """Up, level, and over the second half down to nothing."""
-        return _LEARNING_RATE * min(1, step / _WARM_UP_STEPS, 2 - 2 * (step - 1) / self.steps)
+        return self.top_rate * min(1, step / _WARM_UP_STEPS, 2 - 2 * (step - 1) / self.steps)
 
     def sparsity(self, step: int) -> float:
         return self.full_sparsity * min(1, step / (_SPARSITY_RAMP * self.steps))

@@ -1,33 +1,61 @@
-"""Paths x_t = a(t) x0 + b(t) x1, which lead from p0 at t = 0 to p1 at t = 1."""
+"""Paths x_t = a(t) x0 + b(t) x1 + γ(t) ε, which lead from p0 at t = 0 to p1 at t = 1."""
 
 import math
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 
-class Path(Protocol):
+class Path(ABC):
+    @abstractmethod
     def weights(self, t: Tensor) -> tuple[Tensor, Tensor]:
         """a(t), which falls from 1 to 0, and b(t), which rises from 0 to 1."""
 
+    def noise(self, t: Tensor) -> Tensor:
+        """γ(t), which is 0 at both ends."""
+        return torch.zeros_like(t)
 
-class Linear:
+    @cached_property
+    def is_noisy(self) -> bool:
+        return bool(self.noise(torch.tensor(0.5)) > 0)
+
+    def spread(self, t: Tensor) -> Tensor:
+        """The standard deviation of x_t given x1, where x0 is standard normal."""
+        return torch.hypot(self.weights(t)[0], self.noise(t))
+
+    def jumped_share(self, t: Tensor) -> Tensor:
+        """Categories have no in-between. By time t, this share of them has jumped to x1."""
+        a, b = self.weights(t)
+        return b.square() / (a.square() + b.square())
+
+
+class Linear(Path):
     """a = 1 − t and b = t. Half way, independent ends have half their variance."""
 
     def weights(self, t: Tensor) -> tuple[Tensor, Tensor]:
         return 1 - t, t
 
 
-class Rotation:
+class Bridge(Linear):
+    """The Schrödinger bridge of independent ends: a line, with noise γ² = σ² t(1 − t).
+
+    σ² = 2 keeps their variance. From a standard normal, it is x_t = t x1 + √(1 − t²) ε.
+    """
+
+    def noise(self, t: Tensor) -> Tensor:
+        return torch.sqrt(2 * t * (1 - t))
+
+
+class Rotation(Path):
     """a = cos(πt/2) and b = sin(πt/2), which keep the variance of independent ends."""
 
     def weights(self, t: Tensor) -> tuple[Tensor, Tensor]:
         return torch.cos(math.pi / 2 * t), torch.sin(math.pi / 2 * t)
 
 
-class VariancePreserving:
+class VariancePreserving(Path):
     """The diffusion schedule a = exp(−½ ∫β), b = √(1 − a²), with β rising from 0.1 to 20.
 
     As published it stops at a(1) = 0.0066, short of p1, so it is rescaled to end at 0.
@@ -43,26 +71,9 @@ class VariancePreserving:
         return -torch.expm1(-self.beta_0 * t - (self.beta_1 - self.beta_0) / 2 * t.square())
 
 
-PATHS: dict[str, Path] = {"rotation": Rotation(), "linear": Linear(), "vp": VariancePreserving()}
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Independent draws from both ends of a path, as encoded rows: scores, then indicators."""
-
-    x0: Tensor
-    x1: Tensor
-    turns: Tensor
-    """(pairs, indicators), uniform on [0, 1). Indicators of one column share their number."""
-
-    def at(self, path: Path, t: Tensor) -> Tensor:
-        """The points (…, pairs, width) at times (…, pairs).
-
-        Categories have no in-between, so each column jumps from x0 to x1 when its turn comes.
-        """
-        a, b = path.weights(t[..., None])
-        numbers = self.x0.shape[1] - self.turns.shape[1]
-        scores = a * self.x0[:, :numbers] + b * self.x1[:, :numbers]
-        jumped = (b.square() / (a.square() + b.square()) > self.turns).to(scores.dtype)
-        indicators = torch.lerp(self.x0[:, numbers:], self.x1[:, numbers:], jumped)
-        return torch.cat([scores, indicators], dim=-1)
+PATHS: dict[str, Path] = {
+    "rotation": Rotation(),
+    "linear": Linear(),
+    "vp": VariancePreserving(),
+    "bridge": Bridge(),
+}

@@ -53,6 +53,21 @@ class Settings:
         }
 
 
+def path_for(objective: str, path: str | None, pair: bool) -> str:
+    """The path that was asked for, or else the one that suits the objective."""
+    _check_choice("objective", objective, OBJECTIVES)
+    noisy = OBJECTIVES[objective].needs_noise and pair
+    if path is None:
+        return "bridge" if noisy else "rotation"
+    _check_choice("path", path, PATHS)
+    if noisy and not PATHS[path].is_noisy:
+        raise InputError(
+            f'between two tables the objective "{objective}" needs a path with noise, which '
+            f'"{path}" lacks; choose the path "bridge"'
+        )
+    return path
+
+
 def _is_whole(value: object) -> bool:
     return isinstance(value, Integral)
 

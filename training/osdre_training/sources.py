@@ -81,7 +81,7 @@ class BaseSource:
     """Fresh draws from the base of a reference-only model."""
 
     def __init__(self, base: Base, encoding: Encoding, device: torch.device) -> None:
-        self._numbers = len(encoding.numbers)
+        self.numbers = len(encoding.numbers)
         columns = encoding.indicator_columns
         states = np.r_[encoding.category_codes, np.full(len(encoding.gap_columns), MISSING)]
         shares = np.exp(base.log_shares[base.offsets[columns] + states])
@@ -94,14 +94,15 @@ class BaseSource:
         self._starts, self._ends = torch.tensor(
             np.array([starts, starts + shares]), dtype=torch.float32, device=device
         )
-        self._uniforms = ColumnUniforms(encoding, device)
+        self._owners = torch.from_numpy(encoding.owners).to(device)
+        self._columns = len(set(columns))
         self._reach = encoding.reach
         _, scores, flags = np.intersect1d(
             encoding.numbers, encoding.gap_columns, return_indices=True
         )
-        flags += self._numbers + len(encoding.category_columns)
+        flags += self.numbers + len(encoding.category_columns)
         self._gap_scores, self._gap_flags = torch.tensor(np.array([scores, flags]), device=device)
-        self.moves = [self.nudge_scores] * bool(self._numbers)
+        self.moves = [self.nudge_scores] * bool(self.numbers)
         self.moves += [self.redraw_states] * bool(len(columns))
 
     def draw(self, rows: int, generator: torch.Generator) -> Batch:
@@ -119,33 +120,25 @@ class BaseSource:
 
     def nudge_scores(self, drawn: Tensor, size: float, generator: torch.Generator) -> Tensor:
         """A reversible step that keeps the base. At size 1 the scores are drawn anew."""
-        scores, states = drawn.tensor_split([self._numbers], dim=1)
+        scores, states = drawn.tensor_split([self.numbers], dim=1)
         scores = (1 - size**2) ** 0.5 * scores + size * self._scores(len(drawn), generator)
         return torch.cat([scores, states], dim=1)
 
     def redraw_states(self, drawn: Tensor, size: float, generator: torch.Generator) -> Tensor:
         """The same for categories and gaps, of which a share `size` is drawn anew."""
-        scores, states = drawn.tensor_split([self._numbers], dim=1)
+        scores, states = drawn.tensor_split([self.numbers], dim=1)
         chosen = self._uniforms(len(drawn), generator) < size
         states = torch.where(chosen, self._states(len(drawn), generator), states)
         return torch.cat([scores, states], dim=1)
 
     def _scores(self, rows: int, generator: torch.Generator) -> Tensor:
-        return torch.randn(rows, self._numbers, generator=generator, device=generator.device)
+        return torch.randn(rows, self.numbers, generator=generator, device=generator.device)
 
     def _states(self, rows: int, generator: torch.Generator) -> Tensor:
         u = self._uniforms(rows, generator)
         return torch.logical_and(self._starts <= u, u < self._ends).float()
 
-
-class ColumnUniforms:
-    """Uniform numbers (rows, indicators), of which a column's indicators share one."""
-
-    def __init__(self, encoding: Encoding, device: torch.device) -> None:
-        columns, owners = np.unique(encoding.indicator_columns, return_inverse=True)
-        self._columns = len(columns)
-        self._owners = torch.from_numpy(owners).to(device)
-
-    def __call__(self, rows: int, generator: torch.Generator) -> Tensor:
+    def _uniforms(self, rows: int, generator: torch.Generator) -> Tensor:
+        """(rows, indicators), of which a column's indicators share one."""
         u = torch.rand(rows, self._columns, generator=generator, device=generator.device)
         return u.index_select(1, self._owners)

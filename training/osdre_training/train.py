@@ -19,13 +19,13 @@ from osdre_training.encoding import Encoding
 from osdre_training.holdout import hold_out
 from osdre_training.kernels import KERNELS
 from osdre_training.model import Model
-from osdre_training.network import Network
+from osdre_training.network import Network, Shape
 from osdre_training.normaliser import log_normaliser
 from osdre_training.objectives import OBJECTIVES
 from osdre_training.optimise import Ends, Loss, Schedule, optimise
 from osdre_training.paths import PATHS
 from osdre_training.settings import Settings
-from osdre_training.sources import BaseSource, ColumnUniforms, TableSource, Ties
+from osdre_training.sources import BaseSource, TableSource, Ties
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Trained:
 
 
 @contextmanager
-def _own_torch_state() -> Iterator[None]:
+def own_torch_state() -> Iterator[None]:
     """Gradients on, and one thread. The caller's settings come back afterwards.
 
     The layers are too small to share out, and with one thread a result does not depend on the
@@ -52,7 +52,7 @@ def _own_torch_state() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-@_own_torch_state()
+@own_torch_state()
 def train(schema: Schema, sides: list[Floats], settings: Settings, progress: bool) -> Trained:
     """`sides` is the reference, and the target if there is one."""
     device, rows = settings.torch_device, min(map(len, sides))
@@ -71,12 +71,12 @@ def train(schema: Schema, sides: list[Floats], settings: Settings, progress: boo
     training_ends = ends(side[~mask] for side, mask in zip(sides, masks, strict=True))
     held_out_ends = ends(held_out)
     schedule = Schedule.of(rows, settings.steps)
-    turns = ColumnUniforms(encoding, device)
-    loss = Loss(OBJECTIVES[settings.objective], PATHS[settings.path], turns)
-    network = Network(
-        len(encoding.numbers), len(encoding.indicator_columns), KERNELS[settings.kernel], generator
-    ).to(device)
-    with _progress_bar(schedule.steps, progress) as advance:
+    objective = OBJECTIVES[settings.objective](normal_start=base is not None)
+    loss = Loss(objective, PATHS[settings.path], torch.from_numpy(encoding.owners).to(device))
+    inputs = len(encoding.numbers), len(encoding.indicator_columns)
+    kernel = KERNELS[settings.kernel]
+    network = Network(*inputs, kernel, Shape(), generator, objective.uses_vectors).to(device)
+    with progress_bar(schedule.steps, progress) as advance:
         network, best_step = optimise(
             network, loss, training_ends, held_out_ends, schedule, generator, advance
         )
@@ -100,7 +100,7 @@ def _log_ratios(network: Network, ends: Ends, generator: torch.Generator) -> Log
 
 
 @contextmanager
-def _progress_bar(steps: int, shown: bool) -> Iterator[Callable[[], None]]:
+def progress_bar(steps: int, shown: bool) -> Iterator[Callable[[], None]]:
     console = Console(stderr=True)
     with Progress(console=console, disable=not shown, redirect_stdout=False) as bar:
         task = bar.add_task("Training", total=steps)

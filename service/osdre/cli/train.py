@@ -1,14 +1,13 @@
-"""The one command that needs torch."""
+"""The command that trains a model."""
 
 import logging
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from osdre.cli.extras import require_train_extra
 from osdre.cli.options import Decimal, Encoding, Ordered, Time
-from osdre.errors import OsdreError
 from osdre.model.bundle import check_destination
 from osdre.tables import read_file
 
@@ -32,19 +31,15 @@ def train(
     time: Time = None,
     ordered: Ordered = False,
     kernel: Annotated[str | None, Option(help="gaussian, imq, rq or matern.")] = None,
-    path: Annotated[str | None, Option(help="linear, vp or rotation.")] = None,
-    objective: Annotated[str | None, Option(help="tsm.")] = None,
+    path: Annotated[str | None, Option(help="rotation, linear, vp or bridge.")] = None,
+    objective: Annotated[str | None, Option(help="tsm, joint, ctsm or ctsm-v.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")] = "auto",
     steps: Annotated[int | None, Option(min=1, help="The most training steps to take.")] = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
     """Train a model on a reference table, alone or against a target."""
-    if not (find_spec("torch") and find_spec("onnx")):
-        raise OsdreError(
-            "training needs the train extra: run `scripts/install --train` in a clone, or "
-            "install osdre again as osdre[train]"
-        )
+    require_train_extra("training")
     check_destination(out)
     files = [reference] if target is None else [reference, target]
     tables = [read_file(file, encoding=encoding, decimal=decimal) for file in files]
