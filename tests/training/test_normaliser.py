@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -12,8 +14,10 @@ from osdre_training.sources import BaseSource
 class FarAway:
     """e² times the ratio of N(2, I) over N(0, I) in 8 columns: 16 nats from the base."""
 
-    def log_ratio(self, encoded):
-        return (2 * encoded - 2).sum(-1) + 2
+    frame = SimpleNamespace(integral=lambda t: t[None])
+
+    def forward(self, encoded):
+        return (2 * encoded - 2).sum(-1, keepdim=True) + 2
 
 
 def test_a_normaliser_is_found_where_draws_from_the_base_never_go():

@@ -102,8 +102,6 @@ class BaseSource:
         )
         flags += self.numbers + len(encoding.category_columns)
         self._gap_scores, self._gap_flags = torch.tensor(np.array([scores, flags]), device=device)
-        self.moves = [self.nudge_scores] * bool(self.numbers)
-        self.moves += [self.redraw_states] * bool(len(columns))
 
     def draw(self, rows: int, generator: torch.Generator) -> Batch:
         encoded = torch.cat([self._scores(rows, generator), self._states(rows, generator)], dim=1)
@@ -118,14 +116,8 @@ class BaseSource:
         encoded[:, self._gap_scores] *= 1 - encoded[:, self._gap_flags]
         return encoded
 
-    def nudge_scores(self, drawn: Tensor, size: float, generator: torch.Generator) -> Tensor:
-        """A reversible step that keeps the base. At size 1 the scores are drawn anew."""
-        scores, states = drawn.tensor_split([self.numbers], dim=1)
-        scores = (1 - size**2) ** 0.5 * scores + size * self._scores(len(drawn), generator)
-        return torch.cat([scores, states], dim=1)
-
     def redraw_states(self, drawn: Tensor, size: float, generator: torch.Generator) -> Tensor:
-        """The same for categories and gaps, of which a share `size` is drawn anew."""
+        """A reversible step that keeps the base: a share `size` of the states is drawn anew."""
         scores, states = drawn.tensor_split([self.numbers], dim=1)
         chosen = self._uniforms(len(drawn), generator) < size
         states = torch.where(chosen, self._states(len(drawn), generator), states)
