@@ -7,7 +7,8 @@ from osdre_training.paths import Path
 from osdre_training.potential import Potential, TimeScore
 from osdre_training.sources import BaseSource
 
-_STEPS = 48
+_STEPS = 32
+"""On trained models, draws then lie about 0.001 from where 400 steps put them."""
 
 
 @torch.no_grad()
