@@ -74,6 +74,7 @@ if __name__ == "__main__":
     labels = "Squared error of the MI", "RMSE of a row's log-ratio"
     for panel, label in zip(panels, labels, strict=True):
         panel.set(xlabel="CPU µs a row", ylabel=label)
+        panel.tick_params(axis="x", which="minor", labelbottom=False)
     panels[1].legend(frameon=False)
     counts = ", ".join(map(str, args.evaluations))
     figure.suptitle(f"MI of {args.nats} nats: one pass, and solvers at {counts} evaluations")
