@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from osdre.errors import InputError
+from osdre.tables import as_table
+from osdre_training.determination import determination
+from osdre_training.groups import Groups
+from osdre_training.information import mutual_information
+
+
+def mi(table, x=("x",), y=("y",), steps=100, **options):
+    return mutual_information(pd.DataFrame(table), x, y, steps=steps, progress=False, **options)
+
+
+def test_normal_columns_in_any_units(rng):
+    x, noise = rng.normal(size=(2, 6000))
+    result = mi({"x": np.exp(x), "y": 1e6 * (0.8 * x + 0.6 * noise) ** 3})
+    assert result.interval[0] < -np.log(0.6) < result.interval[1] < result.interval[0] + 0.12
+    assert (result.method, result.held_out_rows, result.warnings) == ("bound", 1800, [])
+
+
+def test_the_path_reaches_what_shuffled_rows_cannot(rng):
+    x, noise = rng.normal(size=(2, 5000, 8))
+    names = [f"x{i}" for i in range(16)]
+    table = pd.DataFrame(np.c_[x, x + 0.35 * noise], columns=names)
+    result = mi(table, names[:8], names[8:], steps=300)
+    assert result.method == "path"
+    assert result.mi == pytest.approx(4 * np.log(1 + 0.35**-2), rel=0.1)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_independent_groups_of_a_messy_table(mixed, ordered):
+    result = mi(mixed, ["size", "colour", "price", "constant"], ["shop", "refund"], ordered=ordered)
+    assert result.interval[0] == 0 <= result.mi < 0.01 < result.interval[1]
+    assert result.warnings == ['Columns that never change carry no information: "constant".']
+
+
+def test_duplicates_are_not_dependence(rng):
+    x, y = np.tile(rng.normal(size=(2, 60)), 8)
+    result = mi({"x": x, "y": y}, steps=200)
+    assert result.interval[0] == 0
+    assert not any("determines" in warning for warning in result.warnings)
+
+
+def test_a_gap_is_a_value(rng):
+    x = rng.choice(["a", "b"], 2000)
+    result = mi({"x": x, "y": np.where(x == "a", np.nan, rng.normal(size=2000))})
+    assert result.mi == pytest.approx(np.log(2), abs=0.02)
+
+
+def test_a_code_and_its_label_share_their_entropy(rng):
+    x = rng.integers(12, size=3000)
+    result = mi({"x": x, "y": [f"label {code}" for code in x]})
+    assert result.mi == pytest.approx(np.log(12), abs=0.03)
+    assert ["equals the entropy" in warning for warning in result.warnings] == [True, True]
+
+
+def test_a_copy_gives_a_finite_lower_bound():
+    result = mi({"x": np.arange(1000), "y": np.arange(1000) * 2})
+    assert 2 < result.mi < result.interval[1] < np.inf
+    assert "lower bound" in result.warnings[0]
+
+
+def test_a_constant_group_needs_no_training(mixed):
+    result = mi(mixed, ["size"], ["constant", "empty"])
+    assert (result.mi, result.interval, result.method) == (0, (0, 0), "constant")
+
+
+def test_time_sorts_the_rows_and_a_seed_repeats(rng):
+    table = pd.DataFrame({"x": rng.normal(size=300), "at": np.arange(300)})
+    table["y"] = table.x + rng.normal(size=300)
+    mixed_up = table.sample(frac=1, random_state=0)
+    assert mi(mixed_up, time="at", steps=20) == mi(table, ordered=True, steps=20)
+
+
+@pytest.mark.parametrize(
+    ("relation", "claims"),
+    [
+        (lambda x, noise: x.sum(axis=1), 1),
+        (lambda x, noise: np.cos(x[:, 2]), 1),
+        (lambda x, noise: np.exp(x[:, 0]), 2),
+        (lambda x, noise: x[:, 0] + 0.1 * noise, 0),
+        (lambda x, noise: np.arange(len(x)) == 7, 0),
+    ],
+    ids=["total", "one way", "both ways", "close", "rare flag"],
+)
+def test_determination(rng, relation, claims):
+    x = rng.normal(size=(3000, 6))
+    table = pd.DataFrame(x).add_prefix("x").assign(y=relation(x, rng.normal(size=3000)))
+    options = {"categorical": (), "numeric": (), "time": None, "ordered": False}
+    groups = Groups.of(as_table(table), table.columns[:6], ["y"], **options)
+    warnings = list(determination(groups, np.arange(2000), np.arange(2000, 3000), rng))
+    assert len(warnings) == claims
+    assert all("lower bound" in warning for warning in warnings)
+
+
+@pytest.mark.parametrize(
+    ("rows", "x", "y", "message"),
+    [
+        (500, ["size", "price"], [" Price"], 'both name "price"'),
+        (500, ["sise"], ["price"], 'no column "sise" .*"size"'),
+        (500, [], ["price"], "no columns"),
+        (500, ["name"], ["price"], '--categorical "name"'),
+        (99, ["size"], ["price"], "at least 100 rows, and the table has 99"),
+    ],
+)
+def test_refusals(mixed, rows, x, y, message):
+    with pytest.raises(InputError, match=message):
+        mi(mixed[:rows].assign(name=[f"n{i}" for i in range(rows)]), x, y)

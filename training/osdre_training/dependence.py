@@ -1,0 +1,88 @@
+"""Train a network to tell joint rows from shuffled ones, and value it on other rows."""
+
+import copy
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from osdre.arrays import Ints
+from osdre_training.divergence import Estimate, along_path, lower_bound
+from osdre_training.encoding import Encoding
+from osdre_training.groups import Groups
+from osdre_training.kernels import KERNELS
+from osdre_training.network import Network, Shape
+from osdre_training.objectives import Objective, TimeScoreMatching
+from osdre_training.optimise import Loss, Schedule, optimise
+from osdre_training.pairs import Pairs
+from osdre_training.paths import PATHS
+from osdre_training.settings import Settings
+from osdre_training.shuffles import JointSource, ShuffledSource
+from osdre_training.sources import Ties
+from osdre_training.train import own_torch_state, progress_bar
+
+_PATH_PAIRS = 256
+"""For each step of the second round. The noise of smaller batches leaves large figures low."""
+_CLASSIFIER_PAIRS = 512
+_CLASSIFIER_WEIGHT = 50.0
+"""Against the penalty on features, which at its usual strength blurs the edges of a support."""
+_PROBED_PAIRS, _VALUED_PAIRS = 100_000, 500_000
+"""Shuffled rows to see whether the ends overlap, and for the figure: enough for about 6 nats."""
+
+
+class _NoTimeScore(Objective):
+    """Leaves a loss with its logistic term alone."""
+
+    def __call__(self, network: Network, pairs: Pairs, generator: torch.Generator) -> Tensor:
+        return torch.zeros(1)
+
+
+@own_torch_state()
+def dependence(
+    groups: Groups, split: tuple[Ints, Ints, Ints], settings: Settings, progress: bool
+) -> Estimate:
+    """Two rounds of training. The first, half as long, crosses between the ends along the path.
+
+    If the ends overlap, the second sharpens the log-ratio as a classifier. If not, a classifier
+    has nothing left to learn from, and the second round stays on the path. `split` has the rows
+    that train, those that choose the best step, and those that give the figure.
+    """
+    generator = torch.Generator().manual_seed(int(settings.seed))
+    encoding = Encoding.fit(groups.schema, [groups.values])
+    ties, owners = Ties(encoding, groups.values), torch.from_numpy(encoding.owners)
+    in_y = torch.from_numpy(groups.in_y[np.r_[encoding.numbers, encoding.indicator_columns]])
+
+    def ends(rows: Ints) -> tuple[ShuffledSource, JointSource]:
+        joint = JointSource(groups.values[rows], encoding, ties, generator.device, smooth=False)
+        return ShuffledSource(joint, in_y), joint
+
+    training, checking, (shuffled, joint) = map(ends, split)
+    second = Schedule.of(len(split[0]), settings.steps)
+    first = replace(second, steps=math.ceil(second.steps / 2))
+    loss = Loss(TimeScoreMatching(normal_start=False), PATHS[settings.path], owners)
+    kernel = KERNELS[settings.kernel]
+    network = Network(len(encoding.numbers), len(owners), kernel, Shape(), generator)
+    with progress_bar(first.steps + second.steps, progress) as advance:
+        crossed, _ = optimise(network, loss, training, checking, first, generator, advance)
+        seen = training[1].sample(generator).exact
+        _, overlap = lower_bound(crossed, seen, shuffled, generator, _PROBED_PAIRS)
+        loss = _as_classifier(loss) if overlap else replace(loss, pairs=_PATH_PAIRS)
+        network = copy.deepcopy(crossed).requires_grad_()
+        network, _ = optimise(network, loss, training, checking, second, generator, advance)
+
+    rows = joint.in_order(generator)
+    bound, tight = lower_bound(network, rows.exact, shuffled, generator, _VALUED_PAIRS)
+    if tight:
+        return bound
+    timed = crossed if overlap else network
+    along = along_path(timed, rows.spread, shuffled, loss.path, owners, generator)
+    return max(bound, along, key=lambda estimate: estimate.nats)
+
+
+def _as_classifier(loss: Loss) -> Loss:
+    objective = _NoTimeScore(normal_start=False)
+    return replace(
+        loss, objective=objective, pairs=_CLASSIFIER_PAIRS, logistic_weight=_CLASSIFIER_WEIGHT
+    )
