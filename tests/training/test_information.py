@@ -21,12 +21,12 @@ def test_normal_columns_in_any_units(rng):
 
 
 def test_the_path_reaches_what_shuffled_rows_cannot(rng):
-    x, noise = rng.normal(size=(2, 5000, 8))
-    names = [f"x{i}" for i in range(16)]
+    x, noise = rng.normal(size=(2, 5000, 12))
+    names = [f"x{i}" for i in range(24)]
     table = pd.DataFrame(np.c_[x, x + 0.35 * noise], columns=names)
-    result = mi(table, names[:8], names[8:], steps=300)
+    result = mi(table, names[:12], names[12:], steps=500)
     assert result.method == "path"
-    assert result.mi == pytest.approx(4 * np.log(1 + 0.35**-2), rel=0.1)
+    assert result.mi == pytest.approx(6 * np.log(1 + 0.35**-2), rel=0.1)
 
 
 @pytest.mark.parametrize("ordered", [False, True])
