@@ -3,7 +3,6 @@
 import argparse
 import time
 from dataclasses import dataclass, replace
-from unittest import mock
 
 import numpy as np
 import torch
@@ -70,17 +69,14 @@ class Recipe:
     plain: bool = False
     """Whether a `TimeNetwork` takes the place of the frame."""
 
-    # Weight decay guards a finite table, and on fresh rows only shrinks the log-ratio. Soft steps
-    # serve thresholds, and here only add noise and time.
-    @mock.patch("osdre_training.optimise._WEIGHT_DECAY", 0.0)
-    @mock.patch("osdre_training.network._STEPS_IN_ALL", 0)
     def train(self, numbers, seed):
         generator = torch.Generator().manual_seed(seed)
         objectives = PLAIN_OBJECTIVES if self.plain else OBJECTIVES
         objective = objectives[self.objective](normal_start=True)
         network = self._network(numbers, generator, objective.uses_vectors)
         loss = ScoreLoss(objective, PATHS[self.path], torch.zeros(0, dtype=torch.long), self.pairs)
-        schedule = ToTheEnd(self.steps, full_sparsity=0.0, top_rate=self.rate)
+        # Weight decay guards a finite table, and on fresh rows only shrinks the log-ratio.
+        schedule = ToTheEnd(self.steps, full_sparsity=0.0, top_rate=self.rate, weight_decay=0.0)
         fresh, ticks = ends(numbers), []
 
         def tick():
@@ -98,7 +94,8 @@ class Recipe:
         return min(recipes, key=lambda recipe: recipe.train(numbers, seed).held_out_loss)
 
     def _network(self, numbers, generator, vectors):
-        shape = Shape(frame=self.frame, squares=int(_SQUARES_PER_NUMBER * numbers))
+        # Soft steps serve thresholds, and here only add noise and time.
+        shape = Shape(frame=self.frame, squares=int(_SQUARES_PER_NUMBER * numbers), steps=0)
         if self.plain:
             return TimeNetwork(numbers, shape, generator, vectors)
         return Network(numbers, 0, KERNELS[self.kernel], shape, generator, vectors)

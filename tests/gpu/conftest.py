@@ -23,13 +23,14 @@ SHAPES = {
     "both": (2, 2, False),
     "both with gaps": (2, 2, True),
     "too wide for soft steps": (257, 0, False),
+    "long enough for waves": (2, 0, False, 2000),
 }
 
 
-def table(rng, numbers, categories, gaps):
-    columns = [rng.normal(size=ROWS) for _ in range(numbers)]
-    columns += [rng.choice(["a", "b", "c"], ROWS) for _ in range(categories)]
-    mask = rng.random(ROWS) < 0.2 * gaps
+def table(rng, numbers, categories, gaps, rows=ROWS):
+    columns = [rng.normal(size=rows) for _ in range(numbers)]
+    columns += [rng.choice(["a", "b", "c"], rows) for _ in range(categories)]
+    mask = rng.random(rows) < 0.2 * gaps
     return pa.table({f"x{i}": pa.array(x, mask=mask) for i, x in enumerate(columns)})
 
 

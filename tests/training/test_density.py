@@ -28,6 +28,16 @@ def test_two_dependent_columns_integrate_to_one(score):
     assert np.abs(score(bundle, rows, "log_density") - truth.logpdf(rows)).mean() < 0.25
 
 
+def test_a_thin_ring_is_resolved(score):
+    rng = np.random.default_rng(0)
+    angle = rng.uniform(0, 2 * np.pi, (4000, 1))
+    circle = np.c_[np.cos(angle), np.sin(angle)]
+    bundle = fit(circle * rng.normal(1, 0.04, angle.shape), steps=300, progress=False)
+    on, beside = (score(bundle, radius * circle, "log_density").mean() for radius in (1, 0.85))
+    assert on == pytest.approx(-np.log(2 * np.pi * 0.04 * np.sqrt(2 * np.pi)), abs=0.5)
+    assert beside < on - 2
+
+
 def test_categories_and_gaps_take_their_share_of_the_mass(mixed):
     bundle = fit(mixed[["price", "shop"]], steps=100, progress=False)
     session, grid = Session(bundle.graph), np.linspace(-5, 200, 40_001)

@@ -120,7 +120,8 @@ def _indicators(graph: Graph, encoding: Encoding, columns: int) -> list[str]:
 
 def _network(graph: Graph, network: Network, parts: list[str]) -> str:
     heights = np.ones((network.entry.in_features, 1), dtype=np.float32)
-    heights[len(heights) - len(network.step_offsets) :] = STEP_HEIGHT
+    soft = len(network.step_offsets) + (network.waves.out_features if network.waves else 0)
+    heights[len(heights) - soft :] = STEP_HEIGHT
 
     def linear(layer: nn.Module, x: str, scale: Floats | int = 1, name: str | None = None) -> str:
         weight, bias = (parameter.numpy() for parameter in layer.parameters())
@@ -131,6 +132,9 @@ def _network(graph: Graph, network: Network, parts: list[str]) -> str:
         copies = np.tile(np.eye(network.numbers, dtype=np.float32), network.steps)
         steps = graph.op("Gemm", parts[0], network.sharpness * copies, network.step_offsets.numpy())
         features = graph.op("Concat", features, graph.op("Tanh", steps), axis=1)
+    if network.waves:
+        waves = graph.op("Sin", linear(network.waves, parts[0]))
+        features = graph.op("Concat", features, waves, axis=1)
     hidden = linear(network.entry, features, heights)
     for inner, outer in zip(network.inner, network.outer, strict=True):
         x = linear(inner, hidden)

@@ -1,5 +1,6 @@
 """The coefficient network h(x), and the frame that turns it into a time score and a log-ratio."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,6 +19,14 @@ _STEPS_IN_ALL = 256
 """Wide tables get fewer soft steps for each number, and the widest none."""
 _STEP_REACH = 2.2
 """Steps are spread over scores within ± this, where 97% of the reference lies."""
+_WAVES = 128
+_WAVE_FREQUENCY = 6.0
+"""In radians for each unit of score. It resolves about a tenth of a column's spread."""
+_WAVE_FRAME = 12
+"""Thin shapes form late on the path. With K = 4 the ODE sampler misses them."""
+_WAVE_NUMBERS = range(2, 9)
+_WAVE_ROWS = 2000
+"""With more numbers or fewer rows, a table is too thinly filled to show such detail."""
 STEP_HEIGHT = 0.35
 """Low steps cost more to use. At full height they crowd out the scores, and flatten the tails."""
 
@@ -32,13 +41,25 @@ class Shape:
     blocks: int = 2
     squares: int | None = None
     """Squared projections. By default their count follows that of the numbers."""
+    waves: int = 0
+    """Sines of pairs of scores, as further features."""
+    steps: int | None = None
+    """Soft steps for each number. By default as many as the table's width allows."""
+
+    @classmethod
+    def for_density(cls, numbers: int, rows: int) -> Self:
+        """A density has ridges and holes, where the ratio of two tables is mostly smooth."""
+        if numbers in _WAVE_NUMBERS and rows >= _WAVE_ROWS:
+            return cls(frame=_WAVE_FRAME, waves=_WAVES)
+        return cls()
 
 
 class Network(nn.Module):
     """s(x, t) = Σ h_k(x) g_k(t), so that log r(x) = ⟨h(x), ḡ⟩.
 
-    Soft steps of each score make thresholds easy to learn. Squared projections bypass the
-    residual blocks: between Gaussians the time score is quadratic, also far from the rows.
+    Soft steps of each score make thresholds easy to learn, and waves do so for thin shapes.
+    Squared projections bypass the residual blocks: between Gaussians the time score is quadratic,
+    also far from the rows.
     """
 
     step_offsets: Tensor
@@ -55,12 +76,15 @@ class Network(nn.Module):
         """With `vectors` there is a second head, with K coefficients for each number."""
         super().__init__()
         self.numbers = numbers
-        self.steps = min(_STEPS_PER_NUMBER, _STEPS_IN_ALL // numbers) if numbers else 0
+        allowed = min(_STEPS_PER_NUMBER, _STEPS_IN_ALL // numbers) if numbers else 0
+        self.steps = allowed if shape.steps is None else shape.steps
         self.sharpness = max(self.steps, 1) / (2 * _STEP_REACH)
         offsets = torch.arange(self.steps) - (self.steps - 1) / 2
         self.register_buffer("step_offsets", offsets.repeat_interleave(numbers))
 
-        features = numbers * (1 + self.steps) + indicators
+        self.waves = _waves(numbers, shape.waves, generator) if shape.waves else None
+
+        features = numbers * (1 + self.steps) + indicators + shape.waves
         squares = shape.squares or min(max(2 * numbers, _SQUARES[0]), _SQUARES[1])
         width, blocks = shape.width, range(shape.blocks)
         self.entry = _linear(features, width, generator)
@@ -90,6 +114,7 @@ class Network(nn.Module):
             width=len(arrays["network/entry/bias"]),
             blocks=sum(name.startswith("network/inner/") for name in arrays) // 2,
             squares=len(arrays["network/projection/bias"]),
+            waves=len(arrays.get("network/waves/bias", ())),
         )
         network = cls(numbers, indicators, kernel, shape, torch.Generator())
         stored = {name: torch.tensor(arrays[_stored_name(name)]) for name in network.state_dict()}
@@ -111,6 +136,8 @@ class Network(nn.Module):
     def _trunk(self, encoded: Tensor) -> Tensor:
         scores = encoded[..., : self.numbers]
         steps = torch.tanh((self.sharpness * scores).tile(self.steps) + self.step_offsets)
+        if self.waves:
+            steps = torch.cat([steps, torch.sin(self.waves(scores))], dim=-1)
         features = torch.cat([encoded, STEP_HEIGHT * steps], dim=-1)
         hidden = self.entry(features)
         for inner, outer in zip(self.inner, self.outer, strict=True):
@@ -124,6 +151,15 @@ class Network(nn.Module):
         """The summed norms of each feature's weights. A penalty on it switches idle ones off."""
         weights = torch.cat([self.entry.weight, self.projection.weight])
         return (weights.square().sum(0) + 1e-8).sqrt().sum()
+
+
+def _waves(numbers: int, count: int, generator: torch.Generator) -> nn.Linear:
+    """Fixed random phases, each of which runs in some direction in the plane of two scores."""
+    layer = _linear(numbers, count, generator).requires_grad_(False)
+    pair = layer.weight.argsort(dim=1).argsort(dim=1) < 2
+    layer.weight.normal_(0, _WAVE_FREQUENCY, generator=generator).mul_(pair)
+    layer.bias.uniform_(0, 2 * math.pi, generator=generator)
+    return layer
 
 
 def _stored_name(name: str) -> str:

@@ -1,7 +1,7 @@
 """log E_base[r], which turns a reference-only model's ratio into a density that integrates to 1.
 
 A plain mean over draws from the base misses the reference once its columns depend strongly on
-each other. So draws are led there by annealing, whose weights give the mean.
+each other. Then draws are led there by annealing, whose weights give the mean.
 """
 
 import math
@@ -10,18 +10,28 @@ import numpy as np
 import torch
 
 from osdre_training.annealing import anneal
-from osdre_training.potential import TimeScore
+from osdre_training.potential import Potential, TimeScore
 from osdre_training.sources import BaseSource
 
 _RUNS = 4
 """Independent estimates, whose spread gives the error."""
 _PARTICLES = 512
+_PLAIN_BATCHES, _PLAIN_ROWS = 32, 2048
+_PLAIN_ERROR = 0.02
+"""Where the plain mean is this precise, it is better than annealing's."""
 
 
 def log_normaliser(
     network: TimeScore, base: BaseSource, generator: torch.Generator
 ) -> tuple[float, float]:
     """The estimate and its standard error, in nats."""
+    potential = Potential(network, base)
+    batches = (base.draw(_PLAIN_ROWS, generator).exact for _ in range(_PLAIN_BATCHES))
+    log_ratios = torch.cat([potential(x, 1.0) for x in batches])
+    error = float(log_ratios.softmax(0).std()) * math.sqrt(len(log_ratios))
+    if error < _PLAIN_ERROR:
+        return float(log_ratios.logsumexp(0)) - math.log(len(log_ratios)), error
+
     starts = (base.draw(_PARTICLES, generator).exact for _ in range(_RUNS))
     runs = np.array([anneal(network, x, generator, base).log_normaliser for x in starts])
     mean = np.logaddexp.reduce(runs) - math.log(_RUNS)

@@ -22,7 +22,6 @@ _CHECKS = 25
 _STEPS = (400, 2000)
 """Fewest and most. At the most, a table of any length trains in about half a minute."""
 _WARM_UP_STEPS = 20
-_WEIGHT_DECAY = 0.1
 _MAX_GRADIENT = 1e3
 """Only against accidents. A limit that most steps reach biases large log-ratios."""
 _SPARSITY = 1.2
@@ -72,6 +71,7 @@ class Schedule:
     steps: int
     full_sparsity: float
     top_rate: float = 1e-2
+    weight_decay: float = 0.1
 
     @classmethod
     def of(cls, rows: int, max_steps: int | None) -> Self:
@@ -99,7 +99,9 @@ def optimise(
     advance: Callable[[], None],
 ) -> tuple[Network, int]:
     """The averaged network with the lowest held-out loss, and the step that it dates from."""
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), weight_decay=schedule.weight_decay, fused=True
+    )
     average = copy.deepcopy(network).requires_grad_(False)
     best, best_step = copy.deepcopy(average), 0
     best_loss = loss.of_all(average, held_out, generator.device)
