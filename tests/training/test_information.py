@@ -41,6 +41,25 @@ def test_duplicates_are_not_dependence(rng):
     result = mi({"x": x, "y": y}, steps=200)
     assert result.interval[0] == 0
     assert not any("determines" in warning for warning in result.warnings)
+    assert any("taken for duplicates" in warning for warning in result.warnings)
+
+
+def test_a_product_and_its_price_are_not_duplicates(rng):
+    product = rng.integers(700, size=12_000)
+    table = {"x": [f"p{i}" for i in product], "y": rng.lognormal(size=700)[product]}
+    assert ["determines" in warning for warning in mi(table, steps=2).warnings] == [True, True]
+
+
+@pytest.mark.parametrize("cell", ["oops", "inf"])
+def test_one_bad_cell_is_named(rng, cell):
+    x = [*map(str, rng.normal(size=199)), cell]
+    with pytest.raises(InputError, match=f'column "x", row 199: "{cell}"'):
+        mi({"x": x, "y": rng.normal(size=200)})
+
+
+def test_a_table_drawn_with_the_same_seed_is_split_at_random():
+    x, noise = np.random.default_rng(0).random((2, 2000))
+    assert mi({"x": x, "y": x + noise}, seed=0).mi == pytest.approx(0.5, abs=0.15)
 
 
 def test_a_gap_is_a_value(rng):

@@ -26,6 +26,7 @@ def numbers():
         {
             "x": 1000 + 50 * x,
             "y": np.exp(0.8 * x + 0.6 * noise).round(2),
+            "single": rng.normal(size=3000).round(3).astype(np.float32),
             "tens": 10 * rng.poisson(1, 3000),
         }
     )
@@ -36,7 +37,8 @@ def numbers():
 def test_numbers_come_back_in_their_units_with_their_dependence(numbers, sampler):
     table, bundle = numbers
     rows = sample(bundle, 2000, sampler).to_pandas()
-    assert rows.dtypes.equals(table.dtypes)
+    assert rows.dtypes.equals(table.astype({"single": float}).dtypes)
+    assert rows.single.equals(rows.single.round(3))
     assert [rows.x.mean(), rows.x.std()] == pytest.approx([1000, 50], abs=6)
     assert np.corrcoef(rows.x, np.log(rows.y))[0, 1] == pytest.approx(0.8, abs=0.07)
     assert rows.y.equals(rows.y.round(2))

@@ -63,8 +63,7 @@ class _Number:
         # Neighbouring ties can overlap once spread. Sorting keeps the share of each.
         self._scores = np.sort(np.interp(values, knots, scores) + spread)
         self._values, self._tied = values, high - low > 1
-        exact = (d for d in range(_MAX_DECIMALS + 1) if np.array_equal(values.round(d), values))
-        self._decimals = next(exact, None)
+        self._decimals = _decimals(values)
         self._whole = self._decimals == 0 and np.abs(values).max() < EXACT_INTEGERS
 
     def __call__(self, scores: Floats) -> Floats | Ints:
@@ -78,3 +77,10 @@ class _Number:
         if self._decimals is not None:
             values = values.round(self._decimals) + 0.0  # the sum turns −0 into 0
         return values.astype(np.int64) if self._whole else values
+
+
+def _decimals(values: Floats) -> int | None:
+    """The fewest that give the values back, in the precision that they were stored in."""
+    stored = np.float32 if np.array_equal(values.astype(np.float32), values) else np.float64
+    counts = range(_MAX_DECIMALS + 1)
+    return next((d for d in counts if np.array_equal(values.round(d).astype(stored), values)), None)

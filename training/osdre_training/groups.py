@@ -11,6 +11,7 @@ import pyarrow as pa
 from osdre.arrays import Bools, Floats, Ints
 from osdre.errors import InputError
 from osdre.tables import bind, infer_schema, read_times
+from osdre.tables.inference import infer_column
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import locate
 from osdre.tables.schema import Column, Schema
@@ -121,16 +122,15 @@ def _typed(table: pa.Table, name: str, categorical: bool, numeric: bool) -> Colu
     """As in training, except that a column of numbers is kept however much it looks like a
     counter: it was asked for by name."""
     alone = table.select([_position(table, name)])
-    try:
+    if categorical or numeric:
         schema, _ = infer_schema(alone, categorical=[name] * categorical, numeric=[name] * numeric)
+        return schema.columns[0]
+    if isinstance(column := infer_column(name, alone.column(0), None), Column):
+        return column
+    try:
+        return _typed(table, name, categorical=False, numeric=True)
     except InputError as error:
-        if categorical or numeric:
-            raise
-        try:
-            schema, _ = infer_schema(alone, numeric=[name])
-        except InputError:
-            raise InputError(
-                f"column {quoted(name)} cannot be read as numbers or as labels that recur; give "
-                f"it as plain numbers, leave it out, or pass --categorical {quoted(name)}"
-            ) from error
-    return schema.columns[0]
+        raise InputError(
+            f"column {quoted(name)} cannot be read as numbers or as labels that recur; give "
+            f"it as plain numbers, leave it out, or pass --categorical {quoted(name)}"
+        ) from error

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 from scipy import stats
 
-from osdre.arrays import Floats, Ints
+from osdre.arrays import Ints
 from osdre.drift.order import undeclared_order
 from osdre.tables import TableLike, as_table
 from osdre.tables.messages import listed
@@ -80,16 +80,18 @@ def mutual_information(
     if groups.in_y.all() or not groups.in_y.any():
         return result
 
-    rng = np.random.default_rng(seed)
-    valued, checked, trained = _split(groups, rng)
+    # A stream of its own. A table made with the same seed would otherwise be split by its values.
+    (rng,) = np.random.default_rng(seed).spawn(1)
+    originals = _originals(groups)
+    valued, checked, trained = _split(groups, originals, rng)
     estimate = dependence(groups.with_levels(), (trained, checked, valued), settings, progress)
     result.warnings.extend(determination(groups, np.r_[trained, checked], valued, rng))
-    result.warnings.extend(_row_warnings(groups))
+    result.warnings.extend(_row_warnings(groups, originals))
     figures = {"mi": estimate.nats, "interval": _interval(estimate), "method": estimate.method}
     return result.model_copy(update=figures | {"held_out_rows": len(valued)})
 
 
-def _split(groups: Groups, rng: np.random.Generator) -> list[Ints]:
+def _split(groups: Groups, originals: Ints, rng: np.random.Generator) -> list[Ints]:
     """The rows that give the figure, those that choose the best step, and those that train.
 
     Rows that may depend on each other stay together, and are neighbours among the first.
@@ -98,22 +100,25 @@ def _split(groups: Groups, rng: np.random.Generator) -> list[Ints]:
     valued = int(min(_VALUED_SHARE * rows, _MAX_VALUED))
     ends = [valued, valued + int(_CHECKED_SHARE * rows)]
     if not groups.schema.ordered:
-        return np.split(np.argsort(_twin_keys(groups, rng)), ends)
+        return np.split(np.argsort(rng.random(rows)[originals]), ends)
     place_in_stretch = (np.arange(rows) + 0.5) * _BATCHES / rows % 1
     return [np.sort(part) for part in np.split(np.argsort(place_in_stretch), ends)]
 
 
-def _twin_keys(groups: Groups, rng: np.random.Generator) -> Floats:
-    """Random keys that duplicates of a row share, so that none is valued after its twin trained.
+def _originals(groups: Groups) -> Ints:
+    """For each row, the first that it duplicates, so that none is valued after its twin trained.
 
-    Without a finely measured column, equal rows are the dependence itself and not duplicates.
+    Equal rows are the dependence itself, and not duplicates, if no column is finely measured or if
+    the typical row comes many times, as a product does with its price.
     """
-    values = np.nan_to_num(groups.values, nan=np.inf)
-    distinct, group, copies = np.unique(values, axis=0, return_inverse=True, return_counts=True)
-    own, shared = rng.random(len(values)), rng.random(len(copies))[group]
-    if not (groups.continuous() & (2 * groups.levels > len(distinct))).any():
+    values, own = np.nan_to_num(groups.values, nan=np.inf), np.arange(len(groups.values))
+    _, first, group, copies = np.unique(
+        values, axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
+    finely_measured = (groups.continuous() & (2 * groups.levels > len(first))).any()
+    if not finely_measured or np.median(copies[group]) > _FEW_COPIES:
         return own
-    return np.where(copies[group] <= max(_FEW_COPIES, _MAX_COPIES * len(values)), shared, own)
+    return np.where(copies[group] <= max(_FEW_COPIES, _MAX_COPIES * len(values)), first[group], own)
 
 
 def _interval(estimate: Estimate) -> tuple[float, float]:
@@ -127,8 +132,13 @@ def _interval(estimate: Estimate) -> tuple[float, float]:
     return max(estimate.nats - margin, 0.0), estimate.nats + margin + unseen
 
 
-def _row_warnings(groups: Groups) -> list[str]:
+def _row_warnings(groups: Groups, originals: Ints) -> list[str]:
     warnings = []
+    if 2 * len(np.unique(originals)) <= len(originals) and not groups.schema.ordered:
+        warnings.append(
+            "Most rows have exact copies, which were taken for duplicates and not for dependence. "
+            "If they are separate events, the figure is too low."
+        )
     if len(groups.values) < _FEW_ROWS:
         warnings.append(
             f"With only {len(groups.values)} rows the network learns part of the dependence at "

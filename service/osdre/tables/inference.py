@@ -29,7 +29,7 @@ _MEANT_AS_NUMBER = (
 
 
 @dataclass(frozen=True)
-class _LeftOut:
+class LeftOut:
     reason: str
 
 
@@ -56,7 +56,7 @@ def infer_schema(
     for name, cells in zip(names, reference.columns, strict=True):
         if declared.get(name) in ("ignore", "time"):
             left_out.append(name)
-        elif isinstance(column := _infer(name, cells, declared.get(name)), _LeftOut):
+        elif isinstance(column := infer_column(name, cells, declared.get(name)), LeftOut):
             left_out.append(name)
             notices.append(f"column {quoted(name)} is left out: {column.reason}")
         else:
@@ -108,11 +108,11 @@ def _declared(names: list[str], options: dict[str, Sequence[str]]) -> dict[str, 
     return declared
 
 
-def _infer(name: str, column: pa.ChunkedArray, declared: str | None) -> Column | _LeftOut:
+def infer_column(name: str, column: pa.ChunkedArray, declared: str | None) -> Column | LeftOut:
     if declared is None and _UNNAMED.fullmatch(name):
-        return _LeftOut("it has no name, like a data frame's index; name it to keep it")
+        return LeftOut("it has no name, like a data frame's index; name it to keep it")
     if declared is None and is_opaque(column.type):
-        return _LeftOut("it holds lists or objects; give each part a column to keep it")
+        return LeftOut("it holds lists or objects; give each part a column to keep it")
     cells = simplify(name, column)
     if declared == "numeric":
         to_numbers(name, cells)
@@ -131,7 +131,7 @@ def _infer(name: str, column: pa.ChunkedArray, declared: str | None) -> Column |
     return _categorical(name, Labelled.of(cells).counts())
 
 
-def _infer_numeric(name: str, cells: pa.Array) -> Column | _LeftOut:
+def _infer_numeric(name: str, cells: pa.Array) -> Column | LeftOut:
     remedy = f"correct it, or pass --categorical {quoted(name)} or --ignore {quoted(name)}"
     values = to_numbers(name, cells, remedy)
     if kind := bookkeeping.among_numbers(name, values):
@@ -141,11 +141,11 @@ def _infer_numeric(name: str, cells: pa.Array) -> Column | _LeftOut:
     return Column(name=name, kind="numeric")
 
 
-def _looks_like(kind: str, name: str, option: str) -> _LeftOut:
+def _looks_like(kind: str, name: str, option: str) -> LeftOut:
     reason = f"it looks like {kind}; keep it with --{option} {quoted(name)}"
     if kind == bookkeeping.TIMESTAMP:
         reason += f", or declare the rows' order with --time {quoted(name)}"
-    return _LeftOut(reason)
+    return LeftOut(reason)
 
 
 def _categorical(name: str, counts: Counter[str]) -> Column:
