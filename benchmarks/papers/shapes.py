@@ -22,7 +22,7 @@ _NEIGHBOUR = 3
 
 def entropy(rows: np.ndarray) -> float:
     """Kozachenko and Leonenko's estimate, in two dimensions."""
-    radius = KDTree(rows).query(rows, [_NEIGHBOUR + 1])[0]
+    radius = KDTree(rows).query(rows, [_NEIGHBOUR + 1])[0].clip(1e-9)
     return digamma(len(rows)) - digamma(_NEIGHBOUR) + np.log(np.pi * radius**2).mean()
 
 
@@ -50,8 +50,9 @@ def results(options: argparse.Namespace, panels: np.ndarray) -> Iterator[tuple]:
         column[1].imshow(density, origin="lower", extent=(-6, 6, -6, 6), cmap="Greys")
         for panel, points in zip(column[[0, 2, 3]], [rows[: options.draws], *draws], strict=True):
             panel.plot(*points.T, ",k")
-        strays = (f"{off_the_shape(x, fresh):.1%}" for x in draws)
-        yield name, float(density.sum() * _STEP**2), -on_fresh.mean() - entropy(fresh), *strays
+        own = entropy(fresh[: options.draws])
+        judged = (f"{off_the_shape(x, fresh):.1%} / {entropy(x) - own:+.2f}" for x in draws)
+        yield name, float(density.sum() * _STEP**2), -on_fresh.mean() - entropy(fresh), *judged
 
 
 def main() -> None:
@@ -68,8 +69,8 @@ def main() -> None:
     figure, panels = plt.subplots(
         4, count, figsize=(1.6 * count, 6.6), squeeze=False, layout="constrained"
     )
-    strays = (f"{label} draws off the shape" for label in SAMPLERS.values())
-    print_table(("Shape", "Integral", "KL, nats", *strays), results(options, panels))
+    print("A sampler's cell is its draws off the shape / their entropy beyond that of true rows.")
+    print_table(("Shape", "Integral", "KL, nats", *SAMPLERS.values()), results(options, panels))
     plt.setp(panels, xlim=(-4.3, 4.3), ylim=(-4.3, 4.3), xticks=[], yticks=[], aspect="equal")
     for panel, label in zip(panels[:, 0], ("Rows", "Density", *SAMPLERS.values()), strict=True):
         panel.set_ylabel(label)

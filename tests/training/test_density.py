@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
 from scipy.stats import lognorm, multivariate_normal
 
 from osdre.model.session import Session
 from osdre_training import fit
+from osdre_training.sample import sample
 
 
 def test_a_skewed_column_integrates_to_one_in_its_own_units(score):
@@ -36,6 +38,9 @@ def test_a_thin_ring_is_resolved(score):
     on, beside = (score(bundle, radius * circle, "log_density").mean() for radius in (1, 0.85))
     assert on == pytest.approx(-np.log(2 * np.pi * 0.04 * np.sqrt(2 * np.pi)), abs=0.5)
     assert beside < on - 2
+    drawn = np.column_stack(sample(bundle, 500, "ode").columns)
+    assert np.median(np.abs(np.hypot(*drawn.T) - 1)) == pytest.approx(0.04, abs=0.025)
+    assert np.median(KDTree(drawn).query(drawn, [2])[0]) > 0.01, "draws gather on ripples"
 
 
 def test_categories_and_gaps_take_their_share_of_the_mass(mixed):

@@ -62,7 +62,7 @@ def sample_pieces(
             drawn, wanted = base.draw(_PIECE, generator).exact, min(_PIECE, rows - done)
             if sampler == "ode":
                 path = PATHS[str(bundle.manifest.settings["path"])]
-                drawn = flow(model.network, path, drawn[:wanted], base)
+                drawn = flow(model.network, path, drawn[:wanted], base, blur=generator)
             else:
                 drawn = anneal(
                     model.network, drawn, generator, base, sweeps=_SWEEPS, last_sweeps=_LAST_SWEEPS
