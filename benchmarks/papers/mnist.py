@@ -74,9 +74,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--width", type=int, default=24)
     parser.add_argument("--frame", type=int, default=8, help="K")
     parser.add_argument("--particles", type=int, default=_GRID**2, help="at least 25")
-    parser.add_argument(
-        "--sweeps", type=int, nargs="+", default=[1, 3, 10], help="one run for each"
-    )
+    parser.add_argument("--sweeps", type=int, nargs="+", default=[1, 3], help="one run for each")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--weights", type=Path, help="read if it exists, and otherwise written")
     parser.add_argument("--picture", type=Path, default="docs/images/mnist.png")
