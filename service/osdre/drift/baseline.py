@@ -50,6 +50,10 @@ class Baseline:
         null = Null.fit(Reference(rows, features, encoder.levels), schema.ordered, rng)
         return cls(values[spare:], schema.ordered, seen, encoder, features, null)
 
+    def rows_among(self, values: Floats, seed: int) -> Ints:
+        """Where our rows lie among those that `fit` was given, with that seed."""
+        return sample_rows(values, self.ordered, np.random.default_rng(seed))[-len(self.values) :]
+
     @property
     def calibrated(self) -> bool:
         return len(self.values) >= _MIN_ROWS[self.ordered]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from osdre.arrays import Floats
 
@@ -16,6 +16,8 @@ class Column(BaseModel, frozen=True):
     kind: Literal["numeric", "categorical"]
     categories: tuple[str, ...] = ()
     """Every category seen in training, most frequent first. Its position is its code."""
+    part_of: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """The list column of which this is one element."""
 
 
 class Schema(BaseModel, frozen=True):
@@ -29,6 +31,14 @@ class Schema(BaseModel, frozen=True):
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def groups(self) -> dict[str, list[int]]:
+        """The columns as the user's table has them, each with its one position or its elements'."""
+        groups: dict[str, list[int]] = {}
+        for i, column in enumerate(self.columns):
+            groups.setdefault(column.part_of or column.name, []).append(i)
+        return groups
 
     def positions(self, kind: Literal["numeric", "categorical"]) -> list[int]:
         return [i for i, column in enumerate(self.columns) if column.kind == kind]
