@@ -12,6 +12,8 @@ from pathlib import Path
 
 import httpx
 
+from osdre.client import LIMITS
+
 OSDRE = [sys.executable, "-m", "osdre"]
 
 
@@ -57,7 +59,7 @@ def serving(*arguments, command=OSDRE, env=None, ready=True):
 
         try:
             url = wait_for(address)[1]
-            with httpx.Client(base_url=url, timeout=60, trust_env=False) as http:
+            with httpx.Client(base_url=url, timeout=60, trust_env=False, limits=LIMITS) as http:
                 wait_for(lambda: http.get("/readyz" if ready else "/healthz").is_success)
                 yield Server(process, http, url, Path(log.name))
         finally:

@@ -5,6 +5,7 @@ import os
 from osdre.drift.changepoints.find import find_changepoints
 from osdre.drift.changepoints.result import ChangePoints
 from osdre.drift.result import ALPHA, MIN_KL, Drift
+from osdre.drift.reweighting.weights import Weights
 from osdre.engine import Engine
 from osdre.model.bundle import Bundle
 from osdre.model.scores import Scores
@@ -35,6 +36,10 @@ class Model:
     def drift(self, table: TableLike, *, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
         """KL(table ‖ reference). It is `drifted` if p < `alpha` and KL ≥ `min_kl`."""
         return self._engine.drift(self._engine.bind(table), alpha, min_kl)
+
+    def weights(self, table: TableLike, current: TableLike) -> Weights:
+        """For each row of `table`, a weight that moves the reference toward `current`."""
+        return self._engine.weights(self._engine.bind(table), self._engine.bind(current))
 
     def changepoints(
         self, table: TableLike, *, time: str | None = None, ordered: bool = False

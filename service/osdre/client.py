@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -14,6 +14,7 @@ import tenacity
 
 from osdre.drift.changepoints.result import ChangePoints
 from osdre.drift.result import ALPHA, MIN_KL, Drift
+from osdre.drift.reweighting.weights import Weights
 from osdre.errors import OsdreError, UnreachableError
 from osdre.model.scores import PER_ROW, Scores
 from osdre.records import Alarm, Ingested, Monitor, Window, check_monitor_name
@@ -23,6 +24,8 @@ from osdre.tables.stacking import stack
 
 _PASSING = {429, 502, 503, 504}
 """Statuses with which the service, or a proxy before it, asks to be tried again."""
+LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=100)
+"""With fewer kept alive, the pool can close a connection that another thread has just taken."""
 
 
 class Client:
@@ -45,7 +48,7 @@ class Client:
             raise OsdreError("the API key has a control character; copy it again")
         headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
         try:
-            self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
+            self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout, limits=LIMITS)
         except httpx.InvalidURL as error:
             raise OsdreError(f"the service's URL is not valid: {error}") from error
         if self._http.base_url.scheme not in ("http", "https"):
@@ -108,13 +111,21 @@ class Client:
         """Those raised after row `after`, oldest first."""
         return [Alarm(**fields) for fields in self._pages(name, "alarms", after)]
 
-    def rows(self, name: str) -> pa.Table:
-        """The retained rows, oldest first."""
+    def weights(self, name: str, table: TableLike, *, last_rows: int | None = None) -> Weights:
+        """For each row of `table`, a weight that moves the reference toward a monitor's traffic."""
+        path, query = _monitor(name), {} if last_rows is None else {"last_rows": last_rows}
+        fields = self._post(f"{path}/weights", table, f"{path}/model", params=query)
+        known = {field: fields[field] for field in Weights.__dataclass_fields__}
+        return Weights(**known | {"weights": np.array(fields["weights"])})
+
+    def rows(self, name: str, numbers: Sequence[int] | None = None) -> pa.Table:
+        """The retained rows, oldest first, or those with some `numbers`, such as `blamed_rows`."""
+        if numbers is not None:
+            query = {"row": list(map(int, numbers)), "limit": 1}
+            return self._rows(name, query).replace_schema_metadata()[: len(numbers)]
         pages, after = [], -1
         while after is not None:
-            options = {"params": {"after": after}, "headers": {"Accept": ARROW}}
-            answer = self._request("GET", f"{_monitor(name)}/rows", **options)
-            pages.append(pa.ipc.open_stream(answer.content).read_all())
+            pages.append(self._rows(name, {"after": after}))
             after = orjson.loads(pages[-1].schema.metadata[b"next"])
         return stack([page.replace_schema_metadata() for page in pages])
 
@@ -126,6 +137,11 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _rows(self, name: str, query: dict[str, Any]) -> pa.Table:
+        options = {"params": query, "headers": {"Accept": ARROW}}
+        answer = self._request("GET", f"{_monitor(name)}/rows", **options)
+        return pa.ipc.open_stream(answer.content).read_all()
 
     def _pages(self, name: str, kind: str, after: int | None) -> Iterator[Any]:
         while after is not None:

@@ -5,7 +5,11 @@ from functools import cached_property
 from osdre.arrays import Floats, restore
 from osdre.drift.baseline import Baseline
 from osdre.drift.online.detector import Detector, Signals
-from osdre.drift.result import ALPHA, MIN_KL, Drift
+from osdre.drift.result import ALPHA, MIN_KL, ColumnDrift, Drift
+from osdre.drift.reweighting.outcomes import OutcomeModel
+from osdre.drift.reweighting.ratio import Ratio, Standard
+from osdre.drift.reweighting.weights import Weights, outside_warning, weigh
+from osdre.drift.statements import with_statements
 from osdre.drift.window import window_drift
 from osdre.model.bundle import Bundle
 from osdre.model.devices import Device
@@ -36,6 +40,17 @@ class Engine:
         (log_density,) = self.session.run(self.baseline.values, ["log_density"])
         return Percentiles.fit(log_density, len(self.manifest.columns))
 
+    @cached_property
+    def _standard(self) -> Standard:
+        return Standard(self.baseline)
+
+    @cached_property
+    def _outcomes(self) -> dict[str, OutcomeModel]:
+        return {
+            outcome.name: OutcomeModel(self._standard, self.bundle.arrays["outcomes"][:, i])
+            for i, outcome in enumerate(self.manifest.outcomes)
+        }
+
     def bind(self, table: TableLike) -> Rows:
         return bind(as_table(table, self.manifest), self.manifest)
 
@@ -47,10 +62,28 @@ class Engine:
 
     def drift(self, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
         drift = window_drift(self.baseline, self.manifest, rows, alpha, min_kl)
-        if self.manifest.kind != "pair":
-            return drift
-        mean = float(self.score(rows).log_ratio.mean(dtype=float))
-        return drift.model_copy(update={"mean_log_ratio": mean})
+        added: dict[str, object] = {}
+        if self.manifest.kind == "pair":
+            added["mean_log_ratio"] = float(self.score(rows).log_ratio.mean(dtype=float))
+        if drift.drifted or self._outcomes:
+            ratio = self.ratio(rows)
+        if drift.drifted:
+            added["columns"] = self.stated(drift.columns, rows)
+            added["blamed_rows"] = ratio.typical_rows().tolist()
+        if self._outcomes:
+            added["outcomes"] = {name: fit.estimate(ratio) for name, fit in self._outcomes.items()}
+            doubt = "outcomes are extrapolated there, and their intervals do not cover that"
+            added["warnings"] = drift.warnings + outside_warning(ratio, doubt)
+        return drift.model_copy(update=added)
+
+    def ratio(self, current: Rows) -> Ratio:
+        return Ratio(self._standard, current.values)
+
+    def stated(self, columns: list[ColumnDrift], rows: Rows) -> list[ColumnDrift]:
+        return with_statements(columns, self.manifest, self.baseline.values, rows)
+
+    def weights(self, rows: Rows, current: Rows) -> Weights:
+        return weigh(self._standard, rows.values, current.values)
 
     def signals(self, values: Floats) -> Signals:
         log_ratio = self.score(Rows(values)).log_ratio if self.manifest.kind == "pair" else None

@@ -1,12 +1,12 @@
 """What the service says about monitors, and what the client hands back."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, model_validator
 
 from osdre.drift.null import MIN_WINDOW_ROWS
-from osdre.drift.result import MIN_KL, ColumnDrift
+from osdre.drift.result import MIN_KL, BlamedRows, ColumnDrift, Outcomes
 from osdre.errors import InputError
 from osdre.tables.messages import quoted
 
@@ -61,6 +61,8 @@ class Window(BaseModel, frozen=True):
     columns: list[ColumnDrift]
     warnings: list[str]
     mean_log_ratio: float | None = Field(default=None, exclude_if=lambda value: value is None)
+    outcomes: Outcomes = {}
+    blamed_rows: BlamedRows = []
 
 
 class Alarm(BaseModel, frozen=True):
@@ -70,6 +72,7 @@ class Alarm(BaseModel, frozen=True):
     change_time: datetime
     columns: list[ColumnDrift] = Field(description="Those that moved, the clearest first.")
     resolved_row: int | None = Field(description="Where the stream was normal again, if it is.")
+    blamed_rows: BlamedRows = []
 
 
 class Monitor(MonitorSettings, frozen=True, extra="ignore"):
@@ -108,6 +111,9 @@ class Page(BaseModel, frozen=True):
 
 class RowPage(Page, frozen=True):
     limit: int = Field(default=20_000, ge=1, le=1_000_000)
+    row: list[Annotated[int, Field(ge=0, le=10**15)]] = Field(
+        default=[], max_length=200, description="Only these rows, in this order, in one page."
+    )
 
 
 class Windows(BaseModel, frozen=True):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pyarrow as pa
 
-from osdre.arrays import flatten
+from osdre.arrays import Floats, Ints, flatten
 from osdre.drift.baseline import Baseline
 from osdre.drift.online.detector import Detector
 from osdre.drift.order import undeclared_order
@@ -14,7 +14,9 @@ from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
 from osdre.tables import TableLike, as_table, bind, infer_schema, read_times
-from osdre.tables.schema import Column, Rows, Schema
+from osdre.tables.messages import quoted
+from osdre.tables.outcomes import Outcome, read_outcome
+from osdre.tables.schema import Column, Schema
 from osdre_training.export import export
 from osdre_training.settings import Settings, path_for
 from osdre_training.train import train
@@ -33,6 +35,7 @@ def fit(
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
+    outcome: Sequence[str] = (),
     time: str | None = None,
     ordered: bool = False,
     kernel: str = "gaussian",
@@ -45,8 +48,9 @@ def fit(
     """Train a model of `target` over `reference`, or of the density of `reference` alone.
 
     Each is a pandas, Polars, Arrow or NumPy table, or the path of a file. `ignore`, `categorical`
-    and `numeric` name columns whose type should not be inferred. `time` names a column to sort by;
-    it and `ordered` declare that neighbouring rows may depend on each other. `steps` caps training.
+    and `numeric` name columns whose type should not be inferred. `outcome` names columns that only
+    the reference has, whose means each drift then estimates. `time` names a column to sort by; it
+    and `ordered` declare that neighbouring rows may depend on each other. `steps` caps training.
     Call `save(folder)` on the result.
     """
     settings = Settings(
@@ -61,34 +65,44 @@ def fit(
                 f"training needs at least {MIN_ROWS} rows, and the {name} has {len(table)}",
                 code="too_few_rows",
             )
+    outcomes = dict(read_outcome(tables["reference"], name) for name in _names(outcome))
     schema, notices = infer_schema(
         *tables.values(),
-        ignore=ignore,
+        ignore=[*_names(ignore), *(each.name for each in outcomes)],
         categorical=categorical,
         numeric=numeric,
         time=time,
         ordered=ordered,
     )
     _warn(notices)
-    sides = [_in_time_order(table, schema) for table in tables.values()]
+    orders = [_time_order(table, schema) for table in tables.values()]
+    sides = [
+        bind(table, schema).values[order]
+        for table, order in zip(tables.values(), orders, strict=True)
+    ]
+    baseline = Baseline.fit(sides[0], schema, seed)
+    kept = np.arange(len(sides[0]))[orders[0]][baseline.rows_among(sides[0], seed)]
+    known = [_known(each, values[kept]) for each, values in outcomes.items()]
 
-    trained = train(schema, [side.values for side in sides], settings, progress)
+    trained = train(schema, sides, settings, progress)
     graph = export(trained.model, trained.held_out)
-    baseline = Baseline.fit(sides[0].values, schema, seed)
     arrays = trained.model.arrays() | flatten(baseline, "drift")
+    if known:
+        arrays["outcomes"] = np.column_stack(known)
     if baseline.calibrated:
         log_ratio = None if target is None else trained.model.outputs(baseline.values)["log_ratio"]
         arrays |= flatten(Detector.fit(baseline, log_ratio, seed), "detector")
     warnings = (
         *trained.diagnostics.warnings,
         *baseline.warnings(),
-        *undeclared_order(sides[0].values, schema),
+        *undeclared_order(sides[0], schema),
     )
     manifest = Manifest(
         **dict(schema),
         kind="reference_only" if target is None else "pair",
         settings=trained.settings,
         diagnostics=trained.diagnostics.model_copy(update={"warnings": warnings}),
+        outcomes=tuple(outcomes),
     )
     _warn(manifest.diagnostics.warnings)
     return Bundle.build(manifest, graph, arrays)
@@ -99,11 +113,27 @@ def _as_named(table: pa.Table) -> Schema:
     return Schema(columns=tuple(Column(name=name, kind="numeric") for name in table.column_names))
 
 
-def _in_time_order(table: pa.Table, schema: Schema) -> Rows:
-    rows = bind(table, schema)
+def _names(given: Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else list(map(str, given))
+
+
+def _time_order(table: pa.Table, schema: Schema) -> Ints | slice:
     if schema.time is None:
-        return rows
-    return Rows(rows.values[np.argsort(read_times(table, schema.time), kind="stable")], rows.unseen)
+        return slice(None)
+    return np.argsort(read_times(table, schema.time), kind="stable")
+
+
+def _known(outcome: Outcome, values: Floats) -> Floats:
+    """An outcome's values on the baseline's rows, if enough of them have one."""
+    if (count := np.isfinite(values).sum()) < MIN_ROWS:
+        raise InputError(
+            f"the outcome {quoted(outcome.name)} must be known in at least {MIN_ROWS} of the "
+            f"reference rows that the model keeps, and is in {count}",
+            code="too_few_rows",
+        )
+    if outcome.label:
+        _warn([f"the outcome {quoted(outcome.name)} is the share of {quoted(outcome.label)}"])
+    return values
 
 
 def _warn(messages: Collection[str]) -> None:

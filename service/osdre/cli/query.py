@@ -1,6 +1,5 @@
 """Commands that ask a model about a file."""
 
-import signal
 import sys
 from itertools import count
 from typing import Annotated
@@ -12,6 +11,7 @@ from typer import Exit, Option
 from osdre.api import load
 from osdre.cli.options import Decimal, Encoding, Json, ModelFolder, TableFile
 from osdre.cli.reports import print_drift
+from osdre.cli.terminal import end_quietly_under_head
 from osdre.drift.result import ALPHA, MIN_KL
 from osdre.tables import read_file
 from osdre.tables.pieces import counting_from, read_pieces
@@ -21,8 +21,7 @@ def score(
     folder: ModelFolder, file: TableFile, encoding: Encoding = "utf-8", decimal: Decimal = None
 ) -> None:
     """Write each row's scores to standard output, as CSV. The file may be larger than memory."""
-    if hasattr(signal, "SIGPIPE"):  # end under `| head` as other filters do
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    end_quietly_under_head()
     model = load(folder)
     pieces, rows = read_pieces(file, model.manifest, encoding=encoding, decimal=decimal), 0
     options = pyarrow.csv.WriteOptions(include_header=False)
@@ -56,6 +55,6 @@ def drift(
     if json:
         print(result.model_dump_json(ensure_ascii=True))
     else:
-        print_drift(result, alpha)
+        print_drift(result, alpha, table, model.manifest)
     if fail_on_drift and result.drifted:
         raise Exit(1)

@@ -80,4 +80,6 @@ def _checked(table: pa.Table, schema: Schema, timed: bool) -> pa.Table:
 def _describe(alarm: Alarm, schema: Schema) -> str:
     columns = ", ".join(printable(column.name) for column in alarm.columns)
     since = f" ({alarm.change_time:%Y-%m-%d %H:%M:%S} UTC)" if schema.time else ""
-    return f"Alarm at row {alarm.row:,}: changed from row {alarm.change_row:,}{since}, in {columns}"
+    head = f"Alarm at row {alarm.row:,}: changed from row {alarm.change_row:,}{since}, in {columns}"
+    changes = (f"  {column.name}: {column.change}" for column in alarm.columns if column.change)
+    return "\n".join([head, *map(printable, changes)])

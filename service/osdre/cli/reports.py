@@ -1,5 +1,6 @@
 """Results laid out for a person."""
 
+import pyarrow as pa
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
@@ -7,14 +8,17 @@ from rich.text import Text
 
 from osdre.cli.terminal import printable
 from osdre.drift.result import Drift
+from osdre.model.manifest import Manifest
+from osdre.tables.names import locate
 
 _MAX_COLUMNS = 20
+_SHOWN_ROWS, _SHOWN_CELLS, _STATEMENTS = 5, 4, 5
 _BAR_CELLS = 24
 _SMALLEST_FULL_BAR = 0.1
 """In nats, so that noise does not draw long bars."""
 
 
-def print_drift(drift: Drift, alpha: float) -> None:
+def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     low, high = drift.kl_interval
     p_value = f"p = {drift.p_value:.2g}" if drift.p_value >= 1e-6 else "p < 0.000001"
@@ -29,6 +33,15 @@ def print_drift(drift: Drift, alpha: float) -> None:
     )
     if drift.mean_log_ratio is not None:
         console.print(f"Mean log-ratio of target to reference {drift.mean_log_ratio:.3f}")
+    for outcome in model.outcomes:
+        found, name = drift.outcomes[outcome.name], outcome.name
+        subject = f"Share of {name} = {outcome.label}" if outcome.label else f"Mean of {name}"
+        console.print(
+            "{}: {:.4g} in the reference, about {:.4g} here ({:.4g} to {:.4g})".format(
+                printable(subject), found.reference, found.estimate, *found.interval
+            ),
+            soft_wrap=True,
+        )
 
     table = Table("Column", Column("KL", justify="right"), "", box=box.SIMPLE_HEAD, pad_edge=False)
     full = max(drift.columns[0].kl, _SMALLEST_FULL_BAR)
@@ -39,5 +52,26 @@ def print_drift(drift: Drift, alpha: float) -> None:
     if len(drift.columns) > _MAX_COLUMNS:
         table.add_row(f"and {len(drift.columns) - _MAX_COLUMNS} more")
     console.print(table)
+    for column in drift.columns[:_STATEMENTS]:
+        if column.change:
+            console.print(printable(f"{column.name}: {column.change}"), soft_wrap=True)
+    if drift.blamed_rows:
+        console.print("\nRows most typical of the change, counted from 0:")
+        console.print(_blamed(drift, rows, model))
     for warning in drift.warnings:
         console.print(f"Note: {printable(warning)}", soft_wrap=True)
+
+
+def _blamed(drift: Drift, rows: pa.Table, model: Manifest) -> Table:
+    """The first few, in the columns that have moved most."""
+    plain = set(model.names)
+    names = [column.name for column in drift.columns if column.name in plain][:_SHOWN_CELLS]
+    columns = [
+        rows.column(i)
+        for i in locate(names, rows.column_names, known=[*model.names, *model.left_out])
+    ]
+    table = Table("Row", *map(printable, names), box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in drift.blamed_rows[:_SHOWN_ROWS]:
+        cells = (column[row].as_py() for column in columns)
+        table.add_row(str(row), *("" if cell is None else printable(str(cell)) for cell in cells))
+    return table

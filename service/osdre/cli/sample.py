@@ -2,7 +2,6 @@
 
 import logging
 import re
-import signal
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
@@ -11,7 +10,7 @@ from typer import Option
 
 from osdre.cli.extras import require_train_extra
 from osdre.cli.options import ModelFolder
-from osdre.cli.terminal import printable
+from osdre.cli.terminal import end_quietly_under_head, printable
 from osdre.model.bundle import Bundle
 from osdre.tables.messages import quoted
 from osdre.tables.schema import Schema
@@ -30,8 +29,7 @@ def sample(
     seed: Annotated[int, Option(min=0, help="The same seed gives the same rows.")] = 0,
 ) -> None:
     """Write new rows from a reference-only model to standard output, as CSV."""
-    if hasattr(signal, "SIGPIPE"):  # end under `| head` as other filters do
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    end_quietly_under_head()
     require_train_extra("sampling")
     bundle = Bundle.load(folder)
 

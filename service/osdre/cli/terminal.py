@@ -1,6 +1,7 @@
 """Text for a person at a terminal."""
 
 import logging
+import signal
 import sys
 from contextlib import suppress
 
@@ -8,6 +9,12 @@ from contextlib import suppress
 def printable(text: str) -> str:
     """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def end_quietly_under_head() -> None:
+    """As other filters do, when the reader of their output has gone."""
+    if hasattr(signal, "SIGPIPE"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 
 
 class Notices(logging.Handler):

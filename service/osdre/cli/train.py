@@ -28,6 +28,10 @@ def train(
     numeric: Annotated[
         list[str] | None, Option(metavar="COL", help="Read a column as numbers.")
     ] = None,
+    outcome: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="A column known only in the reference, to estimate elsewhere."),
+    ] = None,
     time: Time = None,
     ordered: Ordered = False,
     kernel: Annotated[str | None, Option(help="gaussian, imq, rq or matern.")] = None,
@@ -53,6 +57,7 @@ def train(
         ignore=ignore or (),
         categorical=categorical or (),
         numeric=numeric or (),
+        outcome=outcome or (),
         time=time,
         ordered=ordered,
         device=device,

@@ -1,5 +1,7 @@
 """The answer to "has this window drifted?"."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, Field
 
 ALPHA = 0.01
@@ -9,6 +11,32 @@ MIN_KL = 0.02
 class ColumnDrift(BaseModel, frozen=True):
     name: str
     kl: float
+    change: str | None = Field(
+        default=None,
+        description="For a leading column, what moved, in words for a person: `median 40 → 50`.",
+        exclude_if=lambda value: value is None,
+    )
+
+
+class OutcomeEstimate(BaseModel, frozen=True):
+    reference: float = Field(description="The outcome's mean in the reference.")
+    estimate: float = Field(
+        description="Its mean on these rows, if the outcome given the columns has not changed."
+    )
+    interval: tuple[float, float] = Field(description="A 90% interval.")
+
+
+Outcomes = Annotated[
+    dict[str, OutcomeEstimate],
+    Field(description="From a model with outcomes.", exclude_if=lambda value: not value),
+]
+BlamedRows = Annotated[
+    list[int],
+    Field(
+        description="Up to 50 rows that are most typical of the change, the most typical first.",
+        exclude_if=lambda value: not value,
+    ),
+]
 
 
 class Drift(BaseModel, frozen=True):
@@ -24,3 +52,5 @@ class Drift(BaseModel, frozen=True):
         description="From a pair model only: positive for rows like its target. It is not a KL.",
         exclude_if=lambda value: value is None,
     )
+    outcomes: Outcomes = {}
+    blamed_rows: BlamedRows = []

@@ -13,6 +13,12 @@ MAX_COLUMNS = 20
 """Of a monitor: those with the largest KL in its last window."""
 
 _STORE_UP = "osdre_store_up", "1 if the store could be read for this scrape."
+_OUTCOME_FIGURES = {
+    "reference": "An outcome's mean in the reference.",
+    "estimate": "An outcome's estimated mean in the last measured window.",
+    "low": "The lower end of that estimate's 90% interval.",
+    "high": "The upper end of that estimate's 90% interval.",
+}
 
 
 class MonitorMetrics(Collector):
@@ -27,6 +33,7 @@ class MonitorMetrics(Collector):
         else:
             yield GaugeMetricFamily(*_STORE_UP, value=1)
             yield from _families(monitors)
+            yield from _outcome_families(monitors)
 
 
 def _families(monitors: list[Monitor]) -> list[Metric]:
@@ -62,3 +69,16 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
             for column in window.columns[:MAX_COLUMNS]:
                 columns.add_metric([*name, column.name], column.kl)
     return [kl, low, high, columns, alarm, began, blamed, last_row, alarms, rows]
+
+
+def _outcome_families(monitors: list[Monitor]) -> list[Metric]:
+    families = [
+        GaugeMetricFamily(f"osdre_outcome_{name}", meaning, labels=["monitor", "outcome"])
+        for name, meaning in _OUTCOME_FIGURES.items()
+    ]
+    for monitor in monitors:
+        for name, found in monitor.last_window.outcomes.items() if monitor.last_window else ():
+            figures = found.reference, found.estimate, *found.interval
+            for family, value in zip(families, figures, strict=True):
+                family.add_metric([monitor.name, name], value)
+    return [*families]

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
+from osdre.tables.outcomes import Outcome
 from osdre.tables.schema import Schema
 
 FORMAT_VERSION = 1
@@ -40,3 +41,5 @@ class Manifest(Schema, frozen=True):
     kind: Kind
     settings: dict[str, JsonValue]
     diagnostics: Diagnostics
+    outcomes: tuple[Outcome, ...] = ()
+    """The array `outcomes` has a column for each, and a row for each of `drift/values`."""

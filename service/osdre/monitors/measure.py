@@ -24,7 +24,8 @@ def measure(engine: Engine, state: State, batch: Batch) -> Window:
     )
     if len(batch) >= MIN_WINDOW_ROWS:
         drift = engine.drift(batch.bound(engine.manifest), min_kl=state.settings.min_kl)
-        window = window.model_copy(update=dict(drift))
+        blamed = [state.window_row + row for row in drift.blamed_rows]
+        window = window.model_copy(update=dict(drift) | {"blamed_rows": blamed})
     if strays := state.window.strays:
         window.warnings.append(f"{strays:,} of these rows came late, or from a wrong clock")
     if (time := engine.manifest.time) and (

@@ -152,13 +152,15 @@ class Stream:
         return blame(self._engine.baseline, self._engine.manifest, rows.values)
 
     def _raise(self, change_row: int, changed: Batch, columns: list[ColumnDrift]) -> None:
+        rows = changed.bound(self._engine.manifest)
         alarm = Alarm(
             row=change_row + len(changed) - 1,
             time=as_datetime(changed.times[-1]),
             change_row=change_row,
             change_time=as_datetime(changed.times[0]),
-            columns=columns,
+            columns=self._engine.stated(columns, rows),
             resolved_row=None,
+            blamed_rows=(change_row + self._engine.ratio(rows).typical_rows()).tolist(),
         )
         self.state.open_alarm = self.changes.raised[alarm.row] = alarm
         self.state.alarms_total += 1

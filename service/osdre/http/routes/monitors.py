@@ -4,12 +4,15 @@ import hashlib
 from typing import Annotated, Any
 
 import orjson
+from anyio import to_thread
 from fastapi import APIRouter, Header, Path, Query, Response
 from pydantic import BaseModel, Field
 
+from osdre.drift.reweighting.weights import MIN_CURRENT_ROWS, Weights
 from osdre.http.bodies import TABLE_SPEC, Table
 from osdre.http.routes.models import ModelInfo
 from osdre.http.state import Service
+from osdre.monitors.queries import rows_numbered, weights_toward
 from osdre.monitors.store.ledger import Receipt
 from osdre.records import Alarms, Ingested, Monitor, MonitorSettings, Page, RowPage, Windows
 from osdre.tables.formats.arrow import ARROW, write_arrow
@@ -24,6 +27,14 @@ IdempotencyKey = Annotated[
         description="For a day, the same batch with the same key gets its first answer again.",
     ),
 ]
+LastRows = Annotated[
+    int | None,
+    Query(
+        ge=MIN_CURRENT_ROWS,
+        description="How many of the latest rows are current. By default those since the open "
+        "alarm's change, or else all that are retained, up to 20,000.",
+    ),
+]
 
 
 class MonitorList(BaseModel):
@@ -32,7 +43,7 @@ class MonitorList(BaseModel):
 
 class RetainedRows(BaseModel):
     columns: list[str]
-    data: list[list[float | str | None]]
+    data: list[list[float | str | list[float | None] | None]]
     first_row: int | None = Field(description="The number of the first row in `data`.")
     next: int | None = Field(description="The `after` of the next page, if there is one.")
 
@@ -81,6 +92,20 @@ def post_rows(
     return service.monitors.ingest(name, table.read, receipt)
 
 
+@router.post("/v1/monitors/{name}/weights", response_model=Weights, openapi_extra=TABLE_SPEC)
+async def weights(
+    name: Name, table: Table, service: Service, last_rows: LastRows = None
+) -> Response:
+    """For each row, an importance weight toward the monitor's current traffic."""
+
+    def answer() -> Response:
+        result = weights_toward(service.monitors, name, table.rows, last_rows)
+        content = orjson.dumps(result, option=orjson.OPT_SERIALIZE_NUMPY)
+        return Response(content, media_type="application/json")
+
+    return await to_thread.run_sync(answer, limiter=service.analyses)
+
+
 @router.get("/v1/monitors/{name}/windows")
 def list_windows(name: Name, page: Annotated[Page, Query()], service: Service) -> Windows:
     """Closed windows. `after` is a window's `start_row`."""
@@ -101,7 +126,11 @@ def list_rows(
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
     """The retained rows. As an Arrow stream, `first_row` and `next` are in its metadata."""
-    table, numbers, more = service.monitors.rows(name, page)
+    table, numbers, more = (
+        (rows_numbered(service.monitors, name, page.row), page.row, None)
+        if page.row
+        else service.monitors.rows(name, page)
+    )
     place = {"first_row": numbers[0] if numbers else None, "next": more}
     if ARROW in accept:
         metadata = {key: orjson.dumps(value) for key, value in place.items()}

@@ -1,0 +1,143 @@
+"""Regressions that choose their own terms, by automatic relevance determination (MacKay).
+
+Each term's coefficients have a normal prior, whose precision α follows from the evidence:
+
+    α = (γ + 1) / ‖β‖²        γ = Σ (1 − α Σ_jj), the number of them that the rows determine
+
+The added 1 drops a term that chance explains: a lone feature needs a z-score of 2.4. So a change
+in one column costs the noise of one column, and not that of all.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import inv
+from scipy.special import expit
+
+from osdre.arrays import Floats, Ints
+from osdre.drift.reweighting.terms import Term, Terms, View
+
+_START_PRECISION = 4.0
+_LEAST_PRECISION = 0.01
+"""Keeps coefficients finite where the two sides do not overlap."""
+_IDLE = 0.02
+"""A term with a smaller γ is dropped."""
+_NEWTON_STEPS, _EVIDENCE_STEPS, _HALVINGS = 12, 3, 10
+_SETTLED = 0.01
+"""The root mean square of a step's change in the prediction."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """A likelihood, as functions of the prediction f."""
+
+    mean: Callable[[Floats], Floats]
+    curvature: Callable[[Floats], Floats]
+    """Of the mean."""
+    cumulant: Callable[[Floats], Floats]
+    """The log-likelihood of a response y is y f less this."""
+    link: Callable[[float], float]
+
+
+LOGISTIC = Family(
+    expit, lambda m: m * (1 - m), lambda f: np.logaddexp(0, f), lambda m: np.log(m / (1 - m))
+)
+NORMAL = Family(lambda f: f, np.ones_like, lambda f: f * f / 2, float)
+"""For a response with a variance of 1. What the terms explain makes it cautious."""
+
+
+@dataclass(frozen=True)
+class Regression:
+    terms: list[Term]
+    coefficients: Floats
+    """The intercept is first."""
+    covariance: Floats
+    left_out: Floats
+    """For each row that was fitted, what the others predict of it."""
+
+    @classmethod
+    def fit(cls, offer: Terms, view: View, response: Floats, family: Family) -> Self:
+        """Main terms first, and then the pairs that their residuals call for."""
+        start = np.array([family.link(float(response.mean()))])
+        main = cls._refine([], start, [*offer.main(view, response)], view, response, family)
+        pairs = [*offer.pairs(view, response - family.mean(main(view)))]
+        if not pairs:
+            return main
+        return cls._refine(main.terms, main.coefficients, pairs, view, response, family)
+
+    def design(self, view: View) -> Floats:
+        return _stacked([term(view) for term in self.terms], len(view))
+
+    def __call__(self, view: View) -> Floats:
+        return np.asarray(self.coefficients @ self.design(view))
+
+    @classmethod
+    def _refine(
+        cls, old: list[Term], beta: Floats, new: list[Term], view: View, y: Floats, family: Family
+    ) -> Self:
+        """Newton's method from `beta`, the coefficients of the `old` terms."""
+        terms = old + new
+        blocks = [term(view) for term in terms]
+        x = _stacked(blocks, len(view))
+        owner = np.repeat(np.arange(len(terms) + 1), [1, *map(len, blocks)])
+        beta = np.r_[beta, np.zeros(len(x) - len(beta))]
+        alpha = np.where(owner > 0, _START_PRECISION, 0)
+        f = beta @ x
+        for _ in range(_NEWTON_STEPS):
+            mean = family.mean(f)
+            curvature = family.curvature(mean)
+            scaled = x * np.sqrt(curvature, dtype=np.float32)
+            gram = (scaled @ scaled.T).astype(float)
+            moment = gram @ beta + x @ (y - mean)
+            kept, alpha, covariance = _relevance(gram, moment, owner, alpha)
+            x, owner, before = x[kept], owner[kept], f
+            beta, f = _step(x, y, family, alpha, beta[kept], covariance @ moment[kept])
+            if np.std(f - before) < _SETTLED:
+                break
+        mean = family.mean(f)
+        spread = np.einsum("ij,ij->j", covariance @ x, x)
+        own_share = (spread * family.curvature(mean)).clip(max=0.9)
+        left_out = f - spread * (y - mean) / (1 - own_share)
+        return cls([terms[i - 1] for i in np.unique(owner)[1:]], beta, covariance, left_out)
+
+
+def _stacked(blocks: list[Floats | np.ndarray], rows: int) -> Floats:
+    return np.vstack([np.ones(rows), *blocks], dtype=np.float32)
+
+
+def _relevance(
+    gram: Floats, moment: Floats, owner: Ints, alpha: Floats
+) -> tuple[Ints, Floats, Floats]:
+    """The features that stay, their precisions, and their posterior covariance."""
+    kept = np.arange(len(gram))
+    for _ in range(_EVIDENCE_STEPS):
+        covariance, term = _inverse(gram[np.ix_(kept, kept)], alpha), owner[kept]
+        gamma = np.bincount(term, 1 - alpha * covariance.diagonal())[term]
+        norm = np.bincount(term, (covariance @ moment[kept]) ** 2)[term]
+        alpha = np.where(term > 0, ((gamma + 1) / (norm + 1e-12)).clip(_LEAST_PRECISION), 0)
+        kept, alpha = kept[gamma > _IDLE], alpha[gamma > _IDLE]
+    return kept, alpha, _inverse(gram[np.ix_(kept, kept)], alpha)
+
+
+def _inverse(gram: Floats, alpha: Floats) -> Floats:
+    """The small share of the diagonal outweighs the rounding of a float32 Gram matrix."""
+    return np.asarray(inv(gram + np.diag(alpha + 1e-5 * gram.diagonal() + 1e-9)))
+
+
+def _step(
+    x: Floats, y: Floats, family: Family, alpha: Floats, beta: Floats, target: Floats
+) -> tuple[Floats, Floats]:
+    """As far toward `target` as raises the posterior: the coefficients, and their prediction."""
+
+    def posterior(beta: Floats, f: Floats) -> float:
+        return float(y @ f - family.cumulant(f).sum() - alpha @ beta**2 / 2)
+
+    f, moved = np.array([beta, target]) @ x
+    floor = posterior(beta, f)
+    for _ in range(_HALVINGS):
+        if posterior(target, moved) >= floor:
+            break
+        target, moved = (beta + target) / 2, (f + moved) / 2
+    return target, moved

@@ -1,0 +1,155 @@
+"""Terms of a regression on rows: small groups of features, which are kept or dropped together."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from osdre.arrays import Bools, Floats, Ints
+from osdre.drift.baseline import Baseline
+from osdre.drift.features import Encoded
+from osdre.drift.levels import Levels
+
+_REACH = 4
+"""Scores are clipped here, so that no weight is extrapolated from one wild cell."""
+_DETAILED = 8
+"""Columns that get fine terms, of those whose levels tell the most."""
+_KNOTS = 24
+_MAX_CATEGORIES = 64
+_MAX_PAIRS = 16
+_MARGIN = 4
+"""Above the 2 ln(candidates) that a squared z-score reaches by chance."""
+
+
+@dataclass(frozen=True)
+class View:
+    """Rows in the forms that terms read. Each array is (·, rows)."""
+
+    values: Floats
+    levels: Ints
+    factors: Floats
+    """Scores, their soft steps and indicators: what may be multiplied in pairs."""
+    others: Floats
+    """A row's distance from the middle, whether it has anything new, and its clusters."""
+
+    @classmethod
+    def of(cls, baseline: Baseline, values: Floats, encoded: Encoded) -> Self:
+        phi, z = baseline.features.groups(encoded), encoded.coordinates
+        distance = np.log1p(phi["squares"].sum(axis=1, keepdims=True))
+        factors = np.hstack([z.clip(-_REACH, _REACH), phi["steps"], phi["indicators"]])
+        others = np.hstack([distance, phi["novel"], phi["clusters"]])
+        return cls(values.T, encoded.levels.T, factors.T.copy(), others.T.copy())
+
+    def __len__(self) -> int:
+        return int(self.values.shape[1])
+
+    def take(self, rows: Ints) -> "View":
+        return View(*(part[:, rows] for part in vars(self).values()))
+
+    def __add__(self, other: "View") -> "View":
+        return View(*map(np.hstack, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+Term = Callable[[View], Floats | Bools]
+"""It gives (features, rows). Their coefficients share one prior variance."""
+
+
+class Terms:
+    """The terms that a reference offers."""
+
+    def __init__(self, baseline: Baseline) -> None:
+        self._levels: Levels = baseline.encoder.levels
+        self._scores = len(baseline.features.whitening)
+        sources = baseline.features.sources(self._levels)
+        self._sources = np.r_[sources[: self._scores], sources]
+        """The column of each factor."""
+        self._first_indicator = len(self._sources) - int(baseline.features.indicator.max()) - 1
+
+    def main(self, view: View, response: Floats) -> Iterator[Term]:
+        """A slope and a curve for each number, and finer terms where the response asks for them."""
+        for i in range(self._scores):
+            yield _factors([i])
+            yield _curve(i, range(i + self._scores, self._first_indicator, self._scores))
+        indicated = self._sources[self._first_indicator :]
+        for column in np.unique(indicated):
+            yield _factors(self._first_indicator + np.flatnonzero(indicated == column))
+        yield from (lambda v: v.others[:1], lambda v: v.others[1:2], lambda v: v.others[2:])
+        centred = response - response.mean()
+        for column in self._telling(view, centred):
+            if self._levels.numeric[column]:
+                yield _ramps(view, column)
+                yield _best_cut(view, column, centred)
+            else:
+                yield _categories(view, column)
+
+    def pairs(self, view: View, residual: Floats) -> Iterator[Term]:
+        """Products of two factors that explain what is left, and the best one with sharp edges."""
+        centred = view.factors - view.factors.mean(axis=1, keepdims=True)
+        weighted = centred * residual.astype(np.float32)
+        variance = weighted**2 @ (centred**2).T + residual.var()
+        surprise = (weighted @ centred.T) ** 2 / variance * (self._sources[:, None] < self._sources)
+        best = np.argsort(-surprise, axis=None)[:_MAX_PAIRS]
+        best = best[surprise.flat[best] > 2 * np.log(surprise.size + 1) + _MARGIN]
+        for rank, (i, j) in enumerate(zip(*np.unravel_index(best, surprise.shape), strict=True)):
+            first, second = _factors([i]), _factors([j])
+            yield _product(view, first, second)
+            if rank == 0:
+                first = self._sharpened(view, i, residual * centred[j])
+                second = self._sharpened(view, j, residual * (first(view) - first(view).mean())[0])
+                yield from (first, second, _product(view, first, second))
+
+    def _sharpened(self, view: View, factor: int, response: Floats) -> Term:
+        column = self._sources[factor]
+        is_number = factor < self._first_indicator and column < len(view.values)
+        return _best_cut(view, column, response) if is_number else _factors([factor])
+
+    def _telling(self, view: View, centred: Floats) -> Ints:
+        """The columns whose levels explain more of the response than chance would, best first."""
+        size, levels = self._levels.starts[-1], view.levels.ravel()
+        counts = np.bincount(levels, minlength=size)
+        sums = np.bincount(levels, np.tile(centred, len(view.levels)), size)
+        explained = sums**2 / np.maximum(counts * centred.var(), 1e-30)
+        chi2, freedom = np.add.reduceat([explained, counts > 0], self._levels.starts[:-1], axis=1)
+        z = (chi2 - freedom) / np.sqrt(2 * freedom)
+        best = np.argsort(-z, kind="stable")[:_DETAILED]
+        return best[z[best] > _MARGIN]
+
+
+def _factors(rows: Sequence[int] | Ints) -> Term:
+    return lambda view: view.factors[rows]
+
+
+def _curve(score: int, steps: range) -> Term:
+    return lambda view: np.vstack([view.factors[score] ** 2 / 4, view.factors[steps]])
+
+
+def _ramps(view: View, column: int) -> Term:
+    """Any broken line through the column's quantiles. It is level beyond its ends."""
+    knots = np.unique(np.nanquantile(view.values[column], np.linspace(0.005, 0.995, _KNOTS)))
+    starts, widths = knots[:-1, None], np.diff(knots)[:, None]
+    return lambda view: np.nan_to_num(((view.values[column] - starts) / widths).clip(0, 1))
+
+
+def _best_cut(view: View, column: int, response: Floats) -> Term:
+    """Whether a value lies above the cut that parts the response most clearly."""
+    values, place, counts = np.unique(
+        np.nan_to_num(view.values[column], nan=-np.inf, neginf=-np.inf),
+        return_inverse=True,
+        return_counts=True,
+    )
+    below = counts.cumsum()
+    sums = np.bincount(place, response - response.mean()).cumsum()
+    cut = values[np.argmax(sums**2 / (below * (len(view) - below) + 1))]
+    return lambda view: view.values[[column]] > cut
+
+
+def _categories(view: View, column: int) -> Term:
+    levels, counts = np.unique(view.levels[column], return_counts=True)
+    common = levels[np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES], None]
+    return lambda view: view.levels[column] == common
+
+
+def _product(view: View, first: Term, second: Term) -> Term:
+    first_mean, second_mean = first(view).mean(), second(view).mean()
+    return lambda view: (first(view) - first_mean) * (second(view) - second_mean)

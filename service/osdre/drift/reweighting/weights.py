@@ -1,0 +1,69 @@
+"""Importance weights, which make any rows stand for current traffic."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import GetPydanticSchema
+
+from osdre.arrays import Floats
+from osdre.drift.reweighting.ratio import Ratio, Standard
+from osdre.errors import InputError
+
+MIN_CURRENT_ROWS = 50
+
+_FEW_EFFECTIVE = 0.05
+"""Of the weighted rows."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    weights: Annotated[Floats, GetPydanticSchema(lambda _, handler: handler(list[float]))]
+    """For each row, its density under current traffic over that under the reference."""
+    effective_sample_size: float
+    """(Σ w)² / Σ w²: as many unweighted rows would give a mean as precise."""
+    clipped_share: float
+    """Of the rows, those whose weight was cut down to `max_weight`."""
+    max_weight: float
+    outside_share: float
+    """Of the current rows, those that lie where the reference has none."""
+    current_rows: int
+    warnings: list[str]
+
+
+def weigh(standard: Standard, rows: Floats, current: Floats) -> Weights:
+    if len(current) < MIN_CURRENT_ROWS:
+        raise InputError(
+            f"weights need at least {MIN_CURRENT_ROWS} current rows, and there are {len(current)}",
+            code="too_few_rows",
+        )
+    if not len(rows):
+        raise InputError("the table has no rows to weight", code="too_few_rows")
+    ratio = Ratio(standard, current)
+    weights = ratio.weights(standard.view(rows))
+    effective = float(weights.sum() ** 2 / np.square(weights).sum())
+    warnings = outside_warning(ratio, "weights cannot repair that, so collect rows from there")
+    if effective < _FEW_EFFECTIVE * len(rows):
+        warnings.append(
+            f"the {len(rows):,} weighted rows count for only {effective:,.0f}, so what is fitted "
+            "with these weights will be noisy"
+        )
+    return Weights(
+        weights=weights,
+        effective_sample_size=effective,
+        clipped_share=float(np.mean(weights >= ratio.cap)),
+        max_weight=ratio.cap,
+        outside_share=ratio.outside_share(),
+        current_rows=len(current),
+        warnings=warnings,
+    )
+
+
+def outside_warning(ratio: Ratio, consequence: str) -> list[str]:
+    """Chance puts a row's weight over the rows of the reference out there, at most 1 / cap."""
+    share = ratio.outside_share()
+    if share <= 0.01 + 2 / ratio.cap:
+        return []
+    return [
+        f"{share:.0%} of the current rows lie outside the reference, with no overlap; {consequence}"
+    ]
