@@ -5,6 +5,7 @@ import pyarrow as pa
 from scipy.special import ndtri
 
 from osdre.arrays import Floats, Ints
+from osdre.tables.lists import from_matrix
 from osdre.tables.numeric import EXACT_INTEGERS
 from osdre.tables.schema import Schema
 from osdre_training.base import Base
@@ -35,7 +36,10 @@ class Decoder:
             cells[i] = pa.nulls(len(encoded), pa.string())
             if len(labels):
                 cells[i] = labels.take(pa.array(self._codes(i, flags, rng), mask=missing[i]))
-        return pa.table([cells[i] for i in sorted(cells)], names=self._schema.names)
+        columns = {name: cells[own[0]] for name, own in self._schema.groups.items()}
+        for name, own in self._schema.lists.items():
+            columns[name] = from_matrix(np.array([np.asarray(cells[i]) for i in own], float).T)
+        return pa.table(columns)
 
     def _codes(self, column: int, flags: Floats, rng: np.random.Generator) -> Ints:
         """Categories without an indicator look alike to the network, so their shares decide."""

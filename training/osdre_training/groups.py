@@ -11,7 +11,7 @@ import pyarrow as pa
 from osdre.arrays import Bools, Floats, Ints
 from osdre.errors import InputError
 from osdre.tables import bind, infer_schema, read_times
-from osdre.tables.inference import infer_column
+from osdre.tables.inference import infer_column, is_read_as_list
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import locate
 from osdre.tables.schema import Column, Schema
@@ -122,6 +122,12 @@ def _typed(table: pa.Table, name: str, categorical: bool, numeric: bool) -> Colu
     """As in training, except that a column of numbers is kept however much it looks like a
     counter: it was asked for by name."""
     alone = table.select([_position(table, name)])
+    declared = "categorical" if categorical else "numeric" if numeric else None
+    if is_read_as_list(name, alone.column(0), declared):
+        raise InputError(
+            f"column {quoted(name)} holds lists, which mutual information does not take; give "
+            "the elements that matter, or their leading principal components, a column each"
+        )
     if categorical or numeric:
         schema, _ = infer_schema(alone, categorical=[name] * categorical, numeric=[name] * numeric)
         return schema.columns[0]

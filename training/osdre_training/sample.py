@@ -50,7 +50,7 @@ def sample_pieces(
     if sampler == "ode" and len(columns := model.encoding.indicator_columns):
         raise InputError(
             f"the ode sampler moves only numbers, and column "
-            f"{quoted(bundle.manifest.names[columns.min()])} has categories or missing values; "
+            f"{quoted(bundle.manifest.columns[columns.min()].group)} has categories or missing values; "
             "use the langevin sampler"
         )
     base = BaseSource(model.base, model.encoding, torch.device("cpu"))

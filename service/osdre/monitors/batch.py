@@ -10,11 +10,13 @@ import pyarrow as pa
 
 from osdre.arrays import Floats
 from osdre.tables import Rows, Schema, bind, read_times
+from osdre.tables.binding import pick
 from osdre.tables.categories import Labelled
 from osdre.tables.cells import simplify
 from osdre.tables.formats.arrow import write_arrow
+from osdre.tables.lists import from_matrix
 from osdre.tables.messages import cell_error
-from osdre.tables.names import is_among, locate
+from osdre.tables.names import is_among
 from osdre.tables.stacking import stack
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -30,13 +32,15 @@ class Batch:
     @classmethod
     def of(cls, table: pa.Table, rows: Rows, schema: Schema, now: float, timed: bool) -> Self:
         """`rows` is `table`, bound. If windows are `timed`, a model's time column must be there."""
-        positions = locate(schema.names, table.column_names, known=schema.left_out)
-        columns = {
-            column.name: pa.array(rows.values[:, i], from_pandas=True)
-            if column.kind == "numeric"
-            else _labels(simplify(column.name, table.column(position)))
-            for i, (column, position) in enumerate(zip(schema.columns, positions, strict=True))
-        }
+        found, columns = pick(table, schema), {}
+        for name, own in schema.groups.items():
+            column = schema.columns[own[0]]
+            if name == column.part_of:
+                columns[name] = from_matrix(rows.values[:, own])
+            elif column.kind == "numeric":
+                columns[name] = pa.array(rows.values[:, own[0]], from_pandas=True)
+            else:
+                columns[name] = _labels(simplify(name, found[name][1]))
         times: Floats = np.full(len(rows), now)
         if schema.time and len(rows) and (timed or is_among(schema.time, table.column_names)):
             times = _event_times(table, schema.time)

@@ -152,9 +152,10 @@ class Monitors:
 
         def work(ledger: Ledger) -> tuple[pa.Table, range, int | None]:
             schema = self._engine(name, ledger).manifest
-            names = [*schema.names, schema.time] if schema.time else schema.names
+            names = [*schema.groups, schema.time] if schema.time else list(schema.groups)
+            cells = len(schema.columns) + bool(schema.time)
             left = page.following(range(ledger.state.retained_row, ledger.state.rows_seen))
-            shown = left[: min(page.limit, MAX_BODY_CELLS // 10 // len(names))]
+            shown = left[: min(page.limit, MAX_BODY_CELLS // 10 // cells)]
             if not shown:
                 return pa.table({column: [] for column in names}), shown, None
             start, last = sorted([shown[0], shown[-1]])

@@ -9,7 +9,8 @@ import pyarrow as pa
 from osdre.tables.categories import Labelled, most_frequent_first
 from osdre.tables.cells import simplify
 from osdre.tables.limits import MAX_COLUMNS
-from osdre.tables.names import locate
+from osdre.tables.lists import to_matrix
+from osdre.tables.names import is_among, locate
 from osdre.tables.numeric import to_numbers
 from osdre.tables.schema import UNSEEN, Rows, Schema
 
@@ -19,11 +20,14 @@ UNSEEN_NAMED = 5
 
 def bind(table: pa.Table, schema: Schema) -> Rows:
     """Pick the schema's columns by name, and code their cells. Other columns are not read."""
-    positions = locate(schema.names, table.column_names, known=schema.left_out)
-    values = np.empty((table.num_rows, len(positions)))
+    values = np.empty((table.num_rows, len(schema.columns)))
     unseen = {}
-    for i, (column, position) in enumerate(zip(schema.columns, positions, strict=True)):
-        cells = simplify(column.name, table.column(position))
+    for name, (own, found) in pick(table, schema).items():
+        i, column = own[0], schema.columns[own[0]]
+        if name == column.part_of:
+            values[:, i : i + len(own)] = to_matrix(name, found, len(own))
+            continue
+        cells = simplify(name, found)
         if column.kind == "numeric":
             values[:, i] = to_numbers(column.name, cells)
             continue
@@ -34,6 +38,23 @@ def bind(table: pa.Table, schema: Schema) -> Rows:
             new = Counter({k: rows for k, rows in labelled.counts().items() if k not in known})
             unseen[column.name] = most_frequent_first(new)[:UNSEEN_NAMED]
     return Rows(values, unseen)
+
+
+def pick(table: pa.Table, schema: Schema) -> dict[str, tuple[list[int], pa.ChunkedArray]]:
+    """For each column that is read, its places in the schema and its cells.
+
+    A list comes as one column or, as from a matrix, as a column for each element.
+    """
+    header, wanted = table.column_names, schema.groups
+    for name, own in schema.lists.items():
+        if not is_among(name, header) and is_among(schema.columns[own[0]].name, header):
+            del wanted[name]
+            wanted |= {schema.columns[i].name: [i] for i in own}
+    positions = locate(list(wanted), header, known=schema.left_out)
+    return {
+        name: (own, table.column(position))
+        for (name, own), position in zip(wanted.items(), positions, strict=True)
+    }
 
 
 @lru_cache(maxsize=MAX_COLUMNS)

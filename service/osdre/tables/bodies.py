@@ -5,6 +5,7 @@ from email.message import Message
 import pyarrow as pa
 
 from osdre.errors import UnreadableError, UnsupportedFormatError
+from osdre.tables import limits, lists
 from osdre.tables.formats.arrow import read_arrow
 from osdre.tables.formats.decimals import DecimalMark
 from osdre.tables.formats.delimited import read_csv
@@ -32,6 +33,16 @@ def read_body(
     decimal: DecimalMark | None = None,
 ) -> pa.Table:
     """Read a table within the limits on a body. `decimal` is for CSV."""
+    table = _read(body, content_type, schema, decimal)
+    # A missing list takes no room in a body, and its whole length in a model's matrix.
+    cells = len(schema.columns) if schema else sum(map(lists.width, table.columns))
+    limits.check_body(table.num_rows * cells, limits.MAX_BODY_CELLS, "cells")
+    return table
+
+
+def _read(
+    body: bytes, content_type: str, schema: Schema | None, decimal: DecimalMark | None
+) -> pa.Table:
     if not body:
         raise UnreadableError("the body is empty; send a table in it")
     header = Message()

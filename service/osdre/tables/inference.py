@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from osdre.errors import InputError, OsdreError, TooLargeError
-from osdre.tables import bookkeeping
+from osdre.tables import bookkeeping, lists
+from osdre.tables.binding import pick
 from osdre.tables.categories import Labelled, most_frequent_first
 from osdre.tables.cells import is_number, is_opaque, share_matching, simplify
 from osdre.tables.limits import MAX_CATEGORIES, check_columns
@@ -26,6 +28,8 @@ _MEANT_AS_NUMBER = (
     rf"{NUMBER_OR_INFINITY}|\(?[+-]?[$€£¥]? ?-?(?:\d+|[\d.]*\d(?:,\d+)+)(?:\.\d+)?\)? ?[%$€£¥]?"
 )
 """Amounts and percentages too: as categories they would quietly lose their order."""
+_MAX_BANDS = 100
+"""Text such as "[18, 25]" that recurs, in so few forms, is a category and not a list."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ def infer_schema(
     for name, cells in zip(names, reference.columns, strict=True):
         if declared.get(name) in ("ignore", "time"):
             left_out.append(name)
+        elif elements := _list_elements(name, cells, declared.get(name)):
+            columns += elements
         elif isinstance(column := infer_column(name, cells, declared.get(name)), LeftOut):
             left_out.append(name)
             notices.append(f"column {quoted(name)} is left out: {column.reason}")
@@ -71,13 +77,14 @@ def infer_schema(
         if column.kind == "categorical" and not column.categories
     ]
 
-    kept = [column.name for column in columns]
+    check_columns(len(columns))
+    kept = list(dict.fromkeys(column.group for column in columns))
     locate(kept, names, known=left_out)
     if time is not None:
         read_times(reference, time)
     if target is not None:
         columns = _with_target(columns, reference, target, left_out)
-        known = set(map(fold, names))
+        known = {*map(fold, names), *(fold(column.name) for column in columns)}
         if extra := [name for name in target.column_names if fold(name) not in known]:
             notices.append(f"columns that only the target has are left out: {listed(extra)}")
     schema = Schema(
@@ -108,11 +115,28 @@ def _declared(names: list[str], options: dict[str, Sequence[str]]) -> dict[str, 
     return declared
 
 
+def is_read_as_list(name: str, column: pa.ChunkedArray, declared: str | None) -> bool:
+    if declared is not None:
+        return declared == "numeric" and lists.is_list(column)
+    if is_opaque(column.type) or not lists.is_list(column):
+        return lists.holds_numbers(column)
+    counts = np.asarray(simplify(name, column).drop_null().value_counts().field("counts"))
+    return bool(len(counts) > _MAX_BANDS or counts.mean() < 2)
+
+
+def _list_elements(name: str, column: pa.ChunkedArray, declared: str | None) -> list[Column]:
+    if not is_read_as_list(name, column, declared):
+        return []
+    return lists.elements(name, column, f"correct it, or pass --ignore {quoted(name)}")
+
+
 def infer_column(name: str, column: pa.ChunkedArray, declared: str | None) -> Column | LeftOut:
     if declared is None and _UNNAMED.fullmatch(name):
         return LeftOut("it has no name, like a data frame's index; name it to keep it")
     if declared is None and is_opaque(column.type):
-        return LeftOut("it holds lists or objects; give each part a column to keep it")
+        return LeftOut(
+            "it holds objects, or lists that are not of numbers; give each part a column to keep it"
+        )
     cells = simplify(name, column)
     if declared == "numeric":
         to_numbers(name, cells)
@@ -161,20 +185,21 @@ def _with_target(
     columns: list[Column], reference: pa.Table, target: pa.Table, left_out: list[str]
 ) -> list[Column]:
     """Check the target against the columns, and add its categories to theirs."""
-    names = [column.name for column in columns]
-    reference = reference.select(locate(names, reference.column_names, known=left_out))
-    merged = []
+    schema = Schema(columns=tuple(columns), left_out=tuple(left_out))
+    in_reference, merged = pick(reference, schema), list(columns)
     with _in_target():
-        target = target.select(locate(names, target.column_names, known=left_out))
-        for column, *sides in zip(columns, reference.columns, target.columns, strict=True):
-            name = column.name
-            if column.kind == "numeric":
+        for name, (own, cells) in pick(target, schema).items():
+            column = columns[own[0]]
+            if name == column.part_of:
+                remedy = f"correct it, or pass --ignore {quoted(name)}"
+                lists.to_matrix(name, cells, len(own), "the reference's", remedy)
+            elif column.kind == "numeric":
                 remedy = f"correct it, or pass --categorical {quoted(name)}"
-                to_numbers(name, simplify(name, sides[1]), remedy)
+                to_numbers(name, simplify(name, cells), remedy)
             elif column.categories:
+                sides = in_reference[name][1], cells
                 first, second = (Labelled.of(simplify(name, side)).counts() for side in sides)
-                column = _categorical(name, first + second)
-            merged.append(column)
+                merged[own[0]] = _categorical(name, first + second)
     return merged
 
 

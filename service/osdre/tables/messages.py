@@ -24,8 +24,15 @@ def listed(names: Sequence[str]) -> str:
     return f"{shown} and {rest:,} more" if rest > 0 else shown
 
 
+class CellError(InputError):
+    row: int
+    problem: str
+
+
 def cell_error(name: str, row: int, problem: str) -> InputError:
-    return InputError(f"column {quoted(name)}, row {row}: {problem}")
+    error = CellError(f"column {quoted(name)}, row {row}: {problem}")
+    error.row, error.problem = row, problem
+    return error
 
 
 @contextmanager

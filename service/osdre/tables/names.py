@@ -57,6 +57,8 @@ def by_position(count: int, schema: Schema | None) -> list[str]:
     if schema is None:
         return [f"x{i}" for i in range(count)]
     if count != len(schema.columns):
+        if count == len(schema.groups):
+            return list(schema.groups)
         raise InputError(
             f"the table has {count:,} unnamed columns and the model has {len(schema.columns):,}; "
             f"name the columns, or send {listed(schema.names)} in that order"

@@ -64,7 +64,7 @@ def _convert(data: Any, schema: Schema | None) -> pa.Table:
 
 def _from_pandas(frame: Any, schema: Schema | None) -> pa.Table:
     names = [str(label) for label in frame.columns]
-    needed = {fold(name) for name in [*schema.names, schema.time] if name} if schema else set()
+    needed = {fold(name) for name in [*schema.groups, schema.time] if name} if schema else set()
     is_unlabelled = list(frame.columns) == list(range(len(names)))
     if schema and is_unlabelled and needed.isdisjoint(names):
         names = by_position(len(names), schema)

@@ -44,7 +44,7 @@ def read_pieces(
         return
     with reading(f"the file {quoted(path.name)}", "check that it is whole and rightly named"):
         if suffix == ".parquet":
-            yield from _parquet(path)
+            yield from _parquet(path, schema)
         elif suffix == ".npy":
             yield from _npy(path, schema)
         elif suffix == ".jsonl":
@@ -107,7 +107,7 @@ def _with_every_key(
     seen: set[str] = set()
     for table in read() if can_reread else ():
         seen |= {*table.column_names}
-        if {*map(fold, schema.names)} <= {*map(fold, seen)}:
+        if {*map(fold, schema.groups)} <= {*map(fold, seen)}:
             break
     for table in read():
         seen |= {*table.column_names}
@@ -116,10 +116,11 @@ def _with_every_key(
         yield table
 
 
-def _parquet(path: Path) -> Iterator[pa.Table]:
+def _parquet(path: Path, schema: Schema) -> Iterator[pa.Table]:
     with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
         check_columns(file.metadata.num_columns)
-        for batch in file.iter_batches(max(PIECE_BYTES // 8 // file.metadata.num_columns, 1)):
+        cells = max(file.metadata.num_columns, len(schema.columns))  # a list is one column
+        for batch in file.iter_batches(max(PIECE_BYTES // 8 // cells, 1)):
             batch.validate(full=True)
             yield pa.Table.from_batches([batch])
 

@@ -41,6 +41,7 @@ class NotPlainError(ValueError):
 class PlainReader:
     def __init__(self, schema: Schema) -> None:
         self._schema, self._names = schema, schema.names
+        self._has_lists = bool(schema.lists)
         self._numeric = schema.positions("numeric")
         self._codes = {
             i: _codes_by_type(schema.columns[i].categories) for i in schema.positions("categorical")
@@ -52,6 +53,8 @@ class PlainReader:
         try:
             if content_type == "application/x-npy" and not self._codes:
                 return Rows(self._npy(body))
+            if self._has_lists:
+                return None
             if content_type == ARROW:
                 return Rows(self._arrow(read_arrow(body)))
             if content_type == "application/json" and len(body) <= _MAX_JSON_BYTES:

@@ -19,6 +19,11 @@ class Column(BaseModel, frozen=True):
     part_of: str | None = Field(default=None, exclude_if=lambda name: name is None)
     """The list column of which this is one element."""
 
+    @property
+    def group(self) -> str:
+        """The name of the user's column that this is, or is an element of."""
+        return self.name if self.part_of is None else self.part_of
+
 
 class Schema(BaseModel, frozen=True):
     columns: tuple[Column, ...]
@@ -37,8 +42,14 @@ class Schema(BaseModel, frozen=True):
         """The columns as the user's table has them, each with its one position or its elements'."""
         groups: dict[str, list[int]] = {}
         for i, column in enumerate(self.columns):
-            groups.setdefault(column.part_of or column.name, []).append(i)
+            groups.setdefault(column.group, []).append(i)
         return groups
+
+    @property
+    def lists(self) -> dict[str, list[int]]:
+        """The groups that are list columns. Each one's positions are consecutive."""
+        groups = self.groups.items()
+        return {name: own for name, own in groups if self.columns[own[0]].part_of is not None}
 
     def positions(self, kind: Literal["numeric", "categorical"]) -> list[int]:
         return [i for i, column in enumerate(self.columns) if column.kind == kind]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from osdre.tables import lists
+
 
 def stack(tables: Sequence[pa.Table]) -> pa.Table:
     """A column that a table lacks is missing there. One whose type differs becomes text."""
@@ -18,5 +20,8 @@ def stack(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def _as_text(table: pa.Table, names: set[str]) -> pa.Table:
+    for i, field in enumerate(table.schema):
+        if field.name in names and lists.holds_numbers(table.column(i)):
+            table = table.set_column(i, field.name, lists.as_text(table.column(i)))
     fields = [f.with_type(pa.string()) if f.name in names else f for f in table.schema]
     return table.cast(pa.schema(fields))

@@ -71,7 +71,7 @@ def _separator(head: str) -> str:
 def _header_by_name(rows: list[list[str]], schema: Schema | None) -> int | None:
     if schema is None:
         return None
-    names = set(map(fold, schema.names))
+    names = set(map(fold, schema.groups))
     best, most = None, 0
     for i, row in enumerate(rows):
         found = len(names.intersection(map(fold, row)))

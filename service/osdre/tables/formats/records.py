@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
+from numbers import Real
 from types import NoneType
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.errors import InputError
-from osdre.tables.cells import TEXT
+from osdre.tables.cells import MISSING, TEXT
 from osdre.tables.limits import check_shape
 from osdre.tables.messages import quoted
 from osdre.tables.names import by_position
@@ -28,7 +29,7 @@ def from_rows(
 ) -> pa.Table:
     """Records, or lists of cells under `names`, which default to the schema's."""
     if not rows:
-        names = names or (schema.names if schema else [])
+        names = names or (list(schema.groups) if schema else [])
         check_shape(0, len(names), is_body=is_body)
         return pa.table([pa.nulls(0)] * len(names), names=names)
     if names is None and isinstance(rows[0], Mapping):
@@ -79,9 +80,41 @@ def to_column(cells: Any) -> pa.Array | pa.ChunkedArray:
         with suppress(*_NOT_CONVERTIBLE):
             return pa.array(cells)
     if any(issubclass(kind, _NESTED) for kind in kinds):
-        # No model reads such a column, so it keeps only which rows are to blame.
-        return pa.array([[] if isinstance(cell, _NESTED) else None for cell in cells])
+        return _nested(cells)
     return pa.array(list(map(_as_text, cells)), TEXT)
+
+
+def _nested(cells: list[Any]) -> pa.Array:
+    rows = list(map(_as_list, cells))
+    present = [row for row in rows if row is not None]
+    is_mostly_lists = 2 * sum(isinstance(cell, _ROWS) for cell in cells) > len(present)
+    if not is_mostly_lists or (elements := _flattened(present)) is None:
+        # No model reads such a column, so it keeps only which rows are to blame.
+        return pa.array([{"": True} if isinstance(cell, _NESTED) else None for cell in cells])
+    offsets = np.cumsum([0, *(0 if row is None else len(row) for row in rows)])
+    missing = pa.array([row is None for row in rows])
+    return pa.LargeListArray.from_arrays(offsets, elements, mask=missing)
+
+
+def _as_list(cell: Any) -> Any:
+    """A lone value among lists becomes a list of one, which is then refused for its length."""
+    if isinstance(cell, _ROWS) and getattr(cell, "ndim", 1):
+        return cell
+    return None if cell is None or str(cell).strip() in MISSING else [cell]
+
+
+def _flattened(rows: list[Any]) -> pa.Array | None:
+    """The elements of all rows, unless they are nested further."""
+    if all(type(row) is np.ndarray and row.ndim == 1 and row.dtype.kind in "fiu" for row in rows):
+        return pa.array(np.concatenate(rows, dtype=float))
+    cells = list(chain.from_iterable(rows))
+    kinds = set(map(type, cells)) - {NoneType}
+    if any(issubclass(kind, _NESTED) for kind in kinds):
+        return None
+    if kinds and bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
+        with suppress(OverflowError):
+            return pa.array(np.array(cells, float))
+    return to_column(cells)
 
 
 def _from_records(records: Sequence[Any], *, is_body: bool) -> pa.Table:
