@@ -7,7 +7,8 @@ from osdre.drift.baseline import Baseline
 from osdre.drift.online.detector import Detector, Signals
 from osdre.drift.result import ALPHA, MIN_KL, ColumnDrift, Drift
 from osdre.drift.reweighting.outcomes import OutcomeModel
-from osdre.drift.reweighting.ratio import Ratio, Standard
+from osdre.drift.reweighting.ratio import Ratio
+from osdre.drift.reweighting.view import Standard
 from osdre.drift.reweighting.weights import Weights, outside_warning, weigh
 from osdre.drift.statements import with_statements
 from osdre.drift.window import window_drift

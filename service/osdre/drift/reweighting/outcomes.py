@@ -11,8 +11,9 @@ import numpy as np
 
 from osdre.arrays import Floats
 from osdre.drift.result import OutcomeEstimate
-from osdre.drift.reweighting.ratio import Ratio, Standard
+from osdre.drift.reweighting.ratio import Ratio
 from osdre.drift.reweighting.regression import NORMAL, Regression
+from osdre.drift.reweighting.view import Standard
 
 _Z_90 = 1.645
 _STRETCHES = 10
@@ -28,7 +29,7 @@ class OutcomeModel:
         self._mean, self._scale = float(values.mean()), float(values.std()) or 1.0
         self._range = (0, 1) if np.isin(values, (0, 1)).all() else (-np.inf, np.inf)
         response = (values - self._mean) / self._scale
-        self._regression = Regression.fit(standard.terms, rows, response, NORMAL)
+        self._regression = Regression.fit(standard.baseline, rows, response, NORMAL)
         self._design = self._regression.design(rows)
         self._residuals = response - self._regression.left_out
 

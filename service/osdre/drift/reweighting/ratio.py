@@ -6,26 +6,14 @@ import numpy as np
 from scipy.optimize import brentq
 
 from osdre.arrays import Floats, Ints
-from osdre.drift.baseline import Baseline
 from osdre.drift.reweighting.regression import LOGISTIC, Regression
-from osdre.drift.reweighting.terms import Terms, View
+from osdre.drift.reweighting.view import Standard, View
 
 MAX_BLAMED_ROWS = 50
 
 _MAX_CURRENT_ROWS = 20_000
 _REFERENCE_PER_CURRENT_ROW, _LEAST_REFERENCE_ROWS = 4, 2000
 """More of the reference would cost time, while the current rows set the error."""
-
-
-class Standard:
-    """A reference, ready for regressions."""
-
-    def __init__(self, baseline: Baseline) -> None:
-        self.baseline, self.terms = baseline, Terms(baseline)
-        self.rows = View.of(baseline, baseline.values, baseline.reference.rows)
-
-    def view(self, values: Floats) -> View:
-        return View.of(self.baseline, values, self.baseline.encoder(values))
 
 
 class Ratio:
@@ -36,7 +24,7 @@ class Ratio:
         others = _spread(len(standard.rows), wanted)
         both = self.current.take(self._fitted) + standard.rows.take(others)
         is_current = (np.arange(len(both)) < len(self._fitted)).astype(float)
-        self._log_odds = Regression.fit(standard.terms, both, is_current, LOGISTIC)
+        self._log_odds = Regression.fit(standard.baseline, both, is_current, LOGISTIC)
         self._even_odds = np.log(len(self._fitted) / len(others))
 
     @property

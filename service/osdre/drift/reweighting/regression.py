@@ -16,8 +16,10 @@ import numpy as np
 from scipy.linalg import inv
 from scipy.special import expit
 
-from osdre.arrays import Floats, Ints
-from osdre.drift.reweighting.terms import Term, Terms, View
+from osdre.arrays import Bools, Floats, Ints
+from osdre.drift.baseline import Baseline
+from osdre.drift.reweighting.terms import Term, Terms
+from osdre.drift.reweighting.view import View
 
 _START_PRECISION = 4.0
 _LEAST_PRECISION = 0.01
@@ -58,8 +60,9 @@ class Regression:
     """For each row that was fitted, what the others predict of it."""
 
     @classmethod
-    def fit(cls, offer: Terms, view: View, response: Floats, family: Family) -> Self:
+    def fit(cls, baseline: Baseline, view: View, response: Floats, family: Family) -> Self:
         """Main terms first, and then the pairs that their residuals call for."""
+        offer = Terms(baseline)
         start = np.array([family.link(float(response.mean()))])
         main = cls._refine([], start, [*offer.main(view, response)], view, response, family)
         pairs = [*offer.pairs(view, response - family.mean(main(view)))]
@@ -103,7 +106,7 @@ class Regression:
         return cls([terms[i - 1] for i in np.unique(owner)[1:]], beta, covariance, left_out)
 
 
-def _stacked(blocks: list[Floats | np.ndarray], rows: int) -> Floats:
+def _stacked(blocks: list[Floats | Bools], rows: int) -> Floats:
     return np.vstack([np.ones(rows), *blocks], dtype=np.float32)
 
 

@@ -1,18 +1,13 @@
 """Terms of a regression on rows: small groups of features, which are kept or dropped together."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.baseline import Baseline
-from osdre.drift.features import Encoded
-from osdre.drift.levels import Levels
+from osdre.drift.reweighting.view import View
 
-_REACH = 4
-"""Scores are clipped here, so that no weight is extrapolated from one wild cell."""
 _DETAILED = 8
 """Columns that get fine terms, of those whose levels tell the most."""
 _KNOTS = 24
@@ -20,35 +15,6 @@ _MAX_CATEGORIES = 64
 _MAX_PAIRS = 16
 _MARGIN = 4
 """Above the 2 ln(candidates) that a squared z-score reaches by chance."""
-
-
-@dataclass(frozen=True)
-class View:
-    """Rows in the forms that terms read. Each array is (·, rows)."""
-
-    values: Floats
-    levels: Ints
-    factors: Floats
-    """Scores, their soft steps and indicators: what may be multiplied in pairs."""
-    others: Floats
-    """A row's distance from the middle, whether it has anything new, and its clusters."""
-
-    @classmethod
-    def of(cls, baseline: Baseline, values: Floats, encoded: Encoded) -> Self:
-        phi, z = baseline.features.groups(encoded), encoded.coordinates
-        distance = np.log1p(phi["squares"].sum(axis=1, keepdims=True))
-        factors = np.hstack([z.clip(-_REACH, _REACH), phi["steps"], phi["indicators"]])
-        others = np.hstack([distance, phi["novel"], phi["clusters"]])
-        return cls(values.T, encoded.levels.T, factors.T.copy(), others.T.copy())
-
-    def __len__(self) -> int:
-        return int(self.values.shape[1])
-
-    def take(self, rows: Ints) -> "View":
-        return View(*(part[:, rows] for part in vars(self).values()))
-
-    def __add__(self, other: "View") -> "View":
-        return View(*map(np.hstack, zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 Term = Callable[[View], Floats | Bools]
@@ -59,7 +25,7 @@ class Terms:
     """The terms that a reference offers."""
 
     def __init__(self, baseline: Baseline) -> None:
-        self._levels: Levels = baseline.encoder.levels
+        self._levels = baseline.encoder.levels
         self._scores = len(baseline.features.whitening)
         sources = baseline.features.sources(self._levels)
         self._sources = np.r_[sources[: self._scores], sources]
@@ -74,7 +40,8 @@ class Terms:
         indicated = self._sources[self._first_indicator :]
         for column in np.unique(indicated):
             yield _factors(self._first_indicator + np.flatnonzero(indicated == column))
-        yield from (lambda v: v.others[:1], lambda v: v.others[1:2], lambda v: v.others[2:])
+        yield from map(_sign, range(len(view.signs)))
+        yield lambda view: view.clusters
         centred = response - response.mean()
         for column in self._telling(view, centred):
             if self._levels.numeric[column]:
@@ -118,6 +85,10 @@ class Terms:
 
 def _factors(rows: Sequence[int] | Ints) -> Term:
     return lambda view: view.factors[rows]
+
+
+def _sign(row: int) -> Term:
+    return lambda view: view.signs[[row]]
 
 
 def _curve(score: int, steps: range) -> Term:

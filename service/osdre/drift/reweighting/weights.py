@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import GetPydanticSchema
 
 from osdre.arrays import Floats
-from osdre.drift.reweighting.ratio import Ratio, Standard
+from osdre.drift.reweighting.ratio import Ratio
+from osdre.drift.reweighting.view import Standard
 from osdre.errors import InputError
 
 MIN_CURRENT_ROWS = 50
