@@ -87,7 +87,7 @@ def test_uneven_lists_name_the_odd_row_even_if_it_is_the_first():
 
 
 def test_a_target_must_have_the_length_of_the_reference():
-    with pytest.raises(InputError, match="target.* length 1 and the reference's has length 3"):
+    with pytest.raises(InputError, match=r"target.* length 1 and the reference's has length 3"):
         infer_schema(TABLE, pa.table({"age": [1], "emb": [[1.0]]}))
 
 

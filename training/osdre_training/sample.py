@@ -10,6 +10,7 @@ import torch
 
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
+from osdre.tables import lists
 from osdre.tables.messages import quoted
 from osdre_training.annealing import anneal
 from osdre_training.decoding import Decoder
@@ -33,13 +34,19 @@ def sample(bundle: Bundle, rows: int, sampler: Sampler = "langevin", seed: int =
     "langevin" draws from the density that the model scores, and takes every kind of column. "ode"
     takes only numbers without gaps. The rows are not private: they can repeat reference values.
     """
-    return pa.concat_tables(sample_pieces(bundle, rows, sampler, seed))
+    return pa.concat_tables(_draw(bundle, rows, sampler, seed))
 
 
 def sample_pieces(
     bundle: Bundle, rows: int, sampler: Sampler = "langevin", seed: int = 0
 ) -> Iterator[pa.Table]:
-    """The rows of `sample`, a few thousand at a time."""
+    """The rows of `sample` for a CSV file: a few thousand at a time, and with lists as text."""
+    for table in _draw(bundle, rows, sampler, seed):
+        columns = [lists.as_text(c) if lists.holds_numbers(c) else c for c in table.columns]
+        yield pa.table(columns, names=table.column_names)
+
+
+def _draw(bundle: Bundle, rows: int, sampler: Sampler, seed: int) -> Iterator[pa.Table]:
     _check_arguments(rows, sampler, seed)
     model = Model.of(bundle)
     if model.base is None:
@@ -50,8 +57,8 @@ def sample_pieces(
     if sampler == "ode" and len(columns := model.encoding.indicator_columns):
         raise InputError(
             f"the ode sampler moves only numbers, and column "
-            f"{quoted(bundle.manifest.columns[columns.min()].group)} has categories or missing values; "
-            "use the langevin sampler"
+            f"{quoted(bundle.manifest.columns[columns.min()].group)} has categories or missing "
+            "values; use the langevin sampler"
         )
     base = BaseSource(model.base, model.encoding, torch.device("cpu"))
     decode = Decoder(bundle.manifest, model.encoding, model.base, bundle.arrays["drift/values"])

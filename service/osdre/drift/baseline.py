@@ -7,9 +7,12 @@ from typing import Self
 import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
-from osdre.drift.features import WIDE, Encoder, Features
+from osdre.drift.components import WIDE, reduced_blocks
+from osdre.drift.features import Encoded, Encoder, Features
+from osdre.drift.lists import ListReference
 from osdre.drift.null import Null
 from osdre.drift.reference import Reference
+from osdre.drift.regions import Regions
 from osdre.errors import InputError
 from osdre.tables.schema import Schema
 
@@ -44,10 +47,11 @@ class Baseline:
         spare = min(len(values) // 4, _MAX_SPARE_ROWS) if numeric.sum() > WIDE else 0
         if len(values) - spare < _MIN_ROWS[schema.ordered]:
             spare = min(spare, max(len(values) - _MIN_ROWS[schema.ordered], _MIN_SPARE_ROWS))
-        encoder = Encoder.fit(values[spare:], numeric, values[:spare])
+        encoder = Encoder.fit(values[spare:], numeric, values[:spare], schema.lists.values())
         rows = encoder.of_reference(values[spare:])
         features = Features.fit(rows, encoder.levels, rng)
-        null = Null.fit(Reference(rows, features, encoder.levels), schema.ordered, rng)
+        reference = Reference(rows, features, encoder.levels)
+        null = Null.fit(reference, _regions(encoder, rows), schema.ordered, rng)
         return cls(values[spare:], schema.ordered, seen, encoder, features, null)
 
     def rows_among(self, values: Floats, seed: int) -> Ints:
@@ -82,6 +86,20 @@ class Baseline:
     def reference(self) -> Reference:
         return Reference(self.encoder.of_reference(self.values), self.features, self.encoder.levels)
 
+    @cached_property
+    def regions(self) -> Regions | None:
+        """Only a wide table has them, and only if its test was calibrated with them."""
+        return _regions(self.encoder, self.reference.rows) if self.null.has_crowding else None
+
+    def list_reference(self, positions: list[int]) -> ListReference:
+        if positions[0] not in self._lists:
+            self._lists[positions[0]] = ListReference(self.encoder, self.reference.rows, positions)
+        return self._lists[positions[0]]
+
+    @cached_property
+    def _lists(self) -> dict[int, ListReference]:
+        return {}
+
 
 def sample_rows(values: Floats, ordered: bool, rng: np.random.Generator) -> Ints:
     """As many rows as are worth keeping: at random, or as stretches spread over the whole span."""
@@ -94,6 +112,12 @@ def sample_rows(values: Floats, ordered: bool, rng: np.random.Generator) -> Ints
     length = kept // _STRETCHES
     starts = np.linspace(0, rows - length, _STRETCHES).astype(int)
     return np.ravel(starts[:, None] + np.arange(length))
+
+
+def _regions(encoder: Encoder, rows: Encoded) -> Regions | None:
+    if not (blocks := reduced_blocks(encoder.axes)):
+        return None
+    return Regions(rows.coordinates, blocks, 1 / np.linalg.norm(encoder.axes, axis=0)) or None
 
 
 def _seen(codes: Floats, most: int) -> Bools:

@@ -1,6 +1,8 @@
 """Φ: fixed features of a row, in whose means a change of distribution shows."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,18 +11,16 @@ from scipy.special import softmax
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.clusters import find_modes, landmarks
+from osdre.drift.components import block_axes, reduced_blocks
 from osdre.drift.levels import Levels, as_if_new
-from osdre.drift.linear import inverse_root, principal_axes
+from osdre.drift.linear import inverse_root
 from osdre.tables.scores import NormalScores
 
 SCORE_LIMIT = 8.0
 """Scores are clipped here, so that one wild cell cannot carry a window."""
-WIDE = 64
-"""With more numeric columns than this, features are built on principal components."""
 
 _ROUNDING = 0.1
 """In a constant column, scores under this are its rounding to float32, and not a move."""
-_COMPONENTS = 32
 _MAX_PRODUCT_COLUMNS = 16
 """Beyond this, pair products would outnumber all else; the search for interactions covers them."""
 _WHITENING_RIDGE = 0.01
@@ -54,14 +54,21 @@ class Encoder:
     """The mean and the spread of the log of what those components leave out."""
 
     @classmethod
-    def fit(cls, values: Floats, numeric: Bools, spare: Floats) -> Self:
-        """Principal components fit their own rows too well, so they come from `spare` ones."""
+    def fit(
+        cls, values: Floats, numeric: Bools, spare: Floats, lists: Iterable[Sequence[int]] = ()
+    ) -> Self:
+        """Principal components fit their own rows too well, so they come from `spare` ones.
+
+        `lists` has the positions of each list column's elements.
+        """
         scores = NormalScores.fit(values[:, numeric])
         z = _clip(scores(values[:, numeric]))
         constant, levels = np.asarray(~z.any(axis=0)), Levels.fit(values, numeric)
         if not len(spare):
             return cls(scores, constant, levels, np.empty((0, 0)), np.empty(0))
-        axes = principal_axes(_clip(scores(spare[:, numeric])), _COMPONENTS)
+        among_numbers = np.cumsum(numeric) - 1
+        blocks = [among_numbers[list(own)] for own in lists]
+        axes = block_axes(_clip(scores(spare[:, numeric])), blocks)
         axes = axes / ((z @ axes).std(axis=0) + 1e-3)
         residual = _log_residual(z, axes)
         moments = np.array([residual.mean(), residual.std() + 1e-3])
@@ -72,8 +79,19 @@ class Encoder:
         values[:, categorical] = as_if_new(values[:, categorical])
         return self(values)
 
+    @cached_property
+    def owners(self) -> Ints:
+        """For each coordinate, the column that has most part in it, or -1."""
+        columns = np.flatnonzero(self.levels.numeric)
+        if not self.axes.size:
+            return columns
+        owners, blocks = columns[np.abs(self.axes).argmax(axis=0)], reduced_blocks(self.axes)
+        return np.append(owners, owners[blocks[0][0]] if len(blocks) == 1 else -1)
+
     def __call__(self, values: Floats) -> Encoded:
-        scores = self.scores(values[:, self.levels.numeric])
+        return self.of_scores(values, self.scores(values[:, self.levels.numeric]))
+
+    def of_scores(self, values: Floats, scores: Floats) -> Encoded:
         z = _clip(scores)
         z[:, self.constant] *= np.abs(z[:, self.constant]) > _ROUNDING
         if self.axes.size:

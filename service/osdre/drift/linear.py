@@ -21,7 +21,7 @@ class Moments:
         return cls(len(features), mean, (centred.T @ centred).astype(float) / len(features))
 
 
-def effective_size(rows: int, reference_rows: int) -> float:
+def effective_size(rows: float, reference_rows: int) -> float:
     """The variance of a difference of two means is that of one row, over this."""
     return 1 / (1 / rows + 1 / reference_rows)
 

@@ -15,6 +15,7 @@ import numpy as np
 from osdre.arrays import Floats, Ints
 from osdre.drift.linear import effective_size
 from osdre.drift.reference import Reference
+from osdre.drift.regions import Regions, crowding
 
 MIN_WINDOW_ROWS = 20
 
@@ -23,7 +24,7 @@ _WINDOWS = 500
 _KL_WINDOWS_PER_FOLD = 3
 _MAX_INDEPENDENT_ROWS = 2000
 """By this size the statistics of independent rows have reached their limiting distributions."""
-_MAX_WINDOW_CELLS = 400_000
+_MAX_WINDOW_CELLS = 1_000_000
 """Keeps the calibration of a wide table to seconds."""
 _TAIL = 0.15
 """The share of the null distribution that is fitted by a curve, not counted."""
@@ -31,6 +32,9 @@ _DOUBT = 12
 """Scales fitted to a few stretches flatter those stretches. New windows get this allowance."""
 _ROWS_PER_STRETCH = 5
 """Features fitted to a small reference flatter it too, in any order."""
+_CROWDING_LEAD = 0.7
+"""In a wide table most changes are of its mixture. With this head start, on the signs' common
+scale, crowding gets about three quarters of the false alarms, and so most of the power."""
 _SHARES = np.linspace(0, 1 - _TAIL, 18)
 
 
@@ -42,7 +46,7 @@ class Noise(NamedTuple):
 
 
 class Signs(NamedTuple):
-    """Three kinds of evidence, for dense, sparse and hidden changes, in that order."""
+    """Kinds of evidence: for dense, sparse and hidden changes, and for those of a mixture."""
 
     distance: float
     """The squared norm of the whitened difference in the means of Φ."""
@@ -50,6 +54,8 @@ class Signs(NamedTuple):
     """As `Levels.kl` gives it."""
     interaction: float
     """The largest surprise of a pair of columns."""
+    crowding: float | None
+    """Of the regions, where there are any."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ class Null:
     column_noise: Floats
     centre: Floats
     scale: Floats
-    """With `centre`, puts the three signs on one scale, so that their largest is one test."""
+    """With `centre`, puts the signs on one scale, so that their largest is one test."""
     quantiles: Floats
     """Of that largest, at `_SHARES`."""
     excess: Floats
@@ -72,7 +78,9 @@ class Null:
     """The variance of a window's mean Φ, over what it would be for independent rows."""
 
     @classmethod
-    def fit(cls, reference: Reference, ordered: bool, rng: np.random.Generator) -> Self:
+    def fit(
+        cls, reference: Reference, regions: Regions | None, ordered: bool, rng: np.random.Generator
+    ) -> Self:
         rows, columns = reference.rows.levels.shape
         largest = rows // _FOLDS if ordered else min(rows // 2, _MAX_INDEPENDENT_ROWS)
         largest = max(min(largest, _MAX_WINDOW_CELLS // columns), MIN_WINDOW_ROWS)
@@ -83,7 +91,7 @@ class Null:
         summaries = [
             _summarise(
                 [
-                    _signs_of_own(reference, whitened, window)
+                    _signs_of_own(reference, regions, whitened, window)
                     for window in _windows(rows, size, _WINDOWS, ordered, rng)
                 ]
             )
@@ -98,6 +106,10 @@ class Null:
         return cls(
             sizes, joint_noise, column_noise, centre, scale, quantiles, excess, stretches, inflation
         )
+
+    @property
+    def has_crowding(self) -> bool:
+        return bool(self.centre.shape[1] == len(Signs._fields))
 
     def noise(self, rows: int, reference_rows: int) -> tuple[Noise, Noise]:
         """The noise of the joint KL, and of each column's."""
@@ -138,7 +150,9 @@ def _windows(
     return (start + np.arange(size) for start in starts.astype(int))
 
 
-def _signs_of_own(reference: Reference, whitened: Floats, window: Ints) -> Signs:
+def _signs_of_own(
+    reference: Reference, regions: Regions | None, whitened: Floats, window: Ints
+) -> Signs:
     """The signs of some of the reference's rows against the rest of them."""
     rest = len(reference) - len(window)
     size, from_rest = effective_size(len(window), rest), len(reference) / rest
@@ -147,12 +161,14 @@ def _signs_of_own(reference: Reference, whitened: Floats, window: Ints) -> Signs
         size * np.sum((from_rest * whitened[window].mean(axis=0)) ** 2),
         size * reference.levels.kl(counts, reference.counts - counts),
         reference.interactions.surprise_of_own(reference.bounded[window]).max(initial=0),
+        crowding(from_rest * regions.own[window].mean(axis=0), size) if regions else None,
     )
 
 
 def _statistics(signs: Signs, column_noise: Floats) -> Floats:
     worst_column = np.max((signs.column_kl - column_noise[0]) / column_noise[1])
-    return np.array([signs.distance, worst_column, signs.interaction])
+    statistics = signs.distance, worst_column, signs.interaction, signs.crowding
+    return np.array([statistic for statistic in statistics if statistic is not None])
 
 
 def _summarise(windows: list[Signs]) -> tuple[Floats, Floats, Floats, Floats, float]:
@@ -162,6 +178,8 @@ def _summarise(windows: list[Signs]) -> tuple[Floats, Floats, Floats, Floats, fl
     statistics = np.array([_statistics(signs, column_noise) for signs in windows])
     centre, upper = np.quantile(statistics, [0.5, 0.95], axis=0)
     scale = np.maximum(upper - centre, 1)
+    if windows[0].crowding is not None:
+        centre[-1] -= _CROWDING_LEAD * scale[-1]
     evidence = ((statistics - centre) / scale).max(axis=1)
     quantiles = np.quantile(evidence, _SHARES)
     excess = np.maximum(evidence - quantiles[-1], 0).mean() / _TAIL

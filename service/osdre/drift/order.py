@@ -8,14 +8,14 @@ from osdre.tables.schema import Schema
 
 DEPENDENT = 0.15
 """From this correlation between neighbours on, p-values for independent rows are clearly off."""
-_ROWS_CHECKED = 20_000
+_ROWS_CHECKED, _CELLS_CHECKED = 20_000, 5_000_000
 
 
 def undeclared_order(values: Floats, schema: Schema) -> list[str]:
     """A warning if rows that were not declared as ordered resemble their neighbours."""
     if schema.ordered:
         return []
-    values = values[:_ROWS_CHECKED]
+    values = values[: min(_ROWS_CHECKED, _CELLS_CHECKED // values.shape[1])]
     ranks = rankdata(np.nan_to_num(values, nan=-np.inf), axis=0)
     ranks -= ranks.mean(axis=0)
     correlation = (ranks[1:] * ranks[:-1]).sum(axis=0) / ((ranks**2).sum(axis=0) + 1e-9)
@@ -23,7 +23,7 @@ def undeclared_order(values: Floats, schema: Schema) -> list[str]:
     if abs(correlation[worst]) < max(DEPENDENT, 5 / np.sqrt(len(values))):
         return []
     return [
-        f'neighbouring rows depend on each other (column "{schema.columns[worst].name}" has '
+        f'neighbouring rows depend on each other (column "{schema.columns[worst].group}" has '
         f"autocorrelation {correlation[worst]:.2f}); unless the file is merely sorted, train with "
         "--ordered or --time, or expect false alarms"
     ]

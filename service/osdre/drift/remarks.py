@@ -3,6 +3,7 @@
 import numpy as np
 
 from osdre.drift.baseline import Baseline
+from osdre.drift.lists import empty_groups, group_names
 from osdre.tables.schema import Rows, Schema
 
 _MAX_NAMED = 5
@@ -33,7 +34,7 @@ def shortened(found: list[str]) -> list[str]:
 
 def hidden_change(schema: Schema, pair: list[int]) -> str:
     remark = "no column has moved much alone: what has changed is how the columns go together"
-    names = " and ".join(f'"{schema.columns[i].name}"' for i in pair)
+    names = " and ".join(f'"{name}"' for name in group_names(pair, schema))
     return f"{remark}, most of all {names}" if pair else remark
 
 
@@ -41,10 +42,13 @@ def _empty_columns(baseline: Baseline, schema: Schema, rows: Rows) -> list[str]:
     reference = baseline.reference
     in_reference = reference.counts[reference.levels.missing] == len(reference)
     in_window = np.atleast_1d(np.isnan(rows.values).all(axis=0))
+    sides = {"reference": empty_groups(in_reference, schema)}
+    sides["window"] = empty_groups(in_window, schema)
     return [
-        f'column "{schema.columns[i].name}" is all missing in the '
-        + " and the ".join(["reference"] * int(in_reference[i]) + ["window"] * int(in_window[i]))
-        for i in np.flatnonzero(in_reference | in_window)
+        f'column "{name}" is all missing in the '
+        + " and the ".join(side for side, empty in sides.items() if name in empty)
+        for name in schema.groups
+        if any(name in empty for empty in sides.values())
     ]
 
 

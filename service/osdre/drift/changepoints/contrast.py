@@ -1,5 +1,6 @@
 """How far apart the two segments beside a point are, in all and in each column."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from osdre.drift.changepoints.segment import fit_features
 from osdre.drift.features import Encoded, Features
 from osdre.drift.levels import Levels
 from osdre.drift.linear import effective_size
+from osdre.drift.lists import ListReference
 from osdre.drift.reference import Reference
 
 _MAX_ROWS = 5000
@@ -17,6 +19,8 @@ _MAX_CELLS = 1_000_000
 _DEALS = 24
 _SPREADS = 4
 """Beyond the √(2 ln columns) spreads of noise that the luckiest column reaches."""
+_LIST_ERRORS = 3
+"""Standard errors from which the KL of a whole list counts as a move."""
 
 
 class Contrast(NamedTuple):
@@ -25,12 +29,14 @@ class Contrast(NamedTuple):
     """The KL of each column that moved, largest first."""
 
 
-def contrast(before: Floats, after: Floats, numeric: Bools, block_rows: int) -> Contrast:
+def contrast(
+    before: Floats, after: Floats, numeric: Bools, lists: Collection[list[int]], block_rows: int
+) -> Contrast:
     """KL(after ‖ before), less what two such sets of rows would show without a change."""
     rng = np.random.default_rng(0)
     most = min(_MAX_ROWS, _MAX_CELLS // len(numeric))
     first, second = (rng.permutation(len(side))[:most] for side in (before, after))
-    encoder, features = fit_features(before[first], numeric, rng)
+    encoder, features = fit_features(before[first], numeric, rng, lists)
     reference = Reference(encoder(before[first]), features, encoder.levels)
     window = encoder(after[second])
     phi = features(window)
@@ -41,13 +47,20 @@ def contrast(before: Floats, after: Floats, numeric: Bools, block_rows: int) -> 
     blocks = [rows // min(block_rows, len(rows) // 2) for rows in (first, second)]
     hands = [np.concatenate([_deal(side, rng) for side in blocks]) for _ in range(_DEALS)]
     size = effective_size(len(first), len(second))
+    joint_noise = 0.0
     if block_rows > 1:
-        kl -= max(_joint_noise(both, hands[0], features, encoder.levels), 0) / size
+        joint_noise = max(_joint_noise(both, hands[0], features, encoder.levels), 0) / size
+    kl -= joint_noise
     noise = np.array([_column_noise(both.levels, hand, encoder.levels) for hand in hands])
 
     by_column = reference.column_kl(window)[0] - noise.mean(axis=0) / size
     spreads = by_column * size / np.maximum(noise.std(axis=0), 1)
     moved = np.flatnonzero(spreads > _SPREADS + np.sqrt(2 * np.log(len(numeric)))).tolist()
+    for own in lists:
+        whole = ListReference(encoder, reference.rows, own).kl(window)
+        by_column[own] = np.maximum(by_column[own], min(whole.kl - joint_noise, kl))
+        if whole.kl - joint_noise > _LIST_ERRORS * whole.error:
+            moved.append(own[0])
     moved = moved or reference.most_changed_pair(phi) or [int(spreads.argmax())]
     columns = {i: max(float(by_column[i]), 0) for i in sorted(moved, key=lambda i: -by_column[i])}
     return Contrast(max(kl, *columns.values()), columns)

@@ -41,8 +41,11 @@ def find_changepoints(
     found = []
     for point, before, after in zip(points, segments, segments[1:], strict=False):
         budget.spend(len(before) + len(after), len(numeric))
-        kl, moved = contrast(before, after, numeric, blocks.block_rows)
-        columns = [ColumnDrift(name=schema.columns[i].name, kl=own) for i, own in moved.items()]
+        kl, moved = contrast(before, after, numeric, schema.lists.values(), blocks.block_rows)
+        by_name: dict[str, float] = {}
+        for i, own in moved.items():
+            by_name.setdefault(schema.columns[i].group, own)
+        columns = [ColumnDrift(name=name, kl=own) for name, own in by_name.items()]
         row = int(sequence.order[point.row])
         found.append(
             ChangePoint(
@@ -61,8 +64,8 @@ def _slow_swings(schema: Schema, blocks: Dependence) -> list[str]:
     if blocks.unsettled is None:
         return []
     return [
-        f"the table is short for how slowly column {quoted(schema.columns[blocks.unsettled].name)} "
-        f"moves, so a slow swing may pass for a change, and changes within about "
+        f"the table is short for how slowly column {quoted(schema.columns[blocks.unsettled].group)}"
+        f" moves, so a slow swing may pass for a change, and changes within about "
         f"1/{MIN_BLOCKS // 4} of the table of each other may be missed"
     ]
 
@@ -73,7 +76,7 @@ def _undeclared_order(sequence: Sequence, points: list[int]) -> list[str]:
     worst = int(correlation.argmax())
     if correlation[worst] < max(DEPENDENT, _SURE_SPREADS / np.sqrt(len(sequence.values))):
         return []
-    name = quoted(sequence.schema.columns[worst].name)
+    name = quoted(sequence.schema.columns[worst].group)
     return [
         f"neighbouring rows depend on each other (column {name} has autocorrelation "
         f"{correlation[worst]:.2f}), which makes false points likely; declare it with --ordered "

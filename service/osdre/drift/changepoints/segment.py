@@ -4,12 +4,13 @@ Fitting anew for each segment keeps a large change elsewhere from hiding a small
 takes no notice of the rows' order, so a permutation test on these features stays valid.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
-from osdre.drift.features import WIDE, Encoder, Features
+from osdre.drift.components import WIDE
+from osdre.drift.features import Encoder, Features
 
 _FIT_ROWS = 2000
 _COMPONENT_ROWS = 300
@@ -82,11 +83,11 @@ class Segment:
 
 
 def fit_features(
-    sample: Floats, numeric: Bools, rng: np.random.Generator
+    sample: Floats, numeric: Bools, rng: np.random.Generator, lists: Iterable[Sequence[int]] = ()
 ) -> tuple[Encoder, Features]:
     """The encoding and the features of some rows, which must be in random order."""
     spare = sample[: _COMPONENT_ROWS * (numeric.sum() > WIDE)]
-    encoder = Encoder.fit(sample, numeric, spare)
+    encoder = Encoder.fit(sample, numeric, spare, lists)
     return encoder, Features.fit(encoder(sample), encoder.levels, rng)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Bools, Floats, Ints
+from osdre.drift.lists import empty_groups
 from osdre.errors import InputError, OsdreError
 from osdre.tables import Schema, bind, infer_schema, read_times
 from osdre.tables.messages import quoted
@@ -55,8 +56,8 @@ class Sequence:
             f"{quoted(unseen[0])}; they count as one"
             for name, unseen in rows.unseen.items()
         ]
-        empty = np.flatnonzero(np.isnan(rows.values).all(axis=0))
-        warnings += [f"column {quoted(schema.columns[i].name)} is all missing" for i in empty]
+        empty = empty_groups(np.atleast_1d(np.isnan(rows.values).all(axis=0)), schema)
+        warnings += [f"column {quoted(n)} is all missing" for n in schema.groups if n in empty]
         if schema.time is None:
             return cls(schema, rows.values, np.arange(len(rows)), None, warnings)
 
@@ -119,6 +120,8 @@ def _inferred(table: pa.Table, time: str | None, ordered: bool) -> tuple[Schema,
     steps = np.diff(bind(table, schema).values, axis=0)
     steady = np.atleast_1d((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
     steady[schema.positions("categorical")] = False
+    for own in schema.lists.values():
+        steady[own] = False
     if steady.all():
         return schema, warnings
     warnings += [

@@ -5,7 +5,10 @@ from scipy.special import rel_entr
 
 from osdre.arrays import Floats, Ints
 from osdre.drift.baseline import Baseline
+from osdre.drift.lists import group_names
+from osdre.drift.null import MIN_WINDOW_ROWS
 from osdre.drift.result import ColumnDrift
+from osdre.drift.window import list_kl
 from osdre.tables.schema import Schema
 
 MAX_BLAMED = 10
@@ -13,6 +16,8 @@ MAX_BLAMED = 10
 _MARGIN = 5.5
 """Nats of evidence, beyond the log of the number of columns, that chance seldom reaches."""
 _SHARE_OF_BEST = 0.4
+_LIST_SPREADS = 3
+"""By which the KL of a whole list has to pass its noise."""
 
 
 def blame(baseline: Baseline, schema: Schema, values: Floats) -> list[ColumnDrift]:
@@ -25,11 +30,17 @@ def blame(baseline: Baseline, schema: Schema, values: Floats) -> list[ColumnDrif
     kl = np.array(
         [_coarse_kl(*column) for column in zip(ours, theirs, levels.numeric, strict=True)]
     )
-    ranked = np.argsort(-kl, kind="stable")[:MAX_BLAMED]
     chance = (np.log(len(kl)) + _MARGIN) / len(values)
-    clear = ranked[kl[ranked] > max(chance, _SHARE_OF_BEST * kl.max())].tolist()
+    is_clear = kl > chance
+    for own in schema.lists.values() if len(values) >= MIN_WINDOW_ROWS else ():
+        if whole := list_kl(baseline, own, rows, _LIST_SPREADS):
+            kl[own], is_clear[own] = max(whole, kl[own].max()), True
+    ranked = np.argsort(-kl, kind="stable")
+    clear = ranked[is_clear[ranked] & (kl[ranked] > _SHARE_OF_BEST * kl.max())].tolist()
     blamed = clear or reference.most_changed_pair(baseline.features(rows)) or ranked[:1]
-    return [ColumnDrift(name=schema.columns[i].name, kl=kl[i]) for i in blamed]
+    groups = schema.groups
+    names = group_names(blamed, schema)[:MAX_BLAMED]
+    return [ColumnDrift(name=name, kl=kl[groups[name]].max()) for name in names]
 
 
 def _coarse_kl(window: Ints, reference: Ints, numeric: bool) -> float:

@@ -67,7 +67,7 @@ def to_column(cells: Any) -> pa.Array | pa.ChunkedArray:
     """A list, an array or a series. Cells of mixed types become text, as they are in CSV."""
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells
-    if hasattr(cells, "dtype") and str(cells.dtype) != "object":
+    if hasattr(cells, "dtype") and not isinstance(cells.dtype, np.dtypes.ObjectDType):
         # Periods and intervals have Arrow types, but their text says more than what those store.
         with suppress(*_NOT_CONVERTIBLE):
             typed = pa.array(cells, from_pandas=True)
@@ -98,7 +98,7 @@ def _nested(cells: list[Any]) -> pa.Array:
 
 def _as_list(cell: Any) -> Any:
     """A lone value among lists becomes a list of one, which is then refused for its length."""
-    if isinstance(cell, _ROWS) and getattr(cell, "ndim", 1):
+    if isinstance(cell, _ROWS) and getattr(cell, "shape", None) != ():
         return cell
     return None if cell is None or str(cell).strip() in MISSING else [cell]
 

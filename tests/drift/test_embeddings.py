@@ -1,0 +1,93 @@
+"""A list column is one column in every answer, and a kind of row that gains in it is found."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from osdre.drift.baseline import Baseline
+from osdre.drift.changepoints.find import find_changepoints
+from osdre.drift.online.blame import blame
+from osdre.drift.window import window_drift
+from osdre.tables import as_table, bind, infer_schema
+
+WIDTH = 96
+TOPICS = np.random.default_rng(7).normal(size=(10, WIDTH)) * 0.6
+
+
+def texts(rows, rng, share=0.1, age=0.0):
+    """The first of ten topics has that share."""
+    topics = rng.choice(10, rows, p=[share, *[(1 - share) / 9] * 9])
+    vectors = TOPICS[topics] + rng.normal(size=(rows, WIDTH))
+    return as_table({"age": rng.normal(age, size=rows), "emb": vectors, "x": rng.random(rows)})
+
+
+class Fitted:
+    def __init__(self, table):
+        self.schema, _ = infer_schema(table)
+        self.baseline = Baseline.fit(bind(table, self.schema).values, self.schema)
+
+    def drift(self, table):
+        return window_drift(self.baseline, self.schema, bind(table, self.schema))
+
+    def blamed(self, table):
+        return [c.name for c in blame(self.baseline, self.schema, bind(table, self.schema).values)]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return Fitted(texts(3000, np.random.default_rng(1)))
+
+
+def test_a_doubled_topic_is_found_and_false_alarms_stay_rare(fitted, rng):
+    assert sum(fitted.drift(texts(400, rng)).p_value < 0.05 for _ in range(60)) <= 7
+    assert sum(fitted.drift(texts(400, rng, share=0.2)).p_value < 0.01 for _ in range(20)) >= 16
+
+
+def test_a_list_has_the_kl_of_the_whole_list(fitted, rng):
+    first, *others = fitted.drift(texts(2000, rng, share=0.5)).columns
+    assert (first.name, len(others)) == ("emb", 2)
+    assert first.kl == pytest.approx(0.5 * np.log(0.5 / 0.1) + 0.5 * np.log(0.5 / 0.9), rel=0.15)
+
+
+def test_an_ordinary_column_is_heard_beside_a_list(fitted, rng):
+    drift = fitted.drift(texts(2000, rng, age=1))
+    kl = {column.name: column.kl for column in drift.columns}
+    assert (drift.kl, kl["age"]) == pytest.approx((0.5, 0.5), rel=0.15)
+    assert kl["emb"] < 0.02
+
+
+def test_missing_lists_get_one_warning(fitted, rng):
+    drift = fitted.drift(texts(100, rng).set_column(1, "emb", pa.nulls(100)))
+    assert (drift.drifted, drift.columns[0].name) == (True, "emb")
+    assert [w for w in drift.warnings if "emb" in w] == [
+        'column "emb" is all missing in the window'
+    ]
+
+
+def test_an_alarm_blames_the_list_once(fitted, rng):
+    assert fitted.blamed(texts(80, rng, share=0.7)) == ["emb"]
+    assert fitted.blamed(texts(80, rng, age=1.5)) == ["age"]
+
+
+def test_a_change_point_names_the_list(rng):
+    table = pa.concat_tables([texts(600, rng), texts(600, rng, share=0.7)])
+    (point,) = find_changepoints(table).changepoints
+    assert point.row == pytest.approx(600, abs=15)
+    assert [column.name for column in point.columns] == ["emb"]
+
+
+def test_a_short_list_can_move_while_none_of_its_elements_does(rng):
+    def places(rows, correlation):
+        at = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], rows)
+        return as_table({"at": at, "age": rng.normal(size=rows)})
+
+    first = Fitted(places(3000, 0)).drift(places(1000, 0.8)).columns[0]
+    assert (first.name, first.kl) == ("at", pytest.approx(-np.log(1 - 0.8**2) / 2, rel=0.2))
+
+
+def test_lists_that_are_constant_or_short_are_fitted_beside_each_other(rng):
+    def table(rows, shift):
+        lists = {f"v{i}": rng.normal(shift * (i == 3), size=(rows, 3)) for i in range(5)}
+        return as_table({"zeros": np.zeros((rows, 70)), **lists})
+
+    assert Fitted(table(400, 0)).drift(table(200, 1)).columns[0].name == "v3"
