@@ -14,8 +14,15 @@ REQUIREMENTS = {
     "mlserver": ["mlserver==1.7.1", "uvloop<0.22", "httptools", "onnxruntime"],
     "bentoml": ["bentoml==1.4.40", "uvloop", "httptools", "onnxruntime"],
     "ruptures": ["ruptures==1.1.10"],
+    "densratio": ["densratio==0.4.0"],
+    "nannyml": ["nannyml==0.13.1", "statsmodels"],
 }
-NO_TELEMETRY = {"DO_NOT_TRACK": "1", "BENTOML_DO_NOT_TRACK": "True", "ORT_DISABLE_TELEMETRY": "1"}
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "BENTOML_DO_NOT_TRACK": "True",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "NML_DISABLE_USAGE_LOGGING": "1",
+}
 
 
 def program(peer: str, name: str = "python") -> Path:

@@ -40,8 +40,9 @@ class OutcomeModel:
         standardised = regression.coefficients @ mean_design + shares @ residuals
 
         # The current rows' own luck, the reference's, and the part of the move left to m alone.
+        # What never happened in the reference may still come once in as many rows.
         unmatched = mean_design - self._design @ shares
-        variance = (shares / rows + shares**2) @ residuals**2
+        variance = (shares / rows + shares**2) @ (residuals**2 + 1 / len(residuals))
         variance += unmatched @ regression.covariance @ unmatched * residuals.var()
         margin = _Z_90 * np.sqrt(variance * self._dependence(rows))
         estimate, low, high = np.clip(

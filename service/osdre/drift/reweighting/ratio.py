@@ -10,6 +10,8 @@ from osdre.drift.reweighting.regression import LOGISTIC, Regression
 from osdre.drift.reweighting.view import Standard, View
 
 MAX_BLAMED_ROWS = 50
+EDGE_ROWS = 3
+"""Terms level off, so the reference's last row or two can look like those far beyond it."""
 
 _MAX_CURRENT_ROWS = 20_000
 _REFERENCE_PER_CURRENT_ROW, _LEAST_REFERENCE_ROWS = 4, 2000
@@ -47,8 +49,9 @@ class Ratio:
         return best[self._at_current[best] > self._even_odds]
 
     def outside_share(self) -> float:
-        """Of the current rows: those with a higher ratio than any row of the reference."""
-        return float(np.mean(self._at_current > self._reference_odds.max() + 1e-3))
+        """Of the current rows: those with a higher ratio than nearly all of the reference."""
+        edge = np.sort(self._reference_odds)[-EDGE_ROWS]
+        return float(np.mean(self._at_current > edge + 1e-3))
 
     @cached_property
     def _at_current(self) -> Floats:

@@ -54,7 +54,7 @@ class Terms:
         """Products of two factors that explain what is left, and the best one with sharp edges."""
         centred = view.factors - view.factors.mean(axis=1, keepdims=True)
         weighted = centred * residual.astype(np.float32)
-        variance = weighted**2 @ (centred**2).T + residual.var()
+        variance = weighted**2 @ (centred**2).T + residual.var() + 1e-12
         surprise = (weighted @ centred.T) ** 2 / variance * (self._sources[:, None] < self._sources)
         best = np.argsort(-surprise, axis=None)[:_MAX_PAIRS]
         best = best[surprise.flat[best] > 2 * np.log(surprise.size + 1) + _MARGIN]

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import GetPydanticSchema
 
 from osdre.arrays import Floats
-from osdre.drift.reweighting.ratio import Ratio
+from osdre.drift.reweighting.ratio import EDGE_ROWS, Ratio
 from osdre.drift.reweighting.view import Standard
 from osdre.errors import InputError
 
@@ -61,9 +61,9 @@ def weigh(standard: Standard, rows: Floats, current: Floats) -> Weights:
 
 
 def outside_warning(ratio: Ratio, consequence: str) -> list[str]:
-    """Chance puts a row's weight over the rows of the reference out there, at most 1 / cap."""
+    """Each reference row at the edge can stand for a share of 1 / cap, before it is clipped."""
     share = ratio.outside_share()
-    if share <= 0.01 + 2 / ratio.cap:
+    if share <= EDGE_ROWS / ratio.cap:
         return []
     return [
         f"{share:.0%} of the current rows lie outside the reference, with no overlap; {consequence}"

@@ -1,0 +1,77 @@
+"""Importance weights on tilts of real tables, beside boosted trees and densratio."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from benchmarks.common import data_file, print_table, tilt
+from benchmarks.peers import ask
+from benchmarks.tilts import TILTS
+from benchmarks.windows import standard_of
+from osdre.drift.reweighting.weights import weigh
+
+CURRENT_ROWS = 3000
+_KERNEL_ROWS = 1000
+"""Of each side, for densratio, whose search over widths takes minutes on more."""
+
+
+def trees(reference, current, rows, values, categorical):
+    """The better, by its own held-out loss, of stumps, small trees and the default."""
+    x = np.r_[values(reference), values(current)]
+    y = np.arange(len(x)) >= len(reference)
+    options = {"early_stopping": True, "validation_fraction": 0.2, "max_iter": 300}
+    fits = [
+        HistGradientBoostingClassifier(
+            max_leaf_nodes=leaves, categorical_features=categorical, random_state=0, **options
+        ).fit(x, y)
+        for leaves in (2, 6, 31)
+    ]
+    best = max(fits, key=lambda fit: fit.validation_score_[-1])
+    return np.exp(best.decision_function(values(rows)))
+
+
+def densratio(reference, current, rows):
+    parts = reference[:_KERNEL_ROWS], current[:_KERNEL_ROWS], rows
+    whole = pd.concat(parts).drop(columns=["pickup", "dropoff", "No"], errors="ignore")
+    numbers = whole.select_dtypes("number")
+    whole[numbers.columns] = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
+    arrays = np.split(pd.get_dummies(whole).to_numpy(float), np.cumsum([*map(len, parts[:2])]))
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "rows.npz"), *arrays)
+        return np.array(ask("densratio", path))
+
+
+def measure(seeds, peers):
+    for name, tilts in TILTS.items():
+        table, found = pd.read_csv(data_file(name)), {label: [] for label, _, _ in tilts}
+        for seed in range(seeds):
+            rng = np.random.default_rng(seed)
+            shuffled = table.sample(frac=1, random_state=rng)
+            reference, pool, rows = (shuffled[i::3] for i in range(3))
+            standard, values, _ = standard_of(reference, seed)
+            categorical = ~standard.baseline.encoder.levels.numeric
+            for label, _, weight in tilts:
+                current = tilt(pool, weight(pool), rng)[0][:CURRENT_ROWS]
+                estimates = [weigh(standard, values(rows), values(current)).weights]
+                if peers:
+                    estimates.append(trees(reference, current, rows, values, categorical))
+                    estimates.append(densratio(reference, current, rows))
+                correlations = np.corrcoef(weight(rows), estimates)[0, 1:]
+                found[label].append((len(current), estimates[0].mean(), *correlations))
+        for label, figures in found.items():
+            count, _, *correlations = np.mean(figures, axis=0)
+            means = ", ".join(f"{figure[1]:.2f}" for figure in figures)
+            yield name, label, round(count), means, *correlations
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
+    options = parser.parse_args()
+    header = ["Table", "Tilt", "Current rows", "Mean, by seed", "osdre", "Trees", "densratio"]
+    print_table(header, measure(options.seeds, options.peers))

@@ -1,0 +1,147 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+from scipy.special import expit
+
+from osdre.drift.baseline import Baseline
+from osdre.drift.reweighting.outcomes import OutcomeModel
+from osdre.drift.reweighting.ratio import Ratio
+from osdre.drift.reweighting.view import Standard
+from osdre.drift.reweighting.weights import weigh
+from osdre.errors import InputError
+from osdre.tables import UNSEEN, Column, Schema
+
+SCHEMA = Schema(
+    columns=(
+        *(Column(name=name, kind="numeric") for name in "abcd"),
+        Column(name="kind", kind="categorical", categories=tuple("xyz")),
+    )
+)
+
+
+def draw(rows, rng):
+    return np.c_[rng.normal(size=(rows, 4)), rng.integers(3, size=rows)]
+
+
+def tilted(weight, rows, rng):
+    pool = draw(10 * rows, rng)
+    return pool[rng.random(len(pool)) < weight(pool)][:rows]
+
+
+@pytest.fixture(scope="module")
+def standard():
+    return Standard(Baseline.fit(draw(5000, np.random.default_rng(1)), SCHEMA))
+
+
+TILTS = {
+    "smooth": lambda x: expit(2 * x[:, 0] - 1),
+    "cut": lambda x: 1.0 * (x[:, 1] > 0.7),
+    "category": lambda x: np.where(x[:, 4] == 2, 1, 0.2),
+    "xor": lambda x: np.where((x[:, 0] > 0.3) ^ (x[:, 4] == 0), 1, 0.1),
+    "spread": lambda x: np.exp(-(x[:, 2] ** 2)),
+}
+
+
+@pytest.mark.parametrize("weight", TILTS.values(), ids=TILTS)
+def test_weights_follow_a_tilt(standard, weight, rng):
+    rows, current = draw(5000, rng), tilted(weight, 1500, rng)
+    result, truth = weigh(standard, rows, current), weight(rows) / weight(rows).mean()
+    assert np.corrcoef(result.weights, truth)[0, 1] > 0.97
+    assert result.effective_sample_size == pytest.approx(5000 / np.mean(truth**2), rel=0.1)
+    assert (result.clipped_share, result.warnings) == (0, [])
+    assert weigh(standard, standard.baseline.values, current).weights.mean() == pytest.approx(
+        1, abs=0.01
+    )
+
+
+@pytest.mark.parametrize("rows", [50, 500, 5000])
+def test_without_drift_weights_stay_near_one(standard, rng, rows):
+    result = weigh(standard, draw(2000, rng), draw(rows, rng))
+    assert result.effective_sample_size > (1500 if rows == 50 else 1900)
+    assert result.warnings == []
+
+
+@pytest.mark.parametrize(("column", "value"), [(0, 200), (1, np.nan), (4, UNSEEN)])
+@pytest.mark.parametrize("share", [0.2, 1])
+def test_traffic_outside_the_reference_is_told(standard, rng, column, value, share):
+    current = draw(1000, rng)
+    current[: int(1000 * share), column] = value
+    result = weigh(standard, np.r_[draw(1000, rng), current], current)
+    assert result.outside_share == pytest.approx(share, abs=0.03)
+    assert "weights cannot repair" in result.warnings[0]
+    assert 0 < result.weights.min() < result.weights.max() <= result.max_weight == np.sqrt(5000)
+
+
+def test_too_few_rows_are_refused(standard, rng):
+    with pytest.raises(InputError, match="at least 50 current rows, and there are 49"):
+        weigh(standard, draw(10, rng), draw(49, rng))
+    with pytest.raises(InputError, match="no rows to weight"):
+        weigh(standard, draw(0, rng), draw(100, rng))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_small_table_gives_finite_answers(seed):
+    rng = np.random.default_rng(seed)
+    chosen = np.sort(rng.choice(5, rng.integers(1, 6), replace=False))
+
+    def spoiled(rows):
+        values = draw(rows, rng)
+        values[:, :4] = values[:, :4].round(rng.integers(3)) * rng.choice([0, 1, 1e30], 4)
+        values[rng.random(values.shape) < rng.choice([0, 0, 0.5, 1], 5)] = np.nan
+        return values[:, chosen]
+
+    schema = Schema(columns=tuple(SCHEMA.columns[i] for i in chosen))
+    standard, current = Standard(Baseline.fit(spoiled(60), schema)), spoiled(50)
+    assert np.isfinite(np.log(weigh(standard, spoiled(20), current).weights)).all()
+    model = OutcomeModel(standard, rng.integers(1 + seed % 2, size=60).astype(float))
+    found = model.estimate(Ratio(standard, current[: 1 + seed**2]))
+    assert 0 <= found.interval[0] <= found.estimate <= found.interval[1] <= 1
+
+
+def test_strangers_are_blamed(standard, rng):
+    window = draw(1000, rng)
+    window[300:400, :2] += 2.5
+    blamed = Ratio(standard, window).typical_rows()
+    assert len(blamed) == 50
+    assert np.mean((blamed >= 300) & (blamed < 400)) > 0.9
+
+
+def test_rows_that_break_a_rule_are_blamed(rng):
+    kinds = [Column(name=n, kind="categorical", categories=tuple("abcdefghijkl")) for n in "uv"]
+    codes = np.repeat(rng.integers(12, size=(4000, 1)), 2, axis=1).astype(float)
+    standard = Standard(Baseline.fit(codes[1000:], Schema(columns=tuple(kinds))))
+    codes[:60, 1] = (codes[:60, 1] + rng.integers(1, 12, 60)) % 12
+    assert (Ratio(standard, codes[:1000]).typical_rows() < 60).all()
+
+
+def test_an_outcome_follows_the_traffic_and_its_interval_covers(standard, rng):
+    def outcome(x):
+        return 1.0 * (rng.random(len(x)) < expit(2 * x[:, 0] + np.abs(x[:, 1]) - x[:, 4]))
+
+    known = outcome(standard.baseline.values)
+    known[::5] = np.nan
+    model, errors, covered = OutcomeModel(standard, known), [], []
+    for _ in range(30):
+        window = tilted(TILTS["smooth"], 500, rng)
+        found, truth = model.estimate(Ratio(standard, window)), outcome(window).mean()
+        errors.append(abs(found.estimate - truth) / abs(found.reference - truth))
+        covered.append(found.interval[0] < truth < found.interval[1] < found.interval[0] + 0.08)
+    assert found.reference == np.nanmean(known)
+    assert np.mean(errors) < 0.1
+    assert np.mean(covered) >= 0.8
+
+
+def test_an_outcome_that_wanders_widens_the_interval_of_ordered_rows(rng):
+    values, outcome = draw(3000, rng), lfilter([0.19**0.5], [1, -0.9], rng.normal(size=3000))
+    standard = Standard(Baseline.fit(values, SCHEMA.model_copy(update={"ordered": True})))
+    found = OutcomeModel(standard, outcome).estimate(Ratio(standard, draw(200, rng)))
+    error = np.sqrt((1 + 0.9) / (1 - 0.9) / 200)
+    assert found.interval[1] - found.estimate == pytest.approx(1.645 * error, rel=0.35)
+
+
+def test_the_baselines_rows_are_found_again(rng):
+    wide = pd.DataFrame(rng.normal(size=(120, 70))).add_prefix("x")
+    schema = Schema(columns=tuple(Column(name=name, kind="numeric") for name in wide))
+    baseline = Baseline.fit(values := wide.to_numpy(), schema, seed=3)
+    assert np.array_equal(values[baseline.rows_among(values, 3)], baseline.values)

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from osdre.drift.result import ColumnDrift
+from osdre.drift.statements import with_statements
+from osdre.tables import UNSEEN, Column, Rows, Schema
+
+NAN, EVEN = np.nan, np.arange(101.0)
+
+
+def statement(columns, before, now, unseen=()):
+    before, now = (np.array(side, float).reshape(len(side), -1) for side in (before, now))
+    moved, rows = [ColumnDrift(name="c", kl=1)], Rows(now, {"c": list(unseen)})
+    return with_statements(moved, Schema(columns=tuple(columns)), before, rows)[0].change
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "expected"),
+    [
+        (EVEN - 10, EVEN, "median 40 → 50"),
+        (EVEN + 2e6, EVEN + 2e6 + 30, "median 2,000,050 → 2,000,080"),
+        (1 + EVEN / 1e5, 1.0003 + EVEN / 1e5, "median 1 → 1.001"),
+        (EVEN - 50, 3 * (EVEN - 50), "middle 80%: -40 to 40 → -120 to 120"),
+        ([0] * 9 + [5], [0] * 7 + [5] * 3, "above 0: 10% → 30%"),
+        (EVEN[:10], [*EVEN[:10], *[NAN] * 10], "missing 0% → 50%"),
+        (EVEN, [NAN], "missing 0% → 100%"),
+        ([NAN], EVEN, "missing 100% → 0%"),
+    ],
+)
+def test_numbers(before, now, expected):
+    assert statement([Column(name="c", kind="numeric")], before, now) == expected
+
+
+@pytest.mark.parametrize(
+    ("now", "expected"),
+    [
+        ([0, 1, 2, 2, 2], '"app" 20% → 60%'),
+        ([0, 0, 1, 2, UNSEEN], 'new ("kiosk") 0% → 20%'),
+        ([0, 0, 1, 1], '"app" 20% → 0%'),
+        ([0, 0, 1, 1, 2, *[NAN] * 5], "missing 0% → 50%"),
+    ],
+)
+def test_categories(now, expected):
+    column = Column(name="c", kind="categorical", categories=("web", "store", "app"))
+    assert statement([column], [0, 0, 1, 1, 2], now, ["kiosk"]) == expected
+
+
+def test_a_list():
+    columns = [Column(name=f"c[{i}]", kind="numeric", part_of="c") for i in range(2)]
+    before = np.array([[1, 0], [-1, 0]])
+    moved = statement(columns, before, 2 * before + [3, 4])
+    assert moved == "mean vector moved by 5; spread 1 → 2"
+    assert statement(columns, before, [*before, *[[NAN, NAN]] * 2]) == "missing 0% → 50%"
