@@ -15,17 +15,22 @@ import tenacity
 from osdre.drift.changepoints.result import ChangePoints
 from osdre.drift.result import ALPHA, MIN_KL, Drift
 from osdre.drift.reweighting.weights import Weights
-from osdre.errors import OsdreError, UnreachableError
+from osdre.errors import NotFoundError, OsdreError, UnreachableError
+from osdre.model.manifest import Manifest
 from osdre.model.scores import PER_ROW, Scores
-from osdre.records import Alarm, Ingested, Monitor, Window, check_monitor_name
+from osdre.records import Alarm, Ingested, Monitor, MonitorSettings, Window, check_monitor_name
 from osdre.tables import Schema, TableLike, as_table
 from osdre.tables.formats.arrow import ARROW, write_arrow
+from osdre.tables.messages import quoted
 from osdre.tables.stacking import stack
 
 _PASSING = {429, 502, 503, 504}
 """Statuses with which the service, or a proxy before it, asks to be tried again."""
 LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=100)
 """With fewer kept alive, the pool can close a connection that another thread has just taken."""
+WAIT_SECONDS = 30
+"""A service looks at its folder every 2 s, and then warms a new model before it serves it."""
+_POLL_SECONDS = 0.25
 
 
 class Client:
@@ -49,8 +54,10 @@ class Client:
         headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
         try:
             self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout, limits=LIMITS)
-        except httpx.InvalidURL as error:
-            raise OsdreError(f"the service's URL is not valid: {error}") from error
+        except httpx.InvalidURL:  # whose words may quote a piece of a password
+            raise OsdreError(
+                "the service's URL is not valid; give one such as http://localhost:8000"
+            ) from None
         if self._http.base_url.scheme not in ("http", "https"):
             raise OsdreError("the service's URL must begin with http:// or https://")
         self._retrying = tenacity.Retrying(
@@ -88,6 +95,27 @@ class Client:
         headers = {"Content-Type": "application/json"}
         return Monitor(**self._json("PUT", _monitor(name), content=body, headers=headers))
 
+    def rebase(
+        self,
+        name: str,
+        model: str,
+        *,
+        version: str | None = None,
+        wait_seconds: float = WAIT_SECONDS,
+    ) -> Monitor:
+        """Move a monitor to a model, with its settings and history. A failure changes nothing.
+
+        It waits for the service to load `version` of the model or, if none is given, any that the
+        monitor is not on already.
+        """
+        waiting = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_NotServedError),
+            wait=tenacity.wait_fixed(_POLL_SECONDS),
+            stop=tenacity.stop_after_delay(wait_seconds),
+            reraise=True,
+        )
+        return waiting(self._rebase, name, model, version)
+
     def monitor(self, name: str) -> Monitor:
         return Monitor(**self._json("GET", _monitor(name)))
 
@@ -115,19 +143,16 @@ class Client:
         """For each row of `table`, a weight that moves the reference toward a monitor's traffic."""
         path, query = _monitor(name), {} if last_rows is None else {"last_rows": last_rows}
         fields = self._post(f"{path}/weights", table, f"{path}/model", params=query)
-        known = {field: fields[field] for field in Weights.__dataclass_fields__}
-        return Weights(**known | {"weights": np.array(fields["weights"])})
+        known: dict[str, Any] = {field: fields[field] for field in Weights.__dataclass_fields__}
+        known["weights"] = np.array(known["weights"])
+        return Weights(**known)
 
     def rows(self, name: str, numbers: Sequence[int] | None = None) -> pa.Table:
         """The retained rows, oldest first, or those with some `numbers`, such as `blamed_rows`."""
         if numbers is not None:
             query = {"row": list(map(int, numbers)), "limit": 1}
             return self._rows(name, query).replace_schema_metadata()[: len(numbers)]
-        pages, after = [], -1
-        while after is not None:
-            pages.append(self._rows(name, {"after": after}))
-            after = orjson.loads(pages[-1].schema.metadata[b"next"])
-        return stack([page.replace_schema_metadata() for page in pages])
+        return rows_after(self, name, -1)[0]
 
     def close(self) -> None:
         self._http.close()
@@ -138,14 +163,53 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _rebase(self, name: str, model: str, version: str | None) -> Monitor:
+        before = self.monitor(name)
+        if (before.model, before.version) == (model, version):
+            return before
+        served = self._served_version(model, version)
+        if (before.model, before.version) == (model, served):
+            raise _NotServedError(
+                f"the monitor is on {quoted(model)} already, and the service has no other version "
+                f"of it than {served}; put the new bundle in the folder that it serves"
+            )
+        settings = before.model_dump(include=MonitorSettings.model_fields.keys() - {"model"})
+        try:
+            after = self.put_monitor(name, model, **settings)
+        except OsdreError as error:  # from a replica that has not looked at the folder yet
+            raise _NotServedError(str(error)) if error.code == "unknown_model" else error from None
+        if after.version != served:
+            raise _NotServedError(
+                f"the monitor is on version {after.version} of {quoted(model)}, not {served}; give "
+                "every replica the same bundle, and try again"
+            )
+        return after
+
+    def _served_version(self, model: str, wanted: str | None) -> str:
+        listing = self._json("GET", "/v1/models")
+        served = next((each["version"] for each in listing["models"] if each["name"] == model), "")
+        broken = next((each["error"] for each in listing["broken"] if each["name"] == model), None)
+        if broken and served != wanted:  # waited for too, since it may be half copied
+            raise _NotServedError(
+                f"the service cannot load {quoted(model)}: {broken}", code="broken_bundle"
+            )
+        if not served or wanted not in (None, served):
+            has = f"version {served} of" if served else "no model"
+            instead = f", not {wanted}" if served else ""
+            raise _NotServedError(
+                f"the service has {has} {quoted(model)}{instead}; put the bundle in the folder "
+                "that it serves"
+            )
+        return str(served)
+
     def _rows(self, name: str, query: dict[str, Any]) -> pa.Table:
         options = {"params": query, "headers": {"Accept": ARROW}}
         answer = self._request("GET", f"{_monitor(name)}/rows", **options)
         return pa.ipc.open_stream(answer.content).read_all()
 
-    def _pages(self, name: str, kind: str, after: int | None) -> Iterator[Any]:
+    def _pages(self, name: str, kind: str, after: int | None, **query: Any) -> Iterator[Any]:
         while after is not None:
-            page = self._json("GET", f"{_monitor(name)}/{kind}", params={"after": after})
+            page = self._json("GET", f"{_monitor(name)}/{kind}", params={"after": after, **query})
             yield from page[kind]
             after = page["next"]
 
@@ -175,12 +239,40 @@ class Client:
         raise _failure(answer, problem.get("error"), problem.get("code"))
 
 
-def model_schema(client: Client, name: str) -> Schema:
-    return Schema(**client._json("GET", _model(name)))
+class _NotServedError(NotFoundError):
+    """The service has not loaded a bundle, or not yet."""
+
+    code = "unknown_model"
 
 
-def monitor_schema(client: Client, name: str) -> Schema:
-    return Schema(**client._json("GET", f"{_monitor(name)}/model"))
+def model_schema(client: Client, name: str) -> Manifest:
+    return Manifest(**client._json("GET", _model(name)))
+
+
+def monitor_schema(client: Client, name: str) -> Manifest:
+    return Manifest(**client._json("GET", f"{_monitor(name)}/model"))
+
+
+def rows_after(client: Client, name: str, after: int | None) -> tuple[pa.Table, range]:
+    """Retained rows, and the span of their numbers. A busy monitor may drop some between pages."""
+    pages, span = [], range(0)
+    while after is not None:
+        page = client._rows(name, {"after": after})
+        first, after = (orjson.loads(page.schema.metadata[key]) for key in (b"first_row", b"next"))
+        pages.append(page.replace_schema_metadata())
+        if len(page):
+            span = range(span.start if span else first, first + len(page))
+    return stack(pages), span
+
+
+def rows_before(client: Client, name: str, row: int, count: int) -> pa.Table:
+    """Up to `count` retained rows, the latest first."""
+    return client._rows(name, {"after": row, "order": "desc", "limit": count})
+
+
+def windows_before(client: Client, name: str, row: int) -> Iterator[Window]:
+    """The latest first, and fetched only as far as they are read."""
+    return (Window(**w) for w in client._pages(name, "windows", row, order="desc", limit=100))
 
 
 def _parse(answer: httpx.Response) -> Any:

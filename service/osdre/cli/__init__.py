@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from threadpoolctl import threadpool_limits
 
-from osdre.cli import changepoints, demo, mi, query, replay, sample, serve, train, weights
+from osdre.cli import changepoints, demo, mi, query, rebase, replay, sample, serve, train, weights
 from osdre.cli.terminal import Notices
 from osdre.errors import OsdreError
 
@@ -23,6 +23,7 @@ for command in (
     query.drift,
     changepoints.changepoints,
     replay.replay,
+    rebase.rebase,
     weights.weights,
     mi.mi,
     sample.sample,

@@ -18,4 +18,5 @@ Time = Annotated[
 Ordered = Annotated[
     bool, Option("--ordered", help="Declare that neighbouring rows may depend on each other.")
 ]
+Url = Annotated[str, Option(metavar="URL", help="The service, such as http://localhost:8000.")]
 Json = Annotated[bool, Option("--json", help="Print what the matching route returns.")]

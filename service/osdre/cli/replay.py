@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from typer import Option
 
-from osdre.cli.options import Decimal, Encoding, TableFile
+from osdre.cli.options import Decimal, Encoding, TableFile, Url
+from osdre.cli.remote import first_contact
 from osdre.cli.terminal import printable
 from osdre.client import Client, model_schema, monitor_schema
 from osdre.errors import OsdreError
@@ -20,7 +21,7 @@ logger = logging.getLogger("osdre")
 
 def replay(
     file: TableFile,
-    url: Annotated[str, Option(metavar="URL", help="The service, such as http://localhost:8000.")],
+    url: Url,
     monitor: Annotated[str, Option(metavar="NAME", help="The monitor to send the rows to.")],
     model: Annotated[
         str | None, Option(metavar="NAME", help="Make the monitor on this model, if there is none.")
@@ -31,7 +32,7 @@ def replay(
     decimal: Decimal = None,
 ) -> None:
     """Send a file's rows to a monitor, oldest first, and print the alarms that they raise."""
-    with Client(url, retry_seconds=0) as first:  # a mistyped URL should fail at once
+    with first_contact(url) as first:
         found = _existing(first, monitor, model)
     with Client(url) as client:
         schema = monitor_schema(client, monitor) if found else model_schema(client, model or "")

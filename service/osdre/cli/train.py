@@ -1,25 +1,39 @@
 """The command that trains a model."""
 
 import logging
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import pyarrow as pa
 from typer import Option
 
 from osdre.cli.extras import require_train_extra
+from osdre.cli.inheritance import Columns, inherit
 from osdre.cli.options import Decimal, Encoding, Ordered, Time
+from osdre.cli.remote import Address, monitor_address
+from osdre.cli.retained import Retained, fetch
+from osdre.errors import InputError
 from osdre.model.bundle import check_destination
 from osdre.tables import read_file
+from osdre.tables.files import format_of
 
 logger = logging.getLogger("osdre")
 
 
 def train(
-    reference: Annotated[Path, Option(metavar="FILE", help="Rows of normal traffic.")],
+    reference: Annotated[
+        str,
+        Option(metavar="FILE|URL", help="Rows of normal traffic: a file, or a monitor's address."),
+    ],
     out: Annotated[Path, Option(metavar="DIR", help="The bundle's folder, and so its name.")],
     target: Annotated[
-        Path | None, Option(metavar="FILE", help="Rows to compare with, for a pair model.")
+        str | None, Option(metavar="FILE|URL", help="Rows to compare with, for a pair model.")
     ] = None,
+    since_change: Annotated[
+        bool,
+        Option("--since-change", help="Of a monitor's rows, those since its last alarm's change."),
+    ] = False,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same model.")] = 0,
     ignore: Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out.")] = None,
     categorical: Annotated[
@@ -45,23 +59,25 @@ def train(
     """Train a model on a reference table, alone or against a target."""
     require_train_extra("training")
     check_destination(out)
-    files = [reference] if target is None else [reference, target]
-    tables = [read_file(file, encoding=encoding, decimal=decimal) for file in files]
+    sources = {"reference": reference} | ({} if target is None else {"target": target})
+    monitors = _retained(sources, since_change)
+    tables = _tables(sources, monitors, encoding, decimal)
+    columns = Columns(ignore or [], categorical or [], numeric or [], outcome or [], time, ordered)
+    if monitors:
+        columns = inherit(columns, tables[0].column_names, monitors)
+        for side, rows in monitors.items():
+            rows.check_enough(side, columns.ordered)
     method: dict[str, Any] = {"kernel": kernel, "path": path, "objective": objective}
 
     from osdre_training import fit
 
     bundle = fit(
-        *tables,
+        tables[0],
+        None if target is None else tables[1],
         seed=seed,
-        ignore=ignore or (),
-        categorical=categorical or (),
-        numeric=numeric or (),
-        outcome=outcome or (),
-        time=time,
-        ordered=ordered,
         device=device,
         steps=steps,
+        **asdict(columns),
         **{name: choice for name, choice in method.items() if choice is not None},
     )
     bundle.save(out)
@@ -69,3 +85,31 @@ def train(
         if isinstance(value, int | float):
             logger.info("  %s: %s", name.replace("_", " "), round(value, 3))
     logger.info('Wrote "%s", version %s.', out, bundle.version)
+
+
+def _retained(sources: dict[str, str], since_change: bool) -> dict[str, Retained]:
+    """The sides that are monitors. Of two, `since_change` is for the target."""
+    addresses: dict[str, Address] = {
+        side: address for side, text in sources.items() if (address := monitor_address(side, text))
+    }
+    if since_change and not addresses:
+        raise InputError(
+            "--since-change picks among a monitor's rows; give its address as --reference or "
+            "--target, or leave the option out"
+        )
+    return {
+        side: fetch(address, side, since_change and side == list(addresses)[-1])
+        for side, address in addresses.items()
+    }
+
+
+def _tables(
+    sources: dict[str, str], monitors: dict[str, Retained], encoding: str, decimal: Decimal
+) -> list[pa.Table]:
+    model = next((rows.model for rows in monitors.values()), None)
+
+    def read(file: Path) -> pa.Table:
+        names = model if format_of(file)[0] == ".npy" else None  # a matrix has none of its own
+        return read_file(file, names, encoding=encoding, decimal=decimal)
+
+    return [monitors[s].table if s in monitors else read(Path(text)) for s, text in sources.items()]
