@@ -14,15 +14,15 @@ EDGE_ROWS = 3
 """Terms level off, so the reference's last row or two can look like those far beyond it."""
 
 _MAX_CURRENT_ROWS = 20_000
-_REFERENCE_PER_CURRENT_ROW, _LEAST_REFERENCE_ROWS = 4, 2000
-"""More of the reference would cost time, while the current rows set the error."""
+_LEAST_REFERENCE_ROWS = 2000
 
 
 class Ratio:
-    def __init__(self, standard: Standard, current: Floats) -> None:
+    def __init__(self, standard: Standard, current: Floats, reference_per_row: int = 2) -> None:
+        """More rows of the reference for each current one cost time, and gain less and less."""
         self.standard, self.current = standard, standard.view(current)
         self._fitted = _spread(len(current), _MAX_CURRENT_ROWS)
-        wanted = max(_REFERENCE_PER_CURRENT_ROW * len(self._fitted), _LEAST_REFERENCE_ROWS)
+        wanted = max(reference_per_row * len(self._fitted), _LEAST_REFERENCE_ROWS)
         others = _spread(len(standard.rows), wanted)
         both = self.current.take(self._fitted) + standard.rows.take(others)
         is_current = (np.arange(len(both)) < len(self._fitted)).astype(float)
@@ -45,8 +45,8 @@ class Ratio:
 
     def typical_rows(self) -> Ints:
         """The current rows with the highest ratios above 1, the highest first."""
-        best = np.argsort(-self._at_current, kind="stable")[:MAX_BLAMED_ROWS]
-        return best[self._at_current[best] > self._even_odds]
+        count = min(MAX_BLAMED_ROWS, int(np.sum(self._at_current > self._even_odds)))
+        return np.argsort(-self._at_current, kind="stable")[:count]
 
     def outside_share(self) -> float:
         """Of the current rows: those with a higher ratio than nearly all of the reference."""
@@ -71,7 +71,7 @@ class Ratio:
         return float(brentq(lambda shift: self._clipped(log_odds - shift).mean() - 1, *ends))
 
     def _clipped(self, log_weights: Floats) -> Floats:
-        return np.exp(log_weights.clip(max=50)).clip(self.cap**-2, self.cap)
+        return np.asarray(np.exp(log_weights.clip(max=50)).clip(self.cap**-2, self.cap))
 
 
 def _spread(rows: int, most: int) -> Ints:

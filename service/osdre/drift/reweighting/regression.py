@@ -10,6 +10,7 @@ in one column costs the noise of one column, and not that of all.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -27,7 +28,7 @@ _LEAST_PRECISION = 0.01
 _IDLE = 0.02
 """A term with a smaller γ is dropped."""
 _NEWTON_STEPS, _EVIDENCE_STEPS, _HALVINGS = 12, 3, 10
-_SETTLED = 0.01
+_SETTLED = 0.03
 """The root mean square of a step's change in the prediction."""
 
 
@@ -61,20 +62,19 @@ class Regression:
 
     @classmethod
     def fit(cls, baseline: Baseline, view: View, response: Floats, family: Family) -> Self:
-        """Main terms first, and then the pairs that their residuals call for."""
-        offer = Terms(baseline)
-        start = np.array([family.link(float(response.mean()))])
-        main = cls._refine([], start, [*offer.main(view, response)], view, response, family)
-        pairs = [*offer.pairs(view, response - family.mean(main(view)))]
-        if not pairs:
-            return main
-        return cls._refine(main.terms, main.coefficients, pairs, view, response, family)
+        """Coarse terms first, and then the fine ones and the pairs that the residuals call for."""
+        offer, start = Terms(baseline), np.array([family.link(float(response.mean()))])
+        fit = cls._refine([], start, [*offer.coarse(view)], view, response, family)
+        for more in (partial(offer.fine, view, response), partial(offer.pairs, view)):
+            if new := [*more(response - family.mean(fit(view)))]:
+                fit = cls._refine(fit.terms, fit.coefficients, new, view, response, family)
+        return fit
 
     def design(self, view: View) -> Floats:
         return _stacked([term(view) for term in self.terms], len(view))
 
     def __call__(self, view: View) -> Floats:
-        return np.asarray(self.coefficients @ self.design(view))
+        return _times(self.coefficients, self.design(view))
 
     @classmethod
     def _refine(
@@ -87,20 +87,20 @@ class Regression:
         owner = np.repeat(np.arange(len(terms) + 1), [1, *map(len, blocks)])
         beta = np.r_[beta, np.zeros(len(x) - len(beta))]
         alpha = np.where(owner > 0, _START_PRECISION, 0)
-        f = beta @ x
+        f = _times(beta, x)
         for _ in range(_NEWTON_STEPS):
             mean = family.mean(f)
             curvature = family.curvature(mean)
             scaled = x * np.sqrt(curvature, dtype=np.float32)
             gram = (scaled @ scaled.T).astype(float)
-            moment = gram @ beta + x @ (y - mean)
+            moment = gram @ beta + _times(y - mean, x.T)
             kept, alpha, covariance = _relevance(gram, moment, owner, alpha)
             x, owner, before = x[kept], owner[kept], f
             beta, f = _step(x, y, family, alpha, beta[kept], covariance @ moment[kept])
             if np.std(f - before) < _SETTLED:
                 break
         mean = family.mean(f)
-        spread = np.einsum("ij,ij->j", covariance @ x, x)
+        spread = np.einsum("ij,ij->j", covariance.astype(np.float32) @ x, x)
         own_share = (spread * family.curvature(mean)).clip(max=0.9)
         left_out = f - spread * (y - mean) / (1 - own_share)
         return cls([terms[i - 1] for i in np.unique(owner)[1:]], beta, covariance, left_out)
@@ -108,6 +108,11 @@ class Regression:
 
 def _stacked(blocks: list[Floats | Bools], rows: int) -> Floats:
     return np.vstack([np.ones(rows), *blocks], dtype=np.float32)
+
+
+def _times(vector: Floats, design: Floats) -> Floats:
+    """Without the float64 copy of the design that NumPy would make."""
+    return (vector.astype(np.float32) @ design).astype(float)
 
 
 def _relevance(
@@ -137,7 +142,7 @@ def _step(
     def posterior(beta: Floats, f: Floats) -> float:
         return float(y @ f - family.cumulant(f).sum() - alpha @ beta**2 / 2)
 
-    f, moved = np.array([beta, target]) @ x
+    f, moved = _times(beta, x), _times(target, x)
     floor = posterior(beta, f)
     for _ in range(_HALVINGS):
         if posterior(target, moved) >= floor:

@@ -32,8 +32,8 @@ class Terms:
         """The column of each factor."""
         self._first_indicator = len(self._sources) - int(baseline.features.indicator.max()) - 1
 
-    def main(self, view: View, response: Floats) -> Iterator[Term]:
-        """A slope and a curve for each number, and finer terms where the response asks for them."""
+    def coarse(self, view: View) -> Iterator[Term]:
+        """A slope and a curve for each number, the common categories, and the signs of a row."""
         for i in range(self._scores):
             yield _factors([i])
             yield _curve(i, range(i + self._scores, self._first_indicator, self._scores))
@@ -42,11 +42,14 @@ class Terms:
             yield _factors(self._first_indicator + np.flatnonzero(indicated == column))
         yield from map(_sign, range(len(view.signs)))
         yield lambda view: view.clusters
-        centred = response - response.mean()
-        for column in self._telling(view, centred):
+
+    def fine(self, view: View, response: Floats, residual: Floats) -> Iterator[Term]:
+        """For the column that tells most of the response, and those that tell of what is left."""
+        for column in np.union1d(self._telling(view, response)[:1], self._telling(view, residual)):
             if self._levels.numeric[column]:
                 yield _ramps(view, column)
-                yield _best_cut(view, column, centred)
+                yield _best_cut(view, column, response)
+                yield _best_cut(view, column, residual)
             else:
                 yield _categories(view, column)
 
@@ -71,16 +74,16 @@ class Terms:
         is_number = factor < self._first_indicator and column < len(view.values)
         return _best_cut(view, column, response) if is_number else _factors([factor])
 
-    def _telling(self, view: View, centred: Floats) -> Ints:
+    def _telling(self, view: View, response: Floats) -> Ints:
         """The columns whose levels explain more of the response than chance would, best first."""
         size, levels = self._levels.starts[-1], view.levels.ravel()
+        centred = response - response.mean()
         counts = np.bincount(levels, minlength=size)
         sums = np.bincount(levels, np.tile(centred, len(view.levels)), size)
         explained = sums**2 / np.maximum(counts * centred.var(), 1e-30)
         chi2, freedom = np.add.reduceat([explained, counts > 0], self._levels.starts[:-1], axis=1)
         z = (chi2 - freedom) / np.sqrt(2 * freedom)
-        best = np.argsort(-z, kind="stable")[:_DETAILED]
-        return best[z[best] > _MARGIN]
+        return np.argsort(-z, kind="stable")[: min(_DETAILED, int(np.sum(z > _MARGIN)))]
 
 
 def _factors(rows: Sequence[int] | Ints) -> Term:
@@ -99,7 +102,7 @@ def _ramps(view: View, column: int) -> Term:
     """Any broken line through the column's quantiles. It is level beyond its ends."""
     knots = np.unique(np.nanquantile(view.values[column], np.linspace(0.005, 0.995, _KNOTS)))
     starts, widths = knots[:-1, None], np.diff(knots)[:, None]
-    return lambda view: np.nan_to_num(((view.values[column] - starts) / widths).clip(0, 1))
+    return lambda view: np.fmin(np.fmax((view.values[column] - starts) / widths, 0), 1)
 
 
 def _best_cut(view: View, column: int, response: Floats) -> Term:

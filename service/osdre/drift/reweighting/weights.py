@@ -13,6 +13,8 @@ from osdre.errors import InputError
 
 MIN_CURRENT_ROWS = 50
 
+_REFERENCE_PER_ROW = 8
+"""Weights are asked for seldom, and are worth more time than a window is."""
 _FEW_EFFECTIVE = 0.05
 """Of the weighted rows."""
 
@@ -40,7 +42,7 @@ def weigh(standard: Standard, rows: Floats, current: Floats) -> Weights:
         )
     if not len(rows):
         raise InputError("the table has no rows to weight", code="too_few_rows")
-    ratio = Ratio(standard, current)
+    ratio = Ratio(standard, current, _REFERENCE_PER_ROW)
     weights = ratio.weights(standard.view(rows))
     effective = float(weights.sum() ** 2 / np.square(weights).sum())
     warnings = outside_warning(ratio, "weights cannot repair that, so collect rows from there")
