@@ -15,6 +15,8 @@ import pytest
 import yaml
 
 from osdre import example
+from osdre.model.bundle import Bundle
+from osdre.tables.outcomes import Outcome
 from tests.processes import run, serving, wait_for
 from tests.tools import ROOT, tool
 
@@ -22,6 +24,7 @@ FILES = ROOT / "docker/prometheus"
 GRAFANA = json.loads((ROOT / "docker/grafana/dashboards/osdre.json").read_text())
 KEY = "a-key-for-prometheus"
 DRIFTING = 'orders "EU" \\ <b>{{ é }}'
+OUTCOME = 'large "€" \\ order'
 
 
 @contextmanager
@@ -60,11 +63,21 @@ def scraping(server, folder):
 
 
 @pytest.fixture(scope="module")
-def service():
+def bundle(tmp_path_factory):
+    """The example model, with an outcome: whether an order is over 100."""
+    plain, path = Bundle.load(example.BUNDLE), tmp_path_factory.mktemp("models") / "example"
+    manifest = plain.manifest.model_copy(update={"outcomes": (Outcome(name=OUTCOME),)})
+    large = (plain.arrays["drift/values"][:, :1] > 100).astype(float)
+    Bundle.build(manifest, plain.graph, {**plain.arrays, "outcomes": large}).save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def service(bundle):
     """With one calm monitor and one that is drifting."""
     tool("prometheus")
     rng = np.random.default_rng(0)
-    with serving("serve", "--models", example.BUNDLE, env={"OSDRE_API_KEY": KEY}) as server:
+    with serving("serve", "--models", bundle, env={"OSDRE_API_KEY": KEY}) as server:
         server.http.headers["Authorization"] = f"Bearer {KEY}"
         for name, drift in {"calm": 0, DRIFTING: 1.5}.items():
             path = f"/v1/monitors/{quote(name)}"
@@ -110,6 +123,18 @@ def test_the_scraped_kl_is_the_last_windows(service, prometheus):
     assert {one["metric"]["monitor"]: float(one["value"][1]) for one in series} == {
         monitor["name"]: monitor["last_window"]["kl"] for monitor in monitors
     }
+
+
+def test_the_panel_of_outcomes_draws_the_last_windows_figures(service, prometheus):
+    (panel,) = [panel for panel in GRAFANA["panels"] if panel["title"].startswith("Outcomes")]
+    found = service.http.get("/v1/monitors/calm").json()["last_window"]["outcomes"][OUTCOME]
+    drawn = {}
+    for target in panel["targets"]:
+        (series,) = query(prometheus, target["expr"].replace("$monitor", "calm"))
+        assert series["metric"] == {"monitor": "calm", "outcome": OUTCOME}
+        drawn[target["legendFormat"].partition(", ")[2] or "estimate"] = float(series["value"][1])
+    low, high = found.pop("interval")
+    assert drawn == found | {"low": low, "high": high}
 
 
 def test_the_drift_alert_fires_for_the_drifting_monitor_alone(prometheus):
