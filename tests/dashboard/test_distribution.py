@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from osdre.http.dashboard.distribution import compare
+from osdre.http.dashboard.distribution import compare, compare_lists
 from osdre.tables.schema import UNSEEN, Column
 
 NUMBER = Column(name="x", kind="numeric")
@@ -57,6 +57,19 @@ def test_few_numbers_get_a_bar_each():
         "other values": (0, 0.25),
         "missing": (0, 0.5),
     }
+
+
+def test_lists_are_compared_by_their_distance_from_the_references_mean():
+    reference = np.array([[13, 4], [7, -4], [10, 1], [10, -1], [np.nan, 50]])
+    current = np.array([[10, 5], [6, 3], [1e308, -1e308], [np.nan, np.nan]])
+    result = compare_lists("v", reference, current)
+    assert shares(result.bars) == {
+        "1": (0.4, 0),
+        "5": (0.4, 0.5),
+        "other values": (0, 0.25),
+        "missing": (0.2, 0.25),
+    }
+    assert compare_lists("v", reference, current[:0]).current_median is None
 
 
 def test_a_rare_category_shows_once_it_is_common():

@@ -1,7 +1,6 @@
 """The dashboard in a browser, against the real service."""
 
 import shutil
-from contextlib import contextmanager
 from urllib.parse import quote, urlencode
 
 import numpy as np
@@ -12,15 +11,11 @@ from playwright.sync_api import expect
 from osdre import example
 from osdre.model.bundle import Bundle
 from osdre.tables.schema import Column
-from tests.dashboard.browser import chromium
+from tests.dashboard.browser import MARKUP, chromium, feed, watching, windows
 from tests.processes import run, serving, wait_for
 
-MARKUP = "<img src=x onerror=alert(1)>"
 COLUMNS = ["<script>alert(1)</script>", "two\nlines", "__proto__", f"\"'{MARKUP}", "a&b=c#d %41"]
 CATEGORIES = (MARKUP, "say \"hi\"\nand 'bye'", "missing")
-PATIENCE_MS = 60_000
-
-expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
@@ -60,38 +55,10 @@ def server(running):
     return running
 
 
-@contextmanager
-def watching(browser, server, *, allowed=()):
-    """A page that must log no error, open no dialog and ask no other host."""
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        page, faults, asked = context.new_page(), [], []
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("console", lambda entry: entry.type == "error" and faults.append(entry.text))
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: asked.append(request.url))
-        yield page
-        assert [fault for fault in faults if not any(text in fault for text in allowed)] == []
-        assert [url for url in asked if not url.startswith(f"{server.url}/")] == []
-
-
 @pytest.fixture
 def page(browser, server):
     with watching(browser, server) as page:
         yield page
-
-
-def feed(server, name, *tables, **settings):
-    path = f"/v1/monitors/{quote(name)}"
-    settings = {"model": "example", "window_rows": 200} | settings
-    server.http.put(path, json=settings).raise_for_status()
-    for table in tables:
-        server.http.post(f"{path}/rows", json=table.to_pylist()).raise_for_status()
-    return server.http.get(path).json()
-
-
-def windows(server, name):
-    return server.http.get(f"/v1/monitors/{name}/windows").json()["windows"]
 
 
 def drifting(rng):
@@ -235,6 +202,19 @@ def test_names_stay_text(page, server, rng):
     expect(page.locator(".bars .special")).to_have_text(["new: <b>new</b>"])
     assert page.locator(".bars .name:not(.special)").all_text_contents() == list(CATEGORIES)
     assert page.locator("#dashboard :is(img, script, b)").count() == 0
+
+
+def test_a_line_marks_a_new_baseline_before_and_after_its_first_window(page, server, rng):
+    feed(server, "orders", example.orders(600, rng))
+    feed(server, "orders", model="names")
+    page.goto(server.url)
+    for count in (3, 4):
+        expect(page.locator("#chart")).to_have_attribute("aria-valuemax", str(count))
+        places, heights = np.unique(
+            wait_for(lambda: pixels_of(page, "--muted")), return_counts=True
+        )
+        assert places[heights.argmax()] == pytest.approx(3 / 12, abs=0.005)
+        feed(server, "orders", example.orders(200, rng).rename_columns(COLUMNS), model="names")
 
 
 def test_a_window_with_too_few_rows_says_so(page, server, rng):

@@ -40,6 +40,9 @@ def test_the_private_routes_are_not_in_the_spec(http):
         ("/ui/columns?monitor=absent", 404),
         ("/ui/distribution?monitor=orders&position=5&rows=10", 404),
         ("/ui/distribution?monitor=orders&position=-1&rows=10", 422),
+        ("/ui/blame?monitor=orders&kind=window&row=0", 404),
+        ("/ui/blame?monitor=orders&kind=alarm&row=0", 404),
+        ("/ui/blame?monitor=orders&kind=other&row=0", 422),
     ],
 )
 def test_a_bad_request_gets_the_usual_error(http, path, status):

@@ -16,6 +16,8 @@ _MAX_BARS = 10
 _MAX_BINS = 24
 _TAIL = 0.01
 """The share of the reference that may lie past each end of a histogram, in an open bin."""
+_MAX_VECTORS = 5000
+"""Of a list column's reference. They are read at each refresh, and may be 4,096 wide."""
 
 
 class Bin(BaseModel, frozen=True):
@@ -39,6 +41,8 @@ class Distribution(BaseModel, frozen=True):
     """Ranges of numbers, in order. Empty for a column of categories or of few numbers."""
     bars: list[Bin]
     """Single values, and whatever else the histogram leaves out."""
+    distances: bool = False
+    """The values are each list's distance from the reference's mean vector."""
 
 
 class _Sides(NamedTuple):
@@ -88,6 +92,20 @@ def compare(
         histogram=histogram,
         bars=[bar for bar in bars if bar.reference or bar.current],
     )
+
+
+def compare_lists(name: str, reference: Floats, current: Floats) -> Distribution:
+    """Of (rows, elements) sides. A list with a missing element counts as missing."""
+    reference = reference[:: math.ceil(len(reference) / _MAX_VECTORS)]
+    complete = reference[~np.isnan(reference).any(axis=1)]
+    with np.errstate(over="ignore"):
+        mean = (complete / len(complete)).sum(axis=0)
+        before, now = (
+            np.minimum(np.linalg.norm(side - mean, axis=1), np.finfo(float).max)
+            for side in (reference, current)
+        )
+    result = compare(Column(name=name, kind="numeric"), before, now)
+    return result.model_copy(update={"distances": True})
 
 
 def _categories(sides: _Sides, names: Sequence[str], unseen: Sequence[str]) -> list[Bin]:

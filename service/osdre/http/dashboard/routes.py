@@ -8,7 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.staticfiles import StaticFiles
 
 from osdre.errors import NotFoundError
-from osdre.http.dashboard.distribution import Distribution, compare
+from osdre.http.dashboard.blame import Blame, Kind, blame
+from osdre.http.dashboard.distribution import Distribution, compare, compare_lists
 from osdre.http.state import Service
 
 router = APIRouter(include_in_schema=False)
@@ -47,7 +48,7 @@ async def static(path: str, request: Request) -> Response:
 
 @router.get("/ui/columns")
 def columns(monitor: str, service: Service) -> list[str]:
-    return service.monitors.engine(monitor).manifest.names
+    return list(service.monitors.engine(monitor).manifest.groups)
 
 
 @router.get("/ui/distribution")
@@ -57,15 +58,23 @@ def distribution(
     rows: Annotated[int, Query(ge=1)],
     service: Service,
 ) -> Distribution:
-    """The column at a position, in the reference and in up to that many of the latest rows."""
+    """One of `/ui/columns`, in the reference and in up to that many of the latest rows."""
     engine = service.monitors.engine(monitor)
-    if position >= len(engine.manifest.columns):
+    groups = list(engine.manifest.groups.values())
+    if position >= len(groups):
         raise NotFoundError(f'the model of monitor "{monitor}" has no column {position}')
-    column = engine.manifest.columns[position]
+    first, last = groups[position][0], groups[position][-1]
+    column = engine.manifest.columns[first]
     latest = service.monitors.latest(monitor, min(rows, _MAX_ROWS))
-    return compare(
-        column,
-        engine.baseline.values[:, position],
-        latest.values[:, position],
-        latest.unseen.get(column.name, []),
-    )
+    sides = engine.baseline.values, latest.values
+    if column.part_of is not None:
+        return compare_lists(column.part_of, *(side[:, first : last + 1] for side in sides))
+    reference, current = (side[:, first] for side in sides)
+    return compare(column, reference, current, latest.unseen.get(column.name, []))
+
+
+@router.get("/ui/blame")
+def blamed(
+    monitor: str, kind: Kind, row: Annotated[int, Query(ge=0, lt=10**15)], service: Service
+) -> Blame:
+    return blame(service.monitors, monitor, kind, row)

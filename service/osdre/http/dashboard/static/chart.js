@@ -6,7 +6,7 @@ import { clock, count, day, isToday, number } from "./format.js";
 
 const HEIGHT = 250;
 /** The width of the axis of KL. The map is indented by as much, in charts.css. */
-const GUTTER = 44;
+export const GUTTER = 44;
 const TICK_SPACE = 96;
 const FONT = "12px system-ui, sans-serif";
 /** The axis reaches at least this KL, so that noise looks like noise. */
@@ -16,6 +16,24 @@ const MAX_DOTS = 80;
 /** Ticks that span more than this are labelled with their day. */
 const DAYS_FROM_MS = 6 * 3600_000;
 
+export const AXIS = { font: FONT, stroke: () => colour("muted"), ticks: { show: false } };
+/** A series that is only the edge of a band. */
+export const BOUND = { width: 0, points: { show: false } };
+
+/** Make a plot follow the pointer and its element's width, until the result is called. */
+export function follow(plot, element, onPoint) {
+  const { over } = plot;
+  const point = ({ offsetX }) => onPoint(plot.posToVal(offsetX, "x"));
+  over.addEventListener("pointermove", point);
+  over.addEventListener("pointerdown", point);
+  over.addEventListener("pointerleave", (event) => event.pointerType === "touch" || onPoint(null));
+  const observer = new ResizeObserver(() => {
+    if (element.clientWidth) plot.setSize({ width: element.clientWidth, height: plot.height });
+  });
+  observer.observe(element);
+  return () => observer.disconnect();
+}
+
 export class Chart {
   #plot;
   #view;
@@ -24,17 +42,7 @@ export class Chart {
   constructor(element, view, onPoint) {
     this.#view = view;
     this.#plot = new uPlot(this.#options(element.clientWidth), this.#data(), element);
-    const { over } = this.#plot;
-    const point = ({ offsetX }) => onPoint(this.#plot.posToVal(offsetX, "x"));
-    over.addEventListener("pointermove", point);
-    over.addEventListener("pointerdown", point);
-    over.addEventListener(
-      "pointerleave",
-      (event) => event.pointerType === "touch" || onPoint(null),
-    );
-    new ResizeObserver(() => {
-      if (element.clientWidth) this.#plot.setSize({ width: element.clientWidth, height: HEIGHT });
-    }).observe(element);
+    follow(this.#plot, element, onPoint);
   }
 
   show(view) {
@@ -53,8 +61,6 @@ export class Chart {
   }
 
   #options(width) {
-    const axis = { font: FONT, stroke: () => colour("muted"), ticks: { show: false } };
-    const bound = { width: 0, points: { show: false } };
     return {
       width,
       height: HEIGHT,
@@ -67,7 +73,7 @@ export class Chart {
       },
       axes: [
         {
-          ...axis,
+          ...AXIS,
           size: 46,
           gap: 10,
           lineGap: 1.3,
@@ -76,7 +82,7 @@ export class Chart {
           values: (_, splits) => this.#labels(splits),
         },
         {
-          ...axis,
+          ...AXIS,
           size: GUTTER,
           space: 32,
           grid: { stroke: () => colour("line"), width: 1 },
@@ -85,8 +91,8 @@ export class Chart {
       ],
       series: [
         {},
-        bound,
-        bound,
+        BOUND,
+        BOUND,
         { stroke: () => colour("accent"), width: 2, points: { show: false } },
       ],
       bands: [{ series: [1, 2], fill: () => colour("accent-wash") }],
@@ -131,13 +137,15 @@ export class Chart {
     ctx.restore();
   }
 
-  /** A line where each alarm was raised, and where the model changed. */
+  /** A line where each alarm was raised, and where a new baseline began. */
   #markEvents(plot) {
-    const { windows, alarms } = this.#view;
-    const baselines = windows.filter((window, i) => i && window.version !== windows[i - 1].version);
+    const { windows, alarms, monitor } = this.#view;
+    const baselines = windows
+      .filter(({ version }, i) => version !== (windows[i + 1] ?? monitor).version)
+      .map(({ end_row }) => end_row);
     const events = [
       ...alarms.map(({ row }) => ({ row, text: "alarm", tone: "bad" })),
-      ...baselines.map(({ start_row }) => ({ row: start_row, text: "new model", tone: "muted" })),
+      ...baselines.map((row) => ({ row, text: "new baseline", tone: "muted" })),
     ].filter(({ row }) => row >= windows[0].start_row);
     const { ctx, bbox } = plot;
     const scale = uPlot.pxRatio;

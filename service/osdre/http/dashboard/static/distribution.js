@@ -7,6 +7,8 @@ import { link } from "./selection.js";
 const SIDES = ["reference", "current"];
 /** The characters of edge labels that fit under a histogram on a narrow screen. */
 const LABEL_ROOM = 36;
+const DISTANCES =
+  "Each vector's distance from the reference's mean vector. A change of direction may not show.";
 
 export function showDistribution({ monitor, columns, column, distribution }) {
   const choice = byId("column");
@@ -16,10 +18,11 @@ export function showDistribution({ monitor, columns, column, distribution }) {
   );
   if (choice.value !== column) choice.value = column;
 
-  const { histogram, bars, current_rows } = distribution;
+  const { histogram, bars, current_rows, distances } = distribution;
   const reason = monitor.retain_rows ? "has no rows yet" : "keeps no rows: its retain_rows is 0";
   patch(
     byId("distribution"),
+    distances && h("p", { class: "measure" }, DISTANCES),
     legend(distribution, monitor),
     !current_rows && h("p", { class: "quiet" }, `This monitor ${reason}.`),
     histogram.length ? [histogramOf(histogram), bars.map(footnote)] : barsOf(bars),

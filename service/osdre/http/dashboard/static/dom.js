@@ -14,6 +14,15 @@ export function h(tag, attributes = {}, ...children) {
   return element;
 }
 
+/** Each row is its key and its cells. */
+export function table(heads, rows) {
+  const line = (key, cells) => h("tr", { "data-key": key }, cells);
+  const top = heads.map((head) => h("th", { scope: "col" }, head));
+  const data = (cells) => cells.map((cell) => h("td", {}, cell));
+  const body = rows.map(([key, cells]) => line(key, data(cells)));
+  return h("table", {}, h("thead", {}, line(null, top)), h("tbody", {}, body));
+}
+
 /** Give `parent` these children, but keep the nodes that match: they hold focus and selection. */
 export function patch(parent, ...children) {
   const focused = document.activeElement;

@@ -2,6 +2,7 @@
 
 import { showAlarms } from "./alarms.js";
 import { Failure, forgetKey, get, hasKey, keepKey } from "./api.js";
+import { showBlame } from "./blame.js";
 import { showDistribution } from "./distribution.js";
 import { byId, patch } from "./dom.js";
 import { moment } from "./format.js";
@@ -15,6 +16,7 @@ import { showWelcome } from "./welcome.js";
 const REFRESH_MS = 2000;
 /** Only the title of a hidden tab is read. */
 const HIDDEN_REFRESH_MS = 30_000;
+const PARTS = [showSummary, showTimeline, showBlame, showDistribution, showAlarms];
 
 let view = null;
 let updatedAt = null;
@@ -69,7 +71,7 @@ async function update(current) {
   if (!current()) return;
   view = loaded;
   reveal("dashboard", "monitor");
-  for (const show of [showSummary, showTimeline, showDistribution, showAlarms]) show(view);
+  for (const show of PARTS) show(view);
 }
 
 function reveal(...ids) {

@@ -49,7 +49,10 @@ function item(monitor, chosen) {
     { "data-key": name },
     h(
       "a",
-      { href: link({ monitor: name, column: null }), "aria-current": chosen && "page" },
+      {
+        href: link({ monitor: name, column: null, blame: null }),
+        "aria-current": chosen && "page",
+      },
       h("span", { class: "name", title: name }, name),
       badge(monitor),
       h("span", { class: "facts" }, facts.filter(Boolean).join(" · ") || "Waiting for rows"),

@@ -5,7 +5,8 @@ import { Chart } from "./chart.js";
 import { byId, h, patch } from "./dom.js";
 import { count, moment, nats, pValue } from "./format.js";
 import { showFigures, showMap } from "./map.js";
-import { link } from "./selection.js";
+import { showEstimates, showOutcomes } from "./outcomes.js";
+import { isSubject, link, subjectLink } from "./selection.js";
 
 const STEPS = {
   ArrowLeft: -1,
@@ -33,7 +34,22 @@ export function showTimeline(next) {
   chart ??= new Chart(byId("chart"), view, point);
   chart.show(view);
   showMap(view);
+  showOutcomes(view, point);
+  markSubject();
   showPointed();
+}
+
+function markSubject() {
+  const { windows, subject } = view;
+  const i = windows.findIndex(({ start_row }) => isSubject(subject, "window", start_row));
+  const { style, classList } = byId("windows");
+  classList.toggle("chosen", i >= 0);
+  style.setProperty("--from", i / slots(windows));
+  style.setProperty("--width", 1 / slots(windows));
+}
+
+function choose(window) {
+  location.hash = subjectLink("window", window.start_row);
 }
 
 function point(place) {
@@ -58,6 +74,7 @@ function showPointed() {
     window.warnings.map((warning) => h("p", { class: "remark" }, warning)),
   );
   showFigures(window);
+  showEstimates(window);
   const kl = window.kl === null ? "too few rows" : `KL ${nats(window.kl)}`;
   Object.assign(byId("chart"), {
     ariaValueMax: windows.length,
@@ -92,12 +109,21 @@ function readout(window, latest) {
 }
 
 byId("chart").addEventListener("keydown", (event) => {
+  if (event.key === "Enter") return choose(view.windows[index()]);
   if (!Object.hasOwn(STEPS, event.key) || event.altKey || event.metaKey) return;
   event.preventDefault();
   const i = Math.max(index() + STEPS[event.key], 0);
   point(i < view.windows.length - 1 ? i : null);
 });
-byId("chart").addEventListener("blur", () => point(null));
+byId("windows").addEventListener("click", ({ target }) => {
+  if (target.matches(".u-over") && pointed) choose(pointed);
+});
+byId("chart").addEventListener("blur", () => {
+  // Another window's remarks would move the page under a click that has begun, and lose it.
+  if (document.body.matches(":active"))
+    addEventListener("click", () => point(null), { once: true });
+  else point(null);
+});
 byId("map").addEventListener("pointermove", ({ target, offsetX }) => {
   const over = target instanceof HTMLCanvasElement;
   point(over ? (offsetX / target.clientWidth) * target.width : null);
