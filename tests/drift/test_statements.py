@@ -45,6 +45,13 @@ def test_categories(now, expected):
     assert statement([column], [0, 0, 1, 1, 2], now, ["kiosk"]) == expected
 
 
+def test_noise_beside_a_real_change_is_not_stated():
+    schema = Schema(columns=tuple(Column(name=name, kind="numeric") for name in "abc"))
+    moved = [ColumnDrift(name=n, kl=kl) for n, kl in zip("abc", [7, 0.05, 0.004], strict=True)]
+    stated = with_statements(moved, schema, np.zeros((5, 3)), Rows(np.ones((5, 3))))
+    assert [column.change for column in stated] == ["median 0 → 1", "median 0 → 1", None]
+
+
 def test_a_list():
     columns = [Column(name=f"c[{i}]", kind="numeric", part_of="c") for i in range(2)]
     before = np.array([[1, 0], [-1, 0]])

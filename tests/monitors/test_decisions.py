@@ -96,6 +96,13 @@ def test_an_alarm_leads_to_its_rows_its_weights_and_its_outcomes(client, http):
     assert [figures[name] for name in names] == [found.reference, found.estimate, *found.interval]
 
 
+def test_an_alarm_after_a_few_rows_blames_them(client):
+    client.put_monitor("sudden", "shop")
+    stream = pd.concat([orders(400, 7), orders(30, 8).assign(channel="kiosk")])
+    (alarm,) = client.ingest("sudden", stream).alarms
+    assert 400 <= alarm.blamed_rows[0] <= alarm.row < 410
+
+
 @pytest.mark.parametrize(("sent", "retained"), [(0, 100), (49, 100), (500, 10)])
 def test_too_few_retained_rows(client, sent, retained):
     client.put_monitor(name := f"few {sent}", "shop", retain_rows=retained)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from osdre.arrays import Floats
-from osdre.drift.result import ColumnDrift
+from osdre.drift.result import MIN_KL, ColumnDrift
 from osdre.tables.messages import listed, quoted
 from osdre.tables.schema import UNSEEN, Column, Rows, Schema
 
 _LEADING = 10
+_SHARE_OF_FIRST = 0.25
+"""A column with less of the first one's KL, and under `MIN_KL`, has mostly noise to state."""
 _MAX_ROWS = 5000
 """Of a list column, for the mean of its vectors."""
 _BOTH_WAYS = 0.4
@@ -25,7 +27,7 @@ def with_statements(
     """The leading columns that have moved get their `change`."""
     groups, stated = schema.groups, list(columns)
     for rank, moved in enumerate(columns[:_LEADING]):
-        if moved.kl > 0:
+        if moved.kl > min(MIN_KL, _SHARE_OF_FIRST * columns[0].kl):
             positions = groups[moved.name]
             column = schema.columns[positions[0]]
             if column.part_of is None:

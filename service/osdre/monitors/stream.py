@@ -13,6 +13,7 @@ from osdre.drift.online.blame import MAX_BLAMED, blame
 from osdre.drift.online.detector import BLOCK_ROWS, unsupported_rate
 from osdre.drift.online.watch import Watch
 from osdre.drift.result import ColumnDrift
+from osdre.drift.reweighting.ratio import MAX_BLAMED_ROWS
 from osdre.engine import Engine
 from osdre.errors import TooLargeError
 from osdre.monitors.batch import Batch, as_datetime
@@ -153,6 +154,8 @@ class Stream:
 
     def _raise(self, change_row: int, changed: Batch, columns: list[ColumnDrift]) -> None:
         rows = changed.bound(self._engine.manifest)
+        # A few rows are too few to compare, but then each of them is the change.
+        typical = self._engine.ratio(rows).typical_rows().tolist() or range(len(rows))[::-1]
         alarm = Alarm(
             row=change_row + len(changed) - 1,
             time=as_datetime(changed.times[-1]),
@@ -160,7 +163,7 @@ class Stream:
             change_time=as_datetime(changed.times[0]),
             columns=self._engine.stated(columns, rows),
             resolved_row=None,
-            blamed_rows=(change_row + self._engine.ratio(rows).typical_rows()).tolist(),
+            blamed_rows=[change_row + row for row in typical[:MAX_BLAMED_ROWS]],
         )
         self.state.open_alarm = self.changes.raised[alarm.row] = alarm
         self.state.alarms_total += 1

@@ -40,8 +40,10 @@ class Family:
     curvature: Callable[[Floats], Floats]
     """Of the mean."""
     cumulant: Callable[[Floats], Floats]
-    """The log-likelihood of a response y is y f less this."""
     link: Callable[[float], float]
+
+    def log_likelihood(self, y: Floats, f: Floats) -> float:
+        return float(y @ f - self.cumulant(f).sum())
 
 
 LOGISTIC = Family(
@@ -56,6 +58,7 @@ class Regression:
     terms: list[Term]
     coefficients: Floats
     """The intercept is first."""
+    precisions: Floats
     covariance: Floats
     left_out: Floats
     """For each row that was fitted, what the others predict of it."""
@@ -63,11 +66,13 @@ class Regression:
     @classmethod
     def fit(cls, baseline: Baseline, view: View, response: Floats, family: Family) -> Self:
         """Coarse terms first, and then the fine ones and the pairs that the residuals call for."""
-        offer, start = Terms(baseline), np.array([family.link(float(response.mean()))])
-        fit = cls._refine([], start, [*offer.coarse(view)], view, response, family)
+        offer, level = Terms(baseline), family.link(float(response.mean()))
+        flat = cls([], np.array([level]), np.zeros(1), np.zeros((1, 1)), np.empty(0))
+        fit = flat._with([*offer.coarse(view)], view, response, family)
         for more in (partial(offer.fine, view, response), partial(offer.pairs, view)):
             if new := [*more(response - family.mean(fit(view)))]:
-                fit = cls._refine(fit.terms, fit.coefficients, new, view, response, family)
+                fits = fit, fit._with(new, view, response, family)
+                fit = max(fits, key=lambda each: family.log_likelihood(response, each.left_out))
         return fit
 
     def design(self, view: View) -> Floats:
@@ -76,17 +81,15 @@ class Regression:
     def __call__(self, view: View) -> Floats:
         return _times(self.coefficients, self.design(view))
 
-    @classmethod
-    def _refine(
-        cls, old: list[Term], beta: Floats, new: list[Term], view: View, y: Floats, family: Family
-    ) -> Self:
-        """Newton's method from `beta`, the coefficients of the `old` terms."""
-        terms = old + new
+    def _with(self, new: list[Term], view: View, y: Floats, family: Family) -> Self:
+        """Fitted again with more terms, by Newton's method from where this one stands."""
+        terms = self.terms + new
         blocks = [term(view) for term in terms]
         x = _stacked(blocks, len(view))
         owner = np.repeat(np.arange(len(terms) + 1), [1, *map(len, blocks)])
-        beta = np.r_[beta, np.zeros(len(x) - len(beta))]
-        alpha = np.where(owner > 0, _START_PRECISION, 0)
+        added = len(x) - len(self.coefficients)
+        beta = np.r_[self.coefficients, np.zeros(added)]
+        alpha = np.r_[self.precisions, np.full(added, _START_PRECISION)]
         f = _times(beta, x)
         for _ in range(_NEWTON_STEPS):
             mean = family.mean(f)
@@ -103,7 +106,8 @@ class Regression:
         spread = np.einsum("ij,ij->j", covariance.astype(np.float32) @ x, x)
         own_share = (spread * family.curvature(mean)).clip(max=0.9)
         left_out = f - spread * (y - mean) / (1 - own_share)
-        return cls([terms[i - 1] for i in np.unique(owner)[1:]], beta, covariance, left_out)
+        terms = [terms[i - 1] for i in np.unique(owner)[1:]]
+        return type(self)(terms, beta, alpha, covariance, left_out)
 
 
 def _stacked(blocks: list[Floats | Bools], rows: int) -> Floats:
@@ -140,7 +144,7 @@ def _step(
     """As far toward `target` as raises the posterior: the coefficients, and their prediction."""
 
     def posterior(beta: Floats, f: Floats) -> float:
-        return float(y @ f - family.cumulant(f).sum() - alpha @ beta**2 / 2)
+        return family.log_likelihood(y, f) - float(alpha @ beta**2) / 2
 
     f, moved = _times(beta, x), _times(target, x)
     floor = posterior(beta, f)

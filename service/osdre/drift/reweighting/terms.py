@@ -34,6 +34,8 @@ class Terms:
 
     def coarse(self, view: View) -> Iterator[Term]:
         """A slope and a curve for each number, the common categories, and the signs of a row."""
+        # Small moves of many scores are significant only together.
+        yield _factors(range(self._scores))
         for i in range(self._scores):
             yield _factors([i])
             yield _curve(i, range(i + self._scores, self._first_indicator, self._scores))
