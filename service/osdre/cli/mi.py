@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from osdre.cli.extras import require_train_extra
-from osdre.cli.options import Decimal, Encoding, Ordered, TableFile, Time
+from osdre.cli.options import Categorical, Decimal, Encoding, Numeric, Ordered, TableFile, Time
 from osdre.cli.terminal import printable
 from osdre.tables import read_file
 
@@ -17,12 +17,8 @@ def mi(
     y: Annotated[list[str], Option("--y", metavar="COL", help="A column of the other; repeats.")],
     json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same figure.")] = 0,
-    categorical: Annotated[
-        list[str] | None, Option(metavar="COL", help="Read a column as categories.")
-    ] = None,
-    numeric: Annotated[
-        list[str] | None, Option(metavar="COL", help="Read a column as numbers.")
-    ] = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
     time: Time = None,
     ordered: Ordered = False,
     steps: Annotated[

@@ -20,3 +20,7 @@ Ordered = Annotated[
 ]
 Url = Annotated[str, Option(metavar="URL", help="The service, such as http://localhost:8000.")]
 Json = Annotated[bool, Option("--json", help="Print what the matching route returns.")]
+Categorical = Annotated[
+    list[str] | None, Option(metavar="COL", help="Read a column as categories.")
+]
+Numeric = Annotated[list[str] | None, Option(metavar="COL", help="Read a column as numbers.")]

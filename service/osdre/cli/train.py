@@ -10,7 +10,7 @@ from typer import Option
 
 from osdre.cli.extras import require_train_extra
 from osdre.cli.inheritance import Columns, inherit
-from osdre.cli.options import Decimal, Encoding, Ordered, Time
+from osdre.cli.options import Categorical, Decimal, Encoding, Numeric, Ordered, Time
 from osdre.cli.remote import Address, monitor_address
 from osdre.cli.retained import Retained, fetch
 from osdre.errors import InputError
@@ -36,12 +36,8 @@ def train(
     ] = False,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same model.")] = 0,
     ignore: Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out.")] = None,
-    categorical: Annotated[
-        list[str] | None, Option(metavar="COL", help="Read a column as categories.")
-    ] = None,
-    numeric: Annotated[
-        list[str] | None, Option(metavar="COL", help="Read a column as numbers.")
-    ] = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
     outcome: Annotated[
         list[str] | None,
         Option(metavar="COL", help="A column known only in the reference, to estimate elsewhere."),
