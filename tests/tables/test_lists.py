@@ -47,6 +47,8 @@ FORMS = {
     "JSON": lambda: read_body(json.dumps(TABLE.to_pylist()).encode(), "application/json"),
     "pandas arrays": lambda: as_table(frame(np.asarray)),
     "pandas lists of NumPy numbers": lambda: as_table(frame(list)),
+    "numbers as text": lambda: as_table(frame(lambda row: list(map(str, row)))),
+    "NA in a list": lambda: as_table(frame(lambda row: ["NA" if np.isnan(x) else x for x in row])),
     "Polars list": lambda: as_table(pl.from_arrow(TABLE)),
     "Polars array": lambda: as_table(pl.from_arrow(typed(pa.list_(pa.float32(), 3)))),
     "a matrix in a dict": lambda: as_table({"age": MATRIX[:, 0], "emb": MATRIX[:, 1:]}),

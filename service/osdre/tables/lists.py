@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from osdre.arrays import Floats, Ints
 from osdre.errors import InputError, TooLargeError
-from osdre.tables.cells import TEXT, first_row, is_opaque, matches, simplify
+from osdre.tables.cells import TEXT, first_row, is_opaque, matches, share_matching, simplify
 from osdre.tables.limits import MAX_COLUMNS
 from osdre.tables.messages import CellError, cell_error, quoted
 from osdre.tables.numeric import NUMBER, to_numbers
@@ -16,12 +16,15 @@ _LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType
 _TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 _WRITTEN = rf"\[(?:[,\s]|{NUMBER}|np\.\w+\(|\)|\.\.\.|(?i:nan|none|null|-?inf))+\]"
 """A list of numbers as JSON, pandas or NumPy writes it into a cell of text."""
+_FRACTION = r"[+-]?[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?"
 _TOO_SHORT = "NumPy has left out the middle of this list; write the column to Parquet"
 
 
 def holds_numbers(column: pa.ChunkedArray) -> bool:
-    """Whether the column's type is a list of numbers."""
+    """Whether the cells are lists of numbers. As text, whole numbers may well be labels."""
     kind = _stored(column).type
+    if isinstance(kind, _LISTS) and kind.value_type in _TEXTS:
+        return share_matching(simplify("", pc.list_flatten(_stored(column))), _FRACTION) > 0.5
     checks = pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal
     return isinstance(kind, _LISTS) and any(check(kind.value_type) for check in checks)
 

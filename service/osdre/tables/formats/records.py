@@ -108,6 +108,8 @@ def _flattened(rows: list[Any]) -> pa.Array | None:
     if all(type(row) is np.ndarray and row.ndim == 1 and row.dtype.kind in "fiu" for row in rows):
         return pa.array(np.concatenate(rows, dtype=float))
     cells = list(chain.from_iterable(rows))
+    if str in map(type, cells):
+        cells = [None if type(cell) is str and cell.strip() in MISSING else cell for cell in cells]
     kinds = set(map(type, cells)) - {NoneType}
     if any(issubclass(kind, _NESTED) for kind in kinds):
         return None
