@@ -15,7 +15,9 @@ from osdre_training.sources import BaseSource
 
 _RUNS = 4
 """Independent estimates, whose spread gives the error."""
-_PARTICLES = 512
+_PARTICLES = 64, 512
+_PARTICLE_CELLS = 100_000
+"""A wide table gets fewer particles, or annealing would take longer than training."""
 _PLAIN_BATCHES, _PLAIN_ROWS = 32, 2048
 _PLAIN_ERROR = 0.02
 """Where the plain mean is this precise, it is better than annealing's."""
@@ -32,7 +34,8 @@ def log_normaliser(
     if error < _PLAIN_ERROR:
         return float(log_ratios.logsumexp(0)) - math.log(len(log_ratios)), error
 
-    starts = (base.draw(_PARTICLES, generator).exact for _ in range(_RUNS))
+    particles = int(np.clip(_PARTICLE_CELLS // max(base.numbers, 1), *_PARTICLES))
+    starts = (base.draw(particles, generator).exact for _ in range(_RUNS))
     runs = np.array([anneal(network, x, generator, base).log_normaliser for x in starts])
     mean = np.logaddexp.reduce(runs) - math.log(_RUNS)
     return float(mean), float(runs.std(ddof=1) / math.sqrt(_RUNS))
