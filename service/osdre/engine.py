@@ -18,6 +18,7 @@ from osdre.model.percentiles import Percentiles
 from osdre.model.scores import Scores
 from osdre.model.session import CORES, Session
 from osdre.tables import TableLike, as_table, bind
+from osdre.tables.messages import listed, quoted
 from osdre.tables.plain import PlainReader
 from osdre.tables.schema import Rows
 
@@ -84,7 +85,14 @@ class Engine:
         return with_statements(columns, self.manifest, self.baseline.values, rows)
 
     def weights(self, rows: Rows, current: Rows) -> Weights:
-        return weigh(self._standard, rows.values, current.values)
+        result = weigh(self._standard, rows.values, current.values)
+        result.warnings.extend(
+            f"column {quoted(name)} of the {side} rows has categories not in the reference: "
+            + listed(labels)
+            for side, table in (("current", current), ("weighted", rows))
+            for name, labels in table.unseen.items()
+        )
+        return result
 
     def signals(self, values: Floats) -> Signals:
         log_ratio = self.score(Rows(values)).log_ratio if self.manifest.kind == "pair" else None

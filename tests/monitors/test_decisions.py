@@ -70,6 +70,12 @@ def test_weights_agree_everywhere_and_undo_the_shift(folder, client):
     assert in_app == pytest.approx(0.6, abs=0.06)
 
 
+def test_weights_name_a_category_that_is_spelled_anew(model):
+    current = orders(200, 1).replace({"country": {"ES": "es"}})
+    expected = 'column "country" of the current rows has categories not in the reference: "es"'
+    assert model.weights(orders(10, 0), current).warnings[-1] == expected
+
+
 def test_an_alarm_leads_to_its_rows_its_weights_and_its_outcomes(client, http):
     stream = pd.concat([orders(2000, 3), orders(1000, 4, drift=1)], ignore_index=True)
     client.put_monitor("story", "shop", retain_rows=2500)
