@@ -10,6 +10,7 @@ from osdre.engine import Engine
 from osdre.model.bundle import Bundle
 from osdre.model.scores import Scores
 from osdre.tables import TableLike
+from osdre.tables.messages import within
 
 
 def load(path: str | os.PathLike[str]) -> "Model":
@@ -39,7 +40,10 @@ class Model:
 
     def weights(self, table: TableLike, current: TableLike) -> Weights:
         """For each row of `table`, a weight that moves the reference toward `current`."""
-        return self._engine.weights(self._engine.bind(table), self._engine.bind(current))
+        rows = self._engine.bind(table)
+        with within("the current rows"):
+            traffic = self._engine.bind(current)
+        return self._engine.weights(rows, traffic)
 
     def changepoints(
         self, table: TableLike, *, time: str | None = None, ordered: bool = False

@@ -111,7 +111,7 @@ class Page(BaseModel, frozen=True):
 
 class RowPage(Page, frozen=True):
     limit: int = Field(default=20_000, ge=1, le=1_000_000)
-    row: list[Annotated[int, Field(ge=0, le=10**15)]] = Field(
+    row: list[Annotated[int, Field(ge=0, lt=10**15)]] = Field(
         default=[], max_length=200, description="Only these rows, in this order, in one page."
     )
 

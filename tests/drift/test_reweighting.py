@@ -140,6 +140,38 @@ def test_an_outcome_that_wanders_widens_the_interval_of_ordered_rows(rng):
     assert found.interval[1] - found.estimate == pytest.approx(1.645 * error, rel=0.35)
 
 
+@pytest.mark.parametrize("value", [0.1, 0, -3e37])
+def test_a_constant_outcome_of_ordered_rows(rng, value):
+    standard = Standard(Baseline.fit(draw(300, rng), SCHEMA.model_copy(update={"ordered": True})))
+    found = OutcomeModel(standard, np.full(300, value)).estimate(Ratio(standard, draw(100, rng)))
+    assert found.reference == found.estimate == value
+    assert found.interval == pytest.approx((value, value), rel=0.02, abs=0.02)
+
+
+def test_an_outcome_that_is_never_negative_stays_so(standard, rng):
+    model, window = (
+        OutcomeModel(standard, np.exp(3 * standard.baseline.values[:, 0])),
+        draw(500, rng),
+    )
+    window[:, 0] -= 1.5
+    assert model.estimate(Ratio(standard, window)).interval[0] >= 0
+
+
+def test_hundreds_of_categories_each_count(rng):
+    column = Column(name="shop", kind="categorical", categories=tuple(map(str, range(300))))
+    codes = rng.integers(300, size=(6000, 1)).astype(float)
+    standard = Standard(Baseline.fit(codes, Schema(columns=(column,))))
+    window = 2 * rng.integers(150, size=(2000, 1)) + (rng.random((2000, 1)) < 0.75)
+    model = OutcomeModel(standard, standard.baseline.values[:, 0] % 2)
+    found = model.estimate(Ratio(standard, window.astype(float)))
+    assert found.estimate == pytest.approx(np.mean(window % 2), abs=0.02)
+
+
+def test_rows_unlike_the_reference_are_told(standard, rng):
+    current = tilted(TILTS["smooth"], 1000, rng)
+    assert "not like the reference" in weigh(standard, current, current).warnings[0]
+
+
 def test_the_baselines_rows_are_found_again(rng):
     wide = pd.DataFrame(rng.normal(size=(120, 70))).add_prefix("x")
     schema = Schema(columns=tuple(Column(name=name, kind="numeric") for name in wide))

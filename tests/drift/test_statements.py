@@ -24,6 +24,7 @@ def statement(columns, before, now, unseen=()):
         ([0] * 9 + [5], [0] * 7 + [5] * 3, "above 0: 10% → 30%"),
         (EVEN[:10], [*EVEN[:10], *[NAN] * 10], "missing 0% → 50%"),
         (EVEN, [NAN], "missing 0% → 100%"),
+        (np.arange(1000), [*range(0, 1000, 10), *[-999] * 25], "below 0: 0% → 20%"),
         ([NAN], EVEN, "missing 100% → 0%"),
     ],
 )
@@ -54,7 +55,8 @@ def test_noise_beside_a_real_change_is_not_stated():
 
 def test_a_list():
     columns = [Column(name=f"c[{i}]", kind="numeric", part_of="c") for i in range(2)]
-    before = np.array([[1, 0], [-1, 0]])
+    before = np.tile([[1, 0], [-1, 0]], (500, 1))
     moved = statement(columns, before, 2 * before + [3, 4])
     assert moved == "mean vector moved by 5; spread 1 → 2"
-    assert statement(columns, before, [*before, *[[NAN, NAN]] * 2]) == "missing 0% → 50%"
+    assert statement(columns, before, [*before, *before * NAN]) == "missing 0% → 50%"
+    assert "moved by 0;" in statement(columns, before, [[1, 0], [1, 0], [-1, 0]])

@@ -107,6 +107,7 @@ def test_an_alarm_after_a_few_rows_blames_them(client):
     stream = pd.concat([orders(400, 7), orders(30, 8).assign(channel="kiosk")])
     (alarm,) = client.ingest("sudden", stream).alarms
     assert 400 <= alarm.blamed_rows[0] <= alarm.row < 410
+    assert "of the 50 current rows came after" in client.weights("sudden", stream).warnings[-1]
 
 
 @pytest.mark.parametrize(("sent", "retained"), [(0, 100), (49, 100), (500, 10)])
@@ -123,3 +124,5 @@ def test_outcomes_stay_with_their_rows_when_time_sorts_them(rng):
     assert np.array_equal(bundle.arrays["outcomes"], 2 * bundle.arrays["drift/values"])
     with pytest.raises(osdre.OsdreError, match='"y" must be known in at least 50'):
         fit(table.assign(y=table.x[:20]), outcome=["y"])
+    with pytest.raises(osdre.OsdreError, match="both --outcome and --numeric"):
+        fit(table, outcome=["x"], numeric=["x"])

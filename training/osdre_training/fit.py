@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -66,6 +67,12 @@ def fit(
                 code="too_few_rows",
             )
     outcomes = dict(read_outcome(tables["reference"], name) for name in _names(outcome))
+    typed = {"categorical": categorical, "numeric": numeric, "time": [time] if time else []}
+    for each, option in product(outcomes, typed):
+        if each.name in _names(typed[option]):
+            raise InputError(
+                f"column {quoted(each.name)} is given to both --outcome and --{option}; choose one"
+            )
     schema, notices = infer_schema(
         *tables.values(),
         ignore=[*_names(ignore), *(each.name for each in outcomes)],

@@ -63,15 +63,16 @@ def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> 
 
 
 def _blamed(drift: Drift, rows: pa.Table, model: Manifest) -> Table:
-    """The first few, in the columns that have moved most."""
-    plain = set(model.names)
-    names = [column.name for column in drift.columns if column.name in plain][:_SHOWN_CELLS]
-    columns = [
-        rows.column(i)
-        for i in locate(names, rows.column_names, known=[*model.names, *model.left_out])
-    ]
+    """The first few, in the columns that have moved and in those that may name a row."""
+    plain, header = set(model.names), [name.strip() for name in rows.column_names]
+    names = [column.name for column in drift.columns if column.change and column.name in plain]
+    names = [*names[:_SHOWN_CELLS], *[n for n in model.left_out if header.count(n) == 1][:2]]
+    names = names or [c.name for c in drift.columns if c.name in plain][:_SHOWN_CELLS]
+    columns = [rows.column(i) for i in locate(names, header, known=[*plain, *model.left_out])]
     table = Table("Row", *map(printable, names), box=box.SIMPLE_HEAD, pad_edge=False)
     for row in drift.blamed_rows[:_SHOWN_ROWS]:
         cells = (column[row].as_py() for column in columns)
-        table.add_row(str(row), *("" if cell is None else printable(str(cell)) for cell in cells))
+        table.add_row(
+            str(row), *("" if cell is None else printable(str(cell)[:80]) for cell in cells)
+        )
     return table

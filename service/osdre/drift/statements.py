@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 
 from osdre.arrays import Floats
 from osdre.drift.result import MIN_KL, ColumnDrift
@@ -17,6 +18,9 @@ _MAX_ROWS = 5000
 _BOTH_WAYS = 0.4
 """If mass has moved against the main direction by this share of it, the spread has changed."""
 
+_MOST = 0.7
+"""A clump outside the reference's range, such as -999, is the change if it is this much of it."""
+
 Sides = tuple[Floats, Floats]
 """The reference's values, and the current ones."""
 
@@ -30,6 +34,7 @@ def with_statements(
         if moved.kl > min(MIN_KL, _SHARE_OF_FIRST * columns[0].kl):
             positions = groups[moved.name]
             column = schema.columns[positions[0]]
+            change: str | None
             if column.part_of is None:
                 sides = reference[:, positions[0]], rows.values[:, positions[0]]
                 change = _of_column(column, sides, rows.unseen.get(column.name, []))
@@ -65,6 +70,13 @@ def _of_numbers(before: Floats, now: Floats) -> tuple[float, str]:
     low, median, high = np.array(
         [np.quantile(x, [0.1, 0.5, 0.9], method="lower") for x in (before, now)]
     ).T
+    for word, end, beyond in (
+        ("below", before[0], now[now < before[0]]),
+        ("above", before[-1], now[now > before[-1]]),
+    ):
+        share = len(beyond) / len(now)
+        if 0 < _MOST * moved <= share < 0.5 and stats.iqr(beyond) < np.abs(beyond - end).min():
+            return moved, f"{word} {_numbers(end)[0]}: {_shares(0, share)}"
     if back > _BOTH_WAYS * moved and (low[0] != low[1] or high[0] != high[1]):
         a, b, c, d = _numbers(low[0], high[0], low[1], high[1])
         return moved, f"middle 80%: {a} to {b} → {c} to {d}"
@@ -89,18 +101,19 @@ def _of_codes(
     return float(np.abs(np.diff(shares, axis=0)).sum() / 2), f"{name} {_shares(*shares[:, place])}"
 
 
-def _of_list(before: Floats, now: Floats) -> str:
+def _of_list(before: Floats, now: Floats) -> str | None:
     complete = [~np.isnan(side).any(axis=1) for side in (before, now)]
     gaps = [1 - float(rows.mean()) for rows in complete]
-    if max(gaps) < 1:
+    if min(rows.sum() for rows in complete) > 1:
         before, now = before[complete[0]], now[complete[1]]
-        radius, spread = (float(np.sqrt(side.var(axis=0).sum())) for side in (before, now))
-        move = float(np.linalg.norm(now.mean(axis=0) - before.mean(axis=0)))
+        radius, spread = (float(np.sqrt(side.var(axis=0, ddof=1).sum())) for side in (before, now))
+        luck = radius**2 / len(before) + spread**2 / len(now)
+        move = max(float(np.square(now.mean(axis=0) - before.mean(axis=0)).sum()) - luck, 0) ** 0.5
         if max(move, abs(spread - radius)) >= abs(gaps[1] - gaps[0]) * radius:
             return "mean vector moved by {:.2g}; spread {} → {}".format(
                 move, *_numbers(radius, spread)
             )
-    return f"missing {_shares(*gaps)}"
+    return f"missing {_shares(*gaps)}" if gaps[0] != gaps[1] else None
 
 
 def _sample(values: Floats) -> Floats:

@@ -14,8 +14,7 @@ from osdre.tables.limits import MAX_BODY_CELLS
 from osdre.tables.messages import quoted
 from osdre.tables.stacking import stack
 
-_MOST_ROWS, _LEAST_ROWS = 20_000, 200
-"""Of current traffic. An alarm can come a few rows after its change, and those are too few."""
+_MOST_ROWS = 20_000
 
 
 def weights_toward(
@@ -23,10 +22,9 @@ def weights_toward(
 ) -> Weights:
     """Unless `last_rows` says otherwise, an open alarm's change is where current traffic begins."""
     monitor, engine = monitors.get(name), monitors.engine(name)
-    if last_rows is None:
-        began = monitor.open_alarm.change_row if monitor.open_alarm else 0
-        last_rows = min(max(monitor.rows_seen - began, _LEAST_ROWS), _MOST_ROWS)
-    current = monitors.latest(name, min(last_rows, MAX_BODY_CELLS // len(engine.manifest.columns)))
+    changed = monitor.rows_seen - (monitor.open_alarm.change_row if monitor.open_alarm else 0)
+    wanted = last_rows or min(max(changed, MIN_CURRENT_ROWS), _MOST_ROWS)
+    current = monitors.latest(name, min(wanted, MAX_BODY_CELLS // len(engine.manifest.columns)))
     if monitors.get(name).version != engine.bundle.version:
         raise BusyError("the monitor has just changed its model; try again")
     if len(current) < MIN_CURRENT_ROWS:
@@ -36,20 +34,34 @@ def weights_toward(
             "retain_rows",
             code="too_few_rows",
         )
-    return engine.weights(read(engine), current)
+    result = engine.weights(read(engine), current)
+    if monitor.open_alarm and changed < len(current):
+        result.warnings.append(
+            f"only {changed:,} of the {len(current):,} current rows came after the alarm's change"
+        )
+    return result
 
 
 def rows_numbered(monitors: Monitors, name: str, numbers: Sequence[int]) -> pa.Table:
     """Retained rows, in the order of `numbers`."""
-    found: dict[int, pa.Table] = {}
-    while left := sorted(set(numbers) - found.keys()):
-        page = RowPage(after=left[0] - 1, limit=min(left[-1] + 1 - left[0], _MOST_ROWS))
-        table, shown, _ = monitors.rows(name, page)
-        if left[0] not in shown:
-            raise NotFoundError(
-                f"the monitor {quoted(name)} does not retain row {left[0]:,}; it keeps as many of "
-                "the latest rows as retain_rows says",
-                code="unknown_row",
-            )
-        found |= {row: table.take([shown.index(row)]) for row in left if row in shown}
+    found = retained_among(monitors, name, numbers)
+    if gone := [row for row in numbers if row not in found]:
+        raise NotFoundError(
+            f"the monitor {quoted(name)} does not retain row {max(gone):,}; it keeps as many of "
+            "the latest rows as retain_rows says",
+            code="unknown_row",
+        )
     return stack([found[row] for row in numbers]).combine_chunks()
+
+
+def retained_among(monitors: Monitors, name: str, numbers: Sequence[int]) -> dict[int, pa.Table]:
+    """Read from the latest back, since the oldest rows are forgotten first."""
+    found: dict[int, pa.Table] = {}
+    while left := set(numbers) - found.keys():
+        span = min(max(left) + 1 - min(left), _MOST_ROWS)
+        page = RowPage(after=max(left) + 1, limit=span, order="desc")
+        table, shown, _ = monitors.rows(name, page)
+        if max(left) not in shown:
+            break
+        found |= {row: table.take([shown.index(row)]) for row in left if row in shown}
+    return found

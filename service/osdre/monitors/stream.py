@@ -14,6 +14,7 @@ from osdre.drift.online.detector import BLOCK_ROWS, unsupported_rate
 from osdre.drift.online.watch import Watch
 from osdre.drift.result import ColumnDrift
 from osdre.drift.reweighting.ratio import MAX_BLAMED_ROWS
+from osdre.drift.window import window_drift
 from osdre.engine import Engine
 from osdre.errors import TooLargeError
 from osdre.monitors.batch import Batch, as_datetime
@@ -139,7 +140,9 @@ class Stream:
             return False
         kl, p_value = window.kl, window.p_value
         if start != window.start_row or kl is None or p_value is None:
-            pooled = self._engine.drift(self._rows(start, end).bound(self._engine.manifest))
+            schema = self._engine.manifest
+            rows = self._rows(start, end).bound(schema)
+            pooled = window_drift(self._engine.baseline, schema, rows)
             kl, p_value = pooled.kl, pooled.p_value
         return p_value > _NORMAL_P_VALUE or kl < state.settings.min_kl / 2
 

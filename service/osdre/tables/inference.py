@@ -2,21 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from osdre.errors import InputError, OsdreError, TooLargeError
+from osdre.errors import InputError, TooLargeError
 from osdre.tables import bookkeeping, lists
 from osdre.tables.binding import pick
 from osdre.tables.categories import Labelled, most_frequent_first
 from osdre.tables.cells import is_number, is_opaque, share_matching, simplify
 from osdre.tables.limits import MAX_CATEGORIES, check_columns
-from osdre.tables.messages import listed, quoted
+from osdre.tables.messages import listed, quoted, within
 from osdre.tables.names import fold, locate
 from osdre.tables.numeric import NUMBER_OR_INFINITY, to_numbers
 from osdre.tables.schema import Column, Schema
@@ -187,7 +186,7 @@ def _with_target(
     """Check the target against the columns, and add its categories to theirs."""
     schema = Schema(columns=tuple(columns), left_out=tuple(left_out))
     in_reference, merged = pick(reference, schema), list(columns)
-    with _in_target():
+    with within("the target"):
         for name, (own, cells) in pick(target, schema).items():
             column = columns[own[0]]
             if name == column.part_of:
@@ -201,11 +200,3 @@ def _with_target(
                 first, second = (Labelled.of(simplify(name, side)).counts() for side in sides)
                 merged[own[0]] = _categorical(name, first + second)
     return merged
-
-
-@contextmanager
-def _in_target() -> Iterator[None]:
-    try:
-        yield
-    except OsdreError as error:
-        raise type(error)(f"in the target, {error}", code=error.code) from error

@@ -49,3 +49,12 @@ def reading(what: str, remedy: str) -> Iterator[None]:
         words = "".join(c if c.isprintable() else " " for c in str(error)[:_CAUSE_CHARACTERS])
         cause = " ".join(words.split()).rstrip(".") or type(error).__name__
         raise UnreadableError(f"{what} cannot be read ({cause}); {remedy}") from error
+
+
+@contextmanager
+def within(table: str) -> Iterator[None]:
+    """Say which of several tables an error is about."""
+    try:
+        yield
+    except OsdreError as error:
+        raise type(error)(f"in {table}, {error}", code=error.code) from error

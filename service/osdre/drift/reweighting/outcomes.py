@@ -26,8 +26,10 @@ class OutcomeModel:
         self._ordered = standard.baseline.ordered
         self._known = np.flatnonzero(~np.isnan(values))
         rows, values = standard.rows.take(self._known), values[self._known]
-        self._mean, self._scale = float(values.mean()), float(values.std()) or 1.0
-        self._range = (0, 1) if np.isin(values, (0, 1)).all() else (-np.inf, np.inf)
+        self._mean = float(np.clip(values.mean(), values.min(), values.max()))
+        self._scale = float(values.std()) if np.ptp(values) else abs(self._mean) or 1.0
+        is_binary = np.isin(values, (0, 1)).all()
+        self._range = 0 if values.min() >= 0 else -np.inf, 1 if is_binary else np.inf
         response = (values - self._mean) / self._scale
         self._regression = Regression.fit(standard.baseline, rows, response, NORMAL)
         self._design = self._regression.design(rows)
@@ -53,7 +55,7 @@ class OutcomeModel:
     def _dependence(self, rows: int) -> float:
         """How much more the mean residual of so many neighbours varies than that of strangers."""
         residuals = self._residuals
-        if not self._ordered or not residuals.any():
+        if not self._ordered or not residuals.var():
             return 1.0
         length = min(rows, len(residuals) // _STRETCHES)
         means = residuals[: len(residuals) // length * length].reshape(-1, length).mean(axis=1)

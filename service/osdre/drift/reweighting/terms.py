@@ -11,7 +11,8 @@ from osdre.drift.reweighting.view import View
 _DETAILED = 8
 """Columns that get fine terms, of those whose levels tell the most."""
 _KNOTS = 24
-_MAX_CATEGORIES = 64
+_MAX_CATEGORIES, _MIN_CATEGORY_ROWS = 512, 4
+"""The cost of a fit grows with the cube of the first."""
 _MAX_PAIRS = 16
 _MARGIN = 4
 """Above the 2 ln(candidates) that a squared z-score reaches by chance."""
@@ -121,9 +122,11 @@ def _best_cut(view: View, column: int, response: Floats) -> Term:
 
 
 def _categories(view: View, column: int) -> Term:
-    levels, counts = np.unique(view.levels[column], return_counts=True)
-    common = levels[np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES], None]
-    return lambda view: view.levels[column] == common
+    """New categories and gaps are among the coarse terms."""
+    codes, counts = np.unique(view.values[column][view.values[column] >= 0], return_counts=True)
+    count = min(_MAX_CATEGORIES, int(np.sum(counts >= _MIN_CATEGORY_ROWS)))
+    common = codes[np.argsort(-counts, kind="stable")[:count], None]
+    return lambda view: view.values[column] == common
 
 
 def _product(view: View, first: Term, second: Term) -> Term:

@@ -17,6 +17,8 @@ _REFERENCE_PER_ROW = 8
 """Weights are asked for seldom, and are worth more time than a window is."""
 _FEW_EFFECTIVE = 0.05
 """Of the weighted rows."""
+_UNLIKE = 0.2
+"""How far from 1 their mean weight may lie, beyond its sampling error."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,12 @@ def weigh(standard: Standard, rows: Floats, current: Floats) -> Weights:
         warnings.append(
             f"the {len(rows):,} weighted rows count for only {effective:,.0f}, so what is fitted "
             "with these weights will be noisy"
+        )
+    mean, error = float(weights.mean()), ratio.at_reference.std() / np.sqrt(len(rows))
+    if abs(mean - 1) > _UNLIKE + 3 * error:
+        warnings.append(
+            f"the mean weight is {mean:.3g} and not 1, so these rows are not like the reference, "
+            "and weighted they may not be like current traffic"
         )
     return Weights(
         weights=weights,

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from osdre.drift.result import ColumnDrift
 from osdre.errors import NotFoundError
+from osdre.monitors.queries import retained_among
 from osdre.monitors.service import Monitors
 from osdre.records import Alarm, Page, Window
 from osdre.tables.messages import quoted
@@ -19,7 +20,6 @@ _MAX_COLUMNS = 30
 """A model may have thousands, and those that moved come first."""
 _MAX_LETTERS = 200
 _LIST_HEAD = 3
-_PAGE_ROWS = 10_000
 
 
 class ListCell(BaseModel, frozen=True):
@@ -45,7 +45,7 @@ def blame(monitors: Monitors, name: str, kind: Kind, row: int) -> Blame:
     record = _record(monitors, name, kind, row)
     window = record if isinstance(record, Window) else _window_of(monitors, name, row)
     moved = _moved(record)
-    found = _retained(monitors, name, record.blamed_rows)
+    found = retained_among(monitors, name, record.blamed_rows)
     stored = next(iter(found.values())).column_names if found else []
     first = [column.name for column in moved if column.name in stored]
     columns = list(dict.fromkeys([*first, *stored]))[:_MAX_COLUMNS]
@@ -84,18 +84,6 @@ def _moved(record: Window | Alarm) -> list[ColumnDrift]:
     if isinstance(record, Window) and not record.drifted:
         return []  # what leads in such a window is noise
     return [column for column in record.columns if column.change]
-
-
-def _retained(monitors: Monitors, name: str, numbers: Sequence[int]) -> dict[int, pa.Table]:
-    """Read from the latest back, since the oldest rows are forgotten first."""
-    found: dict[int, pa.Table] = {}
-    while left := set(numbers) - found.keys():
-        span = min(max(left) + 1 - min(left), _PAGE_ROWS)
-        table, shown, _ = monitors.rows(name, Page(after=max(left) + 1, limit=span, order="desc"))
-        if max(left) not in shown:
-            break
-        found |= {row: table.take([shown.index(row)]) for row in left if row in shown}
-    return found
 
 
 def _cell(row: pa.Table, column: str) -> Cell:
