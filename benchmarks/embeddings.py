@@ -119,15 +119,18 @@ def main() -> None:
     parser.add_argument("embeddings", type=Path)
     parser.add_argument("--reference", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", choices=["mnist", "sentences"])
     options = parser.parse_args()
     texts = pd.read_parquet(options.embeddings)
     vectors = np.stack(texts["embedding"])
     if options.part == "training":
         training(vectors, options.seed)
         return
-    mnist = np.load(data_file("mnist.npz"))
-    compare("MNIST", mnist["x_train"] / np.float32(255), mnist["y_train"], False, options)
-    compare("Sentences", vectors, texts["topic"].to_numpy(), True, options)
+    if options.only != "sentences":
+        mnist = np.load(data_file("mnist.npz"))
+        compare("MNIST", mnist["x_train"] / np.float32(255), mnist["y_train"], False, options)
+    if options.only != "mnist":
+        compare("Sentences", vectors, texts["topic"].to_numpy(), True, options)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import osdre
@@ -24,6 +25,17 @@ def test_a_bundle_of_format_1(rng):
     assert scores.percentile == pytest.approx([100 * 493 / 600])
     assert not model.drift(example.orders(300, rng)).drifted
     assert model.drift(example.orders(300, rng, drift=1)).columns[0].name == "amount"
+
+
+def test_a_bundle_of_format_1_with_a_list_and_an_outcome():
+    rng = np.random.default_rng(1)
+    topic = rng.random(200) < 0.7
+    vectors = (rng.normal(size=(200, 66)) + topic[:, None]).round(1)
+    rows = {"v": vectors, "shop": rng.choice(["a", "b"], 200)}
+    drift = osdre.load(FIXTURES / "bundle-1-list-outcome").drift(rows)
+    assert [column.name for column in drift.columns] == ["v", "shop"]
+    assert np.log10(drift.p_value) == pytest.approx(-7.37, abs=0.3)
+    assert drift.outcomes["won"].estimate == pytest.approx(topic.mean(), abs=0.05)
 
 
 def test_a_store_of_schema_1(rng, tmp_path):

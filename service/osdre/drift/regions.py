@@ -29,7 +29,8 @@ _TILTS = np.geomspace(0.02, 4, 40, dtype=np.float32)
 class Regions:
     """Soft clusters of the directions in which rows lie, within each block of components.
 
-    The fit draws no random numbers, so a bundle need not keep it.
+    The fit draws no random numbers, so a bundle need not keep it. Stored calibrations rest on it,
+    though: a change to the fit needs a new bundle format.
     """
 
     def __init__(self, reference: Floats, blocks: Sequence[Ints], spreads: Floats) -> None:
