@@ -15,6 +15,8 @@ _SHARE_OF_FIRST = 0.25
 """A column with less of the first one's KL, and under `MIN_KL`, has mostly noise to state."""
 _MAX_ROWS = 5000
 """Of a list column, for the mean of its vectors."""
+_CUTS = 500
+"""Of each side, at which their shares are compared."""
 _BOTH_WAYS = 0.4
 """If mass has moved against the main direction by this share of it, the spread has changed."""
 
@@ -64,7 +66,7 @@ def _of_numbers(before: Floats, now: Floats) -> tuple[float, str]:
     def above(cuts: Floats) -> Floats:
         return np.array([1 - x.searchsorted(cuts, "right") / len(x) for x in (before, now)])
 
-    cuts = np.union1d(before, now)
+    cuts = np.union1d(_sample(before, _CUTS), _sample(now, _CUTS))
     rise = np.diff(above(cuts), axis=0)[0]
     back, moved = sorted([float(rise.max()), float(-rise.min())])
     low, median, high = np.array(
@@ -116,8 +118,8 @@ def _of_list(before: Floats, now: Floats) -> str | None:
     return f"missing {_shares(*gaps)}" if gaps[0] != gaps[1] else None
 
 
-def _sample(values: Floats) -> Floats:
-    return values[:: -(-len(values) // _MAX_ROWS)]
+def _sample(values: Floats, most: int = _MAX_ROWS) -> Floats:
+    return values[:: -(-len(values) // most)]
 
 
 def _numbers(*numbers: float) -> list[str]:
