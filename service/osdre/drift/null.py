@@ -35,6 +35,9 @@ _ROWS_PER_STRETCH = 5
 _CROWDING_LEAD = 0.7
 """In a wide table most changes are of its mixture. With this head start, on the signs' common
 scale, crowding gets about three quarters of the false alarms, and so most of the power."""
+_CROWDING_TAIL = 0.6
+"""The least scale of its exponential tail. A sum over many regions has a narrow bulk, from which a
+fitted tail comes out too short: far out, one region's 0.7 z²/2 decides."""
 _SHARES = np.linspace(0, 1 - _TAIL, 18)
 
 
@@ -183,6 +186,8 @@ def _summarise(windows: list[Signs]) -> tuple[Floats, Floats, Floats, Floats, fl
     evidence = ((statistics - centre) / scale).max(axis=1)
     quantiles = np.quantile(evidence, _SHARES)
     excess = np.maximum(evidence - quantiles[-1], 0).mean() / _TAIL
+    if windows[0].crowding is not None:
+        excess = max(excess, _CROWDING_TAIL / scale[-1])
     return column_noise, centre, scale, quantiles, max(excess, 0.2)
 
 
