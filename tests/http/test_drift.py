@@ -16,6 +16,7 @@ def test_the_route_gives_the_python_apis_answer(http, model, rng):
         "drifted",
         "columns",
         "warnings",
+        "blamed_rows",
     ]
     assert answer["kl"] == pytest.approx(model.drift(window).kl)
     assert [column["name"] for column in answer["columns"][:2]] == ["amount", "channel"]
