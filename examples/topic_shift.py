@@ -1,6 +1,6 @@
 """Find a shift of topic in text, from its sentence embeddings.
 
-    pip install 'osdre[train]' sentence-transformers
+    pip install '.[train]' sentence-transformers
     apt-get install wordnet-base
     python examples/topic_shift.py
 
