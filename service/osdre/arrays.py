@@ -1,5 +1,6 @@
 """Array types, and the mapping between fitted dataclasses and a bundle's named arrays."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar, get_type_hints
@@ -13,6 +14,11 @@ Bools = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
 
 Fitted = TypeVar("Fitted")
+
+
+def strided(rows: Floats, most: int) -> Floats:
+    """At most so many of the rows, evenly spaced."""
+    return rows[:: math.ceil(len(rows) / most)]
 
 
 def flatten(fitted: Any, prefix: str) -> Arrays:

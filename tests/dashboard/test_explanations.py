@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from osdre import example
 from osdre_training import fit
-from tests.dashboard.browser import MARKUP, chromium, feed, watching, windows
+from tests.dashboard.browser import MARKUP, feed, watching, windows
 from tests.processes import serving, wait_for
 from tests.tools import ROOT
 
@@ -28,12 +28,6 @@ def reviews(rows, rng, *, size=0, shift=0, text="plain"):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def reference():
     table = reviews(1000, np.random.default_rng(1))
     size = table["size"].to_numpy()
@@ -48,12 +42,6 @@ def server(browser, reference, tmp_path_factory):
     fit(reference, outcome=[SHARE, MEAN], steps=20, progress=False).save(folder / "reviews")
     with serving("serve", "--models", folder) as running:
         yield running
-
-
-@pytest.fixture
-def page(browser, server):
-    with watching(browser, server) as page:
-        yield page
 
 
 def shown_rows(page):

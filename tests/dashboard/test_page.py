@@ -11,17 +11,11 @@ from playwright.sync_api import expect
 from osdre import example
 from osdre.model.bundle import Bundle
 from osdre.tables.schema import Column
-from tests.dashboard.browser import MARKUP, chromium, feed, watching, windows
+from tests.dashboard.browser import MARKUP, feed, watching, windows
 from tests.processes import run, serving, wait_for
 
 COLUMNS = ["<script>alert(1)</script>", "two\nlines", "__proto__", f"\"'{MARKUP}", "a&b=c#d %41"]
 CATEGORIES = (MARKUP, "say \"hi\"\nand 'bye'", "missing")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
@@ -53,12 +47,6 @@ def server(running):
     for monitor in running.http.get("/v1/monitors").json()["monitors"]:
         running.http.delete(f"/v1/monitors/{quote(monitor['name'])}").raise_for_status()
     return running
-
-
-@pytest.fixture
-def page(browser, server):
-    with watching(browser, server) as page:
-        yield page
 
 
 def drifting(rng):

@@ -13,7 +13,7 @@ from osdre.errors import InputError
 from osdre.tables import bind, infer_schema, read_times
 from osdre.tables.inference import infer_column, is_read_as_list
 from osdre.tables.messages import listed, quoted
-from osdre.tables.names import locate
+from osdre.tables.names import locate_one
 from osdre.tables.schema import Column, Schema
 
 MIN_ROWS = 100
@@ -110,18 +110,13 @@ class Groups:
 def _found(table: pa.Table, names: Sequence[str]) -> list[str]:
     """The names as the table spells them, each once."""
     header = [name.strip() for name in table.column_names]
-    return list(dict.fromkeys(header[_position(table, name.strip())] for name in names))
-
-
-def _position(table: pa.Table, name: str) -> int:
-    header = [name.strip() for name in table.column_names]
-    return locate([name], header, known=header if name in header else ())[0]
+    return list(dict.fromkeys(header[locate_one(name, header)] for name in names))
 
 
 def _typed(table: pa.Table, name: str, categorical: bool, numeric: bool) -> Column:
     """As in training, except that a column of numbers is kept however much it looks like a
     counter: it was asked for by name."""
-    alone = table.select([_position(table, name)])
+    alone = table.select([locate_one(name, table.column_names)])
     declared = "categorical" if categorical else "numeric" if numeric else None
     if is_read_as_list(name, alone.column(0), declared):
         raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 from scipy.special import logsumexp, softmax
 
-from osdre.arrays import Floats, Ints
+from osdre.arrays import Floats, Ints, strided
 from osdre.drift.linear import effective_size
 
 _COUNTS = (4, 6, 8, 10, 12, 16, 24, 32)
@@ -38,7 +38,7 @@ class Regions:
         self._middle = reference.mean(axis=0)
         # Halfway to their own scales: leading components say most about kinds, but not all.
         self._weights = np.sqrt(spreads).astype(np.float32)
-        sample = reference[:: -(-len(reference) // _FIT_ROWS)]
+        sample = strided(reference, _FIT_ROWS)
         counts = [count for count in _COUNTS if count * _ROWS_PER_REGION <= len(sample)]
         self._divisions = [
             (block, *_divide(self._directions(sample, block), count))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from osdre.arrays import Floats
+from osdre.arrays import Floats, strided
 from osdre.drift.result import MIN_KL, ColumnDrift
 from osdre.tables.messages import listed, quoted
 from osdre.tables.schema import UNSEEN, Column, Rows, Schema
@@ -41,7 +41,8 @@ def with_statements(
                 sides = reference[:, positions[0]], rows.values[:, positions[0]]
                 change = _of_column(column, sides, rows.unseen.get(column.name, []))
             else:
-                change = _of_list(*(_sample(x)[:, positions] for x in (reference, rows.values)))
+                vectors = (strided(x, _MAX_ROWS)[:, positions] for x in (reference, rows.values))
+                change = _of_list(*vectors)
             stated[rank] = moved.model_copy(update={"change": change})
     return stated
 
@@ -66,7 +67,7 @@ def _of_numbers(before: Floats, now: Floats) -> tuple[float, str]:
     def above(cuts: Floats) -> Floats:
         return np.array([1 - x.searchsorted(cuts, "right") / len(x) for x in (before, now)])
 
-    cuts = np.union1d(_sample(before, _CUTS), _sample(now, _CUTS))
+    cuts = np.union1d(strided(before, _CUTS), strided(now, _CUTS))
     rise = np.diff(above(cuts), axis=0)[0]
     back, moved = sorted([float(rise.max()), float(-rise.min())])
     low, median, high = np.array(
@@ -116,10 +117,6 @@ def _of_list(before: Floats, now: Floats) -> str | None:
                 move, *_numbers(radius, spread)
             )
     return f"missing {_shares(*gaps)}" if gaps[0] != gaps[1] else None
-
-
-def _sample(values: Floats, most: int = _MAX_ROWS) -> Floats:
-    return values[:: -(-len(values) // most)]
 
 
 def _numbers(*numbers: float) -> list[str]:

@@ -52,6 +52,12 @@ def locate(wanted: Sequence[str], header: Sequence[str], *, known: Sequence[str]
     return found
 
 
+def locate_one(name: str, header: Sequence[str]) -> int:
+    """The position of a column that the user has named. Its exact spelling wins."""
+    name, header = name.strip(), [each.strip() for each in header]
+    return locate([name], header, known=header if name in header else ())[0]
+
+
 def by_position(count: int, schema: Schema | None) -> list[str]:
     """Names for columns that came without any."""
     if schema is None:

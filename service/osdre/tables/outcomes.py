@@ -9,7 +9,7 @@ from osdre.errors import InputError
 from osdre.tables.categories import Labelled
 from osdre.tables.cells import is_number, is_opaque, share_matching, simplify
 from osdre.tables.messages import listed, quoted
-from osdre.tables.names import locate
+from osdre.tables.names import locate_one
 from osdre.tables.numeric import NUMBER_OR_INFINITY, to_numbers
 
 _YES = {"true", "yes", "y", "t"}
@@ -24,9 +24,8 @@ class Outcome(BaseModel, frozen=True):
 
 def read_outcome(table: pa.Table, name: str) -> tuple[Outcome, Floats]:
     """Numbers as they are, and of two labels 1 for the later in the alphabet. NaN is unknown."""
-    header = [name.strip() for name in table.column_names]
-    (position,) = locate([name.strip()], header, known=header if name.strip() in header else ())
-    name, column = header[position], table.column(position)
+    position = locate_one(name, table.column_names)
+    name, column = table.column_names[position].strip(), table.column(position)
     if is_opaque(column.type):
         raise _neither(name, "it holds lists or objects")
     cells = simplify(name, column)

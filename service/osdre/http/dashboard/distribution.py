@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from osdre.arrays import Floats, Ints
+from osdre.arrays import Floats, Ints, strided
 from osdre.tables.schema import UNSEEN, Column
 
 _MAX_BARS = 10
@@ -96,7 +96,7 @@ def compare(
 
 def compare_lists(name: str, reference: Floats, current: Floats) -> Distribution:
     """Of (rows, elements) sides. A list with a missing element counts as missing."""
-    reference = reference[:: math.ceil(len(reference) / _MAX_VECTORS)]
+    reference = strided(reference, _MAX_VECTORS)
     complete = reference[~np.isnan(reference).any(axis=1)]
     with np.errstate(over="ignore"):
         mean = (complete / len(complete)).sum(axis=0)
