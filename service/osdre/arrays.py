@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
@@ -33,11 +33,11 @@ def flatten(fitted: Any, prefix: str) -> Arrays:
 
 
 def restore(kind: type[Fitted], arrays: Mapping[str, Any], prefix: str) -> Fitted:
-    """Undo `flatten`."""
+    """Undo `flatten`. A field with a default factory may be absent, as it is in older bundles."""
     if not is_dataclass(kind):
         value: Fitted = arrays[prefix].item() if kind in (bool, int, float) else arrays[prefix]
         return value
     hints = get_type_hints(kind)
-    return kind(
-        **{f.name: restore(hints[f.name], arrays, f"{prefix}/{f.name}") for f in fields(kind)}
-    )
+    stored = {path.removeprefix(f"{prefix}/").partition("/")[0] for path in arrays}
+    names = [f.name for f in fields(kind) if f.default_factory is MISSING or f.name in stored]
+    return kind(**{name: restore(hints[name], arrays, f"{prefix}/{name}") for name in names})

@@ -4,9 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from osdre.arrays import flatten, restore
 from osdre.drift.baseline import Baseline
 from osdre.drift.changepoints.find import find_changepoints
 from osdre.drift.online.blame import blame
+from osdre.drift.reweighting.view import Standard
+from osdre.drift.reweighting.weights import weigh
 from osdre.drift.window import window_drift
 from osdre.tables import as_table, bind, infer_schema
 
@@ -74,6 +77,28 @@ def test_a_change_point_names_the_list(rng):
     (point,) = find_changepoints(table).changepoints
     assert point.row == pytest.approx(600, abs=15)
     assert [column.name for column in point.columns] == ["emb"]
+
+
+def test_a_change_point_between_short_segments_has_its_kl(rng):
+    table = pa.concat_tables([texts(300, rng), texts(300, rng, share=0.7)])
+    (point,) = find_changepoints(table).changepoints
+    assert point.kl == pytest.approx(0.7 * np.log(0.7 / 0.1) + 0.3 * np.log(0.3 / 0.9), abs=0.5)
+
+
+@pytest.mark.parametrize("rows", [200, 1000])
+def test_the_rows_that_fitted_the_components_pass_for_any_others(rows, rng):
+    fitted = Fitted(table := texts(rows, rng))
+    values = bind(table, fitted.schema).values
+    spare = np.setdiff1d(np.arange(rows), fitted.baseline.rows_among(values, seed=0))
+    fitted.baseline = restore(Baseline, flatten(fitted.baseline, "drift"), "drift")
+    for own in (table, table.take(spare)):
+        assert fitted.drift(own).p_value > 0.05
+
+    # Rows that lie far from every topic look strange, and no spare row would.
+    current = bind(texts(1000, rng), fitted.schema).values
+    current[:500, 1:-1] += rng.normal(scale=0.5, size=(500, WIDTH))
+    weights = weigh(Standard(fitted.baseline), values.round(5), current).weights
+    assert np.median(weights[spare]) == pytest.approx(np.median(np.delete(weights, spare)), rel=0.3)
 
 
 def test_a_short_list_can_move_while_none_of_its_elements_does(rng):

@@ -48,6 +48,7 @@ class Baseline:
         if len(values) - spare < _MIN_ROWS[schema.ordered]:
             spare = min(spare, max(len(values) - _MIN_ROWS[schema.ordered], _MIN_SPARE_ROWS))
         encoder = Encoder.fit(values[spare:], numeric, values[:spare], schema.lists.values())
+        encoder = encoder.remembering(values[spare:], values[:spare])
         rows = encoder.of_reference(values[spare:])
         features = Features.fit(rows, encoder.levels, rng)
         reference = Reference(rows, features, encoder.levels)

@@ -1,7 +1,7 @@
 """Φ: fixed features of a row, in whose means a change of distribution shows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -14,6 +14,7 @@ from osdre.drift.clusters import find_modes, landmarks
 from osdre.drift.components import block_axes, reduced_blocks
 from osdre.drift.levels import Levels, as_if_new
 from osdre.drift.linear import inverse_root
+from osdre.drift.spare import SpareRows
 from osdre.tables.scores import NormalScores
 
 SCORE_LIMIT = 8.0
@@ -52,6 +53,7 @@ class Encoder:
     """(numeric columns, components), scaled to unit variance. Empty unless the table is wide."""
     residual: Floats
     """The mean and the spread of the log of what those components leave out."""
+    spare: SpareRows = field(default_factory=SpareRows)
 
     @classmethod
     def fit(
@@ -74,6 +76,15 @@ class Encoder:
         moments = np.array([residual.mean(), residual.std() + 1e-3])
         return cls(scores, constant, levels, axes, moments)
 
+    def remembering(self, values: Floats, spare: Floats) -> Self:
+        """An encoder that shows the `spare` rows of its fit as it would if they were new."""
+        if not (blocks := reduced_blocks(self.axes)):
+            return self
+        own, others = (
+            self._coordinates(self.scores(x[:, self.levels.numeric])) for x in (spare, values)
+        )
+        return replace(self, spare=SpareRows.of(own, others, np.concatenate(blocks)))
+
     def of_reference(self, values: Floats) -> Encoded:
         values, categorical = values.copy(), ~self.levels.numeric
         values[:, categorical] = as_if_new(values[:, categorical])
@@ -92,12 +103,18 @@ class Encoder:
         return self.of_scores(values, self.scores(values[:, self.levels.numeric]))
 
     def of_scores(self, values: Floats, scores: Floats) -> Encoded:
+        z = self._coordinates(scores)
+        if self.axes.size:
+            z = _clip(self.spare.as_if_new(z))
+        return Encoded(z, self.levels(values, scores))
+
+    def _coordinates(self, scores: Floats) -> Floats:
         z = _clip(scores)
         z[:, self.constant] *= np.abs(z[:, self.constant]) > _ROUNDING
-        if self.axes.size:
-            residual = (_log_residual(z, self.axes) - self.residual[0]) / self.residual[1]
-            z = _clip(np.c_[z @ self.axes, residual])
-        return Encoded(z, self.levels(values, scores))
+        if not self.axes.size:
+            return z
+        residual = (_log_residual(z, self.axes) - self.residual[0]) / self.residual[1]
+        return np.asarray(np.c_[z @ self.axes, residual])
 
 
 @dataclass(frozen=True)

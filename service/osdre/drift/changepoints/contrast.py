@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
-from osdre.drift.changepoints.segment import fit_features
-from osdre.drift.features import Encoded, Features
+from osdre.drift.changepoints.segment import component_rows
+from osdre.drift.features import Encoded, Encoder, Features
 from osdre.drift.levels import Levels
 from osdre.drift.linear import effective_size
 from osdre.drift.lists import ListReference
@@ -36,8 +36,13 @@ def contrast(
     rng = np.random.default_rng(0)
     most = min(_MAX_ROWS, _MAX_CELLS // len(numeric))
     first, second = (rng.permutation(len(side))[:most] for side in (before, after))
-    encoder, features = fit_features(before[first], numeric, rng, lists)
-    reference = Reference(encoder(before[first]), features, encoder.levels)
+    # Principal components fit their own rows too well, so those take no part in the comparison.
+    i, j = (min(len(side) // 4, component_rows(numeric) // 2) for side in (first, second))
+    spare, first, second = np.r_[before[first[:i]], after[second[:j]]], first[i:], second[j:]
+    encoder = Encoder.fit(before[first], numeric, spare, lists)
+    earlier = encoder(before[first])
+    features = Features.fit(earlier, encoder.levels, rng)
+    reference = Reference(earlier, features, encoder.levels)
     window = encoder(after[second])
     phi = features(window)
     kl = reference.joint_kl(window, phi).kl

@@ -4,7 +4,7 @@ Fitting anew for each segment keeps a large change elsewhere from hiding a small
 takes no notice of the rows' order, so a permutation test on these features stays valid.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from osdre.drift.features import Encoder, Features
 
 _FIT_ROWS = 2000
 _COMPONENT_ROWS = 300
-"""Enough for the leading principal components of a wide table, whose cost is cubic in this."""
 _CHUNK_CELLS = 100_000
 """Φ is made for this much of the table at a time, and never held for all rows."""
 _VARIANCE_FLOOR = 1e-3
@@ -31,7 +30,8 @@ class Segment:
     def __init__(self, values: Floats, numeric: Bools, rng: np.random.Generator) -> None:
         self.values, self._numeric = values, numeric
         sample = values[rng.choice(len(values), min(len(values), _FIT_ROWS), replace=False)]
-        self._encoder, self._features = fit_features(sample, numeric, rng)
+        self._encoder = Encoder.fit(sample, numeric, sample[: component_rows(numeric)])
+        self._features = Features.fit(self._encoder(sample), self._encoder.levels, rng)
         self._low, self._middle, self._high = _ranges(sample[:, numeric])
         self._pairs = _mixed_pairs(numeric)
         self._halfway = np.zeros(len(numeric))  # the code of a column's most frequent category
@@ -82,13 +82,9 @@ class Segment:
         ]
 
 
-def fit_features(
-    sample: Floats, numeric: Bools, rng: np.random.Generator, lists: Iterable[Sequence[int]] = ()
-) -> tuple[Encoder, Features]:
-    """The encoding and the features of some rows, which must be in random order."""
-    spare = sample[: _COMPONENT_ROWS * (numeric.sum() > WIDE)]
-    encoder = Encoder.fit(sample, numeric, spare, lists)
-    return encoder, Features.fit(encoder(sample), encoder.levels, rng)
+def component_rows(numeric: Bools) -> int:
+    """Enough for the leading principal components of a wide table, whose cost is cubic in this."""
+    return _COMPONENT_ROWS if numeric.sum() > WIDE else 0
 
 
 def _mixed_pairs(numeric: Bools) -> Ints:
