@@ -53,8 +53,9 @@ def test_a_product_and_its_price_are_not_duplicates(rng):
 @pytest.mark.parametrize("cell", ["oops", "inf"])
 def test_one_bad_cell_is_named(rng, cell):
     x = [*map(str, rng.normal(size=199)), cell]
-    with pytest.raises(InputError, match=f'column "x", row 199: "{cell}"'):
+    with pytest.raises(InputError, match=f'column "x", row 199: "{cell}"') as refusal:
         mi({"x": x, "y": rng.normal(size=200)})
+    assert "--ignore" not in str(refusal.value)
 
 
 def test_a_table_drawn_with_the_same_seed_is_split_at_random():

@@ -1,5 +1,6 @@
 """Two named groups of a table's columns, as one matrix."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,8 @@ from osdre.tables.names import locate_one
 from osdre.tables.schema import Column, Schema
 
 MIN_ROWS = 100
+_IGNORE = re.compile(r'(pass )?--ignore ".*"$')
+"""A remedy in training's messages. Here only the named columns are read."""
 """Fewer leave too little to train on, to choose a step by and to value."""
 _MAX_LEVELS = 50
 """A number with more distinct values stands for a quantity that varies continuously."""
@@ -61,9 +64,13 @@ class Groups:
                 f"{len(table)}",
                 code="too_few_rows",
             )
-        columns = [
-            _typed(table, name, name in as_categories, name in as_numbers) for name in xs + ys
-        ]
+        try:
+            columns = [
+                _typed(table, name, name in as_categories, name in as_numbers) for name in xs + ys
+            ]
+        except InputError as error:
+            message = _IGNORE.sub("leave the column out", str(error))
+            raise type(error)(message, code=error.code) from error
         others = {name.strip() for name in table.column_names} - {*xs, *ys}
         schema = Schema(
             columns=tuple(columns), left_out=tuple(others), ordered=ordered or time is not None
