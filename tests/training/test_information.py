@@ -20,6 +20,12 @@ def test_normal_columns_in_any_units(rng):
     assert (result.method, result.held_out_rows, result.warnings) == ("bound", 1800, [])
 
 
+def test_a_support_with_sharp_edges(rng):
+    x, noise = rng.random((2, 4000))
+    result = mi({"x": x, "y": (3 * x + 0.3 * noise) % 1}, steps=300)
+    assert result.mi == pytest.approx(-np.log(0.3), rel=0.2)
+
+
 def test_the_path_reaches_what_shuffled_rows_cannot(rng):
     x, noise = rng.normal(size=(2, 5000, 12))
     names = [f"x{i}" for i in range(24)]

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +24,8 @@ from osdre_training.shuffles import JointSource, ShuffledSource
 from osdre_training.sources import Ties
 from osdre_training.train import own_torch_state, progress_bar
 
+_Ends = tuple[ShuffledSource, JointSource]
+
 _PATH_PAIRS = 256
 """For each step of the second round. The noise of smaller batches leaves large figures low."""
 _CLASSIFIER_PAIRS = 512
@@ -43,41 +46,58 @@ class _NoTimeScore(Objective):
 def dependence(
     groups: Groups, split: tuple[Ints, Ints, Ints], settings: Settings, progress: bool
 ) -> Estimate:
-    """Two rounds of training. The first, half as long, crosses between the ends along the path.
+    """`split` has the rows that train, those that choose the best step, and those to be valued.
 
-    If the ends overlap, the second sharpens the log-ratio as a classifier. If not, a classifier
-    has nothing left to learn from, and the second round stays on the path. `split` has the rows
-    that train, those that choose the best step, and those that give the figure.
+    Waves find a support's sharp edges, and on smooth dependence only add noise. Either fault
+    lowers the figure, so a table that can have them is tried with and without.
     """
     generator = torch.Generator().manual_seed(int(settings.seed))
     encoding = Encoding.fit(groups.schema, [groups.values])
     ties, owners = Ties(encoding, groups.values), torch.from_numpy(encoding.owners)
     in_y = torch.from_numpy(groups.in_y[np.r_[encoding.numbers, encoding.indicator_columns]])
 
-    def ends(rows: Ints) -> tuple[ShuffledSource, JointSource]:
+    def ends(rows: Ints) -> _Ends:
         joint = JointSource(groups.values[rows], encoding, ties, generator.device, smooth=False)
         return ShuffledSource(joint, in_y), joint
 
-    training, checking, (shuffled, joint) = map(ends, split)
     second = Schedule.of(len(split[0]), settings.steps)
-    first = replace(second, steps=math.ceil(second.steps / 2))
+    rounds = replace(second, steps=math.ceil(second.steps / 2)), second
     loss = Loss(TimeScoreMatching(normal_start=False), PATHS[settings.path], owners)
-    kernel = KERNELS[settings.kernel]
-    network = Network(len(encoding.numbers), len(owners), kernel, Shape(), generator)
-    with progress_bar(first.steps + second.steps, progress) as advance:
-        crossed, _ = optimise(network, loss, training, checking, first, generator, advance)
-        seen = training[1].sample(generator).exact
-        _, overlap = lower_bound(crossed, seen, shuffled, generator, _PROBED_PAIRS)
-        loss = _as_classifier(loss) if overlap else replace(loss, pairs=_PATH_PAIRS)
-        network = copy.deepcopy(crossed).requires_grad_()
-        network, _ = optimise(network, loss, training, checking, second, generator, advance)
+    numbers, kernel, parts = len(encoding.numbers), KERNELS[settings.kernel], [*map(ends, split)]
+    shapes = dict.fromkeys([Shape(), Shape.for_density(numbers, len(split[0]))])
+    networks = (Network(numbers, len(owners), kernel, shape, generator) for shape in shapes)
+    with progress_bar(len(shapes) * sum(each.steps for each in rounds), progress) as advance:
+        estimates = [_estimate(net, loss, parts, rounds, generator, advance) for net in networks]
+    return max(estimates, key=lambda estimate: estimate.nats)
+
+
+def _estimate(
+    network: Network,
+    loss: Loss,
+    parts: Sequence[_Ends],
+    rounds: tuple[Schedule, Schedule],
+    generator: torch.Generator,
+    advance: Callable[[], None],
+) -> Estimate:
+    """Two rounds of training. The first, half as long, crosses between the ends along the path.
+
+    If the ends overlap, the second sharpens the log-ratio as a classifier. If not, a classifier
+    has nothing left to learn from, and the second round stays on the path.
+    """
+    (training, checking, (shuffled, joint)), (first, second) = parts, rounds
+    crossed, _ = optimise(network, loss, training, checking, first, generator, advance)
+    seen = training[1].sample(generator).exact
+    _, overlap = lower_bound(crossed, seen, shuffled, generator, _PROBED_PAIRS)
+    loss = _as_classifier(loss) if overlap else replace(loss, pairs=_PATH_PAIRS)
+    network = copy.deepcopy(crossed).requires_grad_()
+    network, _ = optimise(network, loss, training, checking, second, generator, advance)
 
     rows = joint.in_order(generator)
     bound, tight = lower_bound(network, rows.exact, shuffled, generator, _VALUED_PAIRS)
     if tight:
         return bound
     timed = crossed if overlap else network
-    along = along_path(timed, rows.spread, shuffled, loss.path, owners, generator)
+    along = along_path(timed, rows.spread, shuffled, loss.path, loss.owners, generator)
     return max(bound, along, key=lambda estimate: estimate.nats)
 
 
