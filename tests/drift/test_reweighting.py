@@ -107,12 +107,15 @@ def test_strangers_are_blamed(standard, rng):
     assert np.mean((blamed >= 300) & (blamed < 400)) > 0.9
 
 
-def test_rows_that_break_a_rule_are_blamed(rng):
-    kinds = [Column(name=n, kind="categorical", categories=tuple("abcdefghijkl")) for n in "uv"]
-    codes = np.repeat(rng.integers(12, size=(4000, 1)), 2, axis=1).astype(float)
+@pytest.mark.parametrize(("columns", "least"), [(2, 1), (22, 0.8)])
+def test_rows_that_break_a_rule_are_blamed(rng, columns, least):
+    letters = tuple("abcdefghijkl")
+    kinds = (Column(name=f"c{i}", kind="categorical", categories=letters) for i in range(columns))
+    codes = rng.integers(12, size=(4000, columns)).astype(float)
+    codes[:, 1] = codes[:, 0]
     standard = Standard(Baseline.fit(codes[1000:], Schema(columns=tuple(kinds))))
     codes[:60, 1] = (codes[:60, 1] + rng.integers(1, 12, 60)) % 12
-    assert (Ratio(standard, codes[:1000]).typical_rows() < 60).all()
+    assert np.mean(Ratio(standard, codes[:1000]).typical_rows() < 60) >= least
 
 
 def test_an_outcome_follows_the_traffic_and_its_interval_covers(standard, rng):

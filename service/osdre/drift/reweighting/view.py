@@ -11,7 +11,8 @@ from osdre.drift.linear import Moments, inverse_root
 
 _REACH = 4
 """Scores are clipped here, so that no weight is extrapolated from one wild cell."""
-_RIDGE = 0.01
+_RIDGE = 0.001
+"""Small beside the variance of a rare category, or a rule that it breaks would not show."""
 _USUAL = 0.95
 """The share of the reference that counts as not strange at all."""
 
