@@ -4,6 +4,7 @@ from scipy import stats
 
 from benchmarks.windows import autoregressive
 from osdre.drift import mixture, normal
+from osdre.drift.changepoints.dependence import neighbour_correlation
 from osdre.drift.order import undeclared_order
 from osdre.tables import Column, Schema
 
@@ -37,3 +38,11 @@ def test_dependence_is_pointed_out_unless_declared(rng, phi, declared, warned):
     schema = Schema(columns=[Column(name="load", kind="numeric")], ordered=declared)
     warnings = undeclared_order(autoregressive(2000, phi, rng, columns=1), schema)
     assert ["--ordered" in warning for warning in warnings] == [True] * warned
+
+
+def test_two_odd_cells_that_meet_are_no_dependence():
+    schema = Schema(columns=[Column(name="refund", kind="numeric")])
+    values = np.zeros((400, 1))
+    values[100:102] = 1
+    assert undeclared_order(values, schema) == []
+    assert neighbour_correlation(values, np.array([True]), []) == [0]

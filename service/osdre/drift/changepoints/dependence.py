@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from osdre.arrays import Bools, Floats, Ints
+from osdre.drift.order import supported_correlation
 
 MIN_BLOCKS = 24
 """With fewer, even a clean split could not be told from a lucky shuffle."""
@@ -77,8 +78,7 @@ def neighbour_correlation(values: Floats, numeric: Bools, points: Sequence[int])
         for start, end in pairwise([0, *points, len(values)]):
             series[start:end] -= series[start:end].mean(axis=0)
         products = np.delete(series[1:] * series[:-1], [point - 1 for point in points], axis=0)
-        own = products.sum(axis=0) / (np.sum(series**2, axis=0) + 1e-9)
-        found[columns] = np.maximum(found[columns], own)
+        found[columns] = np.maximum(found[columns], supported_correlation(series, products))
     return found
 
 
