@@ -46,6 +46,15 @@ def test_a_doubled_topic_is_found_and_false_alarms_stay_rare(fitted, rng):
     assert sum(fitted.drift(texts(400, rng, share=0.2)).p_value < 0.01 for _ in range(20)) >= 16
 
 
+def test_a_small_wide_reference_keeps_its_false_alarm_rate(rng):
+    def draw(rows):
+        return as_table(rng.lognormal(size=(rows, 400)))
+
+    references = (Fitted(draw(200)) for _ in range(4))
+    p = [fitted.drift(draw(150)).p_value for fitted in references for _ in range(15)]
+    assert np.mean(np.array(p) < 0.05) <= 0.1
+
+
 def test_a_list_has_the_kl_of_the_whole_list(fitted, rng):
     first, *others = fitted.drift(texts(2000, rng, share=0.5)).columns
     assert (first.name, len(others)) == ("emb", 2)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from osdre.arrays import Floats, Ints
+from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.linear import principal_axes
 
 WIDE = 64
@@ -39,3 +39,8 @@ def reduced_blocks(axes: Floats) -> list[Ints]:
         return []
     first = (support[:, mixed].T @ support[:, mixed] > 0).argmax(axis=0)
     return [mixed[first == block] for block in np.unique(first)]
+
+
+def unreduced_columns(axes: Floats) -> Bools:
+    """Those that are components themselves."""
+    return np.asarray(axes[:, np.count_nonzero(axes, axis=0) == 1].any(axis=1))

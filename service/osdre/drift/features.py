@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.clusters import find_modes, landmarks
-from osdre.drift.components import block_axes, reduced_blocks
+from osdre.drift.components import block_axes, reduced_blocks, unreduced_columns
 from osdre.drift.levels import Levels, as_if_new
 from osdre.drift.linear import inverse_root
 from osdre.drift.spare import SpareRows
@@ -54,35 +54,40 @@ class Encoder:
     residual: Floats
     """The mean and the spread of the log of what those components leave out."""
     spare: SpareRows = field(default_factory=SpareRows)
+    axis_scores: NormalScores = field(default_factory=lambda: NormalScores.fit(np.empty((0, 0))))
+    """What the axes read. Under `scores`, new rows are a little wilder than the reference in each
+    column, and hundreds of columns would add that up to drift."""
 
     @classmethod
     def fit(
         cls, values: Floats, numeric: Bools, spare: Floats, lists: Iterable[Sequence[int]] = ()
     ) -> Self:
-        """Principal components fit their own rows too well, so they come from `spare` ones.
+        """Components and their scores fit their own rows too well, so they come from `spare` ones.
 
         `lists` has the positions of each list column's elements.
         """
         scores = NormalScores.fit(values[:, numeric])
-        z = _clip(scores(values[:, numeric]))
-        constant, levels = np.asarray(~z.any(axis=0)), Levels.fit(values, numeric)
+        constant = np.asarray(~_clip(scores(values[:, numeric])).any(axis=0))
+        levels = Levels.fit(values, numeric)
         if not len(spare):
             return cls(scores, constant, levels, np.empty((0, 0)), np.empty(0))
         among_numbers = np.cumsum(numeric) - 1
         blocks = [among_numbers[list(own)] for own in lists]
-        axes = block_axes(_clip(scores(spare[:, numeric])), blocks)
+        axis_scores = NormalScores.fit(spare[:, numeric])
+        axes = block_axes(_clip(axis_scores(spare[:, numeric])), blocks)
+        axis_scores = scores.where(unreduced_columns(axes), axis_scores)
+        z = _clip(axis_scores(values[:, numeric]))
         axes = axes / ((z @ axes).std(axis=0) + 1e-3)
         residual = _log_residual(z, axes)
         moments = np.array([residual.mean(), residual.std() + 1e-3])
-        return cls(scores, constant, levels, axes, moments)
+        return cls(scores, constant, levels, axes, moments, axis_scores=axis_scores)
 
     def remembering(self, values: Floats, spare: Floats) -> Self:
         """An encoder that shows the `spare` rows of its fit as it would if they were new."""
         if not (blocks := reduced_blocks(self.axes)):
             return self
-        own, others = (
-            self._coordinates(self.scores(x[:, self.levels.numeric])) for x in (spare, values)
-        )
+        numbers = (x[:, self.levels.numeric] for x in (spare, values))
+        own, others = (self._coordinates(self.axis_scores(x)) for x in numbers)
         return replace(self, spare=SpareRows.of(own, others, np.concatenate(blocks)))
 
     def of_reference(self, values: Floats) -> Encoded:
@@ -103,7 +108,8 @@ class Encoder:
         return self.of_scores(values, self.scores(values[:, self.levels.numeric]))
 
     def of_scores(self, values: Floats, scores: Floats) -> Encoded:
-        z = self._coordinates(scores)
+        apart = self.axis_scores.knots.size
+        z = self._coordinates(self.axis_scores(values[:, self.levels.numeric]) if apart else scores)
         if self.axes.size:
             z = _clip(self.spare.as_if_new(z))
         return Encoded(z, self.levels(values, scores))

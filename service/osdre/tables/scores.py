@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from osdre.arrays import Floats
+from osdre.arrays import Bools, Floats
 
 KNOTS = 64
 """Knots for each column. A power of two, so that the graph finds a segment in six halvings."""
@@ -39,6 +39,11 @@ class NormalScores:
         maps = np.array([_fit_column(column[~np.isnan(column)]) for column in values.T])
         maps = maps.reshape(-1, 2, KNOTS)
         return cls(knots=maps[:, 0].copy(), scores=maps[:, 1].copy())
+
+    def where(self, ours: Bools, other: Self) -> Self:
+        """Our maps for some columns, and the other's for the rest."""
+        pairs = (self.knots, other.knots), (self.scores, other.scores)
+        return type(self)(*(np.where(ours[:, None], *pair) for pair in pairs))
 
     def __call__(self, values: Floats) -> Floats:
         """Scores of (rows, columns) values. A missing value stays NaN."""
