@@ -10,7 +10,7 @@ from osdre_training.divergence import along_path
 from osdre_training.paths import PATHS
 from osdre_training.shuffles import ShuffledSource
 
-_STEPS_PER_NUMBER = 50
+_STEPS_PER_NUMBER = 200
 _RATE_TIMES_NUMBERS = 0.24
 """Gradients get noisier as d grows, so the steps grow in count and shrink in length."""
 

@@ -62,7 +62,8 @@ class Recipe:
     objective: str = "tsm"
     path: str = "rotation"
     kernel: str = "gaussian"
-    frame: int = 6
+    frame: int = 10
+    """With 6, even the best fit to these Gaussians has a mean that is 1% low."""
     steps: int = 4000
     pairs: int = 256
     rate: float = 2e-3
