@@ -14,7 +14,7 @@ import pandas as pd
 from benchmarks.common import data_file, print_table
 from benchmarks.peers import ask
 from benchmarks.windows import autoregressive
-from osdre.drift.changepoints.find import find_changepoints
+from osdre.changepoints.find import find_changepoints
 
 TOOLS = ["osdre", "ruptures, linear", "ruptures, RBF"]
 FIRST_SEED = 2000

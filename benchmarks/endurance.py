@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.common import print_table
 from osdre import example
-from osdre.tables.formats.arrow import ARROW, write_arrow
+from osdre.tables.read.formats.arrow import ARROW, write_arrow
 from tests.processes import serving
 
 SCORE, DRIFT, ROWS = "/v1/models/example/score", "/v1/models/example/drift", "/v1/monitors/m/rows"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
-from osdre.records import MonitorSettings
 from osdre.registry import Registry
+from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import as_table
 from osdre_training import fit
 

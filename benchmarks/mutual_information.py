@@ -15,7 +15,7 @@ from scipy.special import digamma
 from scipy.stats import rankdata, special_ortho_group
 
 from benchmarks.common import print_table
-from osdre_training.information import MutualInformation, mutual_information
+from osdre_training.mutual_information.estimate import MutualInformation, mutual_information
 
 ROWS, COVERAGE_ROWS = 50_000, 1000
 PAIRS, HALF_NAT = 20, np.sqrt(1 - 1 / np.e)

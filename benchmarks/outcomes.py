@@ -12,10 +12,10 @@ from benchmarks.common import data_file, print_table, tilt
 from benchmarks.peers import ask
 from benchmarks.tilts import TILTS
 from benchmarks.windows import standard_of
-from osdre.drift.reweighting.outcomes import OutcomeModel
 from osdre.drift.reweighting.ratio import Ratio
+from osdre.reweighting.outcomes import OutcomeModel
 from osdre.tables import as_table
-from osdre.tables.outcomes import read_outcome
+from osdre.tables.convert.outcomes import read_outcome
 from osdre_training import fit
 
 OUTCOMES = {

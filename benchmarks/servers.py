@@ -14,7 +14,7 @@ import pyarrow as pa
 from benchmarks import peers
 from benchmarks.load import GRPC, Request
 from osdre.model.session import CORES
-from osdre.tables.formats.arrow import ARROW, write_arrow
+from osdre.tables.read.formats.arrow import ARROW, write_arrow
 from tests.postgres import free_port
 from tests.processes import serving, wait_for
 

@@ -12,7 +12,7 @@ from benchmarks.common import data_file, print_table, tilt
 from benchmarks.peers import ask
 from benchmarks.tilts import TILTS
 from benchmarks.windows import standard_of
-from osdre.drift.reweighting.weights import weigh
+from osdre.reweighting.weights import weigh
 
 CURRENT_ROWS = 3000
 _KERNEL_ROWS = 1000

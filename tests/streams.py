@@ -3,7 +3,7 @@
 import pytest
 
 from osdre import OsdreError
-from osdre.records import MonitorSettings, Page
+from osdre.schemas.monitors import MonitorSettings, Page
 
 EVERYTHING = Page(limit=10_000)
 

@@ -11,8 +11,8 @@ from osdre import example
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
 from osdre.monitors.store.ledger import Receipt
-from osdre.records import RowPage
 from osdre.registry import Registry
+from osdre.schemas.monitors import RowPage
 from tests.streams import feed, history
 
 FIXTURES = Path(__file__).parent / "fixtures"

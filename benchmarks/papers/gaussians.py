@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from osdre_training.sources import Batch
+from osdre_training.data.sources import Batch
 
 RHO = math.sqrt(1 - 1 / math.e)
 """Each pair then holds half a nat, so MI = d/4. The paper's ρ = 0.5 does not give its own MIs."""

@@ -6,9 +6,9 @@ import torch
 from benchmarks.common import print_table
 from benchmarks.papers.gaussians import NUMBERS_PER_NAT, ends, errors, fresh_rows
 from benchmarks.papers.recipe import Recipe, options
-from osdre_training.divergence import along_path
-from osdre_training.paths import PATHS
-from osdre_training.shuffles import ShuffledSource
+from osdre_training.method.paths import PATHS
+from osdre_training.mutual_information.divergence import along_path
+from osdre_training.mutual_information.shuffles import ShuffledSource
 
 _STEPS_PER_NUMBER = 200
 _RATE_TIMES_NUMBERS = 0.24

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.common import print_table
 from benchmarks.papers.gaussians import NUMBERS_PER_NAT, errors, fresh_rows
 from benchmarks.papers.recipe import Recipe, options
-from osdre_training.kernels import KERNELS
+from osdre_training.method.kernels import KERNELS
 
 
 def measure(recipe, numbers, rows, seed):

@@ -12,11 +12,11 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from benchmarks.common import data_file, print_table
 from benchmarks.papers.pixels import PIXELS, SIDE, Histograms, PixelNetwork
-from osdre_training.annealing import anneal
-from osdre_training.flow import flow
-from osdre_training.objectives import OBJECTIVES
-from osdre_training.pairs import Pairs
-from osdre_training.paths import PATHS
+from osdre_training.method.objectives import OBJECTIVES
+from osdre_training.method.pairs import Pairs
+from osdre_training.method.paths import PATHS
+from osdre_training.sampling.annealing import anneal
+from osdre_training.sampling.flow import flow
 
 PATH = PATHS["rotation"]
 _GRID = 5

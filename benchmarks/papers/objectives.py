@@ -8,8 +8,8 @@ from benchmarks.common import print_table
 from benchmarks.papers.gaussians import NUMBERS_PER_NAT, errors, fresh_rows
 from benchmarks.papers.recipe import Recipe, options
 from benchmarks.papers.time_network import PLAIN_OBJECTIVES
-from osdre_training.objectives import OBJECTIVES
-from osdre_training.paths import PATHS
+from osdre_training.method.objectives import OBJECTIVES
+from osdre_training.method.paths import PATHS
 
 _EVALUATIONS = 20
 """For the plain networks. On the rotation path the trapezoid rule has converged by then."""

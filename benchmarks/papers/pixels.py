@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, silu
 
-from osdre_training.frame import Frame
-from osdre_training.kernels import KERNELS
+from osdre_training.method.frame import Frame
+from osdre_training.method.kernels import KERNELS
 
 SIDE, LEVELS = 28, 256
 PIXELS = SIDE * SIDE

@@ -9,12 +9,12 @@ import torch
 
 from benchmarks.papers.gaussians import ends
 from benchmarks.papers.time_network import PLAIN_OBJECTIVES, TimeNetwork
-from osdre_training.kernels import KERNELS
-from osdre_training.network import Network, Shape
-from osdre_training.objectives import OBJECTIVES
-from osdre_training.optimise import Loss, Schedule, optimise
-from osdre_training.pairs import Pairs
-from osdre_training.paths import PATHS
+from osdre_training.method.kernels import KERNELS
+from osdre_training.method.network import Network, Shape
+from osdre_training.method.objectives import OBJECTIVES
+from osdre_training.method.pairs import Pairs
+from osdre_training.method.paths import PATHS
+from osdre_training.train.optimise import Loss, Schedule, optimise
 
 _SQUARES_PER_NUMBER = 1.5
 """A quadratic form in d numbers needs d squares, and is found sooner with some to spare."""

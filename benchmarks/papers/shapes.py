@@ -13,7 +13,7 @@ from benchmarks.common import print_table
 from benchmarks.papers.shape_data import SHAPES
 from osdre.model.session import Session
 from osdre_training import fit
-from osdre_training.sample import sample
+from osdre_training.sampling.sample import sample
 
 SAMPLERS = {"langevin": "Langevin", "ode": "ODE"}
 _AXIS, _STEP = np.linspace(-6, 6, 481, retstep=True)

@@ -3,9 +3,9 @@
 import torch
 from torch import nn
 
-from osdre_training.kernels import KERNELS
-from osdre_training.network import Network
-from osdre_training.objectives import Objective, spread_times
+from osdre_training.method.kernels import KERNELS
+from osdre_training.method.network import Network
+from osdre_training.method.objectives import Objective, spread_times
 
 _GATE_UNITS = 16
 _GATE_SLOPE = 4.0

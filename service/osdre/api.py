@@ -2,13 +2,13 @@
 
 import os
 
-from osdre.drift.changepoints.find import find_changepoints
-from osdre.drift.changepoints.result import ChangePoints
-from osdre.drift.result import ALPHA, MIN_KL, Drift
-from osdre.drift.reweighting.weights import Weights
+from osdre.changepoints.find import find_changepoints
 from osdre.engine import Engine
 from osdre.model.bundle import Bundle
 from osdre.model.scores import Scores
+from osdre.reweighting.weights import Weights
+from osdre.schemas.changepoints import ChangePoints
+from osdre.schemas.drift import ALPHA, MIN_KL, Drift
 from osdre.tables import TableLike
 from osdre.tables.messages import within
 

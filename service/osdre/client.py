@@ -12,17 +12,24 @@ import orjson
 import pyarrow as pa
 import tenacity
 
-from osdre.drift.changepoints.result import ChangePoints
-from osdre.drift.result import ALPHA, MIN_KL, Drift
-from osdre.drift.reweighting.weights import Weights
 from osdre.errors import NotFoundError, OsdreError, UnreachableError
 from osdre.model.manifest import Manifest
 from osdre.model.scores import PER_ROW, Scores
-from osdre.records import Alarm, Ingested, Monitor, MonitorSettings, Window, check_monitor_name
+from osdre.reweighting.weights import Weights
+from osdre.schemas.changepoints import ChangePoints
+from osdre.schemas.drift import ALPHA, MIN_KL, Drift
+from osdre.schemas.monitors import (
+    Alarm,
+    Ingested,
+    Monitor,
+    MonitorSettings,
+    Window,
+    check_monitor_name,
+)
 from osdre.tables import Schema, TableLike, as_table
-from osdre.tables.formats.arrow import ARROW, write_arrow
+from osdre.tables.convert.stacking import stack
 from osdre.tables.messages import quoted
-from osdre.tables.stacking import stack
+from osdre.tables.read.formats.arrow import ARROW, write_arrow
 
 _PASSING = {429, 502, 503, 504}
 """Statuses with which the service, or a proxy before it, asks to be tried again."""

@@ -5,11 +5,8 @@ from functools import cached_property
 from osdre.arrays import Floats, restore
 from osdre.drift.baseline import Baseline
 from osdre.drift.online.detector import Detector, Signals
-from osdre.drift.result import ALPHA, MIN_KL, ColumnDrift, Drift
-from osdre.drift.reweighting.outcomes import OutcomeModel
 from osdre.drift.reweighting.ratio import Ratio
 from osdre.drift.reweighting.view import Standard
-from osdre.drift.reweighting.weights import Weights, outside_warning, weigh
 from osdre.drift.statements import with_statements
 from osdre.drift.window import window_drift
 from osdre.model.bundle import Bundle
@@ -17,9 +14,12 @@ from osdre.model.devices import Device
 from osdre.model.percentiles import Percentiles
 from osdre.model.scores import Scores
 from osdre.model.session import CORES, Session
+from osdre.reweighting.outcomes import OutcomeModel
+from osdre.reweighting.weights import Weights, outside_warning, weigh
+from osdre.schemas.drift import ALPHA, MIN_KL, ColumnDrift, Drift
 from osdre.tables import TableLike, as_table, bind
 from osdre.tables.messages import listed, quoted
-from osdre.tables.plain import PlainReader
+from osdre.tables.read.fast_path import PlainReader
 from osdre.tables.schema import Rows
 
 

@@ -12,7 +12,7 @@ CSV = {"Content-Type": "text/csv"}
 WITH_LITTLE_WORK = [
     sys.executable,
     "-c",
-    "import osdre.drift.changepoints.budget as b; b.REQUEST_WORK = 2_000_000;"
+    "import osdre.changepoints.budget as b; b.REQUEST_WORK = 2_000_000;"
     "import osdre.cli; osdre.cli.main()",
 ]
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from benchmarks.windows import autoregressive
-from osdre.drift.changepoints.dependence import Correlogram
-from osdre.drift.changepoints.find import find_changepoints
-from osdre.drift.changepoints.scan import _contrasts, _splits
+from osdre.changepoints.dependence import Correlogram
+from osdre.changepoints.find import find_changepoints
+from osdre.changepoints.scan import _contrasts, _splits
 
 
 def rows_of(table, **options):

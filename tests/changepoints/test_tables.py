@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from osdre import OsdreError, example
-from osdre.drift.changepoints.find import find_changepoints
+from osdre.changepoints.find import find_changepoints
 from osdre.tables import Column, Schema
 
 

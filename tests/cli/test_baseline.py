@@ -12,10 +12,11 @@ import pytest
 
 import osdre
 from osdre import example
-from osdre.cli import app, retained
-from osdre.cli.remote import Address, monitor_address
+from osdre.cli import app
 from osdre.drift import baseline
 from osdre.model.bundle import Bundle
+from osdre.monitors.retraining import retained
+from osdre.monitors.retraining.remote import Address, monitor_address
 from osdre_training import fit
 from osdre_training.fit import MIN_ROWS
 from tests.postgres import free_port

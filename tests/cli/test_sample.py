@@ -6,10 +6,10 @@ import pytest
 
 import osdre
 from osdre import example
-from osdre.cli.sample import sample as command
+from osdre.cli.commands.sample import sample as command
 from osdre.tables import bind, read_file
 from osdre_training import fit
-from osdre_training.sample import sample
+from osdre_training.sampling.sample import sample
 from tests.cli.test_commands import WITHOUT_TORCH
 from tests.processes import OSDRE, run
 

@@ -5,12 +5,12 @@ import pyarrow as pa
 import pytest
 
 from osdre.arrays import flatten, restore
+from osdre.changepoints.find import find_changepoints
 from osdre.drift.baseline import Baseline
-from osdre.drift.changepoints.find import find_changepoints
 from osdre.drift.online.blame import blame
 from osdre.drift.reweighting.view import Standard
-from osdre.drift.reweighting.weights import weigh
 from osdre.drift.window import window_drift
+from osdre.reweighting.weights import weigh
 from osdre.tables import as_table, bind, infer_schema
 
 WIDTH = 96

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from benchmarks.windows import autoregressive
+from osdre.changepoints.dependence import neighbour_correlation
 from osdre.drift import mixture, normal
-from osdre.drift.changepoints.dependence import neighbour_correlation
 from osdre.drift.order import undeclared_order
 from osdre.tables import Column, Schema
 

@@ -5,11 +5,11 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 from osdre.drift.baseline import Baseline
-from osdre.drift.reweighting.outcomes import OutcomeModel
 from osdre.drift.reweighting.ratio import Ratio
 from osdre.drift.reweighting.view import Standard
-from osdre.drift.reweighting.weights import weigh
 from osdre.errors import InputError
+from osdre.reweighting.outcomes import OutcomeModel
+from osdre.reweighting.weights import weigh
 from osdre.tables import UNSEEN, Column, Schema
 
 SCHEMA = Schema(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from osdre.drift.result import ColumnDrift
 from osdre.drift.statements import with_statements
+from osdre.schemas.drift import ColumnDrift
 from osdre.tables import UNSEEN, Column, Rows, Schema
 
 NAN, EVEN = np.nan, np.arange(101.0)

@@ -9,9 +9,9 @@ import torch
 from osdre.errors import OsdreError
 from osdre.model.devices import choose
 from osdre.tables import bind, infer_schema
-from osdre_training.export import export
-from osdre_training.settings import Settings
-from osdre_training.train import train
+from osdre_training.export.onnx_model import export
+from osdre_training.train.run import train
+from osdre_training.train.settings import Settings
 
 ROWS = 100
 SHAPES = {

@@ -8,7 +8,7 @@ import onnx
 from onnx import TensorProto
 
 from osdre.example import BUNDLE
-from osdre_training.graph import Graph
+from osdre_training.export.graph import Graph
 from tests.tools import ROOT
 
 LIST = tomllib.loads(Path(__file__).with_name("cuda_kernels.toml").read_text())

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from osdre import example
-from osdre.tables.formats.arrow import ARROW
+from osdre.tables.read.formats.arrow import ARROW
 
 
 @pytest.mark.parametrize("name", ["example", "pair"])

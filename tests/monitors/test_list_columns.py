@@ -8,10 +8,10 @@ import pytest
 
 from osdre.errors import InputError
 from osdre.tables import as_table, infer_schema
-from osdre.tables.formats.arrow import ARROW
+from osdre.tables.read.formats.arrow import ARROW
 from osdre_training import fit
-from osdre_training.information import mutual_information
-from osdre_training.sample import sample, sample_pieces
+from osdre_training.mutual_information.estimate import mutual_information
+from osdre_training.sampling.sample import sample, sample_pieces
 from tests.processes import serving
 
 

@@ -12,8 +12,8 @@ from osdre.monitors.service import Monitors
 from osdre.monitors.store import catalogue, tables
 from osdre.monitors.store.database import Database
 from osdre.monitors.store.ledger import Receipt
-from osdre.records import RowPage
 from osdre.registry import Registry
+from osdre.schemas.monitors import RowPage
 from osdre_training import fit
 from tests.streams import feed, history, put, refusal
 

@@ -6,8 +6,8 @@ import pytest
 
 import osdre
 from osdre.monitors.service import Monitors
-from osdre.records import Page
 from osdre.registry import Registry
+from osdre.schemas.monitors import Page
 from osdre_training import fit
 from tests.processes import serving, wait_for
 from tests.streams import feed, history, put, refusal

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from osdre.monitors.windowing import OpenWindow, cut
-from osdre.records import MonitorSettings
+from osdre.schemas.monitors import MonitorSettings
 
 
 def ends(times, bounds=(), **sizes):

@@ -16,7 +16,7 @@ import yaml
 
 from osdre import example
 from osdre.model.bundle import Bundle
-from osdre.tables.outcomes import Outcome
+from osdre.tables.convert.outcomes import Outcome
 from tests.processes import run, serving, wait_for
 from tests.tools import ROOT, tool
 

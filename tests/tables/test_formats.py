@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 from osdre.errors import InputError, UnreadableError, UnsupportedFormatError
 from osdre.tables import Column, Schema, as_table, bind, infer_schema, read_body, read_file
-from osdre.tables.cells import MISSING
+from osdre.tables.convert.cells import MISSING
 
 BIG = 2**63 - 1
 SCHEMA = Schema(

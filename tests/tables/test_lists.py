@@ -12,8 +12,8 @@ import pytest
 
 from osdre.errors import InputError, TooLargeError
 from osdre.tables import as_table, bind, infer_schema, read_body, read_file
-from osdre.tables.formats.arrow import ARROW, write_arrow
-from osdre.tables.stacking import stack
+from osdre.tables.convert.stacking import stack
+from osdre.tables.read.formats.arrow import ARROW, write_arrow
 
 LISTS = [[0.5, -1.0, 2.0], None, [0.25, None, 4.0], [8.0, 0.0, 1.0]]
 TABLE = pa.table({"age": [39, 50, 38, 53], "emb": LISTS})

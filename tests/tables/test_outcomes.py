@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from osdre.errors import InputError
-from osdre.tables.outcomes import read_outcome
+from osdre.tables.convert.outcomes import read_outcome
 
 
 @pytest.mark.parametrize(

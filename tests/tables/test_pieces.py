@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from osdre import OsdreError, example
-from osdre.tables import Column, Schema, bind, pieces, read_file
-from osdre.tables.pieces import counting_from, read_pieces
+from osdre.tables import Column, Schema, bind, read_file
+from osdre.tables.read import pieces
+from osdre.tables.read.pieces import counting_from, read_pieces
 
 
 @pytest.fixture(autouse=True)

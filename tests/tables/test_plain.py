@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from osdre.tables import Column, Schema, bind, read_body
-from osdre.tables.formats.arrow import ARROW, write_arrow
-from osdre.tables.plain import PlainReader
+from osdre.tables.read.fast_path import PlainReader
+from osdre.tables.read.formats.arrow import ARROW, write_arrow
 
 JSON, NPY = "application/json", "application/x-npy"
 A, B = (Column(name=name, kind="numeric") for name in "ab")

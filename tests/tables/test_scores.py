@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from osdre.tables.scores import NormalScores
+from osdre.tables.convert.scores import NormalScores
 
 finite = st.floats(-3e38, 3e38)
 

@@ -6,7 +6,7 @@ from scipy.stats import lognorm, multivariate_normal
 
 from osdre.model.session import Session
 from osdre_training import fit
-from osdre_training.sample import sample
+from osdre_training.sampling.sample import sample
 
 
 def test_a_skewed_column_integrates_to_one_in_its_own_units(score):

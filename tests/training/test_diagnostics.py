@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from osdre_training.diagnostics import diagnose_density, diagnose_pair
+from osdre_training.train.diagnostics import diagnose_density, diagnose_pair
 
 
 def exact(kl, factor=1.0, rows=5000):

@@ -7,7 +7,7 @@ from osdre.errors import OsdreError
 from osdre.model.session import Session
 from osdre.tables import as_table, bind
 from osdre_training import fit
-from osdre_training.model import Model
+from osdre_training.train.model import Model
 
 OUTPUTS = ["log_ratio", "coefficients", "encoded", "log_density"]
 

@@ -11,7 +11,7 @@ from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.tables import as_table, bind
 from osdre_training import fit
-from osdre_training.model import Model
+from osdre_training.train.model import Model
 
 
 def normal(rows, columns, mean=0.0, seed=0):

@@ -3,8 +3,8 @@ from itertools import pairwise
 import pytest
 import torch
 
-from osdre_training.frame import Frame
-from osdre_training.kernels import KERNELS
+from osdre_training.method.frame import Frame
+from osdre_training.method.kernels import KERNELS
 
 TIMES = torch.linspace(0, 1, 1001, dtype=torch.float64)
 SMOOTH = (torch.sin(7 * TIMES) * TIMES.exp())[:, None]

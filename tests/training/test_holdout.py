@@ -1,6 +1,6 @@
 import numpy as np
 
-from osdre_training.holdout import hold_out
+from osdre_training.data.holdout import hold_out
 
 
 def test_twins_are_held_out_together_in_any_order():

@@ -4,9 +4,9 @@ import pytest
 
 from osdre.errors import InputError
 from osdre.tables import as_table
-from osdre_training.determination import determination
-from osdre_training.groups import Groups
-from osdre_training.information import mutual_information
+from osdre_training.mutual_information.estimate import mutual_information
+from osdre_training.mutual_information.functional_dependence import determination
+from osdre_training.mutual_information.groups import Groups
 
 
 def mi(table, x=("x",), y=("y",), steps=100, **options):

@@ -3,8 +3,8 @@ import pytest
 import torch
 from scipy.integrate import quad
 
-from osdre_training.frame import Frame
-from osdre_training.kernels import KERNELS
+from osdre_training.method.frame import Frame
+from osdre_training.method.kernels import KERNELS
 
 
 @pytest.fixture(params=KERNELS)

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from osdre.tables.schema import Column, Schema
-from osdre_training.base import Base
-from osdre_training.encoding import Encoding
-from osdre_training.normaliser import log_normaliser
-from osdre_training.sources import BaseSource
+from osdre_training.data.base import Base
+from osdre_training.data.encoding import Encoding
+from osdre_training.data.sources import BaseSource
+from osdre_training.train.normaliser import log_normaliser
 
 
 class FarAway:

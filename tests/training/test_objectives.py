@@ -3,11 +3,11 @@ import math
 import pytest
 import torch
 
-from osdre_training.frame import Frame
-from osdre_training.kernels import KERNELS
-from osdre_training.objectives import OBJECTIVES
-from osdre_training.pairs import Pairs
-from osdre_training.paths import PATHS
+from osdre_training.method.frame import Frame
+from osdre_training.method.kernels import KERNELS
+from osdre_training.method.objectives import OBJECTIVES
+from osdre_training.method.pairs import Pairs
+from osdre_training.method.paths import PATHS
 
 SHIFT, ROWS = 1.5, 10_000
 NO_INDICATORS = torch.empty(0, dtype=torch.long)

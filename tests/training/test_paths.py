@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from osdre_training.pairs import Pairs
-from osdre_training.paths import PATHS
+from osdre_training.method.pairs import Pairs
+from osdre_training.method.paths import PATHS
 
 TIMES = torch.linspace(0, 1, 51, dtype=torch.float64)
 

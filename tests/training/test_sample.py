@@ -8,7 +8,7 @@ import pytest
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre_training import fit
-from osdre_training.sample import sample, sample_pieces
+from osdre_training.sampling.sample import sample, sample_pieces
 
 OLD_BUNDLE = Path(__file__).parents[1] / "fixtures/bundle-1"
 

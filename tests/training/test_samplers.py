@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from osdre.tables.schema import Column, Schema
-from osdre_training.annealing import anneal
-from osdre_training.base import Base
-from osdre_training.encoding import Encoding
-from osdre_training.flow import flow
-from osdre_training.paths import PATHS
-from osdre_training.sources import BaseSource
+from osdre_training.data.base import Base
+from osdre_training.data.encoding import Encoding
+from osdre_training.data.sources import BaseSource
+from osdre_training.method.paths import PATHS
+from osdre_training.sampling.annealing import anneal
+from osdre_training.sampling.flow import flow
 
 MEAN, DEVIATION = 2.0, 0.3
 

@@ -15,12 +15,12 @@ from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
 from osdre.tables import TableLike, as_table, bind, infer_schema, read_times
+from osdre.tables.convert.outcomes import Outcome, read_outcome
 from osdre.tables.messages import quoted
-from osdre.tables.outcomes import Outcome, read_outcome
 from osdre.tables.schema import Column, Schema
-from osdre_training.export import export
-from osdre_training.settings import Settings, path_for
-from osdre_training.train import train
+from osdre_training.export.onnx_model import export
+from osdre_training.train.run import train
+from osdre_training.train.settings import Settings, path_for
 
 MIN_ROWS = 50
 """Fewer leave too little both to train on and to hold out."""

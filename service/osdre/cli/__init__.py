@@ -9,7 +9,18 @@ from typing import Annotated
 import typer
 from threadpoolctl import threadpool_limits
 
-from osdre.cli import changepoints, demo, mi, query, rebase, replay, sample, serve, train, weights
+from osdre.cli.commands import (
+    changepoints,
+    demo,
+    mi,
+    query,
+    rebase,
+    replay,
+    sample,
+    serve,
+    train,
+    weights,
+)
 from osdre.cli.terminal import Notices
 from osdre.errors import OsdreError
 

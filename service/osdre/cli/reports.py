@@ -7,8 +7,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from osdre.cli.terminal import printable
-from osdre.drift.result import Drift
 from osdre.model.manifest import Manifest
+from osdre.schemas.drift import Drift
 from osdre.tables.names import locate
 
 _MAX_COLUMNS = 20

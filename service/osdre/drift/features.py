@@ -15,7 +15,7 @@ from osdre.drift.components import block_axes, reduced_blocks, unreduced_columns
 from osdre.drift.levels import Levels, as_if_new
 from osdre.drift.linear import inverse_root
 from osdre.drift.spare import SpareRows
-from osdre.tables.scores import NormalScores
+from osdre.tables.convert.scores import NormalScores
 
 SCORE_LIMIT = 8.0
 """Scores are clipped here, so that one wild cell cannot carry a window."""

@@ -16,8 +16,7 @@ from osdre.arrays import Floats, Ints
 from osdre.drift.linear import effective_size
 from osdre.drift.reference import Reference
 from osdre.drift.regions import Regions, crowding
-
-MIN_WINDOW_ROWS = 20
+from osdre.schemas.drift import MIN_WINDOW_ROWS
 
 _FOLDS = 10
 _WINDOWS = 500

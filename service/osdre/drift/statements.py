@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from osdre.arrays import Floats, strided
-from osdre.drift.result import MIN_KL, ColumnDrift
+from osdre.schemas.drift import MIN_KL, ColumnDrift
 from osdre.tables.messages import listed, quoted
 from osdre.tables.schema import UNSEEN, Column, Rows, Schema
 

@@ -9,11 +9,11 @@ from osdre.drift.baseline import Baseline, sample_rows
 from osdre.drift.features import SCORE_LIMIT, Encoded
 from osdre.drift.linear import effective_size
 from osdre.drift.lists import largest_in_groups
-from osdre.drift.null import MIN_WINDOW_ROWS, Noise, Signs
+from osdre.drift.null import Noise, Signs
 from osdre.drift.regions import crowding
 from osdre.drift.remarks import hidden_change, remarks
-from osdre.drift.result import ALPHA, MIN_KL, ColumnDrift, Drift
 from osdre.errors import InputError
+from osdre.schemas.drift import ALPHA, MIN_KL, MIN_WINDOW_ROWS, ColumnDrift, Drift
 from osdre.tables.schema import Rows, Schema
 
 _METHOD_ERROR = 0.04

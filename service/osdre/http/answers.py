@@ -11,7 +11,7 @@ from fastapi import Response
 from numpy.lib import format as npy
 
 from osdre.model.scores import Scores
-from osdre.tables.formats.arrow import ARROW, write_arrow
+from osdre.tables.read.formats.arrow import ARROW, write_arrow
 
 
 def _json(scores: Scores) -> bytes:

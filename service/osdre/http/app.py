@@ -11,12 +11,12 @@ from starlette.types import ASGIApp
 
 from osdre.http import dashboard, v2
 from osdre.http.clock import every
+from osdre.http.fast_path import Shortcut
 from osdre.http.gate import Gate
 from osdre.http.metrics import MeasureRequests, Metrics
 from osdre.http.problems import PROBLEMS, handle_problems
 from osdre.http.routes import changepoints, health, models, monitors
 from osdre.http.scorer import Scorer
-from osdre.http.shortcut import Shortcut
 from osdre.http.state import State
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import CONNECTIONS, Database

@@ -7,7 +7,7 @@ from prometheus_client.registry import Collector
 
 from osdre.errors import StoreError
 from osdre.monitors.service import Monitors
-from osdre.records import Monitor
+from osdre.schemas.monitors import Monitor
 
 MAX_COLUMNS = 20
 """Of a monitor: those with the largest KL in its last window."""

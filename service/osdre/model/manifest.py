@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
-from osdre.tables.outcomes import Outcome
+from osdre.tables.convert.outcomes import Outcome
 from osdre.tables.schema import Schema
 
 FORMAT_VERSION = 1

@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from osdre.arrays import Floats
 from osdre.tables import Rows, Schema, bind, read_times
-from osdre.tables.binding import pick
-from osdre.tables.categories import Labelled
-from osdre.tables.cells import simplify
-from osdre.tables.formats.arrow import write_arrow
-from osdre.tables.lists import from_matrix
+from osdre.tables.convert.binding import pick
+from osdre.tables.convert.categories import Labelled
+from osdre.tables.convert.cells import simplify
+from osdre.tables.convert.lists import from_matrix
+from osdre.tables.convert.stacking import stack
 from osdre.tables.messages import cell_error
 from osdre.tables.names import is_among
-from osdre.tables.stacking import stack
+from osdre.tables.read.formats.arrow import write_arrow
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEARS_2_TO_9998 = -62_104_060_800, 253_370_764_800

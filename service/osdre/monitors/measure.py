@@ -1,10 +1,10 @@
 """The record of a window that is closing."""
 
-from osdre.drift.null import MIN_WINDOW_ROWS
 from osdre.engine import Engine
 from osdre.monitors.batch import Batch, as_datetime
 from osdre.monitors.state import State
-from osdre.records import Window
+from osdre.schemas.drift import MIN_WINDOW_ROWS
+from osdre.schemas.monitors import Window
 
 
 def measure(engine: Engine, state: State, batch: Batch) -> Window:

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 
-from osdre.drift.reweighting.weights import MIN_CURRENT_ROWS, Weights
 from osdre.engine import Engine
 from osdre.errors import BusyError, InputError, NotFoundError
 from osdre.monitors.service import Monitors
-from osdre.records import RowPage
+from osdre.reweighting.weights import MIN_CURRENT_ROWS, Weights
+from osdre.schemas.monitors import RowPage
 from osdre.tables import Rows
+from osdre.tables.convert.stacking import stack
 from osdre.tables.limits import MAX_BODY_CELLS
 from osdre.tables.messages import quoted
-from osdre.tables.stacking import stack
 
 _MOST_ROWS = 20_000
 

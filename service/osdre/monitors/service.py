@@ -20,7 +20,8 @@ from osdre.monitors.store import catalogue, tables
 from osdre.monitors.store.database import ConflictError, Database
 from osdre.monitors.store.ledger import Ledger, Receipt
 from osdre.monitors.stream import Stream, warnings_for
-from osdre.records import (
+from osdre.registry import Registry
+from osdre.schemas.monitors import (
     Alarm,
     Alarms,
     Ingested,
@@ -31,7 +32,6 @@ from osdre.records import (
     Windows,
     check_monitor_name,
 )
-from osdre.registry import Registry
 from osdre.tables import Rows, Schema
 from osdre.tables.limits import MAX_BODY_CELLS
 from osdre.tables.messages import quoted

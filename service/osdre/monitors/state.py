@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from osdre.drift.online.filters import MEMORIES, Memory
 from osdre.drift.online.watch import Watch
 from osdre.monitors.windowing import OpenWindow
-from osdre.records import Alarm, Monitor, MonitorSettings, Window
+from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings, Window
 
 LOOK_BACK_ROWS = 1000
 """How far before an alarm its change is looked for. The longest memory has long forgotten them."""

@@ -8,11 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Floats
-from osdre.drift.null import MIN_WINDOW_ROWS
 from osdre.drift.online.blame import MAX_BLAMED, blame
 from osdre.drift.online.detector import BLOCK_ROWS, unsupported_rate
 from osdre.drift.online.watch import Watch
-from osdre.drift.result import ColumnDrift
 from osdre.drift.reweighting.ratio import MAX_BLAMED_ROWS
 from osdre.drift.window import window_drift
 from osdre.engine import Engine
@@ -21,7 +19,8 @@ from osdre.monitors.batch import Batch, as_datetime
 from osdre.monitors.measure import measure
 from osdre.monitors.state import LOOK_BACK_ROWS, State
 from osdre.monitors.windowing import cut
-from osdre.records import Alarm, MonitorSettings, Window
+from osdre.schemas.drift import MIN_WINDOW_ROWS, ColumnDrift
+from osdre.schemas.monitors import Alarm, MonitorSettings, Window
 from osdre.tables import Rows
 
 MAX_WINDOWS_PER_BATCH = 10_000

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osdre.arrays import Floats
-from osdre.records import MAX_WINDOW_ROWS, MonitorSettings
+from osdre.schemas.monitors import MAX_WINDOW_ROWS, MonitorSettings
 
 _AGREEING_ROWS = 5
 """So many rows in a row, all far from the open window's time, are believed over it."""

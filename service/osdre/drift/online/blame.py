@@ -6,9 +6,8 @@ from scipy.special import rel_entr
 from osdre.arrays import Floats, Ints
 from osdre.drift.baseline import Baseline
 from osdre.drift.lists import group_names
-from osdre.drift.null import MIN_WINDOW_ROWS
-from osdre.drift.result import ColumnDrift
 from osdre.drift.window import list_kl
+from osdre.schemas.drift import MIN_WINDOW_ROWS, ColumnDrift
 from osdre.tables.schema import Schema
 
 MAX_BLAMED = 10

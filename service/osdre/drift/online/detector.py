@@ -11,7 +11,7 @@ from osdre.arrays import Floats, Ints
 from osdre.drift.baseline import Baseline
 from osdre.drift.online.filters import MEMORIES, Filters, Memory
 from osdre.drift.online.thresholds import Thresholds
-from osdre.drift.result import MIN_KL
+from osdre.schemas.drift import MIN_KL
 
 BLOCK_ROWS = 2000
 """Rows filtered at once: enough to hide Python's cost, few enough to stay in the cache."""

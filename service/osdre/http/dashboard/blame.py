@@ -7,11 +7,11 @@ from typing import Literal
 import pyarrow as pa
 from pydantic import BaseModel
 
-from osdre.drift.result import ColumnDrift
 from osdre.errors import NotFoundError
 from osdre.monitors.queries import retained_among
 from osdre.monitors.service import Monitors
-from osdre.records import Alarm, Page, Window
+from osdre.schemas.drift import ColumnDrift
+from osdre.schemas.monitors import Alarm, Page, Window
 from osdre.tables.messages import quoted
 
 Kind = Literal["window", "alarm"]

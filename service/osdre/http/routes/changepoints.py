@@ -5,12 +5,12 @@ from typing import Annotated
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query
 
-from osdre.drift.changepoints.budget import REQUEST_WORK
-from osdre.drift.changepoints.find import find_changepoints
-from osdre.drift.changepoints.result import ChangePoints
-from osdre.drift.changepoints.sequence import with_time
+from osdre.changepoints.budget import REQUEST_WORK
+from osdre.changepoints.find import find_changepoints
+from osdre.changepoints.sequence import with_time
 from osdre.http.bodies import TABLE_SPEC, Table
 from osdre.http.state import Service
+from osdre.schemas.changepoints import ChangePoints
 
 router = APIRouter(tags=["change points"])
 

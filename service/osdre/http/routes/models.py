@@ -7,13 +7,13 @@ from anyio import to_thread
 from fastapi import APIRouter, Header, Path, Query, Response
 from pydantic import BaseModel
 
-from osdre.drift.result import ALPHA, MIN_KL, Drift
 from osdre.engine import Engine
 from osdre.http.answers import WRITERS, writer_for
 from osdre.http.bodies import TABLE_SPEC, Table
 from osdre.http.state import Service
 from osdre.model.manifest import Manifest
 from osdre.model.scores import Scores
+from osdre.schemas.drift import ALPHA, MIN_KL, Drift
 
 router = APIRouter(tags=["models"])
 

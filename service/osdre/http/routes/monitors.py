@@ -8,14 +8,22 @@ from anyio import to_thread
 from fastapi import APIRouter, Header, Path, Query, Response
 from pydantic import BaseModel, Field
 
-from osdre.drift.reweighting.weights import MIN_CURRENT_ROWS, Weights
 from osdre.http.bodies import TABLE_SPEC, Table
 from osdre.http.routes.models import ModelInfo
 from osdre.http.state import Service
 from osdre.monitors.queries import rows_numbered, weights_toward
 from osdre.monitors.store.ledger import Receipt
-from osdre.records import Alarms, Ingested, Monitor, MonitorSettings, Page, RowPage, Windows
-from osdre.tables.formats.arrow import ARROW, write_arrow
+from osdre.reweighting.weights import MIN_CURRENT_ROWS, Weights
+from osdre.schemas.monitors import (
+    Alarms,
+    Ingested,
+    Monitor,
+    MonitorSettings,
+    Page,
+    RowPage,
+    Windows,
+)
+from osdre.tables.read.formats.arrow import ARROW, write_arrow
 
 router = APIRouter(tags=["monitors"])
 

@@ -6,8 +6,8 @@ from pydantic import ValidationError
 
 from osdre.errors import InputError, UnreadableError
 from osdre.http.v2.protocol import JSON_LENGTH, InferenceRequest
-from osdre.tables.formats.json import parse_body
 from osdre.tables.messages import reading
+from osdre.tables.read.formats.json import parse_body
 
 _REMEDY = f"send one JSON object and, if binary tensors follow it, its length as {JSON_LENGTH}"
 

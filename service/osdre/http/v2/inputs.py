@@ -7,10 +7,10 @@ from osdre.arrays import Bools, Floats
 from osdre.http.v2.protocol import Input
 from osdre.http.v2.tensors import cells_of
 from osdre.tables import UNSEEN, Rows, Schema, bind
+from osdre.tables.convert.numeric import LARGEST
 from osdre.tables.limits import check_shape
 from osdre.tables.messages import cell_error, listed, quoted
 from osdre.tables.names import fold
-from osdre.tables.numeric import LARGEST
 
 MATRIX = "rows"
 """The name of the graph's input."""

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from osdre.http.v2.protocol import Datatype, Input
-from osdre.tables.cells import TEXT
+from osdre.tables.convert.cells import TEXT
 from osdre.tables.messages import quoted
 
 _DTYPES: dict[str, np.dtype[Any]] = {

@@ -11,7 +11,7 @@ from osdre.monitors.state import State
 from osdre.monitors.store.database import ConflictError
 from osdre.monitors.store.tables import alarms, chunks, monitors, receipts, windows
 from osdre.monitors.stream import Changes
-from osdre.records import Ingested, Page
+from osdre.schemas.monitors import Ingested, Page
 
 RECEIPT_SECONDS = 24 * 3600
 

@@ -1,0 +1,86 @@
+"""The command that sends a file to a monitor."""
+
+import logging
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+from typer import Option
+
+from osdre.cli.options import Decimal, Encoding, TableFile, Url
+from osdre.cli.terminal import printable
+from osdre.client import Client, model_schema, monitor_schema
+from osdre.errors import OsdreError
+from osdre.monitors.batch import Batch
+from osdre.monitors.retraining.remote import first_contact
+from osdre.schemas.monitors import Alarm, Monitor
+from osdre.tables import Schema, bind, read_file
+
+logger = logging.getLogger("osdre")
+
+
+def replay(
+    file: TableFile,
+    url: Url,
+    monitor: Annotated[str, Option(metavar="NAME", help="The monitor to send the rows to.")],
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Make the monitor on this model, if there is none.")
+    ] = None,
+    batch_rows: Annotated[int, Option(min=1, help="Rows in one request.")] = 1000,
+    skip: Annotated[int, Option(min=0, help="Leave out this many of the first rows.")] = 0,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+) -> None:
+    """Send a file's rows to a monitor, oldest first, and print the alarms that they raise."""
+    with first_contact(url) as first:
+        found = _existing(first, monitor, model)
+    with Client(url) as client:
+        schema = monitor_schema(client, monitor) if found else model_schema(client, model or "")
+        table = read_file(file, schema, encoding=encoding, decimal=decimal)
+        table = _checked(table, schema, timed=bool(found and found.window_seconds))
+        for warning in (found or client.put_monitor(monitor, model or "")).warnings:
+            logger.warning("%s", warning)
+        _send(client, monitor, table, range(skip, len(table), batch_rows), schema)
+
+
+def _send(client: Client, monitor: str, table: pa.Table, starts: range, schema: Schema) -> None:
+    windows, alarms = [], 0
+    for start in starts:
+        try:
+            answer = client.ingest(monitor, table.slice(start, starts.step))
+        except (OsdreError, KeyboardInterrupt) as error:
+            raise OsdreError(
+                f"{str(error) or 'interrupted'}; the first {start:,} rows were taken, and perhaps "
+                f"one batch more. To go on, add --skip {start}"
+            ) from error
+        windows += [window.drifted for window in answer.windows]
+        alarms += len(answer.alarms)
+        for alarm in answer.alarms:
+            print(_describe(alarm, schema), flush=True)
+    print(
+        f"Rows sent: {len(table[starts.start :]):,}. Windows closed: {len(windows):,}, drifted: "
+        f"{sum(windows):,}. Alarms: {alarms:,}. The monitor is {client.monitor(monitor).state}."
+    )
+
+
+def _existing(client: Client, name: str, model: str | None) -> Monitor | None:
+    found = next((monitor for monitor in client.monitors() if monitor.name == name), None)
+    if found is None and not model:
+        raise OsdreError(f'there is no monitor "{name}"; add --model to make it')
+    if found and model not in (None, found.model):
+        raise OsdreError(f'the monitor "{name}" is on the model "{found.model}"; leave out --model')
+    return found
+
+
+def _checked(table: pa.Table, schema: Schema, timed: bool) -> pa.Table:
+    """The whole file is read first, so that a bad row stops it before any is sent."""
+    batch = Batch.of(table, bind(table, schema), schema, now=0, timed=timed)
+    return batch.table.take(np.argsort(batch.times, kind="stable"))
+
+
+def _describe(alarm: Alarm, schema: Schema) -> str:
+    columns = ", ".join(printable(column.name) for column in alarm.columns)
+    since = f" ({alarm.change_time:%Y-%m-%d %H:%M:%S} UTC)" if schema.time else ""
+    head = f"Alarm at row {alarm.row:,}: changed from row {alarm.change_row:,}{since}, in {columns}"
+    changes = (f"  {column.name}: {column.change}" for column in alarm.columns if column.change)
+    return "\n".join([head, *map(printable, changes)])

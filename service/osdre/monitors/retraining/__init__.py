@@ -1,0 +1,1 @@
+"""A new model from a monitor's retained rows."""

@@ -1,0 +1,129 @@
+"""A monitor's retained rows, as one side of a training."""
+
+import logging
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from osdre.client import Client, monitor_schema, rows_after, rows_before, windows_before
+from osdre.errors import BusyError, InputError
+from osdre.model.manifest import Manifest
+from osdre.monitors.retraining.remote import Address, find_monitor
+from osdre.schemas.monitors import Alarm, Monitor, Window
+from osdre.tables import bind
+from osdre.tables.messages import quoted
+
+MIN_ROWS = {"target": (50, 50), "reference": (100, 200)}
+"""Of independent and of ordered rows: what training needs, and what calibrates a baseline."""
+_PROBED_ROWS = 200
+"""Rows that came under one model all have the same columns, so a few speak for the rest."""
+
+logger = logging.getLogger("osdre")
+
+
+@dataclass(frozen=True)
+class Retained:
+    monitor: Monitor
+    model: Manifest
+    table: pa.Table
+    """The model's columns, and its time column if every row came with a time."""
+    start: int
+    """The first row that was asked for."""
+
+    def check_enough(self, side: str, ordered: bool) -> None:
+        monitor, needed = self.monitor, MIN_ROWS[side][ordered]
+        if len(self.table) >= needed:
+            return
+        since = f" from row {self.start:,} on" if self.start else ""
+        remedy = "send it more"
+        if monitor.retain_rows < needed:
+            remedy = f"raise its retain_rows from {monitor.retain_rows}, and send it more"
+        raise InputError(
+            f"the {side} needs at least {needed} rows, and the monitor {quoted(monitor.name)} "
+            f"retains {len(self.table)}{since}; {remedy}",
+            code="too_few_rows",
+        )
+
+
+def fetch(address: Address, side: str, since_change: bool) -> Retained:
+    """The rows that `address` names, with notices of which they are and of what lies in them."""
+    monitor, name = find_monitor(address.service, address.name), address.name
+    with Client(address.service) as client:
+        model, alarms = monitor_schema(client, name), client.alarms(name)
+        start = max(address.after + 1, _last_change(name, alarms) if since_change else 0)
+        handovers, calm_rows = _history(client, monitor, start)
+        if misfit := next((w for w in handovers if not _fits(client, name, w, model)), None):
+            start = misfit.end_row
+            logger.warning(
+                f"rows before {start:,} are left out: they came under an earlier model, with "
+                "other columns"
+            )
+        table, span = rows_after(client, name, start - 1)
+        if client.monitor(name).version != monitor.version:
+            raise BusyError("the monitor has just changed its model; try again")
+    if span:
+        logger.info(
+            f"The {side} is {len(table):,} rows of the monitor {quoted(name)}, from row "
+            f"{span[0]:,} to row {span[-1]:,}."
+        )
+        _warn_of_changes(alarms, span, calm_rows)
+    return Retained(monitor, model, _own_columns(table, model), start)
+
+
+def _last_change(name: str, alarms: list[Alarm]) -> int:
+    if not alarms:
+        raise InputError(
+            f"--since-change needs an alarm, and the monitor {quoted(name)} has raised none; "
+            "leave it out, or add ?after=ROW to the address"
+        )
+    return alarms[-1].change_row
+
+
+def _history(client: Client, monitor: Monitor, start: int) -> tuple[list[Window], set[int]]:
+    """The last window before each change of model, latest first; and where calm others end."""
+    start = max(start, monitor.rows_seen - monitor.retain_rows)
+    handovers, calm_rows, version = [], set(), monitor.version
+    for window in windows_before(client, monitor.name, monitor.rows_seen):
+        if window.end_row <= start:
+            break
+        if window.version != version:
+            handovers.append(window)
+            version = window.version
+        elif not window.drifted:
+            calm_rows.add(window.end_row)
+    return handovers, calm_rows
+
+
+def _fits(client: Client, name: str, window: Window, model: Manifest) -> bool:
+    """Whether the model can read a window's rows. Stacked, an absent column would seem missing."""
+    rows = rows_before(client, name, window.end_row, min(window.rows, _PROBED_ROWS))
+    try:
+        bind(rows, model)
+    except InputError:
+        return False
+    return True
+
+
+def _warn_of_changes(alarms: list[Alarm], span: range, calm_rows: set[int]) -> None:
+    if inside := [alarm.change_row for alarm in alarms if alarm.change_row in span[1:]]:
+        which = "an alarm's change" if len(inside) == 1 else f"the last of {len(inside)} changes"
+        logger.warning(
+            f"{which} lies among them, at row {inside[-1]:,}, so they mix traffic from before and "
+            f"after it; for the latter alone, add --since-change, or ?after={inside[-1] - 1} to "
+            "the address"
+        )
+    # A change of model resolves an alarm too, though the stream goes on as it was.
+    ended = calm_rows.intersection(alarm.resolved_row for alarm in alarms)
+    if (row := max(ended, default=0)) > span.start:
+        logger.warning(
+            f"the stream was normal again by row {row:,}, so they hold a drift that has passed"
+        )
+
+
+def _own_columns(table: pa.Table, model: Manifest) -> pa.Table:
+    """Without those that only an earlier model read."""
+    if not len(table):
+        return pa.table({name: [] for name in [*model.groups, model.time] if name is not None})
+    if model.time in table.column_names and not table[model.time].null_count:
+        return table.select([*model.groups, model.time])
+    return table.select(list(model.groups))

@@ -1,0 +1,1 @@
+"""What follows from the density ratio: importance weights, and outcomes without labels."""

@@ -1,0 +1,1 @@
+"""Results and settings that the Python API, the client and the routes share."""

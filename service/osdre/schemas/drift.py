@@ -1,0 +1,57 @@
+"""The answer to "has this window drifted?"."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+ALPHA = 0.01
+MIN_KL = 0.02
+MIN_WINDOW_ROWS = 20
+
+
+class ColumnDrift(BaseModel, frozen=True):
+    name: str
+    kl: float
+    change: str | None = Field(
+        default=None,
+        description="For a leading column, what moved, in words for a person: `median 40 → 50`.",
+        exclude_if=lambda value: value is None,
+    )
+
+
+class OutcomeEstimate(BaseModel, frozen=True):
+    reference: float = Field(description="The outcome's mean in the reference.")
+    estimate: float = Field(
+        description="Its mean on these rows, if the outcome given the columns has not changed."
+    )
+    interval: tuple[float, float] = Field(description="A 90% interval.")
+
+
+Outcomes = Annotated[
+    dict[str, OutcomeEstimate],
+    Field(description="From a model with outcomes.", exclude_if=lambda value: not value),
+]
+BlamedRows = Annotated[
+    list[int],
+    Field(
+        description="Up to 50 rows that are most typical of the change, the most typical first.",
+        exclude_if=lambda value: not value,
+    ),
+]
+
+
+class Drift(BaseModel, frozen=True):
+    rows: int
+    kl: float = Field(description="KL(window ‖ reference), in nats.")
+    kl_interval: tuple[float, float] = Field(description="A 95% interval.")
+    p_value: float = Field(description="How often a window without drift looks this different.")
+    drifted: bool = Field(description="Whether p_value < alpha and kl ≥ min_kl.")
+    columns: list[ColumnDrift] = Field(description="Each column's own KL, largest first.")
+    warnings: list[str]
+    mean_log_ratio: float | None = Field(
+        default=None,
+        description="From a pair model only: positive for rows like its target. It is not a KL.",
+        exclude_if=lambda value: value is None,
+    )
+    outcomes: Outcomes = {}
+    blamed_rows: BlamedRows = []

@@ -1,0 +1,135 @@
+"""What the service says about monitors, and what the client hands back."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, model_validator
+
+from osdre.errors import InputError
+from osdre.schemas.drift import MIN_KL, MIN_WINDOW_ROWS, BlamedRows, ColumnDrift, Outcomes
+from osdre.tables.messages import quoted
+
+MAX_NAME_LENGTH = 128
+WINDOW_ROWS = 1000
+MAX_WINDOW_ROWS = 100_000
+
+
+class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid"):
+    model: str = Field(max_length=255, examples=["example"])
+    window_rows: int | None = Field(
+        default=None,
+        ge=MIN_WINDOW_ROWS,
+        le=MAX_WINDOW_ROWS,
+        description="Close a window at this many rows. 1,000 unless `window_seconds` is given.",
+    )
+    window_seconds: float | None = Field(
+        default=None, ge=0.1, le=1e9, description="Close a window at each multiple of this time."
+    )
+    false_alarm_rows: float = Field(
+        default=100_000, ge=100, le=1e12, description="The mean number of rows to a false alarm."
+    )
+    min_kl: float = Field(default=MIN_KL, ge=0, description="A `drifted` window has at least this.")
+    retain_rows: int = Field(
+        default=20_000, ge=0, le=10_000_000, description="How many of the latest rows to keep."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _some_window(cls, given: Any) -> Any:
+        if (
+            isinstance(given, dict)
+            and given.get("window_rows") is given.get("window_seconds") is None
+        ):
+            return given | {"window_rows": WINDOW_ROWS}
+        return given
+
+
+class Window(BaseModel, frozen=True):
+    """The drift of the rows from `start_row` up to, but without, `end_row`."""
+
+    start_row: int
+    end_row: int
+    start_time: datetime = Field(description="Of the earliest row: its own, or when it arrived.")
+    end_time: datetime = Field(description="Of the latest row.")
+    version: str = Field(description="Of the model that the rows were compared with.")
+    rows: int
+    kl: float | None = Field(description="Null, as are the next two, if the rows were too few.")
+    kl_interval: tuple[float, float] | None
+    p_value: float | None
+    drifted: bool
+    columns: list[ColumnDrift]
+    warnings: list[str]
+    mean_log_ratio: float | None = Field(default=None, exclude_if=lambda value: value is None)
+    outcomes: Outcomes = {}
+    blamed_rows: BlamedRows = []
+
+
+class Alarm(BaseModel, frozen=True):
+    row: int = Field(description="The row that raised it.")
+    time: datetime = Field(description="Of that row.")
+    change_row: int = Field(description="The likely first row of the change.")
+    change_time: datetime
+    columns: list[ColumnDrift] = Field(description="Those that moved, the clearest first.")
+    resolved_row: int | None = Field(description="Where the stream was normal again, if it is.")
+    blamed_rows: BlamedRows = []
+
+
+class Monitor(MonitorSettings, frozen=True, extra="ignore"):
+    name: str
+    version: str = Field(description="Of the model.")
+    state: Literal["ok", "drifting"] = Field(description="`drifting` while an alarm is open.")
+    rows_seen: int
+    alarms_total: int
+    created_at: datetime
+    last_row_at: datetime | None = Field(description="When the latest row arrived.")
+    last_window: Window | None = Field(description="The latest that had enough rows for a KL.")
+    open_alarm: Alarm | None
+    warnings: list[str]
+
+
+class Ingested(BaseModel, frozen=True):
+    rows_seen: int
+    windows: list[Window] = Field(description="Those that this batch closed.")
+    alarms: list[Alarm] = Field(description="Those that this batch raised.")
+
+
+class Page(BaseModel, frozen=True):
+    after: int | None = Field(
+        default=None, ge=-1, le=10**15, description="Go on past this row, in the order asked for."
+    )
+    limit: int = Field(default=1000, ge=1, le=10_000)
+    order: Literal["asc", "desc"] = "asc"
+
+    def following(self, rows: range) -> range:
+        """Those of the rows that come after `after`, in order."""
+        if self.order == "desc":
+            stop = rows.stop if self.after is None else min(self.after, rows.stop)
+            return range(rows.start, stop)[::-1]
+        return rows if self.after is None else range(max(self.after + 1, rows.start), rows.stop)
+
+
+class RowPage(Page, frozen=True):
+    limit: int = Field(default=20_000, ge=1, le=1_000_000)
+    row: list[Annotated[int, Field(ge=0, lt=10**15)]] = Field(
+        default=[], max_length=200, description="Only these rows, in this order, in one page."
+    )
+
+
+class Windows(BaseModel, frozen=True):
+    windows: list[Window]
+    next: int | None = Field(description="The `after` of the next page, if there is one.")
+
+
+class Alarms(BaseModel, frozen=True):
+    alarms: list[Alarm]
+    next: int | None = Field(description="The `after` of the next page, if there is one.")
+
+
+def check_monitor_name(name: str) -> None:
+    """A name must be able to stand as one part of a URL's path."""
+    if not name.isprintable() or len(name) > MAX_NAME_LENGTH or "/" in name or not name.strip(". "):
+        raise InputError(
+            f"a monitor's name is up to {MAX_NAME_LENGTH} printable characters, without a slash, "
+            f"and not all dots or spaces; {quoted(name)} is not",
+            code="bad_name",
+        )

@@ -1,0 +1,1 @@
+"""Arrow's cells → the numbers, categories and times that a model reads."""

@@ -1,0 +1,66 @@
+"""A table → the matrix that a model reads."""
+
+from collections import Counter
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from osdre.tables.convert.categories import Labelled, most_frequent_first
+from osdre.tables.convert.cells import simplify
+from osdre.tables.convert.lists import to_matrix
+from osdre.tables.convert.numeric import to_numbers
+from osdre.tables.limits import MAX_COLUMNS
+from osdre.tables.names import is_among, locate
+from osdre.tables.schema import UNSEEN, Rows, Schema
+
+UNSEEN_NAMED = 5
+"""Enough new categories to recognise the change, and few enough for one line of a warning."""
+
+
+def bind(table: pa.Table, schema: Schema) -> Rows:
+    """Pick the schema's columns by name, and code their cells. Other columns are not read."""
+    values = np.empty((table.num_rows, len(schema.columns)))
+    unseen = {}
+    for name, (own, found) in pick(table, schema).items():
+        i, column = own[0], schema.columns[own[0]]
+        if name == column.part_of:
+            values[:, i : i + len(own)] = to_matrix(name, found, len(own))
+            continue
+        cells = simplify(name, found)
+        if column.kind == "numeric":
+            values[:, i] = to_numbers(column.name, cells)
+            continue
+        labelled, known = Labelled.of(cells), _codes(column.categories)
+        codes = [known.get(label, UNSEEN) for label in labelled.labels]
+        values[:, i] = np.array(codes)[labelled.indices]
+        if UNSEEN in codes:
+            new = Counter({k: rows for k, rows in labelled.counts().items() if k not in known})
+            unseen[column.name] = most_frequent_first(new)[:UNSEEN_NAMED]
+    return Rows(values, unseen)
+
+
+def pick(table: pa.Table, schema: Schema) -> dict[str, tuple[list[int], pa.ChunkedArray]]:
+    """For each column that is read, its places in the schema and its cells.
+
+    A list comes as one column or, as from a matrix, as a column for each element.
+    """
+    header, wanted = table.column_names, schema.groups
+    for name, own in schema.lists.items():
+        if not is_among(name, header) and is_among(schema.columns[own[0]].name, header):
+            del wanted[name]
+            wanted |= {schema.columns[i].name: [i] for i in own}
+    positions = locate(list(wanted), header, known=schema.left_out)
+    return {
+        name: (own, table.column(position))
+        for (name, own), position in zip(wanted.items(), positions, strict=True)
+    }
+
+
+@lru_cache(maxsize=MAX_COLUMNS)
+def _codes(categories: tuple[str, ...]) -> dict[str | None, float]:
+    codes: dict[str | None, float] = {label: code for code, label in enumerate(categories)}
+    if codes.keys() <= {"true", "false"}:
+        # A float matrix has no other way to hold a flag.
+        codes |= {str(int(label == "true")): code for label, code in codes.items()}
+    return codes | {None: np.nan}

@@ -1,0 +1,61 @@
+"""Cells → category labels, spelled one way whatever the format that they came in."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from osdre.arrays import Ints
+from osdre.tables.convert.cells import MISSING, TEXT
+from osdre.tables.convert.numeric import NUMBER
+
+_INTEGER = re.compile(r"([+-]?)([0-9]+)(?:\.0*)?")
+_NUMBER = re.compile(NUMBER)
+_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.0+)?(?:Z|\+00:?00)?")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A column as its distinct values, so that Python looks at each of them only once."""
+
+    labels: list[str | None]
+    """None is missing. A label may come twice, where the column spells it in two ways."""
+    indices: Ints
+    """For each row, a position in `labels`."""
+
+    @classmethod
+    def of(cls, cells: pa.Array) -> Self:
+        encoded = cells.dictionary_encode(null_encoding="encode")
+        # Arrow writes a float32 0.1 as "0.1", where Python would add the digits of its error.
+        spellings = encoded.dictionary.cast(TEXT).to_pylist()
+        labels = [None if text is None or text in MISSING else label(text) for text in spellings]
+        return cls(labels, encoded.indices.to_numpy())
+
+    def counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for name, rows in zip(self.labels, np.bincount(self.indices).tolist(), strict=True):
+            if name is not None:
+                counts[name] += rows
+        return counts
+
+
+def label(text: str) -> str:
+    """The one spelling of a value: 1, 1.0 and "01" give "1", and "TRUE" gives "true"."""
+    if integer := _INTEGER.fullmatch(text):
+        digits = integer[2].lstrip("0")
+        return integer[1].lstrip("+") + digits if digits else "0"
+    if _NUMBER.fullmatch(text) and math.isfinite(number := float(text)):
+        return str(int(number)) if number.is_integer() else repr(number)
+    if stamp := _TIMESTAMP.fullmatch(text):
+        return f"{stamp[1]} {stamp[2]}".removesuffix(" 00:00:00")
+    return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
+
+
+def most_frequent_first(counts: Counter[str]) -> list[str]:
+    """Ties go by label, so that the order of the rows does not matter."""
+    return sorted(counts, key=lambda name: (-counts[name], name))

@@ -1,0 +1,51 @@
+"""Cells → float64."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from osdre.arrays import Floats
+from osdre.tables.convert.cells import TEXT, first_row, is_number, matches
+from osdre.tables.messages import cell_error, quoted
+
+NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+NUMBER_OR_INFINITY = rf"{NUMBER}|[+-]?(?i:inf|infinity)"
+EXACT_INTEGERS = 2.0**53
+"""From here on, neighbouring integers share a float64."""
+
+LARGEST = float(np.finfo(np.float32).max)
+_WITH_COMMA = re.compile(r"[+-]?[0-9.]*,[0-9.,]+")
+
+
+def to_numbers(name: str, cells: pa.Array, remedy: str = "correct it or leave it empty") -> Floats:
+    """Simplified cells as float64, with NaN for missing."""
+    numbers = cells if is_number(cells) else _parse(name, cells.cast(TEXT), remedy)
+    values: Floats = numbers.to_numpy(zero_copy_only=False)
+    too_large = np.abs(values) > LARGEST
+    if too_large.any():
+        row = int(too_large.argmax())
+        raise cell_error(
+            name,
+            row,
+            f"{quoted(cells[row].as_py())} is not a finite number within ±{LARGEST:.1e}; "
+            "correct it or leave it empty",
+        )
+    return values.astype(np.float64, copy=False)
+
+
+def _parse(name: str, text: pa.Array, remedy: str) -> pa.Array:
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        row = first_row(pc.invert(matches(text, NUMBER_OR_INFINITY)))
+    value = text[row].as_py()
+    if _WITH_COMMA.fullmatch(value):
+        problem = (
+            "has a comma that could mark decimals or thousands; "
+            'name the decimal mark with --decimal (?decimal= over HTTP), as "," or "."'
+        )
+    else:
+        problem = f"is not a number; {remedy}"
+    raise cell_error(name, row, f"{quoted(value)} {problem}")

@@ -1,0 +1,27 @@
+"""Tables put one after another, whatever their columns."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from osdre.tables.convert import lists
+
+
+def stack(tables: Sequence[pa.Table]) -> pa.Table:
+    """A column that a table lacks is missing there. One whose type differs becomes text."""
+    if any(table.schema != tables[0].schema for table in tables[1:]):
+        kinds = defaultdict(set)
+        for field in (field for table in tables for field in table.schema):
+            kinds[field.name].add(field.type)
+        mixed = {name for name, types in kinds.items() if len(types - {pa.null()}) > 1}
+        tables = [_as_text(table, mixed) for table in tables]
+    return pa.concat_tables(tables, promote_options="default")
+
+
+def _as_text(table: pa.Table, names: set[str]) -> pa.Table:
+    for i, field in enumerate(table.schema):
+        if field.name in names and lists.holds_numbers(table.column(i)):
+            table = table.set_column(i, field.name, lists.as_text(table.column(i)))
+    fields = [f.with_type(pa.string()) if f.name in names else f for f in table.schema]
+    return table.cast(pa.schema(fields))

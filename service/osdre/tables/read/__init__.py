@@ -1,0 +1,1 @@
+"""Files, request bodies and objects in memory → Arrow tables."""

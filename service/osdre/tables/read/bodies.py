@@ -1,0 +1,66 @@
+"""Read a request's body, in the format that its Content-Type gives."""
+
+from email.message import Message
+
+import pyarrow as pa
+
+from osdre.errors import UnreadableError, UnsupportedFormatError
+from osdre.tables import limits
+from osdre.tables.convert import lists
+from osdre.tables.messages import quoted
+from osdre.tables.read.formats.arrow import read_arrow
+from osdre.tables.read.formats.decimals import DecimalMark
+from osdre.tables.read.formats.delimited import read_csv
+from osdre.tables.read.formats.json import read_json
+from osdre.tables.read.formats.npy import read_npy
+from osdre.tables.read.formats.parquet import read_parquet
+from osdre.tables.read.formats.text import decode
+from osdre.tables.schema import Schema
+
+MEDIA_TYPES = (
+    "application/json",
+    "text/csv",
+    "application/vnd.apache.arrow.stream",
+    "application/vnd.apache.parquet",
+    "application/x-npy",
+)
+
+
+def read_body(
+    body: bytes,
+    content_type: str,
+    schema: Schema | None = None,
+    *,
+    decimal: DecimalMark | None = None,
+) -> pa.Table:
+    """Read a table within the limits on a body. `decimal` is for CSV."""
+    table = _read(body, content_type, schema, decimal)
+    # A missing list takes no room in a body, and its whole length in a model's matrix.
+    cells = len(schema.columns) if schema else sum(map(lists.width, table.columns))
+    limits.check_body(table.num_rows * cells, limits.MAX_BODY_CELLS, "cells")
+    return table
+
+
+def _read(
+    body: bytes, content_type: str, schema: Schema | None, decimal: DecimalMark | None
+) -> pa.Table:
+    if not body:
+        raise UnreadableError("the body is empty; send a table in it")
+    header = Message()
+    header["Content-Type"] = " ".join(content_type.split())
+    charset = header.get_content_charset() or "utf-8"
+    match header.get_content_type():
+        case "application/json":
+            return read_json(decode(body, charset), schema)
+        case "text/csv" | "text/tab-separated-values":
+            return read_csv(decode(body, charset), schema, decimal, is_body=True)
+        case "application/vnd.apache.arrow.stream":
+            return read_arrow(body)
+        case "application/vnd.apache.parquet":
+            return read_parquet(body, is_body=True)
+        case "application/x-npy":
+            return read_npy(body, schema, is_body=True)
+    raise UnsupportedFormatError(
+        f"the Content-Type {quoted(content_type)} is not that of a table; "
+        f"set it to one of {', '.join(MEDIA_TYPES)}"
+    )

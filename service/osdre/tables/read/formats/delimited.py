@@ -1,0 +1,114 @@
+"""CSV and TSV. Every cell is read as text first, so that no guess at a type can lose anything."""
+
+import csv
+import io
+from dataclasses import replace
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from osdre.errors import UnreadableError
+from osdre.tables.convert.cells import TEXT, clean_text
+from osdre.tables.limits import check_shape
+from osdre.tables.messages import quoted, reading
+from osdre.tables.read.formats.decimals import DecimalMark, Marks, with_numbers
+from osdre.tables.read.formats.layout import Layout, find_layout
+from osdre.tables.schema import Schema
+
+_BLOCK_BYTES = 32 * 2**20
+"""A row must fit in a block, and each block costs some work for every column."""
+
+
+def read_csv(
+    text: str,
+    schema: Schema | None,
+    decimal: DecimalMark | None,
+    *,
+    is_body: bool,
+    earlier: Marks | None = None,
+) -> pa.Table:
+    with reading("the CSV", "check its quotes and separators"):
+        layout = find_layout(text, schema)
+        if decimal == layout.separator and len(layout.names) == 1:
+            # A lone column has no separator, so the commas that were found are decimal marks.
+            layout = replace(layout, separator=";")
+        lines = max(text.count(end, layout.start) for end in "\n\r")
+        check_shape(lines, len(layout.names), is_body=is_body)
+        table = _parse(text, layout)
+    if '"' in text and any(pc.any(pc.match_substring(c, "\n")).as_py() for c in table.columns):
+        _check_quotes(text, layout)
+
+    columns = [clean_text(column.combine_chunks()) for column in _without_blank_rows(table).columns]
+    kept = [
+        i for i, name in enumerate(layout.names) if name or columns[i].null_count < len(columns[i])
+    ]
+    names = [layout.names[i] for i in kept]
+    typed = with_numbers(names, [columns[i] for i in kept], schema, decimal, earlier)
+    return pa.table(typed, names=names)
+
+
+def _parse(text: str, layout: Layout) -> pa.Table:
+    ragged, blank = [], []
+
+    def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
+        if row.text.strip(f'{layout.separator}" \t'):
+            ragged.append(row)
+            return "error"
+        blank.append(row.number)
+        return "skip"
+
+    # Positions stand in for the names, which may repeat.
+    positions = [str(i) for i in range(len(layout.names))]
+    try:
+        return arrow_csv.read_csv(
+            pa.py_buffer(f"{text[layout.start :]}\n".encode()),
+            # Rows are numbered only when one thread reads them.
+            arrow_csv.ReadOptions(
+                column_names=positions, use_threads=False, block_size=_BLOCK_BYTES
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=layout.separator,
+                newlines_in_values=True,
+                invalid_row_handler=skip_if_blank,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(positions, TEXT)),
+        )
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise
+        row = ragged[0]
+        position = row.number - 1 - len(blank)
+        raise UnreadableError(
+            f"row {position} ({quoted(row.text)}) has {row.actual_columns} cells and the "
+            f"header has {row.expected_columns}; give it one for each column, "
+            f"with quotes around any that holds {quoted(layout.separator)}"
+        ) from error
+
+
+def _check_quotes(text: str, layout: Layout) -> None:
+    """PyArrow lets a stray quote swallow the rows below it, as one cell with line breaks."""
+    stream = io.StringIO(text[layout.start :], newline="")
+    row = 0
+    try:
+        for cells in csv.reader(stream, delimiter=layout.separator, strict=True):
+            row += any(cells)
+    except csv.Error as error:
+        raise UnreadableError(
+            f"row {row} opens a quote that does not close at the end of a cell; "
+            'close it, and write a quote inside a cell as ""'
+        ) from error
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    if table.num_columns == 1:
+        # Blank lines are gone already, and "" is how a lone missing cell is written.
+        return table
+
+    def is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        return pc.not_equal(pc.utf8_trim_whitespace(column), "")
+
+    if pc.all(is_filled(table.column(0))).as_py():
+        return table
+    return table.filter(reduce(pc.or_, map(is_filled, table.columns)))

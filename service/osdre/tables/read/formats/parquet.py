@@ -1,0 +1,57 @@
+"""Parquet. A body is measured from its metadata before any of it is decompressed."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from osdre.tables import limits
+from osdre.tables.messages import reading
+from osdre.tables.read.formats.arrow import check_text_size
+
+
+def read_parquet(content: bytes, *, is_body: bool) -> pa.Table:
+    with reading("the Parquet table", "check that it is whole, and is Parquet"):
+        file = pq.ParquetFile(pa.BufferReader(content))
+        limits.check_shape(file.metadata.num_rows, file.metadata.num_columns, is_body=is_body)
+        table = _read_within_limits(content, file) if is_body else file.read()
+        table.validate(full=True)
+        _ = table.column_names  # Names are decoded on first use, and may not be UTF-8.
+        return table
+
+
+def _read_within_limits(content: bytes, file: pq.ParquetFile) -> pa.Table:
+    cells = size = 0
+    repeated, prefixed = set(), set()
+    for group in map(file.metadata.row_group, range(file.num_row_groups)):
+        for i in range(group.num_columns):
+            chunk, fixed_length = group.column(i), max(file.schema.column(i).length, 0)
+            cells += chunk.num_values
+            size += max(chunk.total_uncompressed_size, chunk.num_values * fixed_length)
+            if "DELTA_BYTE_ARRAY" in chunk.encodings:
+                prefixed.add(chunk.path_in_schema)
+            elif chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page:
+                repeated.add(chunk.path_in_schema)
+    limits.check_body(cells, limits.MAX_BODY_CELLS, "cells")
+    limits.check_expanded(size)
+    if prefixed:
+        _check_prefixed_text(file, list(prefixed), size)
+
+    # The metadata counts a repeated text once. As a dictionary it can be measured in full.
+    coded = list(repeated - prefixed)
+    table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=coded).read()
+    table.validate(full=True)
+    check_text_size(table)
+    columns = [
+        column.cast(field.type) if pa.types.is_dictionary(column.type) else column
+        for column, field in zip(table.columns, file.schema_arrow, strict=True)
+    ]
+    return pa.table(columns, names=table.column_names)
+
+
+def _check_prefixed_text(file: pq.ParquetFile, columns: list[str], stored: int) -> None:
+    """Text that shares a prefix with the row above has no stated size, so it is read in steps."""
+    # No row is longer than all that is stored, so no step goes far past the limit.
+    rows = limits.MAX_EXPANDED_BYTES // stored
+    size = 0
+    for batch in file.iter_batches(rows, columns=columns, use_threads=False):
+        size += batch.get_total_buffer_size()
+        limits.check_expanded(size)

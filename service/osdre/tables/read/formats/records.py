@@ -1,0 +1,143 @@
+"""Python's lists and dicts → an Arrow table."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from numbers import Real
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from osdre.errors import InputError
+from osdre.tables.convert.cells import MISSING, TEXT
+from osdre.tables.limits import check_shape
+from osdre.tables.messages import quoted
+from osdre.tables.names import by_position
+from osdre.tables.schema import Schema
+
+_ROWS = (list, tuple, np.ndarray)
+_NESTED = (*_ROWS, dict, set)
+_ARROW_KEEPS = ({str}, {bool}, {int}, {float}, {int, float})
+"""Mixtures that Arrow converts faithfully. Among floats, it would read True as 1.0."""
+_NOT_CONVERTIBLE = (pa.ArrowException, OverflowError, TypeError)
+
+
+def from_rows(
+    rows: Sequence[Any], names: list[str] | None, schema: Schema | None, *, is_body: bool
+) -> pa.Table:
+    """Records, or lists of cells under `names`, which default to the schema's."""
+    if not rows:
+        names = names or (list(schema.groups) if schema else [])
+        check_shape(0, len(names), is_body=is_body)
+        return pa.table([pa.nulls(0)] * len(names), names=names)
+    if names is None and isinstance(rows[0], Mapping):
+        return _from_records(rows, is_body=is_body)
+
+    _check_rows(rows, _ROWS, "a list of cells" if names else "a record or a list of cells")
+    width = len(rows[0] if names is None else names)
+    check_shape(len(rows), width, is_body=is_body)
+    for i, row in enumerate(rows):
+        if len(row) != width:
+            raise InputError(
+                f"row {i} has {len(row):,} cells and the table has {width:,} columns; "
+                "give one for each, with null where it is missing"
+            )
+    names = by_position(width, schema) if names is None else names
+    return pa.table([to_column([row[i] for row in rows]) for i in range(width)], names=names)
+
+
+def from_columns(columns: Mapping[Any, Any], *, is_body: bool) -> pa.Table:
+    """A dict of columns or, where its values are single cells, one record."""
+    if not columns or not all(map(_is_column, columns.values())):
+        return _from_records([columns], is_body=is_body)
+    first, rows = next((name, len(cells)) for name, cells in columns.items())
+    check_shape(rows, len(columns), is_body=is_body)
+    for name, cells in columns.items():
+        if len(cells) != rows:
+            raise InputError(
+                f"column {quoted(name)} has {len(cells):,} rows and column {quoted(first)} has "
+                f"{rows:,}; give every column the same number"
+            )
+    return pa.table(list(map(to_column, columns.values())), names=list(map(str, columns)))
+
+
+def to_column(cells: Any) -> pa.Array | pa.ChunkedArray:
+    """A list, an array or a series. Cells of mixed types become text, as they are in CSV."""
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return cells
+    if hasattr(cells, "dtype") and not isinstance(cells.dtype, np.dtypes.ObjectDType):
+        # Periods and intervals have Arrow types, but their text says more than what those store.
+        with suppress(*_NOT_CONVERTIBLE):
+            typed = pa.array(cells, from_pandas=True)
+            if not isinstance(getattr(typed.type, "value_type", typed.type), pa.ExtensionType):
+                return typed
+
+    cells = cells.tolist() if np.ma.isMaskedArray(cells) else list(cells)
+    kinds = set(map(type, cells)) - {NoneType}
+    if kinds in _ARROW_KEEPS:
+        with suppress(*_NOT_CONVERTIBLE):
+            return pa.array(cells)
+    if any(issubclass(kind, _NESTED) for kind in kinds):
+        return _nested(cells)
+    return pa.array(list(map(_as_text, cells)), TEXT)
+
+
+def _nested(cells: list[Any]) -> pa.Array:
+    rows = list(map(_as_list, cells))
+    present = [row for row in rows if row is not None]
+    is_mostly_lists = 2 * sum(isinstance(cell, _ROWS) for cell in cells) > len(present)
+    if not is_mostly_lists or (elements := _flattened(present)) is None:
+        # No model reads such a column, so it keeps only which rows are to blame.
+        return pa.array([{"": True} if isinstance(cell, _NESTED) else None for cell in cells])
+    offsets = np.cumsum([0, *(0 if row is None else len(row) for row in rows)])
+    missing = pa.array([row is None for row in rows])
+    return pa.LargeListArray.from_arrays(offsets, elements, mask=missing)
+
+
+def _as_list(cell: Any) -> Any:
+    """A lone value among lists becomes a list of one, which is then refused for its length."""
+    if isinstance(cell, _ROWS) and getattr(cell, "shape", None) != ():
+        return cell
+    return None if cell is None or str(cell).strip() in MISSING else [cell]
+
+
+def _flattened(rows: list[Any]) -> pa.Array | None:
+    """The elements of all rows, unless they are nested further."""
+    if all(type(row) is np.ndarray and row.ndim == 1 and row.dtype.kind in "fiu" for row in rows):
+        return pa.array(np.concatenate(rows, dtype=float))
+    cells = list(chain.from_iterable(rows))
+    if str in map(type, cells):
+        cells = [None if type(cell) is str and cell.strip() in MISSING else cell for cell in cells]
+    kinds = set(map(type, cells)) - {NoneType}
+    if any(issubclass(kind, _NESTED) for kind in kinds):
+        return None
+    if kinds and bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
+        with suppress(OverflowError):
+            return pa.array(np.array(cells, float))
+    return to_column(cells)
+
+
+def _from_records(records: Sequence[Any], *, is_body: bool) -> pa.Table:
+    _check_rows(records, (Mapping,), "a record like the first")
+    keys = dict.fromkeys(chain.from_iterable(records))
+    check_shape(len(records), len(keys), is_body=is_body)
+    columns = [to_column([record.get(key) for record in records]) for key in keys]
+    return pa.table(columns, names=list(map(str, keys)))
+
+
+def _check_rows(rows: Sequence[Any], kinds: tuple[type, ...], expected: str) -> None:
+    if not all(issubclass(kind, kinds) for kind in set(map(type, rows))):
+        i = next(i for i, row in enumerate(rows) if not isinstance(row, kinds))
+        raise InputError(f"row {i} is {quoted(rows[i])}; write it as {expected}")
+
+
+def _is_column(cells: object) -> bool:
+    return hasattr(cells, "__len__") and not isinstance(cells, str | bytes | Mapping)
+
+
+def _as_text(cell: object) -> str | None:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return None if cell is None else str(cell)

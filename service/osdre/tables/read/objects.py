@@ -1,0 +1,80 @@
+"""Tables that are already in memory. pandas and Polars are recognised, never imported."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from osdre.errors import InputError
+from osdre.tables.limits import check_columns
+from osdre.tables.messages import reading
+from osdre.tables.names import by_position, fold
+from osdre.tables.read.files import read_file
+from osdre.tables.read.formats.npy import from_numpy
+from osdre.tables.read.formats.records import from_columns, from_rows, to_column
+from osdre.tables.schema import Schema
+
+
+class ArrowStream(Protocol):
+    """An Arrow table, or a pandas or Polars data frame."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+TableLike: TypeAlias = (
+    ArrowStream | NDArray[Any] | Sequence[Any] | Mapping[Any, Any] | str | os.PathLike[str]
+)
+
+
+def as_table(data: TableLike, schema: Schema | None = None) -> pa.Table:
+    """An Arrow table of a data frame, an array, a list of rows, a dict of columns or a file."""
+    if isinstance(data, str | os.PathLike):
+        return read_file(data, schema)
+    with reading(f"the {type(data).__name__}", "give columns of numbers or text, of equal length"):
+        table = _convert(data, schema)
+    check_columns(table.num_columns)
+    return table
+
+
+def _convert(data: Any, schema: Schema | None) -> pa.Table:
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if isinstance(data, pa.Table):
+        return data
+    if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
+        return _from_pandas(pandas.DataFrame(data), schema)
+    if polars and isinstance(data, polars.DataFrame | polars.Series):
+        return polars.DataFrame(data).to_arrow()
+    if isinstance(data, np.ndarray):
+        return from_numpy(data, schema)
+    if isinstance(data, Mapping):
+        return from_columns(data, is_body=False)
+    if isinstance(data, list | tuple):
+        return from_rows(data, None, schema, is_body=False)
+    if hasattr(data, "__arrow_c_stream__"):
+        return pa.table(data)
+    raise InputError(
+        f"a {type(data).__name__} is not a table; give a pandas, Polars or Arrow table, "
+        "a NumPy array, a list of records, a dict of columns or a file's path"
+    )
+
+
+def _from_pandas(frame: Any, schema: Schema | None) -> pa.Table:
+    names = [str(label) for label in frame.columns]
+    needed = {fold(name) for name in [*schema.groups, schema.time] if name} if schema else set()
+    is_unlabelled = list(frame.columns) == list(range(len(names)))
+    if schema and is_unlabelled and needed.isdisjoint(names):
+        names = by_position(len(names), schema)
+    columns = [to_column(series) for _, series in frame.items()]
+
+    # An index is no measurement, but it is where pandas users keep the time.
+    for level, label in enumerate(frame.index.names):
+        if label is not None and str(label) not in names:
+            index = frame.index.get_level_values(level)
+            if index.dtype.kind == "M" or fold(str(label)) in needed:
+                names = [*names, str(label)]
+                columns.append(to_column(index))
+    return pa.table(columns, names=names)

@@ -1,0 +1,170 @@
+"""One ONNX graph from a table's values to its scores, checked against torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import TensorProto
+from torch import nn
+
+from osdre.arrays import Floats, Ints
+from osdre.errors import OsdreError
+from osdre.model.devices import INPUT
+from osdre.model.session import Session
+from osdre.tables.convert.scores import KNOTS, MAX_SCORE
+from osdre.tables.schema import UNSEEN
+from osdre_training.data.base import MISSING, PRESENT, Base, segment_slopes
+from osdre_training.data.encoding import Encoding
+from osdre_training.export.graph import Graph
+from osdre_training.method.network import STEP_HEIGHT, Network
+from osdre_training.train.model import Model
+
+_TOLERANCE = 1e-3
+"""Relative to a row's largest value, or to 1. Float32 sums in another order differ by far less."""
+
+
+def export(model: Model, held_out: Floats) -> bytes:
+    """The graph's bytes, once it has given the same outputs as torch on the held-out rows."""
+    expected = model.outputs(held_out)
+    shapes = {name: list(output.shape[1:]) for name, output in expected.items()}
+    content = _build(model, held_out.shape[1]).serialise(held_out.shape[1], shapes)
+    results = Session(content).run(held_out, list(expected))
+    for (name, wanted), got in zip(expected.items(), results, strict=True):
+        gap = np.abs(got - wanted).reshape(len(got), -1).max(axis=1)
+        size = np.abs(wanted).reshape(len(got), -1).max(axis=1, initial=1)
+        if not np.all(gap <= _TOLERANCE * size):
+            raise OsdreError(
+                f"the exported graph's {name} differs from torch's by {gap.max():.3g} on held-out "
+                "rows, so no model was made; reinstall onnx and onnxruntime, and train again",
+                code="export_mismatch",
+            )
+    return content
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """Names of (rows, numbers) values in the graph."""
+
+    missing: str
+    segment: str
+    score: str
+
+
+def _build(model: Model, columns: int) -> Graph:
+    graph, encoding = Graph(), model.encoding
+    numbers = _numbers(graph, encoding, columns) if len(encoding.numbers) else None
+    parts = _indicators(graph, encoding, columns)
+    if numbers:
+        reach = np.float32(encoding.reach)
+        parts.insert(0, graph.op("Clip", numbers.score, -reach, reach))
+    graph.op("Concat", *parts, axis=1, name="encoded")
+
+    coefficients = _network(graph, model.network, parts)
+    g_bar = graph.array(model.network.frame.g_bar().numpy(), "g_bar")
+    # ONNX Runtime takes MatMul with a vector row by row, at half the cost of all the other nodes.
+    weighted = graph.op("Mul", coefficients, g_bar)
+    log_ratio = graph.op("ReduceSum", weighted, [1], keepdims=0, name="log_ratio")
+
+    if model.base is not None:
+        terms = [_number_log_density(graph, model.base, encoding, numbers)] if numbers else []
+        if len(encoding.numbers) < columns:
+            terms.append(_category_log_shares(graph, model.base, encoding))
+        base = graph.op("ReduceSum", graph.op("Concat", *terms, axis=1), [1], keepdims=0)
+        normalised = graph.op("Sub", log_ratio, np.float32(model.log_normaliser))
+        graph.op("Add", base, normalised, name="log_density")
+    return graph
+
+
+def _select(graph: Graph, positions: Ints, columns: int) -> str:
+    if np.array_equal(positions, np.arange(columns)):
+        return INPUT
+    return graph.op("Gather", INPUT, positions, axis=1)
+
+
+def _look_up(graph: Graph, table: Floats, index: str) -> str:
+    """table[column, index[row, column]]."""
+    return graph.op("GatherElements", table.T, index, axis=0)
+
+
+def _numbers(graph: Graph, encoding: Encoding, columns: int) -> _Numbers:
+    """Normal scores, in float64 until they are centred."""
+    values = _select(graph, encoding.numbers, columns)
+    knots = encoding.scores.knots
+
+    def reached(knot: str | Floats) -> str:
+        return graph.op("Cast", graph.op("GreaterOrEqual", values, knot), to=TensorProto.INT32)
+
+    # An unrolled binary search, which finds one more bit of the segment's number each round.
+    segment, stride = reached(knots[:, KNOTS // 2]), KNOTS // 2
+    while stride > 1:
+        bit = reached(_look_up(graph, knots[:, stride // 2 :: stride], segment))
+        segment = graph.op("Add", graph.op("Add", segment, segment), bit)
+        stride //= 2
+
+    past_knot = graph.op("Sub", values, _look_up(graph, knots, segment))
+    rise = graph.op("Mul", past_knot, _look_up(graph, segment_slopes(encoding), segment))
+    score = graph.op("Add", rise, _look_up(graph, encoding.scores.scores, segment))
+    score = graph.op("Cast", graph.op("Clip", score, -MAX_SCORE, MAX_SCORE), to=TensorProto.FLOAT)
+    missing = graph.op("IsNaN", values)
+    return _Numbers(missing, segment, graph.op("Where", missing, np.float32(0), score))
+
+
+def _indicators(graph: Graph, encoding: Encoding, columns: int) -> list[str]:
+    flags = []
+    if len(encoding.category_columns):
+        codes = _select(graph, encoding.category_columns, columns)
+        flags.append(graph.op("Equal", codes, encoding.category_codes.astype(np.float64)))
+    if len(encoding.gap_columns):
+        flags.append(graph.op("IsNaN", _select(graph, encoding.gap_columns, columns)))
+    return [graph.op("Cast", flag, to=TensorProto.FLOAT) for flag in flags]
+
+
+def _network(graph: Graph, network: Network, parts: list[str]) -> str:
+    heights = np.ones((network.entry.in_features, 1), dtype=np.float32)
+    soft = len(network.step_offsets) + (network.waves.out_features if network.waves else 0)
+    heights[len(heights) - soft :] = STEP_HEIGHT
+
+    def linear(layer: nn.Module, x: str, scale: Floats | int = 1, name: str | None = None) -> str:
+        weight, bias = (parameter.numpy() for parameter in layer.parameters())
+        return graph.op("Gemm", x, scale * weight.T, bias, name=name)
+
+    features = "encoded"
+    if network.steps:
+        copies = np.tile(np.eye(network.numbers, dtype=np.float32), network.steps)
+        steps = graph.op("Gemm", parts[0], network.sharpness * copies, network.step_offsets.numpy())
+        features = graph.op("Concat", features, graph.op("Tanh", steps), axis=1)
+    if network.waves:
+        waves = graph.op("Sin", linear(network.waves, parts[0]))
+        features = graph.op("Concat", features, waves, axis=1)
+    hidden = linear(network.entry, features, heights)
+    for inner, outer in zip(network.inner, network.outer, strict=True):
+        x = linear(inner, hidden)
+        hidden = graph.op("Add", hidden, linear(outer, graph.op("Mul", x, graph.op("Sigmoid", x))))
+    projected = linear(network.projection, features, heights)
+    both = graph.op("Concat", hidden, graph.op("Mul", projected, projected), axis=1)
+    return linear(network.head, both, name="coefficients")
+
+
+def _number_log_density(graph: Graph, base: Base, encoding: Encoding, numbers: _Numbers) -> str:
+    offsets = base.offsets[encoding.numbers]
+    constant = base.log_shares[offsets + PRESENT, None] - 0.5 * np.log(2 * np.pi)
+    heights = (constant + np.log(segment_slopes(encoding))).astype(np.float32)
+    fall = graph.op("Mul", graph.op("Mul", numbers.score, numbers.score), np.float32(0.5))
+    present = graph.op("Sub", _look_up(graph, heights, numbers.segment), fall)
+    missing = base.log_shares[offsets + MISSING].astype(np.float32)
+    return graph.op("Where", numbers.missing, missing, present)
+
+
+def _category_log_shares(graph: Graph, base: Base, encoding: Encoding) -> str:
+    positions = np.setdiff1d(np.arange(len(base.sizes)), encoding.numbers)
+    codes = _select(graph, positions, len(base.sizes))
+    in_range = graph.op(
+        "And",
+        graph.op("GreaterOrEqual", codes, 0.0),
+        graph.op("Less", codes, base.sizes[positions].astype(np.float64)),
+    )
+    state = graph.op("Where", in_range, codes, float(UNSEEN))
+    whole = graph.op("Cast", state, to=TensorProto.INT64)
+    known = graph.op("Equal", graph.op("Cast", whole, to=TensorProto.DOUBLE), codes)
+    other = graph.op("Where", graph.op("IsNaN", codes), np.int64(MISSING), np.int64(UNSEEN))
+    index = graph.op("Add", graph.op("Where", known, whole, other), base.offsets[positions])
+    return graph.op("Gather", base.log_shares.astype(np.float32), index)

@@ -1,0 +1,1 @@
+"""OS-DRE itself: frames, paths, objectives and the network."""

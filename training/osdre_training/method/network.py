@@ -1,0 +1,175 @@
+"""The coefficient network h(x), and the frame that turns it into a time score and a log-ratio."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from osdre.arrays import Arrays
+from osdre_training.method.frame import Frame
+from osdre_training.method.kernels import Kernel
+
+_SQUARES = (32, 128)
+"""Fewest and most squared projections. Between them there are two for each number."""
+_STEPS_PER_NUMBER = 12
+_STEPS_IN_ALL = 256
+"""Wide tables get fewer soft steps for each number, and the widest none."""
+_STEP_REACH = 2.2
+"""Steps are spread over scores within ± this, where 97% of the reference lies."""
+_WAVES = 128
+_WAVE_FREQUENCY = 6.0
+"""In radians for each unit of score. It resolves about a tenth of a column's spread."""
+_WAVE_FRAME = 12
+"""Thin shapes form late on the path. With K = 4 the ODE sampler misses them."""
+_WAVE_NUMBERS = range(2, 9)
+_WAVE_ROWS = 2000
+"""With more numbers or fewer rows, a table is too thinly filled to show such detail."""
+STEP_HEIGHT = 0.35
+"""Low steps cost more to use. At full height they crowd out the scores, and flatten the tails."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The sizes of a network. The defaults train on one core in seconds."""
+
+    frame: int = 4
+    """K. A few wide functions of time do as well as many, and a few sampled times resolve them."""
+    width: int = 64
+    blocks: int = 2
+    squares: int | None = None
+    """Squared projections. By default their count follows that of the numbers."""
+    waves: int = 0
+    """Sines of pairs of scores, as further features."""
+    steps: int | None = None
+    """Soft steps for each number. By default as many as the table's width allows."""
+
+    @classmethod
+    def for_density(cls, numbers: int, rows: int) -> Self:
+        """A density has ridges and holes, where the ratio of two tables is mostly smooth."""
+        if numbers in _WAVE_NUMBERS and rows >= _WAVE_ROWS:
+            return cls(frame=_WAVE_FRAME, waves=_WAVES)
+        return cls()
+
+
+class Network(nn.Module):
+    """s(x, t) = Σ h_k(x) g_k(t), so that log r(x) = ⟨h(x), ḡ⟩.
+
+    Soft steps of each score make thresholds easy to learn, and waves do so for thin shapes.
+    Squared projections bypass the residual blocks: between Gaussians the time score is quadratic,
+    also far from the rows.
+    """
+
+    step_offsets: Tensor
+
+    def __init__(
+        self,
+        numbers: int,
+        indicators: int,
+        kernel: Kernel,
+        shape: Shape,
+        generator: torch.Generator,
+        vectors: bool = False,
+    ) -> None:
+        """With `vectors` there is a second head, with K coefficients for each number."""
+        super().__init__()
+        self.numbers = numbers
+        allowed = min(_STEPS_PER_NUMBER, _STEPS_IN_ALL // numbers) if numbers else 0
+        self.steps = allowed if shape.steps is None else shape.steps
+        self.sharpness = max(self.steps, 1) / (2 * _STEP_REACH)
+        offsets = torch.arange(self.steps) - (self.steps - 1) / 2
+        self.register_buffer("step_offsets", offsets.repeat_interleave(numbers))
+
+        self.waves = _waves(numbers, shape.waves, generator) if shape.waves else None
+
+        features = numbers * (1 + self.steps) + indicators + shape.waves
+        squares = shape.squares or min(max(2 * numbers, _SQUARES[0]), _SQUARES[1])
+        width, blocks = shape.width, range(shape.blocks)
+        self.entry = _linear(features, width, generator)
+        self.projection = _linear(features, squares, generator)
+        self.inner = nn.ModuleList(_linear(width, width, generator) for _ in blocks)
+        self.outer = nn.ModuleList(_linear(width, width, generator) for _ in blocks)
+        # Training starts from log r = 0, and stays there unless held-out rows say otherwise.
+        self.head = _linear(width + squares, shape.frame, generator, scale=0.0)
+        self.frame = Frame(kernel, shape.frame)
+        if vectors:
+            outputs = max(numbers, 1) * shape.frame
+            self.vector_head = _linear(width + squares, outputs, generator, scale=0.0)
+
+    def arrays(self) -> Arrays:
+        """The weights as a bundle keeps them. The second head has no use after training."""
+        return {
+            _stored_name(name): tensor.numpy()
+            for name, tensor in self.state_dict().items()
+            if not name.startswith("vector_head")
+        }
+
+    @classmethod
+    def restore(cls, numbers: int, indicators: int, kernel: Kernel, arrays: Arrays) -> Self:
+        """Undo `arrays`. The result has no gradients."""
+        shape = Shape(
+            frame=len(arrays["network/head/bias"]),
+            width=len(arrays["network/entry/bias"]),
+            blocks=sum(name.startswith("network/inner/") for name in arrays) // 2,
+            squares=len(arrays["network/projection/bias"]),
+            waves=len(arrays.get("network/waves/bias", ())),
+        )
+        network = cls(numbers, indicators, kernel, shape, torch.Generator())
+        stored = {name: torch.tensor(arrays[_stored_name(name)]) for name in network.state_dict()}
+        network.load_state_dict(stored)
+        return network.requires_grad_(False)
+
+    def forward(self, encoded: Tensor) -> Tensor:
+        """The coefficients h, (…, K)."""
+        coefficients: Tensor = self.head(self._trunk(encoded))
+        return coefficients
+
+    def with_vectors(self, encoded: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+        """h, and the second head's function of time for each number, (…, numbers) at t (…)."""
+        trunk = self._trunk(encoded)
+        each = self.vector_head(trunk).unflatten(-1, (self.head.out_features, -1))
+        vectors = (each * self.frame.value(t)[..., None]).sum(-2)
+        return self.head(trunk), vectors[..., : self.numbers]
+
+    def _trunk(self, encoded: Tensor) -> Tensor:
+        scores = encoded[..., : self.numbers]
+        steps = torch.tanh((self.sharpness * scores).tile(self.steps) + self.step_offsets)
+        if self.waves:
+            steps = torch.cat([steps, torch.sin(self.waves(scores))], dim=-1)
+        features = torch.cat([encoded, STEP_HEIGHT * steps], dim=-1)
+        hidden = self.entry(features)
+        for inner, outer in zip(self.inner, self.outer, strict=True):
+            hidden = hidden + outer(silu(inner(hidden)))
+        return torch.cat([hidden, self.projection(features).square()], dim=-1)
+
+    def log_ratio(self, encoded: Tensor) -> Tensor:
+        return self.forward(encoded) @ self.frame.g_bar()
+
+    def feature_use(self) -> Tensor:
+        """The summed norms of each feature's weights. A penalty on it switches idle ones off."""
+        weights = torch.cat([self.entry.weight, self.projection.weight])
+        return (weights.square().sum(0) + 1e-8).sqrt().sum()
+
+
+def _waves(numbers: int, count: int, generator: torch.Generator) -> nn.Linear:
+    """Fixed random phases, each of which runs in some direction in the plane of two scores."""
+    layer = _linear(numbers, count, generator).requires_grad_(False)
+    pair = layer.weight.argsort(dim=1).argsort(dim=1) < 2
+    layer.weight.normal_(0, _WAVE_FREQUENCY, generator=generator).mul_(pair)
+    layer.bias.uniform_(0, 2 * math.pi, generator=generator)
+    return layer
+
+
+def _stored_name(name: str) -> str:
+    return f"network/{name.replace('.', '/')}"
+
+
+def _linear(inputs: int, outputs: int, generator: torch.Generator, scale: float = 1.0) -> nn.Linear:
+    """A layer whose weights come from `generator`, and not from torch's global one."""
+    layer = nn.Linear(inputs, outputs, device="meta").to_empty(device=generator.device)
+    bound = scale / inputs**0.5
+    for parameter in layer.parameters():
+        nn.init.uniform_(parameter, -bound, bound, generator=generator)
+    return layer

@@ -1,0 +1,1 @@
+"""How much one group of columns tells about another."""

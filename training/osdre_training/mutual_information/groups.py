@@ -1,0 +1,144 @@
+"""Two named groups of a table's columns, as one matrix."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from osdre.arrays import Bools, Floats, Ints
+from osdre.errors import InputError
+from osdre.tables import bind, infer_schema, read_times
+from osdre.tables.infer.types import infer_column, is_read_as_list
+from osdre.tables.messages import listed, quoted
+from osdre.tables.names import locate_one
+from osdre.tables.schema import Column, Schema
+
+MIN_ROWS = 100
+_IGNORE = re.compile(r'(pass )?--ignore ".*"$')
+"""A remedy in training's messages. Here only the named columns are read."""
+"""Fewer leave too little to train on, to choose a step by and to value."""
+_MAX_LEVELS = 50
+"""A number with more distinct values stands for a quantity that varies continuously."""
+_ROWS_PER_LEVEL = 100
+"""With fewer, a value is better learned from its neighbours than by itself."""
+
+
+@dataclass(frozen=True)
+class Groups:
+    schema: Schema
+    values: Floats
+    """(rows, columns), in time order if there is one."""
+    in_y: Bools
+    """For each column, whether it belongs to the second group."""
+
+    @classmethod
+    def of(
+        cls,
+        table: pa.Table,
+        x: Sequence[str],
+        y: Sequence[str],
+        *,
+        categorical: Sequence[str],
+        numeric: Sequence[str],
+        time: str | None,
+        ordered: bool,
+    ) -> Self:
+        xs, ys, as_categories, as_numbers = (
+            _found(table, names) for names in (x, y, categorical, numeric)
+        )
+        if not xs or not ys:
+            raise InputError("a group has no columns; name at least one with each of --x and --y")
+        if shared := [name for name in xs if name in ys]:
+            raise InputError(
+                f"the groups overlap: --x and --y both name {listed(shared)}; give each column to "
+                "one of them",
+                code="overlapping_groups",
+            )
+        if len(table) < MIN_ROWS:
+            raise InputError(
+                f"mutual information needs at least {MIN_ROWS} rows, and the table has "
+                f"{len(table)}",
+                code="too_few_rows",
+            )
+        try:
+            columns = [
+                _typed(table, name, name in as_categories, name in as_numbers) for name in xs + ys
+            ]
+        except InputError as error:
+            message = _IGNORE.sub("leave the column out", str(error))
+            raise type(error)(message, code=error.code) from error
+        others = {name.strip() for name in table.column_names} - {*xs, *ys}
+        schema = Schema(
+            columns=tuple(columns), left_out=tuple(others), ordered=ordered or time is not None
+        )
+        values = bind(table, schema).values
+        if time is not None:
+            values = values[np.argsort(read_times(table, *_found(table, [time])), kind="stable")]
+        return cls(schema, values, np.arange(len(columns)) >= len(xs))
+
+    def names(self, chosen: Bools) -> list[str]:
+        return [self.schema.columns[i].name for i in np.flatnonzero(chosen)]
+
+    @cached_property
+    def levels(self) -> Ints:
+        """Each column's count of distinct values. A gap is one."""
+        return np.array([len(np.unique(column)) for column in self.values.T])
+
+    def numeric(self) -> Bools:
+        return np.array([column.kind == "numeric" for column in self.schema.columns])
+
+    def continuous(self) -> Bools:
+        return self.numeric() & (self.levels > _MAX_LEVELS)
+
+    def with_levels(self) -> Self:
+        """With a copy as categories of each number that has few values, and many rows of each.
+
+        That adds no information, and spares the network a sharp edge between every two values.
+        """
+        common = len(self.values) >= _ROWS_PER_LEVEL * self.levels
+        copied = np.flatnonzero(self.numeric() & ~self.continuous() & common & (self.levels > 2))
+        codes = [np.unique(self.values[:, i], return_inverse=True)[1] for i in copied]
+        copies = (Column(name=self.schema.names[i], kind="categorical") for i in copied)
+        schema = self.schema.model_copy(update={"columns": (*self.schema.columns, *copies)})
+        in_y = np.r_[self.in_y, self.in_y[copied]]
+        return type(self)(schema, np.column_stack([self.values, *codes]), in_y)
+
+    def without(self, dropped: Bools) -> Self:
+        kept = np.flatnonzero(~dropped)
+        columns = tuple(self.schema.columns[i] for i in kept)
+        schema = self.schema.model_copy(update={"columns": columns})
+        return type(self)(schema, self.values[:, kept], self.in_y[kept])
+
+
+def _found(table: pa.Table, names: Sequence[str]) -> list[str]:
+    """The names as the table spells them, each once."""
+    header = [name.strip() for name in table.column_names]
+    return list(dict.fromkeys(header[locate_one(name, header)] for name in names))
+
+
+def _typed(table: pa.Table, name: str, categorical: bool, numeric: bool) -> Column:
+    """As in training, except that a column of numbers is kept however much it looks like a
+    counter: it was asked for by name."""
+    alone = table.select([locate_one(name, table.column_names)])
+    declared = "categorical" if categorical else "numeric" if numeric else None
+    if is_read_as_list(name, alone.column(0), declared):
+        raise InputError(
+            f"column {quoted(name)} holds lists, which mutual information does not take; give "
+            "the elements that matter, or their leading principal components, a column each"
+        )
+    if categorical or numeric:
+        schema, _ = infer_schema(alone, categorical=[name] * categorical, numeric=[name] * numeric)
+        return schema.columns[0]
+    if isinstance(column := infer_column(name, alone.column(0), None), Column):
+        return column
+    try:
+        return _typed(table, name, categorical=False, numeric=True)
+    except InputError as error:
+        raise InputError(
+            f"column {quoted(name)} cannot be read as numbers or as labels that recur; give "
+            f"it as plain numbers, leave it out, or pass --categorical {quoted(name)}"
+        ) from error

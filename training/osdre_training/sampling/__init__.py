@@ -1,0 +1,1 @@
+"""New rows from a trained model."""

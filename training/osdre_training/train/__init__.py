@@ -1,0 +1,1 @@
+"""From rows to a trained network and its diagnostics."""

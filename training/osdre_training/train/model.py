@@ -1,0 +1,56 @@
+"""A trained model in torch and NumPy: what the exported graph has to reproduce."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+
+from osdre.arrays import Arrays, Floats, flatten, restore
+from osdre.model.bundle import Bundle
+from osdre_training.data.base import Base
+from osdre_training.data.encoding import Encoding
+from osdre_training.method.kernels import KERNELS
+from osdre_training.method.network import Network
+
+
+@dataclass(frozen=True)
+class Model:
+    encoding: Encoding
+    network: Network
+    """On the CPU, and without gradients."""
+    base: Base | None = None
+    log_normaliser: float = 0.0
+    """log E_base[r], which is 0 for an exact ratio."""
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        """Undo `arrays`."""
+        arrays, kernel = bundle.arrays, KERNELS[str(bundle.manifest.settings["kernel"])]
+        encoding = restore(Encoding, arrays, "encoding")
+        network = Network.restore(len(encoding.numbers), len(encoding.owners), kernel, arrays)
+        if bundle.manifest.kind == "pair":
+            return cls(encoding, network)
+        base = restore(Base, arrays, "base")
+        return cls(encoding, network, base, restore(float, arrays, "base/log_normaliser"))
+
+    def outputs(self, values: Floats) -> dict[str, Floats]:
+        encoded = self.encoding(values)
+        coefficients = self.network(torch.from_numpy(encoded))
+        log_ratio = (coefficients @ self.network.frame.g_bar()).numpy()
+        outputs = {"log_ratio": log_ratio, "coefficients": coefficients.numpy(), "encoded": encoded}
+        if self.base is not None:
+            base = self.base.log_density(self.encoding, values)
+            outputs["log_density"] = base + log_ratio - self.log_normaliser
+        return outputs
+
+    def arrays(self) -> Arrays:
+        frame = self.network.frame
+        arrays = flatten(self.encoding, "encoding") | self.network.arrays()
+        arrays["frame/centres"] = frame.centres.numpy()
+        arrays["frame/widths"] = frame.widths.numpy()
+        arrays["frame/g_bar"] = frame.g_bar().numpy()
+        if self.base is not None:
+            arrays |= flatten(self.base, "base")
+            arrays["base/log_normaliser"] = np.asarray(self.log_normaliser)
+        return arrays

@@ -1,0 +1,122 @@
+"""The training loop: averaged weights, of which held-out rows choose the best."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from osdre_training.data.sources import Batch, Source
+from osdre_training.method.network import Network
+from osdre_training.method.objectives import Objective, logistic_loss
+from osdre_training.method.pairs import Pairs
+from osdre_training.method.paths import Path
+
+Ends = tuple[Source, Source]
+
+_CHECK_PAIRS = 2048
+_CHECKS = 25
+_STEPS = (400, 2000)
+"""Fewest and most. At the most, a table of any length trains in about half a minute."""
+_WARM_UP_STEPS = 20
+_MAX_GRADIENT = 1e3
+"""Only against accidents. A limit that most steps reach biases large log-ratios."""
+_SPARSITY = 1.2
+"""Over √rows, as sampling noise falls. It halves the error when few columns matter."""
+_SPARSITY_RAMP = 0.3
+"""The share of the steps over which that penalty sets in, once features have shown their use."""
+_AVERAGING = 10
+"""The average of the weights looks back over about one part in this many of the steps so far."""
+
+
+@dataclass(frozen=True)
+class Loss:
+    """An objective along a path, plus the logistic loss of the log-ratio at the path's ends."""
+
+    objective: Objective
+    path: Path
+    owners: Tensor
+    """As in `Pairs`."""
+    pairs: int = 128
+    """For each step. Each is visited at several times, so the logistic loss gets twice the rows."""
+    logistic_weight: float = 10.0
+    """That loss is the less noisy where the sides overlap, and vanishes where they do not."""
+
+    def of_batch(self, network: Network, ends: Ends, generator: torch.Generator) -> Tensor:
+        p0, p1 = (end.draw(2 * self.pairs, generator) for end in ends)
+        log_ratios = network.log_ratio(torch.stack([p0.exact, p1.exact]))
+        along = self._along(network, p0, p1, self.pairs, generator)
+        return along + self.logistic_weight * logistic_loss(*log_ratios)
+
+    def of_all(self, network: Network, ends: Ends, device: torch.device) -> float:
+        """Always on the same draws, so that two networks differ only by themselves."""
+        generator = torch.Generator(device).manual_seed(0)
+        p0, p1 = (end.draw(_CHECK_PAIRS, generator) for end in ends)
+        log_ratios = [network.log_ratio(end.sample(generator).exact) for end in ends]
+        along = self._along(network, p0, p1, _CHECK_PAIRS, generator)
+        return float(along.detach() + self.logistic_weight * logistic_loss(*log_ratios))
+
+    def _along(
+        self, network: Network, p0: Batch, p1: Batch, count: int, generator: torch.Generator
+    ) -> Tensor:
+        pairs = Pairs.join(self.path, p0.spread[:count], p1.spread[:count], self.owners, generator)
+        return self.objective(network, pairs, generator).mean()
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    full_sparsity: float
+    top_rate: float = 1e-2
+    weight_decay: float = 0.1
+
+    @classmethod
+    def of(cls, rows: int, max_steps: int | None) -> Self:
+        steps = min(max(int(20 * math.sqrt(rows)), _STEPS[0]), _STEPS[1])
+        return cls(min(steps, int(max_steps or steps)), _SPARSITY / math.sqrt(rows))
+
+    def learning_rate(self, step: int) -> float:
+        """Up, level, and over the second half down to nothing."""
+        return self.top_rate * min(1, step / _WARM_UP_STEPS, 2 - 2 * (step - 1) / self.steps)
+
+    def sparsity(self, step: int) -> float:
+        return self.full_sparsity * min(1, step / (_SPARSITY_RAMP * self.steps))
+
+    def is_check(self, step: int) -> bool:
+        return (self.steps - step) % max(self.steps // _CHECKS, _WARM_UP_STEPS) == 0
+
+
+def optimise(
+    network: Network,
+    loss: Loss,
+    training: Ends,
+    held_out: Ends,
+    schedule: Schedule,
+    generator: torch.Generator,
+    advance: Callable[[], None],
+) -> tuple[Network, int]:
+    """The averaged network with the lowest held-out loss, and the step that it dates from."""
+    optimiser = torch.optim.AdamW(
+        network.parameters(), weight_decay=schedule.weight_decay, fused=True
+    )
+    average = copy.deepcopy(network).requires_grad_(False)
+    best, best_step = copy.deepcopy(average), 0
+    best_loss = loss.of_all(average, held_out, generator.device)
+    for step in range(1, schedule.steps + 1):
+        optimiser.param_groups[0]["lr"] = schedule.learning_rate(step)
+        optimiser.zero_grad()
+        penalty = schedule.sparsity(step) * network.feature_use()
+        torch.autograd.backward(loss.of_batch(network, training, generator) + penalty)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT, foreach=True)
+        optimiser.step()
+        for mean, new in zip(average.parameters(), network.parameters(), strict=True):
+            mean.lerp_(new.detach(), _AVERAGING / (step + _AVERAGING - 1))
+        if schedule.is_check(step):
+            now = loss.of_all(average, held_out, generator.device)
+            if now < best_loss:
+                best, best_step, best_loss = copy.deepcopy(average), step, now
+        advance()
+    return best, best_step
