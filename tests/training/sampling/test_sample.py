@@ -10,7 +10,7 @@ from osdre.model.bundle import Bundle
 from osdre_training import fit
 from osdre_training.sampling.sample import sample, sample_pieces
 
-OLD_BUNDLE = Path(__file__).parents[1] / "fixtures/bundle-1"
+OLD_BUNDLE = Path(__file__).parents[2] / "fixtures/bundle-1"
 
 
 @pytest.fixture(scope="module")
