@@ -2,14 +2,34 @@
 
 
 class OsdreError(Exception):
-    """Something that the caller can put right. The message says what came and what to do."""
+    """Something that the caller can put right. The message says what came and what to do.
+
+    `column` is the name of the column at fault, and `row` counts from 0 below the header. Each is
+    None where the error is about no such thing.
+    """
 
     status = 400
     code = "bad_request"
+    table: str | None = None
+    """Which of several tables is at fault, in words."""
 
-    def __init__(self, message: str, *, code: str | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        column: str | None = None,
+        row: int | None = None,
+    ) -> None:
         super().__init__(message)
         self.code = code or self.code
+        self.column, self.row = column, row
+
+    def __str__(self) -> str:
+        return f"in {self.table}, {self._sentence()}" if self.table else self._sentence()
+
+    def _sentence(self) -> str:
+        return super().__str__()
 
 
 class UnreadableError(OsdreError):
@@ -19,16 +39,22 @@ class UnreadableError(OsdreError):
 
 
 class NotFoundError(OsdreError):
+    """No model, monitor or route has that name."""
+
     status = 404
     code = "not_found"
 
 
 class TooLargeError(OsdreError):
+    """A table or a request is past a limit."""
+
     status = 413
     code = "too_large"
 
 
 class UnsupportedFormatError(OsdreError):
+    """A format or an encoding that osdre does not read."""
+
     status = 415
     code = "unsupported_format"
 
@@ -48,11 +74,15 @@ class BundleError(OsdreError):
 
 
 class NotReadyError(OsdreError):
+    """The service cannot answer yet."""
+
     status = 503
     code = "not_ready"
 
 
 class StoreError(OsdreError):
+    """The monitors' database cannot be used."""
+
     status = 503
     code = "store_unavailable"
 
@@ -65,15 +95,21 @@ class UnreachableError(OsdreError):
 
 
 class BusyError(OsdreError):
+    """The service has more work than it can take on."""
+
     status = 503
     code = "busy"
 
 
 class UnauthorizedError(OsdreError):
+    """The API key is absent or wrong."""
+
     status = 401
     code = "unauthorized"
 
 
 class SlowBodyError(OsdreError):
+    """A request's body took too long to arrive."""
+
     status = 408
     code = "slow_body"

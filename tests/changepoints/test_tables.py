@@ -5,6 +5,7 @@ import pytest
 
 from osdre import OsdreError, example
 from osdre.changepoints.find import find_changepoints
+from osdre.changepoints.sequence import Sequence
 from osdre.tables import Column, Schema
 
 
@@ -55,7 +56,7 @@ def test_a_wild_row_is_no_change_and_hides_none(rng, row):
     assert rows_of(find_changepoints(values)) == pytest.approx([300], abs=5)
 
 
-def test_bookkeeping_and_empty_columns_are_named_and_harmless(stepped):
+def test_id_and_empty_columns_are_named_and_harmless(stepped):
     result = find_changepoints(stepped.assign(n=range(300), days=np.arange(300) / 24, empty=np.nan))
     assert rows_of(result) == [120]
     assert [warning.split('"')[1] for warning in result.warnings] == ["at", "n", "days", "empty"]
@@ -73,6 +74,19 @@ def test_bookkeeping_and_empty_columns_are_named_and_harmless(stepped):
 def test_errors_offer_no_options_of_training(table, time, message):
     with pytest.raises(OsdreError, match=message):
         find_changepoints(pd.DataFrame(table).astype(str), time=time)
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_ignored_columns_are_not_read(stepped, with_model):
+    columns = [Column(name=name, kind="numeric") for name in ("value", "junk")]
+    model = Schema(columns=columns) if with_model else None
+    table = pa.table(stepped.assign(junk=["abc", *map(str, range(299))]))
+    sequence = Sequence.of(table, model, "at", False, ignore=["JUNK"])
+    assert (sequence.schema.names, sequence.warnings) == (["value"], [])
+    with pytest.raises(OsdreError, match=r'^ignore names "z", which is not a column of the table'):
+        Sequence.of(table, model, None, False, ignore=["z"])
+    with pytest.raises(OsdreError, match="keep at least one"):
+        Sequence.of(table, model, "at", False, ignore=["junk", "value"])
 
 
 def test_rows_are_sorted_by_time_and_counted_as_given(stepped):

@@ -1,6 +1,6 @@
 """A table → its rows in the order in which they happened."""
 
-import re
+from collections import abc
 from dataclasses import dataclass
 from datetime import date
 from itertools import compress
@@ -11,26 +11,22 @@ import pyarrow as pa
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.lists import empty_groups
-from osdre.errors import InputError, OsdreError
+from osdre.errors import InputError
 from osdre.tables import Schema, bind, infer_schema, read_times
+from osdre.tables.infer.caller import Caller
+from osdre.tables.infer.types import declared_options
 from osdre.tables.messages import quoted
 from osdre.tables.names import fold, is_among, locate
 
 MIN_ROWS = 20
 
-_KEEP = "keep it by giving a model that reads it"
-_NAME = r'"(?:[^"\\]|\\.)*"'
-_REWORDINGS = {
-    rf"keep it with --\w+ {_NAME}": _KEEP,
-    rf"pass (?:--categorical {_NAME} or )?--ignore {_NAME}": "remove the column",
-    "a column of the reference": "a column of the table",
-    "left to model": "left to search",
-}
-"""Inference speaks of training, and of options that only training has."""
+_CALLER = Caller(options=("time",), table="the table", purpose="search", has_later_rows=False)
 
 
 @dataclass(frozen=True)
 class Sequence:
+    """A table's rows, bound to a schema and put in time order."""
+
     schema: Schema
     values: Floats
     order: Ints
@@ -39,14 +35,23 @@ class Sequence:
     warnings: list[str]
 
     @classmethod
-    def of(cls, table: pa.Table, model: Schema | None, time: str | None, ordered: bool) -> Self:
+    def of(
+        cls,
+        table: pa.Table,
+        model: Schema | None,
+        time: str | None,
+        ordered: bool,
+        ignore: abc.Sequence[str] = (),
+    ) -> Self:
         if table.num_rows < MIN_ROWS:
             raise InputError(
                 f"change points need at least {MIN_ROWS} rows, and this table has {table.num_rows}",
                 code="too_few_rows",
             )
+        if model is not None and len(ignore):
+            model = _without(model, table.column_names, ignore, time)
         schema, warnings = (
-            _inferred(table, time, ordered)
+            _inferred(table, time, ordered, ignore)
             if model is None
             else _adapted(table, model, time, ordered)
         )
@@ -61,7 +66,7 @@ class Sequence:
         if schema.time is None:
             return cls(schema, rows.values, np.arange(len(rows)), None, warnings)
 
-        order = np.argsort(read_times(table, schema.time), kind="stable")
+        order = np.argsort(read_times(table, schema.time, schema.time_unit), kind="stable")
         if (np.diff(order) < 0).any():
             warnings.append(
                 f"the rows were sorted by {quoted(schema.time)}; each point's row is its place in "
@@ -109,12 +114,27 @@ def _adapted(
     return schema, []
 
 
-def _inferred(table: pa.Table, time: str | None, ordered: bool) -> tuple[Schema, list[str]]:
-    try:
-        schema, notices = infer_schema(table, time=time, ordered=ordered)
-    except OsdreError as error:
-        raise type(error)(_reworded(str(error)), code=error.code) from error
-    warnings = [_reworded(notice) for notice in notices if " is left out: " in notice]
+def _without(
+    model: Schema, header: list[str], ignore: abc.Sequence[str], time: str | None
+) -> Schema:
+    """A model's schema less some columns, which the table then need not have."""
+    names = [*model.groups, *(n.strip() for n in header if not is_among(n, list(model.groups)))]
+    options = {"ignore": ignore, "time": [time] if time and is_among(time, names) else []}
+    ignored = [n for n, how in declared_options(names, options, _CALLER).items() if how == "ignore"]
+    columns = tuple(column for column in model.columns if column.group not in ignored)
+    if not columns:
+        raise InputError("all of the model's columns are ignored; keep at least one")
+    kept_time = None if model.time and is_among(model.time, ignored) else model.time
+    update = {"columns": columns, "left_out": (*model.left_out, *ignored), "time": kept_time}
+    return model.model_copy(update=update)
+
+
+def _inferred(
+    table: pa.Table, time: str | None, ordered: bool, ignore: abc.Sequence[str]
+) -> tuple[Schema, list[str]]:
+    schema, warnings = infer_schema(
+        table, ignore=ignore, time=time, ordered=ordered, caller=_CALLER
+    )
 
     # A clock in any unit, or a running total, would be cut into as many steps as there is room for.
     steps = np.diff(bind(table, schema).values, axis=0)
@@ -126,15 +146,9 @@ def _inferred(table: pa.Table, time: str | None, ordered: bool) -> tuple[Schema,
         return schema, warnings
     warnings += [
         f"column {quoted(schema.columns[i].name)} is left out: it moves the same way in every "
-        f"row, like a clock; {_KEEP}"
+        f"row, like a clock; {_CALLER.to_keep(schema.columns[i].name, 'numeric')}"
         for i in np.flatnonzero(steady)
     ]
     columns = tuple(compress(schema.columns, ~steady))
     left_out = (*schema.left_out, *compress(schema.names, steady))
     return schema.model_copy(update={"columns": columns, "left_out": left_out}), warnings
-
-
-def _reworded(message: str) -> str:
-    for pattern, replacement in _REWORDINGS.items():
-        message = re.sub(pattern, replacement, message)
-    return message

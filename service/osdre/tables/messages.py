@@ -5,17 +5,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from osdre.errors import InputError, OsdreError, UnreadableError
+from osdre.tables.spaces import INVISIBLE, ODD_SPACES
 
 _QUOTED_CHARACTERS = 60
 _LISTED_NAMES = 8
 _CAUSE_CHARACTERS = 160
+_VISIBLE = {ord(c): f"\\u{ord(c):04x}" for c in ODD_SPACES + INVISIBLE}
+"""Printed as they are, these would make a wrong value look right."""
 
 
 def quoted(value: object) -> str:
     text = str(value)
     if len(text) > _QUOTED_CHARACTERS:
         text = text[:_QUOTED_CHARACTERS] + "…"
-    return json.dumps(text.encode(errors="replace").decode(), ensure_ascii=False)
+    written = json.dumps(text.encode(errors="replace").decode(), ensure_ascii=False)
+    return written.translate(_VISIBLE)
 
 
 def listed(names: Sequence[str]) -> str:
@@ -24,19 +28,36 @@ def listed(names: Sequence[str]) -> str:
     return f"{shown} and {rest:,} more" if rest > 0 else shown
 
 
-class CellError(InputError):
+class RowError(OsdreError):
+    """An error in one row. Its message is built from its fields, so the row can be recounted."""
+
     row: int
-    problem: str
+
+    @property
+    def problem(self) -> str:
+        """What is wrong and what to do, without the place."""
+        return str(self.args[0])
+
+    def _sentence(self) -> str:
+        if self.column is None:
+            return f"row {self.row} {self.problem}"
+        return f"column {quoted(self.column)}, row {self.row}: {self.problem}"
+
+
+class BadRowError(RowError, InputError):
+    """A row, or a cell of it, that could be read but not used."""
+
+
+class UnreadableRowError(RowError, UnreadableError):
+    """A row of text that cannot be split into the table's cells."""
 
 
 def cell_error(name: str, row: int, problem: str) -> InputError:
-    error = CellError(f"column {quoted(name)}, row {row}: {problem}")
-    error.row, error.problem = row, problem
-    return error
+    return BadRowError(problem, column=name, row=row)
 
 
 @contextmanager
-def reading(what: str, remedy: str) -> Iterator[None]:
+def reading(what: str, remedy: str, column: str | None = None) -> Iterator[None]:
     """Report a library's failure to read `what` as the caller's to put right.
 
     On damaged input PyArrow and NumPy raise a dozen unrelated types, so none is singled out.
@@ -48,7 +69,8 @@ def reading(what: str, remedy: str) -> Iterator[None]:
     except Exception as error:
         words = "".join(c if c.isprintable() else " " for c in str(error)[:_CAUSE_CHARACTERS])
         cause = " ".join(words.split()).rstrip(".") or type(error).__name__
-        raise UnreadableError(f"{what} cannot be read ({cause}); {remedy}") from error
+        message = f"{what} cannot be read ({cause}); {remedy}"
+        raise UnreadableError(message, column=column) from error
 
 
 @contextmanager
@@ -57,4 +79,5 @@ def within(table: str) -> Iterator[None]:
     try:
         yield
     except OsdreError as error:
-        raise type(error)(f"in {table}, {error}", code=error.code) from error
+        error.table = error.table or table
+        raise

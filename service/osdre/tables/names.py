@@ -1,5 +1,6 @@
 """Find columns by name, whatever their case and the spaces around them."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,10 +8,16 @@ from collections.abc import Sequence
 from osdre.errors import InputError
 from osdre.tables.messages import listed, quoted
 from osdre.tables.schema import Schema
+from osdre.tables.spaces import as_seen
 
 
 def fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+    return unicodedata.normalize("NFKC", as_seen(name)).strip().casefold()
+
+
+def words(name: str) -> list[str]:
+    """The words of `user_id`, `userId` or `UserID`."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
 def is_among(name: str, header: Sequence[str]) -> bool:
@@ -39,6 +46,7 @@ def locate(wanted: Sequence[str], header: Sequence[str], *, known: Sequence[str]
                 f"the columns {listed([header[i] for i in sorted(matches)])} could each be "
                 f"{quoted(name)}; rename or remove all but one",
                 code="duplicate_column",
+                column=name,
             )
         if not matches:
             absent.append(name)
@@ -48,6 +56,7 @@ def locate(wanted: Sequence[str], header: Sequence[str], *, known: Sequence[str]
             f"the table has no column {listed(absent)} (its columns are {listed(header)}); "
             "add or rename what is needed",
             code="missing_column",
+            column=absent[0],
         )
     return found
 

@@ -1,5 +1,6 @@
 """The columns that a model was trained on, and rows bound to them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,8 +11,14 @@ from osdre.arrays import Floats
 UNSEEN = -1
 """The code of a category that is not in the schema."""
 
+TimeUnit = Literal["seconds", "days", "months"]
+"""Epoch seconds, a spreadsheet's day numbers such as 45322, or months such as 202401."""
+Groups = Mapping[str, list[int]]
+
 
 class Column(BaseModel, frozen=True):
+    """One column that a model reads: a number, or a category from a fixed list."""
+
     name: str
     kind: Literal["numeric", "categorical"]
     categories: tuple[str, ...] = ()
@@ -26,10 +33,17 @@ class Column(BaseModel, frozen=True):
 
 
 class Schema(BaseModel, frozen=True):
+    """The columns that a model reads, in order, and what is known of the rows' order."""
+
+    # Pydantic copies, compares and pickles __dict__ but not slots, so this cache cannot go stale.
+    __slots__ = ("_grouped",)
+
     columns: tuple[Column, ...]
     left_out: tuple[str, ...] = ()
     """Columns of the training table that the model does not read."""
     time: str | None = None
+    time_unit: TimeUnit | None = Field(default=None, exclude_if=lambda unit: unit is None)
+    """What the reference's times count, where a few of them could pass for something else."""
     ordered: bool = False
     """Whether neighbouring rows may depend on each other. Always true with a time column."""
 
@@ -38,18 +52,28 @@ class Schema(BaseModel, frozen=True):
         return [column.name for column in self.columns]
 
     @property
-    def groups(self) -> dict[str, list[int]]:
+    def groups(self) -> Groups:
         """The columns as the user's table has them, each with its one position or its elements'."""
-        groups: dict[str, list[int]] = {}
-        for i, column in enumerate(self.columns):
-            groups.setdefault(column.group, []).append(i)
-        return groups
+        return self._groups_and_lists()[0]
 
     @property
-    def lists(self) -> dict[str, list[int]]:
+    def lists(self) -> Groups:
         """The groups that are list columns. Each one's positions are consecutive."""
-        groups = self.groups.items()
-        return {name: own for name, own in groups if self.columns[own[0]].part_of is not None}
+        return self._groups_and_lists()[1]
+
+    def _groups_and_lists(self) -> tuple[Groups, Groups]:
+        grouped: tuple[Groups, Groups] | None = getattr(self, "_grouped", None)
+        if grouped is None:
+            groups: dict[str, list[int]] = {}
+            for i, column in enumerate(self.columns):
+                groups.setdefault(column.group, []).append(i)
+            lists = {
+                name: own
+                for name, own in groups.items()
+                if self.columns[own[0]].part_of is not None
+            }
+            object.__setattr__(self, "_grouped", grouped := (groups, lists))
+        return grouped
 
     def positions(self, kind: Literal["numeric", "categorical"]) -> list[int]:
         return [i for i, column in enumerate(self.columns) if column.kind == kind]

@@ -29,6 +29,8 @@ def times(*cells):
         *("2024-01-31", "2024/1/31", "2024-01-31 00:00", "2024-01-31T00:00:00.000Z"),
         *("2024-01-31T05:30:00+05:30", "2024-01-30 16:00:00-0800", "2024-01-31 00:00:00 UTC"),
         *("31/01/2024", "31.1.2024 0:00", "1/31/2024 12:00:00 AM", 20240131),
+        *(2024013100, 202401310000, "20240131000000", 20240131000000000, "2024-01-31T00"),
+        *("20240131T000000Z", "20240131_0000", "20240131T0530+0530", "1/31/2024 12:00\u202fAM"),
         *(MIDNIGHT, str(MIDNIGHT), MIDNIGHT * 1e3, int(MIDNIGHT) * 10**9),
         *(date(2024, 1, 31), datetime(2024, 1, 31)),
         datetime.fromisoformat("2024-01-31T09:00+09:00"),
@@ -56,6 +58,21 @@ def test_one_date_settles_the_order_for_the_column():
 def test_doubtful_times_are_refused(cells, problem):
     with pytest.raises(InputError, match=f'"at", row 1: .*{problem}'):
         times(*cells)
+
+
+def test_cells_that_arrow_does_not_cast_together():
+    cells = "2024-01-31", "2024-01-31T01:00+01:00", "2024-01-30T23:59:60.000000000"
+    assert times(*cells) == [MIDNIGHT] * 3
+
+
+def test_a_wrong_date_among_digits_does_not_make_epochs_of_the_rest():
+    with pytest.raises(InputError, match='row 20: "20240230093000" is not a date'):
+        times(*[20240131093000] * 20, 20240230093000)
+
+
+def test_a_name_is_enough_to_tell_days_and_months():
+    assert read_times(pa.table({"order_date": [45_322.5]}), "order_date") == MIDNIGHT + 43_200
+    assert read_times(pa.table({"month": [202402]}), "month") == MIDNIGHT + 86_400
 
 
 def test_no_rows():

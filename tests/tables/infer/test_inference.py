@@ -12,7 +12,7 @@ rng = np.random.default_rng(0)
 NOISE = rng.normal(size=ROWS)
 EPOCHS = rng.integers(1_700_000_000, 1_710_000_000, ROWS)
 
-BOOKKEEPING = {
+ID_COLUMNS = {
     "counter": np.arange(ROWS),
     "counter as text": np.arange(ROWS).astype(str),
     "counter that restarts": np.arange(ROWS) % 500,
@@ -50,9 +50,9 @@ MEASUREMENTS = {
 }
 
 
-@pytest.mark.parametrize("name", BOOKKEEPING)
-def test_bookkeeping_is_left_out_and_the_notice_says_how_to_keep_it(name):
-    table = as_table({name: BOOKKEEPING[name], "x": NOISE})
+@pytest.mark.parametrize("name", ID_COLUMNS)
+def test_an_id_column_is_left_out_and_the_notice_says_how_to_keep_it(name):
+    table = as_table({name: ID_COLUMNS[name], "x": NOISE})
     schema, (notice,) = infer_schema(table)
     assert (schema.names, schema.left_out) == (["x"], (name,))
 

@@ -10,7 +10,7 @@ FILES = {
     "nyc_taxi.csv": (6_433, 6, 6, ("pickup", "dropoff")),
     "penguins.csv": (344, 4, 3, ()),
     "bike_hourly.csv": (17_379, 15, 0, ("instant", "dteday")),
-    "beijing_pm25.csv": (43_824, 11, 1, ("No",)),
+    "beijing_pm25.csv": (43_824, 10, 1, ("No", "year")),
     "electricity.csv": (45_312, 7, 0, ()),
     "noaa_weather.csv": (18_159, 9, 0, ()),
     "household_power.txt": (37_283, 7, 0, ("Date", "Time")),

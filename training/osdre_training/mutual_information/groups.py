@@ -1,6 +1,5 @@
 """Two named groups of a table's columns, as one matrix."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,23 +11,30 @@ import pyarrow as pa
 from osdre.arrays import Bools, Floats, Ints
 from osdre.errors import InputError
 from osdre.tables import bind, infer_schema, read_times
-from osdre.tables.infer.types import infer_column, is_read_as_list
+from osdre.tables.infer.caller import Caller
+from osdre.tables.infer.column import infer_column, is_read_as_list
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import locate_one
 from osdre.tables.schema import Column, Schema
 
 MIN_ROWS = 100
-_IGNORE = re.compile(r'(pass )?--ignore ".*"$')
-"""A remedy in training's messages. Here only the named columns are read."""
 """Fewer leave too little to train on, to choose a step by and to value."""
 _MAX_LEVELS = 50
 """A number with more distinct values stands for a quantity that varies continuously."""
 _ROWS_PER_LEVEL = 100
 """With fewer, a value is better learned from its neighbours than by itself."""
+_CALLER = Caller(
+    options=("categorical", "numeric", "time"),
+    table="the table",
+    instead_of_ignore="leave the column out",
+)
+"""Only the columns that are named are read, so there is no --ignore."""
 
 
 @dataclass(frozen=True)
 class Groups:
+    """The columns of --x and of --y, bound into one matrix."""
+
     schema: Schema
     values: Floats
     """(rows, columns), in time order if there is one."""
@@ -57,6 +63,7 @@ class Groups:
                 f"the groups overlap: --x and --y both name {listed(shared)}; give each column to "
                 "one of them",
                 code="overlapping_groups",
+                column=shared[0],
             )
         if len(table) < MIN_ROWS:
             raise InputError(
@@ -64,20 +71,16 @@ class Groups:
                 f"{len(table)}",
                 code="too_few_rows",
             )
-        try:
-            columns = [
-                _typed(table, name, name in as_categories, name in as_numbers) for name in xs + ys
-            ]
-        except InputError as error:
-            message = _IGNORE.sub("leave the column out", str(error))
-            raise type(error)(message, code=error.code) from error
+        columns = [
+            _typed(table, name, name in as_categories, name in as_numbers) for name in xs + ys
+        ]
         others = {name.strip() for name in table.column_names} - {*xs, *ys}
         schema = Schema(
             columns=tuple(columns), left_out=tuple(others), ordered=ordered or time is not None
         )
         values = bind(table, schema).values
         if time is not None:
-            values = values[np.argsort(read_times(table, *_found(table, [time])), kind="stable")]
+            values = values[np.argsort(read_times(table, _found(table, [time])[0]), kind="stable")]
         return cls(schema, values, np.arange(len(columns)) >= len(xs))
 
     def names(self, chosen: Bools) -> list[str]:
@@ -128,17 +131,21 @@ def _typed(table: pa.Table, name: str, categorical: bool, numeric: bool) -> Colu
     if is_read_as_list(name, alone.column(0), declared):
         raise InputError(
             f"column {quoted(name)} holds lists, which mutual information does not take; give "
-            "the elements that matter, or their leading principal components, a column each"
+            "the elements that matter, or their leading principal components, a column each",
+            column=name,
         )
     if categorical or numeric:
-        schema, _ = infer_schema(alone, categorical=[name] * categorical, numeric=[name] * numeric)
+        schema, _ = infer_schema(
+            alone, categorical=[name] * categorical, numeric=[name] * numeric, caller=_CALLER
+        )
         return schema.columns[0]
-    if isinstance(column := infer_column(name, alone.column(0), None), Column):
+    if column := infer_column(name, alone.column(0), None, _CALLER).column:
         return column
     try:
         return _typed(table, name, categorical=False, numeric=True)
     except InputError as error:
         raise InputError(
             f"column {quoted(name)} cannot be read as numbers or as labels that recur; give "
-            f"it as plain numbers, leave it out, or pass --categorical {quoted(name)}"
+            f"it as plain numbers, leave it out, or pass --categorical {quoted(name)}",
+            column=name,
         ) from error

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from osdre.tables.convert.categories import Labelled, most_frequent_first
+from osdre.tables.convert.categories import Labelled, most_frequent_first, seen_label
 from osdre.tables.convert.cells import simplify
 from osdre.tables.convert.lists import to_matrix
 from osdre.tables.convert.numeric import to_numbers
@@ -27,12 +27,11 @@ def bind(table: pa.Table, schema: Schema) -> Rows:
         if name == column.part_of:
             values[:, i : i + len(own)] = to_matrix(name, found, len(own))
             continue
-        cells = simplify(name, found)
         if column.kind == "numeric":
-            values[:, i] = to_numbers(column.name, cells)
+            values[:, i] = to_numbers(column.name, simplify(name, found))
             continue
-        labelled, known = Labelled.of(cells), _codes(column.categories)
-        codes = [known.get(label, UNSEEN) for label in labelled.labels]
+        labelled, known = Labelled.read(name, found), _codes(column.categories)
+        codes = [_code(label, known) for label in labelled.labels]
         values[:, i] = np.array(codes)[labelled.indices]
         if UNSEEN in codes:
             new = Counter({k: rows for k, rows in labelled.counts().items() if k not in known})
@@ -45,7 +44,7 @@ def pick(table: pa.Table, schema: Schema) -> dict[str, tuple[list[int], pa.Chunk
 
     A list comes as one column or, as from a matrix, as a column for each element.
     """
-    header, wanted = table.column_names, schema.groups
+    header, wanted = table.column_names, dict(schema.groups)
     for name, own in schema.lists.items():
         if not is_among(name, header) and is_among(schema.columns[own[0]].name, header):
             del wanted[name]
@@ -57,10 +56,18 @@ def pick(table: pa.Table, schema: Schema) -> dict[str, tuple[list[int], pa.Chunk
     }
 
 
+def _code(label: str | None, known: dict[str | None, float]) -> float:
+    """The exact spelling wins, since an older model may tell two kinds of space apart."""
+    if label is None or label in known:
+        return known[label]
+    return known.get(seen_label(label), UNSEEN)
+
+
 @lru_cache(maxsize=MAX_COLUMNS)
 def _codes(categories: tuple[str, ...]) -> dict[str | None, float]:
     codes: dict[str | None, float] = {label: code for code, label in enumerate(categories)}
     if codes.keys() <= {"true", "false"}:
         # A float matrix has no other way to hold a flag.
         codes |= {str(int(label == "true")): code for label, code in codes.items()}
-    return codes | {None: np.nan}
+    seen = {seen_label(label): code for code, label in enumerate(categories)}
+    return seen | codes | {None: np.nan}

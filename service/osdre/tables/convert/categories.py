@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Ints
-from osdre.tables.convert.cells import MISSING, TEXT
+from osdre.tables.convert.cells import MISSING, TEXT, distinct
 from osdre.tables.convert.numeric import NUMBER
+from osdre.tables.spaces import as_seen
 
 _INTEGER = re.compile(r"([+-]?)([0-9]+)(?:\.0*)?")
 _NUMBER = re.compile(NUMBER)
@@ -36,10 +37,23 @@ class Labelled:
         labels = [None if text is None or text in MISSING else label(text) for text in spellings]
         return cls(labels, encoded.indices.to_numpy())
 
+    @classmethod
+    def read(cls, name: str, column: pa.ChunkedArray) -> Self:
+        """The labels of a column as it came."""
+        return cls.taken(*distinct(name, column))
+
+    @classmethod
+    def taken(cls, values: pa.Array, indices: Ints) -> Self:
+        """From what `distinct` gives."""
+        own = cls.of(values)
+        return cls(own.labels, own.indices[indices])
+
     def counts(self) -> Counter[str]:
+        """The rows of each label. Labels that look the same count as one."""
         counts: Counter[str] = Counter()
-        for name, rows in zip(self.labels, np.bincount(self.indices).tolist(), strict=True):
-            if name is not None:
+        tally = np.bincount(self.indices, minlength=len(self.labels)).tolist()
+        for spelled, rows in zip(self.labels, tally, strict=True):
+            if rows and spelled is not None and (name := seen_label(spelled)) is not None:
                 counts[name] += rows
         return counts
 
@@ -54,6 +68,13 @@ def label(text: str) -> str:
     if stamp := _TIMESTAMP.fullmatch(text):
         return f"{stamp[1]} {stamp[2]}".removesuffix(" 00:00:00")
     return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
+
+
+def seen_label(name: str) -> str | None:
+    """A label with ordinary spaces and nothing invisible. None if it then means missing."""
+    if (seen := as_seen(name)) == name:
+        return name
+    return None if seen in MISSING else label(seen)
 
 
 def most_frequent_first(counts: Counter[str]) -> list[str]:

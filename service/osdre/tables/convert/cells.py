@@ -1,9 +1,12 @@
 """Arrow's many column types reduced to a few, with one meaning of missing."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from osdre.arrays import Ints
 from osdre.tables.messages import cell_error, quoted, reading
+from osdre.tables.spaces import INVISIBLE, ODD_SPACES
 
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaT", "None", "NULL", "Null", "null"}
@@ -12,9 +15,12 @@ MISSING = frozenset(
 """Text that means missing, as pandas, R, spreadsheets, databases and UCI files write it."""
 
 TEXT = pa.large_string()
+TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 
 _MISSING = pa.array(sorted(MISSING), TEXT)
 _NULL = pa.scalar(None, TEXT)
+_BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_CONTROL = r"[\x00-\x08\x0e-\x1f]"
 _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -22,7 +28,7 @@ def simplify(name: str, column: pa.ChunkedArray) -> pa.Array:
     """A column as integers, floats, timestamps, or trimmed text in which missing is null."""
     if is_number(column):
         return _joined(column)
-    with reading(f"column {quoted(name)}", "give it as numbers or UTF-8 text"):
+    with reading(f"column {quoted(name)}", "give it as numbers or UTF-8 text", name):
         if is_opaque(column.type):
             return _only_nulls(name, column)
         if pa.types.is_dictionary(column.type):
@@ -32,6 +38,19 @@ def simplify(name: str, column: pa.ChunkedArray) -> pa.Array:
             ]
             return pa.concat_arrays(parts) if parts else pa.array([], TEXT)
         return _simplify_values(name, _joined(column))
+
+
+def distinct(name: str, column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
+    """`simplify` of a column's distinct values, and for each row a position among them.
+
+    Text mostly repeats, and hashing a cell costs far less than cleaning or matching it. Values that
+    cleaning makes equal stay apart.
+    """
+    is_raw = column.type in (pa.string(), TEXT)
+    cells = _joined(column) if is_raw else simplify(name, column)
+    encoded = cells.dictionary_encode(null_encoding="encode")
+    values = clean_text(encoded.dictionary.cast(TEXT)) if is_raw else encoded.dictionary
+    return values, np.asarray(encoded.indices)
 
 
 def is_number(cells: pa.Array | pa.ChunkedArray) -> bool:
@@ -44,6 +63,24 @@ def is_opaque(kind: pa.DataType) -> bool:
     if isinstance(kind, pa.BaseExtensionType):
         return is_opaque(kind.storage_type)
     return bool(pa.types.is_nested(kind) or pa.types.is_run_end_encoded(kind))
+
+
+def holds_bytes(column: pa.ChunkedArray) -> bool:
+    """Whether the cells are binary data. Some writers store ordinary text as bytes, too."""
+    if not _is_binary(getattr(column.type, "value_type", column.type)):
+        return False
+    try:
+        return bool(pc.any(pc.match_substring_regex(column.cast(TEXT), _CONTROL)).as_py())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return True
+
+
+def with_ordinary_spaces(text: pa.Array) -> pa.Array:
+    """`as_seen` for a column."""
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    text = pc.replace_substring_regex(text, f"[{INVISIBLE}]", "")
+    return clean_text(pc.replace_substring_regex(text, f"[{ODD_SPACES}]", " "))
 
 
 def clean_text(text: pa.Array) -> pa.Array:
@@ -72,6 +109,20 @@ def in_seconds(cells: pa.Array) -> pa.Array:
     return pc.divide(ticks, _TICKS_PER_SECOND[cells.type.unit])
 
 
+def _is_binary(kind: pa.DataType) -> bool:
+    return kind in _BINARIES or pa.types.is_fixed_size_binary(kind)
+
+
+def _decoded(cells: pa.Array) -> pa.Array:
+    try:
+        return cells.cast(TEXT)
+    except pa.ArrowInvalid:
+        spelled = (
+            b if b is None else b.decode(errors="backslashreplace") for b in cells.to_pylist()
+        )
+        return pa.array(spelled, TEXT)
+
+
 def _joined(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
@@ -89,7 +140,7 @@ def _simplify_values(name: str, cells: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(kind):
         # The stored instants are UTC already, and the zone's name may be unknown on this host.
         return cells.cast(pa.timestamp(kind.unit))
-    return clean_text(cells.cast(TEXT))
+    return clean_text(_decoded(cells) if _is_binary(kind) else cells.cast(TEXT))
 
 
 def _only_nulls(name: str, column: pa.ChunkedArray) -> pa.Array:

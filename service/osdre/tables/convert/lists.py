@@ -6,24 +6,33 @@ import pyarrow.compute as pc
 
 from osdre.arrays import Floats, Ints
 from osdre.errors import InputError, TooLargeError
-from osdre.tables.convert.cells import TEXT, first_row, is_opaque, matches, share_matching, simplify
+from osdre.tables.convert.cells import (
+    TEXT,
+    TEXTS,
+    first_row,
+    is_opaque,
+    matches,
+    share_matching,
+    simplify,
+)
 from osdre.tables.convert.numeric import NUMBER, to_numbers
 from osdre.tables.limits import MAX_COLUMNS
-from osdre.tables.messages import CellError, cell_error, quoted
+from osdre.tables.messages import BadRowError, cell_error, quoted
 from osdre.tables.schema import Column
 
 _LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType
-_TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 _WRITTEN = rf"\[(?:[,\s]|{NUMBER}|np\.\w+\(|\)|\.\.\.|(?i:nan|none|null|-?inf))+\]"
 """A list of numbers as JSON, pandas or NumPy writes it into a cell of text."""
 _FRACTION = r"[+-]?[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?"
+_HEAD_ROWS = 64
+"""Nearly every column has a value this early, which spares cleaning the rest of it."""
 _TOO_SHORT = "NumPy has left out the middle of this list; write the column to Parquet"
 
 
 def holds_numbers(column: pa.ChunkedArray) -> bool:
     """Whether the cells are lists of numbers. As text, whole numbers may well be labels."""
     kind = _stored(column).type
-    if isinstance(kind, _LISTS) and kind.value_type in _TEXTS:
+    if isinstance(kind, _LISTS) and kind.value_type in TEXTS:
         return share_matching(simplify("", pc.list_flatten(_stored(column))), _FRACTION) > 0.5
     checks = pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal
     return isinstance(kind, _LISTS) and any(check(kind.value_type) for check in checks)
@@ -31,9 +40,11 @@ def holds_numbers(column: pa.ChunkedArray) -> bool:
 
 def is_list(column: pa.ChunkedArray) -> bool:
     """Whether the cells are lists of anything, or text whose first cell is a list of numbers."""
-    if column.type not in _TEXTS:
+    if column.type not in TEXTS:
         return isinstance(_stored(column).type, _LISTS)
-    cells = simplify("", column)
+    cells = simplify("", column[:_HEAD_ROWS])
+    if cells.null_count == len(cells):
+        cells = simplify("", column)
     first = first_row(cells.is_valid())
     return first >= 0 and bool(matches(cells.slice(first, 1), _WRITTEN)[0].as_py())
 
@@ -42,13 +53,14 @@ def width(column: pa.ChunkedArray) -> int:
     """The most cells that one row of the column could take up in a model's matrix."""
     if not is_list(column):
         return 1
-    if column.type in _TEXTS:
+    if column.type in TEXTS:
         return int(pc.max(pc.count_substring_regex(column.cast(TEXT), r"[,\s]+")).as_py()) + 1
     return int(pc.max(pc.list_value_length(_stored(column))).as_py() or 1)
 
 
-def elements(name: str, column: pa.ChunkedArray, remedy: str) -> list[Column]:
-    """A column for each element. There are none if no row has any."""
+def elements(name: str, column: pa.ChunkedArray, to_drop: str) -> list[Column]:
+    """A column for each element, if any row has one. `to_drop` says how to do without them."""
+    remedy = f"correct it, or {to_drop}"
     lists = _as_lists(name, column, remedy)
     lengths = _lengths(lists)
     if not (lengths > 0).any():
@@ -58,7 +70,8 @@ def elements(name: str, column: pa.ChunkedArray, remedy: str) -> list[Column]:
     if usual > MAX_COLUMNS:
         raise TooLargeError(
             f"column {quoted(name)} has lists of {usual:,} numbers and the limit is "
-            f"{MAX_COLUMNS:,}; shorten them, or pass --ignore {quoted(name)}"
+            f"{MAX_COLUMNS:,}; shorten them, or {to_drop}",
+            column=name,
         )
     _check_lengths(name, lengths, usual, f"row {(lengths == usual).argmax()}'s", remedy)
     _numbers(name, lists, usual, remedy)
@@ -112,7 +125,8 @@ def _as_lists(name: str, column: pa.ChunkedArray, remedy: str) -> pa.ChunkedArra
     if is_opaque(column.type) and column.null_count < len(column):
         raise InputError(
             f"column {quoted(name)} holds something other than flat lists of numbers; "
-            "give one such list in each row"
+            "give one such list in each row",
+            column=name,
         )
     text = simplify(name, column).cast(TEXT)
     if (row := first_row(pc.invert(matches(text, r"(?s)\[.*\]")))) >= 0:
@@ -142,7 +156,7 @@ def _numbers(name: str, lists: pa.ChunkedArray, length: int, remedy: str) -> Flo
     cells = simplify(name, pc.list_flatten(lists))
     try:
         return to_numbers(name, cells, remedy).reshape(-1, length)
-    except CellError as error:
+    except BadRowError as error:
         row, element = divmod(error.row, length)
         row = int(np.flatnonzero(_lengths(lists) >= 0)[row])
         raise cell_error(f"{name}[{element}]", row, error.problem) from None

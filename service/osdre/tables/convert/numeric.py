@@ -1,17 +1,20 @@
 """Cells → float64."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from osdre.arrays import Floats
-from osdre.tables.convert.cells import TEXT, first_row, is_number, matches
+from osdre.tables.convert.cells import TEXT, first_row, is_number, matches, with_ordinary_spaces
 from osdre.tables.messages import cell_error, quoted
 
 NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 NUMBER_OR_INFINITY = rf"{NUMBER}|[+-]?(?i:inf|infinity)"
+SPACED = r"[+-]?[1-9][0-9]{0,2}(?: [0-9]{3})+(?:[.,][0-9]*)?"
+"""A number with spaces between its thousands."""
 EXACT_INTEGERS = 2.0**53
 """From here on, neighbouring integers share a float64."""
 
@@ -36,12 +39,16 @@ def to_numbers(name: str, cells: pa.Array, remedy: str = "correct it or leave it
 
 
 def _parse(name: str, text: pa.Array, remedy: str) -> pa.Array:
-    try:
+    with suppress(pa.ArrowInvalid):
         return text.cast(pa.float64())
-    except pa.ArrowInvalid:
-        row = first_row(pc.invert(matches(text, NUMBER_OR_INFINITY)))
+    # A space between thousands, unlike a comma or a point, can mean nothing else.
+    seen = with_ordinary_spaces(text)
+    joined = pc.if_else(matches(seen, SPACED), pc.replace_substring(seen, " ", ""), seen)
+    with suppress(pa.ArrowInvalid):
+        return joined.cast(pa.float64())
+    row = first_row(pc.invert(matches(joined, NUMBER_OR_INFINITY)))
     value = text[row].as_py()
-    if _WITH_COMMA.fullmatch(value):
+    if _WITH_COMMA.fullmatch(joined[row].as_py()):
         problem = (
             "has a comma that could mark decimals or thousands; "
             'name the decimal mark with --decimal (?decimal= over HTTP), as "," or "."'

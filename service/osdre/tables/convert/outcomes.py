@@ -7,16 +7,25 @@ from pydantic import BaseModel
 from osdre.arrays import Floats
 from osdre.errors import InputError
 from osdre.tables.convert.categories import Labelled
-from osdre.tables.convert.cells import is_number, is_opaque, share_matching, simplify
-from osdre.tables.convert.numeric import NUMBER_OR_INFINITY, to_numbers
+from osdre.tables.convert.cells import (
+    is_number,
+    is_opaque,
+    share_matching,
+    simplify,
+    with_ordinary_spaces,
+)
+from osdre.tables.convert.numeric import NUMBER_OR_INFINITY, SPACED, to_numbers
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import locate_one
 
+_NUMBER = f"{NUMBER_OR_INFINITY}|{SPACED}"
 _YES = {"true", "yes", "y", "t"}
 _FLAGS = _YES | {"false", "no", "n", "f"}
 
 
 class Outcome(BaseModel, frozen=True):
+    """A column of the reference whose mean, or share of one label, is estimated."""
+
     name: str
     label: str | None = None
     """Of an outcome with two labels, the one whose share is estimated."""
@@ -31,10 +40,10 @@ def read_outcome(table: pa.Table, name: str) -> tuple[Outcome, Floats]:
     cells = simplify(name, column)
     if pa.types.is_timestamp(cells.type):
         raise _neither(name, "it holds times")
-    if is_number(cells) or share_matching(cells, NUMBER_OR_INFINITY) > 0.5:
+    if is_number(cells) or share_matching(with_ordinary_spaces(cells), _NUMBER) > 0.5:
         return Outcome(name=name), to_numbers(name, cells)
 
-    labelled = Labelled.of(cells)
+    labelled = Labelled.of(with_ordinary_spaces(cells))
     spellings = {label.casefold(): label for label in labelled.counts()}
     if len(spellings) > 2:
         raise _neither(name, f"it has the labels {listed(sorted(spellings.values()))}")
@@ -51,4 +60,5 @@ def _neither(name: str, reason: str) -> InputError:
         f"the outcome {quoted(name)} is neither numeric nor binary: {reason}; give a column of "
         "numbers, or of two labels, for each thing to estimate",
         code="bad_outcome",
+        column=name,
     )

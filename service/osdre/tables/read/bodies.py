@@ -15,6 +15,7 @@ from osdre.tables.read.formats.json import read_json
 from osdre.tables.read.formats.npy import read_npy
 from osdre.tables.read.formats.parquet import read_parquet
 from osdre.tables.read.formats.text import decode
+from osdre.tables.read.totals import check_no_total
 from osdre.tables.schema import Schema
 
 MEDIA_TYPES = (
@@ -53,7 +54,9 @@ def _read(
         case "application/json":
             return read_json(decode(body, charset), schema)
         case "text/csv" | "text/tab-separated-values":
-            return read_csv(decode(body, charset), schema, decimal, is_body=True)
+            table = read_csv(decode(body, charset), schema, decimal, is_body=True)
+            check_no_total(table, schema)
+            return table
         case "application/vnd.apache.arrow.stream":
             return read_arrow(body)
         case "application/vnd.apache.parquet":

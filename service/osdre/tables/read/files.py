@@ -13,6 +13,7 @@ from osdre.tables.read.formats.json import read_json_lines
 from osdre.tables.read.formats.npy import read_npy
 from osdre.tables.read.formats.parquet import read_parquet
 from osdre.tables.read.formats.text import decode
+from osdre.tables.read.totals import check_no_total
 from osdre.tables.schema import Schema
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
@@ -31,7 +32,14 @@ def read_file(
     decimal: DecimalMark | None = None,
 ) -> pa.Table:
     """Read CSV, TSV, Parquet, JSON Lines or .npy. `encoding` is for text, `decimal` for CSV."""
-    path = Path(path)
+    table = _read(Path(path), schema, encoding, decimal)
+    check_no_total(table, schema)
+    return table
+
+
+def _read(
+    path: Path, schema: Schema | None, encoding: str, decimal: DecimalMark | None
+) -> pa.Table:
     suffix, compression = format_of(path)
     content = _content(path, compression)
     if suffix == ".parquet":

@@ -16,6 +16,7 @@ from osdre.tables.names import by_position, fold
 from osdre.tables.read.files import read_file
 from osdre.tables.read.formats.npy import from_numpy
 from osdre.tables.read.formats.records import from_columns, from_rows, to_column
+from osdre.tables.read.totals import check_no_total, is_total_label
 from osdre.tables.schema import Schema
 
 
@@ -37,6 +38,7 @@ def as_table(data: TableLike, schema: Schema | None = None) -> pa.Table:
     with reading(f"the {type(data).__name__}", "give columns of numbers or text, of equal length"):
         table = _convert(data, schema)
     check_columns(table.num_columns)
+    check_no_total(table, schema)
     return table
 
 
@@ -68,7 +70,7 @@ def _from_pandas(frame: Any, schema: Schema | None) -> pa.Table:
     is_unlabelled = list(frame.columns) == list(range(len(names)))
     if schema and is_unlabelled and needed.isdisjoint(names):
         names = by_position(len(names), schema)
-    columns = [to_column(series) for _, series in frame.items()]
+    columns = [to_column(_unwrapped(series)) for _, series in frame.items()]
 
     # An index is no measurement, but it is where pandas users keep the time.
     for level, label in enumerate(frame.index.names):
@@ -77,4 +79,13 @@ def _from_pandas(frame: Any, schema: Schema | None) -> pa.Table:
             if index.dtype.kind == "M" or fold(str(label)) in needed:
                 names = [*names, str(label)]
                 columns.append(to_column(index))
-    return pa.table(columns, names=names)
+    table = pa.table(columns, names=names)
+    if len(frame) and is_total_label(frame.index[-1]):  # as from frame.loc["Total"] = frame.sum()
+        check_no_total(table.append_column("", pa.array(list(map(str, frame.index)))), schema)
+    return table
+
+
+def _unwrapped(series: Any) -> Any:
+    """Arrow spends longer on inspecting a series than on converting its numbers."""
+    is_numpy = isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub"
+    return series.to_numpy() if is_numpy else series

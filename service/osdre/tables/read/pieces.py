@@ -1,7 +1,6 @@
 """A file as a run of tables, so that it need not fit in memory."""
 
 import io
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from osdre.errors import OsdreError
 from osdre.tables.limits import check_columns
-from osdre.tables.messages import quoted, reading
+from osdre.tables.messages import RowError, quoted, reading
 from osdre.tables.names import fold
 from osdre.tables.read.files import format_of, read_file
 from osdre.tables.read.formats.decimals import DecimalMark, Marks
@@ -28,7 +26,6 @@ PIECE_BYTES = 16 * 2**20
 
 _MOST_COMPRESSED = 16
 """A file that is this many times smaller than a piece is simply read whole."""
-_PLACE = re.compile(r'^(column "(?:[^"\\]|\\.)*", )?(row|line) (\d+)')
 
 
 def read_pieces(
@@ -55,16 +52,12 @@ def read_pieces(
 
 
 @contextmanager
-def counting_from(first: int, unit: str = "row") -> Iterator[None]:
-    """Make an error about a piece name the row, or the line, of the whole file."""
-
-    def moved(place: re.Match[str]) -> str:
-        return f"{place[1] or ''}{place[2]} {int(place[3]) + first * (place[2] == unit)}"
-
+def counting_from(first: int) -> Iterator[None]:
+    """Make an error about a piece name the row of the whole file."""
     try:
         yield
-    except OsdreError as error:
-        error.args = (_PLACE.sub(moved, str(error)),)
+    except RowError as error:
+        error.row += first
         raise
 
 
@@ -82,6 +75,11 @@ def _texts(path: Path, compression: str | None, encoding: str, *, quotes: bool) 
 
 
 def _csv(texts: Iterator[str], schema: Schema, decimal: DecimalMark | None) -> Iterator[pa.Table]:
+    """Arrow parses each piece, but its streaming reader does not cut them.
+
+    That reader lets a stray quote swallow the rows below it without an error, and gives no text in
+    which to check for one. It also reads some 32 blocks ahead, and a block must hold a whole row.
+    """
     first, marks = next(texts, ""), Marks()
     yield read_csv(first, schema, decimal, is_body=False, earlier=marks)
     header = first[: find_layout(first, schema).start]
@@ -92,10 +90,8 @@ def _csv(texts: Iterator[str], schema: Schema, decimal: DecimalMark | None) -> I
 def _json_lines(texts: Iterator[str], schema: Schema) -> Iterator[pa.Table]:
     lines = 0
     for text in texts:
-        with counting_from(lines, "line"):
-            table = read_json_lines(text, schema)
+        yield read_json_lines(text, schema, first_line=lines + 1)
         lines += text.count("\n")
-        yield table
     if not lines:
         yield read_json_lines("", schema)
 

@@ -10,15 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from osdre.errors import InputError
-from osdre.tables.convert.cells import matches, share_matching
+from osdre.tables.convert.cells import distinct, matches
 from osdre.tables.convert.numeric import EXACT_INTEGERS, NUMBER
+from osdre.tables.convert.spellings import Spellings
 from osdre.tables.messages import quoted
 from osdre.tables.names import fold
 from osdre.tables.schema import Column, Schema
+from osdre.tables.spaces import ODD_SPACES
 
 DecimalMark = Literal[".", ","]
 
-_SPACERS = " '’\u00a0\u2009\u202f"
+_SPACERS = f" '’{ODD_SPACES}"
 _GROUP_MARKS = {".": f"[,{_SPACERS}]", ",": f"[.{_SPACERS}]"}
 _SPELLINGS = {
     mark: rf"[+−-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
@@ -43,7 +45,8 @@ class Marks:
         if marks == {","} and name in self.assumed and is_needed:
             raise InputError(
                 f"the points in column {quoted(name)} were read as decimal marks, and later rows "
-                'have decimal commas; discard the output, and run again with --decimal ","'
+                'have decimal commas; discard the output, and run again with --decimal ","',
+                column=name,
             )
         return marks
 
@@ -66,7 +69,7 @@ def with_numbers(
         i: columns[i] for i, name in enumerate(names) if not _holds_words(known.get(fold(name)))
     }
     typed = {i: _typed(column) for i, column in text.items()}
-    unusual = {i for i in text if typed[i] is text[i] and share_matching(text[i], _EITHER) > 0.5}
+    unusual = {i for i in text if typed[i] is text[i] and _are_numbers(text[i])}
 
     if unusual or decimal == "," or earlier:
         seen = earlier or Marks()
@@ -81,6 +84,10 @@ def with_numbers(
             marks: set[str] = {decimal} if decimal else seen.settle(names[i], text[i], is_needed)
             typed[i] = _typed(_respelled(text[i], marks))
     return [typed.get(i, column) for i, column in enumerate(columns)]
+
+
+def _are_numbers(text: pa.Array) -> bool:
+    return Spellings.of(*distinct("", pa.chunked_array([text]))).share(_EITHER) > 0.5
 
 
 def _holds_words(column: Column | None) -> bool:

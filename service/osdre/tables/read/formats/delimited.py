@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from osdre.errors import UnreadableError
 from osdre.tables.convert.cells import TEXT, clean_text
 from osdre.tables.limits import check_shape
-from osdre.tables.messages import quoted, reading
+from osdre.tables.messages import UnreadableRowError, quoted, reading
 from osdre.tables.read.formats.decimals import DecimalMark, Marks, with_numbers
 from osdre.tables.read.formats.layout import Layout, find_layout
 from osdre.tables.schema import Schema
@@ -79,11 +78,11 @@ def _parse(text: str, layout: Layout) -> pa.Table:
         if not ragged:
             raise
         row = ragged[0]
-        position = row.number - 1 - len(blank)
-        raise UnreadableError(
-            f"row {position} ({quoted(row.text)}) has {row.actual_columns} cells and the "
+        raise UnreadableRowError(
+            f"({quoted(row.text)}) has {row.actual_columns} cells and the "
             f"header has {row.expected_columns}; give it one for each column, "
-            f"with quotes around any that holds {quoted(layout.separator)}"
+            f"with quotes around any that holds {quoted(layout.separator)}",
+            row=row.number - 1 - len(blank),
         ) from error
 
 
@@ -95,9 +94,10 @@ def _check_quotes(text: str, layout: Layout) -> None:
         for cells in csv.reader(stream, delimiter=layout.separator, strict=True):
             row += any(cells)
     except csv.Error as error:
-        raise UnreadableError(
-            f"row {row} opens a quote that does not close at the end of a cell; "
-            'close it, and write a quote inside a cell as ""'
+        raise UnreadableRowError(
+            "opens a quote that does not close at the end of a cell; "
+            'close it, and write a quote inside a cell as ""',
+            row=row,
         ) from error
 
 

@@ -31,9 +31,9 @@ def read_json(text: str, schema: Schema | None) -> pa.Table:
         return _to_table(parse_body(text.encode()), schema)
 
 
-def read_json_lines(text: str, schema: Schema | None) -> pa.Table:
+def read_json_lines(text: str, schema: Schema | None, first_line: int = 1) -> pa.Table:
     rows = []
-    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
+    for number, line in enumerate(io.StringIO(text, newline=None), start=first_line):
         if line.strip():
             try:
                 rows.append(_parse(line.encode()))

@@ -14,6 +14,7 @@ from osdre.tables.limits import MAX_COLUMNS, check_columns
 from osdre.tables.messages import listed
 from osdre.tables.names import fold
 from osdre.tables.schema import Schema
+from osdre.tables.spaces import as_seen
 
 SEPARATORS = "\t;|,"
 """The comma is last, because it is the one that also turns up inside numbers."""
@@ -28,6 +29,8 @@ _NUMBER = re.compile(NUMBER)
 
 @dataclass(frozen=True)
 class Layout:
+    """How a CSV text is laid out: its separator, its header, and where its rows start."""
+
     separator: str
     names: list[str]
     start: int
@@ -39,7 +42,7 @@ def find_layout(text: str, schema: Schema | None) -> Layout:
     separator = _separator(head)
     stream = io.StringIO(head, newline="")
     rows = (
-        ([cell.strip() for cell in row], stream.tell())
+        ([as_seen(cell) for cell in row], stream.tell())
         for row in csv.reader(stream, delimiter=separator)
         if any(map(str.strip, row))
     )
@@ -59,6 +62,8 @@ def _separator(head: str) -> str:
     # The sniffer is misled by quotes and slow on long lines, so it sees only the separators.
     lines = (line for line in io.StringIO(_QUOTED.sub("x", head), newline=None) if line.strip())
     shapes = ["x" + _NOT_A_SEPARATOR.sub("", line) for line in islice(lines, _HEAD_ROWS)]
+    if len(set(shapes)) == 1 and len(set(shapes[0])) == 2:
+        return shapes[0][1]  # the only one, and as often in every line
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     # It wants lines that agree. Those below any titles do; in a ragged table, the header alone.

@@ -13,7 +13,7 @@ import pyarrow as pa
 from osdre.errors import InputError
 from osdre.tables.convert.cells import MISSING, TEXT
 from osdre.tables.limits import check_shape
-from osdre.tables.messages import quoted
+from osdre.tables.messages import BadRowError, quoted
 from osdre.tables.names import by_position
 from osdre.tables.schema import Schema
 
@@ -40,9 +40,10 @@ def from_rows(
     check_shape(len(rows), width, is_body=is_body)
     for i, row in enumerate(rows):
         if len(row) != width:
-            raise InputError(
-                f"row {i} has {len(row):,} cells and the table has {width:,} columns; "
-                "give one for each, with null where it is missing"
+            raise BadRowError(
+                f"has {len(row):,} cells and the table has {width:,} columns; "
+                "give one for each, with null where it is missing",
+                row=i,
             )
     names = by_position(width, schema) if names is None else names
     return pa.table([to_column([row[i] for row in rows]) for i in range(width)], names=names)
@@ -58,7 +59,8 @@ def from_columns(columns: Mapping[Any, Any], *, is_body: bool) -> pa.Table:
         if len(cells) != rows:
             raise InputError(
                 f"column {quoted(name)} has {len(cells):,} rows and column {quoted(first)} has "
-                f"{rows:,}; give every column the same number"
+                f"{rows:,}; give every column the same number",
+                column=str(name),
             )
     return pa.table(list(map(to_column, columns.values())), names=list(map(str, columns)))
 
@@ -79,6 +81,9 @@ def to_column(cells: Any) -> pa.Array | pa.ChunkedArray:
     if kinds in _ARROW_KEEPS:
         with suppress(*_NOT_CONVERTIBLE):
             return pa.array(cells)
+    if kinds - {float} in ({str}, {bytes}):  # pandas marks a gap with NaN
+        with suppress(*_NOT_CONVERTIBLE):
+            return pa.array(cells, TEXT if str in kinds else pa.large_binary(), from_pandas=True)
     if any(issubclass(kind, _NESTED) for kind in kinds):
         return _nested(cells)
     return pa.array(list(map(_as_text, cells)), TEXT)
@@ -130,7 +135,7 @@ def _from_records(records: Sequence[Any], *, is_body: bool) -> pa.Table:
 def _check_rows(rows: Sequence[Any], kinds: tuple[type, ...], expected: str) -> None:
     if not all(issubclass(kind, kinds) for kind in set(map(type, rows))):
         i = next(i for i, row in enumerate(rows) if not isinstance(row, kinds))
-        raise InputError(f"row {i} is {quoted(rows[i])}; write it as {expected}")
+        raise BadRowError(f"is {quoted(rows[i])}; write it as {expected}", row=i)
 
 
 def _is_column(cells: object) -> bool:

@@ -1,0 +1,125 @@
+"""Decide what one column is: numbers, categories, or nothing that a model should read."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from osdre.errors import TooLargeError
+from osdre.tables.convert import lists
+from osdre.tables.convert.categories import Labelled, most_frequent_first
+from osdre.tables.convert.cells import distinct, holds_bytes, is_number, is_opaque, simplify
+from osdre.tables.convert.numeric import NUMBER_OR_INFINITY, SPACED, to_numbers
+from osdre.tables.convert.spellings import Spellings
+from osdre.tables.infer import codes, id_columns
+from osdre.tables.infer.caller import Caller
+from osdre.tables.limits import MAX_CATEGORIES
+from osdre.tables.messages import quoted
+from osdre.tables.schema import Column
+
+_UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+"""What pandas calls an index that it has written to CSV, read back, or written to Parquet."""
+_AMOUNT = rf"(?:\d+|[\d.]*\d(?:,\d+)+)(?:\.\d+)?|{SPACED}"
+_MEANT_AS_NUMBER = rf"{NUMBER_OR_INFINITY}|\(?[+-]?[$€£¥]? ?-?(?:{_AMOUNT})\)? ?[%$€£¥]?"
+"""Amounts and percentages too: as categories they would quietly lose their order."""
+_MAX_BANDS = 100
+"""Text such as "[18, 25]" that recurs, in so few forms, is a category and not a list."""
+
+
+class Decision(NamedTuple):
+    """How a column is read, or None if it is left out, and what the user should know of that."""
+
+    column: Column | None
+    notice: str | None = None
+
+
+def is_read_as_list(name: str, column: pa.ChunkedArray, declared: str | None) -> bool:
+    if declared is not None:
+        return declared == "numeric" and lists.is_list(column)
+    if is_opaque(column.type) or not lists.is_list(column):
+        return lists.holds_numbers(column)
+    counts = Spellings.of(*distinct(name, column)).counts
+    return bool(len(counts) > _MAX_BANDS or counts.mean() < 2)
+
+
+def infer_column(
+    name: str, column: pa.ChunkedArray, declared: str | None, caller: Caller
+) -> Decision:
+    """`declared` is the kind that the user gave the column, if any."""
+    if declared == "numeric":
+        to_numbers(name, simplify(name, column))
+        return Decision(Column(name=name, kind="numeric"))
+    if declared == "categorical":
+        return Decision(as_categories(name, Labelled.read(name, column).counts(), caller))
+    if _UNNAMED.fullmatch(name):
+        return _left_out(name, "it has no name, like a data frame's index; name it to keep it")
+    if is_opaque(column.type):
+        reason = "it holds objects, or lists that are not of numbers"
+        return _left_out(name, f"{reason}; give each part a column to keep it")
+    if holds_bytes(column):
+        return _left_out(name, f"it holds binary data; {caller.to_keep(name, 'categorical')}")
+    if is_number(column) and not _all_missing(column):
+        return _infer_numeric(name, column, caller)
+    return _infer_from_cells(name, column, caller)
+
+
+def as_categories(name: str, counts: Counter[str], caller: Caller) -> Column:
+    if len(counts) > MAX_CATEGORIES:
+        raise TooLargeError(
+            f"column {quoted(name)} has {len(counts):,} categories and the limit is "
+            f"{MAX_CATEGORIES:,}; group them, or {caller.to_drop(name)}",
+            column=name,
+        )
+    return Column(name=name, kind="categorical", categories=tuple(most_frequent_first(counts)))
+
+
+def _infer_from_cells(name: str, column: pa.ChunkedArray, caller: Caller) -> Decision:
+    values, indices = distinct(name, column)
+    if _all_missing(values):
+        return Decision(as_categories(name, Counter(), caller))
+    if pa.types.is_timestamp(values.type):
+        return _looks_like(id_columns.TIMESTAMP, name, "categorical", caller)
+
+    cells, code = Spellings.of(values, indices), None
+    # A dictionary is how pandas, Polars and Parquet say that a column holds categories.
+    is_coded = pa.types.is_dictionary(column.type)
+    if not is_coded and (is_number(values) or cells.share(_MEANT_AS_NUMBER) > 0.5):
+        if (code := codes.example_code(name, cells)) is None:
+            return _infer_numeric(name, column, caller)
+        if codes.are_serial(name, cells):
+            return _looks_like(id_columns.IDENTIFIER, name, "categorical", caller)
+    if kind := id_columns.among_text(name, cells):
+        return _looks_like(kind, name, "categorical", caller)
+    notice = code and (
+        f"column {quoted(name)} is read as categories: it is mostly digits, but has codes such as "
+        f"{quoted(code)}; if it measures something, correct those cells"
+    )
+    counts = Labelled.taken(values, indices).counts()
+    return Decision(as_categories(name, counts, caller), notice)
+
+
+def _infer_numeric(name: str, column: pa.ChunkedArray, caller: Caller) -> Decision:
+    cells = simplify(name, column)
+    values = to_numbers(name, cells, caller.to_correct(name))
+    if kind := id_columns.among_numbers(name, values):
+        return _looks_like(kind, name, "numeric", caller)
+    if id_columns.are_long_identifiers(cells, values):
+        return _looks_like(id_columns.IDENTIFIER, name, "categorical", caller)
+    return Decision(Column(name=name, kind="numeric"))
+
+
+def _all_missing(cells: pa.Array | pa.ChunkedArray) -> bool:
+    return bool(pc.all(cells.is_null(nan_is_null=True)).as_py())
+
+
+def _looks_like(what: str, name: str, kind: str, caller: Caller) -> Decision:
+    reason = f"it looks like {what}; {caller.to_keep(name, kind)}"
+    if what == id_columns.TIMESTAMP and "time" in caller.options:
+        reason += f", or declare the rows' order with --time {quoted(name)}"
+    return _left_out(name, reason)
+
+
+def _left_out(name: str, reason: str) -> Decision:
+    return Decision(None, f"column {quoted(name)} is left out: {reason}")
