@@ -5,7 +5,7 @@ import pytest
 from osdre.errors import InputError
 from osdre.tables import as_table
 from osdre_training.mutual_information.estimate import mutual_information
-from osdre_training.mutual_information.functional_dependence import determination
+from osdre_training.mutual_information.functional_dependence import functional_dependence
 from osdre_training.mutual_information.groups import Groups
 
 
@@ -111,12 +111,12 @@ def test_time_sorts_the_rows_and_a_seed_repeats(rng):
     ],
     ids=["total", "one way", "both ways", "close", "rare flag"],
 )
-def test_determination(rng, relation, claims):
+def test_functional_dependence(rng, relation, claims):
     x = rng.normal(size=(3000, 6))
     table = pd.DataFrame(x).add_prefix("x").assign(y=relation(x, rng.normal(size=3000)))
     options = {"categorical": (), "numeric": (), "time": None, "ordered": False}
     groups = Groups.of(as_table(table), table.columns[:6], ["y"], **options)
-    warnings = list(determination(groups, np.arange(2000), np.arange(2000, 3000), rng))
+    warnings = list(functional_dependence(groups, np.arange(2000), np.arange(2000, 3000), rng))
     assert len(warnings) == claims
     assert all("lower bound" in warning for warning in warnings)
 

@@ -16,6 +16,8 @@ _MAX_DECIMALS = 12
 
 
 class Decoder:
+    """Turns encoded rows back into a table in the reference's own units and categories."""
+
     def __init__(self, schema: Schema, encoding: Encoding, base: Base, reference: Floats) -> None:
         self._schema, self._encoding, self._base = schema, encoding, base
         maps = zip(encoding.numbers, encoding.scores.knots, encoding.scores.scores, strict=True)

@@ -24,6 +24,8 @@ _MAX_CATEGORIES = 1024
 
 @dataclass(frozen=True)
 class Encoding:
+    """The map from a table's values to the network's inputs."""
+
     numbers: Ints
     """The positions of the numeric columns."""
     scores: NormalScores

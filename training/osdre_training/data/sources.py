@@ -15,6 +15,8 @@ from osdre_training.data.holdout import MAX_HELD_OUT
 
 @dataclass(frozen=True)
 class Batch:
+    """Encoded rows for one step of training."""
+
     exact: Tensor
     """Rows at which the log-ratio is wanted."""
     spread: Tensor
@@ -22,6 +24,8 @@ class Batch:
 
 
 class Source(Protocol):
+    """A distribution at one end of a path, from which encoded rows are drawn."""
+
     def draw(self, rows: int, generator: torch.Generator) -> Batch: ...
 
     def sample(self, generator: torch.Generator) -> Batch:

@@ -15,6 +15,8 @@ IR_VERSION = 8
 
 
 class Graph:
+    """The nodes and constant arrays of an ONNX graph that is being built."""
+
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._arrays: list[TensorProto] = []

@@ -119,6 +119,12 @@ def _indicators(graph: Graph, encoding: Encoding, columns: int) -> list[str]:
 
 
 def _network(graph: Graph, network: Network, parts: list[str]) -> str:
+    """`Network.forward` in nodes. `export` fails if a change to one is not made to the other.
+
+    torch.onnx can write these, but (in torch 2.13) its exporter needs onnxscript, adds 6 s to each
+    training, reaches opset 17 only by conversion, and puts local paths into the graph. Its older
+    exporter is deprecated, and gives twice the nodes, which take half as long again on one row.
+    """
     heights = np.ones((network.entry.in_features, 1), dtype=np.float32)
     soft = len(network.step_offsets) + (network.waves.out_features if network.waves else 0)
     heights[len(heights) - soft :] = STEP_HEIGHT

@@ -57,6 +57,8 @@ class Shape:
 class Network(nn.Module):
     """s(x, t) = Σ h_k(x) g_k(t), so that log r(x) = ⟨h(x), ḡ⟩.
 
+    That form is from "One-Step Score-Based Density Ratio Estimation", the OS-DRE paper.
+
     Soft steps of each score make thresholds easy to learn, and waves do so for thin shapes.
     Squared projections bypass the residual blocks: between Gaussians the time score is quadratic,
     also far from the rows.

@@ -15,6 +15,8 @@ _TIMES = 4
 
 @dataclass(frozen=True)
 class Objective(ABC):
+    """A loss that a network minimises by matching the time score along a path."""
+
     normal_start: bool
     """Whether p0 is standard normal in the scores, as the base of a reference-only model is."""
 
@@ -29,7 +31,10 @@ class Objective(ABC):
 
 
 class TimeScoreMatching(Objective):
-    """Equation 15 of the OS-DRE paper, with λ = t(1 − t), which removes its boundary terms:
+    """Time score matching (Choi et al., 2022, "Density Ratio Estimation via Infinitesimal
+    Classification").
+
+    It is equation 15 of the OS-DRE paper, with λ = t(1 − t), which removes its boundary terms:
 
         E[2 λ ∂_t s + 2 λ′ s + λ s²]
 
@@ -46,8 +51,8 @@ class JointScoreMatching(Objective):
 
         E[λ ‖s_x‖² + 2 λ vᵀ ∇s_x v],    v of random signs
 
-    This is equation 49, with the λ s² that it omits. The head learns s_x + x, which is 0 where
-    p_t is standard normal.
+    This is the joint objective of Choi et al. (2022), and equation 49 of the OS-DRE paper with the
+    λ s² that it omits. The head learns s_x + x, which is 0 where p_t is standard normal.
     """
 
     uses_vectors = True
@@ -65,7 +70,10 @@ class JointScoreMatching(Objective):
 
 
 class ConditionalTimeScoreMatching(Objective):
-    """CTSM, from the poster: a regression on the conditional time score, E[λ (Σ u_i − s)²]."""
+    """CTSM: a regression on the conditional time score, E[λ (Σ u_i − s)²].
+
+    From Yu et al. (2025), "Density Ratio Estimation with Conditional Probability Paths".
+    """
 
     needs_noise = True
 
@@ -79,6 +87,7 @@ class VectorisedConditionalTimeScoreMatching(Objective):
     """CTSM-v: each of the d numbers has its own regression, E[λ Σ (u_i − s_i)²], and s = Σ s_i.
 
     The second head gives each s_i − s/d. So the first already holds their sum, and is exported.
+    From Yu et al. (2025), like CTSM.
     """
 
     needs_noise = uses_vectors = True

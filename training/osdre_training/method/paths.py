@@ -9,6 +9,11 @@ from torch import Tensor
 
 
 class Path(ABC):
+    """An interpolation between draws from two distributions, given by its weights and noise.
+
+    These are the stochastic interpolants of Albergo, Boffi and Vanden-Eijnden (2023).
+    """
+
     @abstractmethod
     def weights(self, t: Tensor) -> tuple[Tensor, Tensor]:
         """a(t), which falls from 1 to 0, and b(t), which rises from 0 to 1."""
@@ -58,7 +63,7 @@ class Rotation(Path):
 class VariancePreserving(Path):
     """The diffusion schedule a = exp(−½ ∫β), b = √(1 − a²), with β rising from 0.1 to 20.
 
-    As published it stops at a(1) = 0.0066, short of p1, so it is rescaled to end at 0.
+    In Song et al. (2021) it stops at a(1) = 0.0066, short of p1, so it is rescaled to end at 0.
     """
 
     beta_0, beta_1 = 0.1, 20.0

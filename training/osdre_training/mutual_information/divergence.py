@@ -34,6 +34,8 @@ _CHUNK = 2048
 
 @dataclass(frozen=True)
 class Estimate:
+    """A KL divergence, with what is needed to give it an interval."""
+
     nats: float
     influence: Floats
     """For each row, a term such that the estimate varies as their mean does."""
@@ -43,7 +45,7 @@ class Estimate:
 def lower_bound(
     network: Network, rows: Tensor, shuffled: ShuffledSource, generator: torch.Generator, pairs: int
 ) -> tuple[Estimate, bool]:
-    """Donsker and Varadhan's bound, and whether there were shuffled rows enough to make it tight:
+    """The bound of Donsker and Varadhan (1983), and whether the shuffled rows make it tight:
 
         KL ≥ E_joint[α f] − log E_shuffled[exp(α f)],    f = log r
 

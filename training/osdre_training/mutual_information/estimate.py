@@ -13,7 +13,7 @@ from osdre.tables import TableLike, as_table
 from osdre.tables.messages import listed
 from osdre_training.mutual_information.dependence import dependence
 from osdre_training.mutual_information.divergence import Estimate
-from osdre_training.mutual_information.functional_dependence import determination
+from osdre_training.mutual_information.functional_dependence import functional_dependence
 from osdre_training.mutual_information.groups import Groups
 from osdre_training.train.settings import Settings
 
@@ -32,6 +32,8 @@ _Z = 1.96
 
 
 class MutualInformation(BaseModel, frozen=True):
+    """How much one group of columns tells about another, and how that was measured."""
+
     mi: float
     """In nats."""
     interval: tuple[float, float]
@@ -85,7 +87,7 @@ def mutual_information(
     originals = _originals(groups)
     valued, checked, trained = _split(groups, originals, rng)
     estimate = dependence(groups.with_levels(), (trained, checked, valued), settings, progress)
-    result.warnings.extend(determination(groups, np.r_[trained, checked], valued, rng))
+    result.warnings.extend(functional_dependence(groups, np.r_[trained, checked], valued, rng))
     result.warnings.extend(_row_warnings(groups, originals))
     figures = {"mi": estimate.nats, "interval": _interval(estimate), "method": estimate.method}
     return result.model_copy(update=figures | {"held_out_rows": len(valued)})

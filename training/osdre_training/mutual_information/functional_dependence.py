@@ -21,7 +21,7 @@ _MIN_VARYING = 5
 """Rows that differ from a column's commonest value. Fewer may be predicted by luck."""
 
 
-def determination(
+def functional_dependence(
     groups: Groups, known: Ints, asked: Ints, rng: np.random.Generator
 ) -> Iterator[str]:
     """Warnings, from predictions of the `asked` rows by the `known` ones."""

@@ -10,6 +10,8 @@ from osdre_training.data.sources import Batch, Source, TableSource
 
 
 class JointSource(TableSource):
+    """The table's own rows, which keep the dependence between the two groups."""
+
     def in_order(self, generator: torch.Generator) -> Batch:
         return self._take(torch.arange(len(self._encoded)), generator)
 

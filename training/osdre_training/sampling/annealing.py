@@ -4,6 +4,8 @@ With R_t(x) = ⟨h(x), ∫₀ᵗ g⟩, the densities base · exp(R_t) lead from 
 stage raises t, resamples the particles by their importance weights, and moves them by Metropolis
 steps that keep that stage's density. This is sequential Monte Carlo, so modes that the steps cannot
 cross still get their shares, and the weights' means multiply to E_base[r].
+
+See Del Moral, Doucet and Jasra (2006), "Sequential Monte Carlo Samplers".
 """
 
 import math
@@ -28,6 +30,8 @@ _SIZE_RANGE = 1.5
 
 @dataclass(frozen=True)
 class Annealed:
+    """The draws at the end of annealing, and the normaliser that their weights gave."""
+
     particles: Tensor
     """Of equal weight, in random order, and as the base draws them."""
     log_normaliser: float

@@ -1,4 +1,7 @@
-"""The probability-flow ODE, which carries standard normal draws along the path to p1."""
+"""The probability-flow ODE, which carries standard normal draws along the path to p1.
+
+See Song et al. (2021), "Score-Based Generative Modeling through Stochastic Differential Equations".
+"""
 
 import torch
 from torch import Tensor

@@ -16,6 +16,8 @@ from osdre_training.method.network import Network
 
 @dataclass(frozen=True)
 class Model:
+    """A trained network, with the encoding and the base that turn a table's rows into scores."""
+
     encoding: Encoding
     network: Network
     """On the CPU, and without gradients."""

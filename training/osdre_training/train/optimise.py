@@ -68,6 +68,8 @@ class Loss:
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long training runs, and its learning rate and penalties along the way."""
+
     steps: int
     full_sparsity: float
     top_rate: float = 1e-2

@@ -30,6 +30,8 @@ from osdre_training.train.settings import Settings
 
 @dataclass(frozen=True)
 class Trained:
+    """What training gives: the model, how it was made, and how it does on held-out rows."""
+
     model: Model
     settings: dict[str, JsonValue]
     diagnostics: Diagnostics

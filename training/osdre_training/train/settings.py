@@ -17,6 +17,8 @@ _MAX_SEED = 2**63 - 1
 
 @dataclass(frozen=True)
 class Settings:
+    """The user's choices for one run of training, checked as they are made."""
+
     seed: int
     kernel: str
     path: str
