@@ -19,7 +19,7 @@ from osdre.reweighting.weights import Weights, outside_warning, weigh
 from osdre.schemas.drift import ALPHA, MIN_KL, ColumnDrift, Drift
 from osdre.tables import TableLike, as_table, bind
 from osdre.tables.messages import listed, quoted
-from osdre.tables.read.fast_path import PlainReader
+from osdre.tables.read.fast_path import FastPathReader
 from osdre.tables.schema import Rows
 
 
@@ -28,7 +28,7 @@ class Engine:
         self.bundle = bundle
         self.manifest = bundle.manifest
         self.session = Session(bundle.graph, device, threads)
-        self.plain = PlainReader(bundle.manifest)
+        self.plain = FastPathReader(bundle.manifest)
         self.baseline = restore(Baseline, bundle.arrays, "drift")
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The short cut gives the long way's rows, or none."""
+"""The fast path gives the long way's rows, or none."""
 
 import io
 import json
@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from osdre.tables import Column, Schema, bind, read_body
-from osdre.tables.read.fast_path import PlainReader
+from osdre.tables.read.fast_path import FastPathReader
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
 
 JSON, NPY = "application/json", "application/x-npy"
@@ -26,13 +26,13 @@ HEADERS = st.sampled_from([["a", "b"], ["b", "a"], [" A", "b", "c"], ["a"], ["a"
 
 
 def agree(schema, body, content_type):
-    """Whether the short cut was taken."""
-    plain = PlainReader(schema).read(body, content_type)
-    if plain is not None:
+    """Whether the fast path was taken."""
+    fast = FastPathReader(schema).read(body, content_type)
+    if fast is not None:
         full = bind(read_body(body, content_type, schema), schema)
-        np.testing.assert_array_equal(plain.values, full.values, strict=True)
+        np.testing.assert_array_equal(fast.values, full.values, strict=True)
         assert not full.unseen
-    return plain is not None
+    return fast is not None
 
 
 @settings(derandomize=True, max_examples=600, deadline=None)
@@ -59,7 +59,7 @@ def test_usual_bodies_take_it():
 
 
 @pytest.mark.parametrize(
-    ("array", "is_plain"),
+    ("array", "is_taken"),
     [
         (np.array([[0.1, np.nan]]), True),
         (np.float32([[0.1, 2], [3, 4]]), True),
@@ -70,7 +70,7 @@ def test_usual_bodies_take_it():
         (np.ones(2), False),
     ],
 )
-def test_arrays(array, is_plain):
+def test_arrays(array, is_taken):
     np.save(file := io.BytesIO(), array)
-    assert agree(SCHEMAS[1], file.getvalue(), NPY) == is_plain
+    assert agree(SCHEMAS[1], file.getvalue(), NPY) == is_taken
     assert not agree(SCHEMAS[1], file.getvalue()[:-1], NPY)

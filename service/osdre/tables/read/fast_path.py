@@ -1,4 +1,4 @@
-"""A short cut from a body to a model's rows, for bodies in which nothing needs cleaning.
+"""The fast path from a body to a model's rows, for bodies in which nothing needs cleaning.
 
 It gives what `read_body` and `bind` would, or nothing. So it has no errors of its own.
 """
@@ -34,11 +34,13 @@ _NUMBERS = {float, int, NoneType}
 _ARROW_NUMBERS = {pa.float64(), pa.float32(), pa.int64(), pa.int32()}
 
 
-class NotPlainError(ValueError):
-    pass
+class NeedsCleaningError(ValueError):
+    """The body needs the full reader."""
 
 
-class PlainReader:
+class FastPathReader:
+    """Reads one model's rows straight from a body, or gives None if it needs cleaning."""
+
     def __init__(self, schema: Schema) -> None:
         self._schema, self._names = schema, schema.names
         self._has_lists = bool(schema.lists)
@@ -133,7 +135,7 @@ def _npy_layout(header: bytes) -> tuple[tuple[int, ...], np.dtype[Any]]:
     try:
         shape, by_column, dtype = npy.read_array_header_1_0(io.BytesIO(header[len(_NPY_MAGIC) :]))
     except Exception as error:  # it parses Python, and fails in as many ways
-        raise NotPlainError from error
+        raise NeedsCleaningError from error
     _require(not by_column and dtype in (np.float32, np.float64))
     return shape, dtype
 
@@ -159,4 +161,4 @@ def _in_range(values: Floats) -> Floats:
 
 def _require(condition: bool) -> None:
     if not condition:
-        raise NotPlainError
+        raise NeedsCleaningError
