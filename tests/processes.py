@@ -12,9 +12,20 @@ from pathlib import Path
 
 import httpx
 
-from osdre.client import LIMITS
+from osdre.client.connection import LIMITS
 
 OSDRE = [sys.executable, "-m", "osdre"]
+WITHOUT_TORCH = [
+    sys.executable,
+    "-c",
+    """
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *more: None if name in ("torch", "onnx") else find(name, *more)
+import osdre.cli
+osdre.cli.main()
+""",
+]
 
 
 def run(*arguments, command=OSDRE, **options):

@@ -8,7 +8,15 @@ from osdre import example
 
 
 def test_the_public_names():
-    assert osdre.__all__ == ["Client", "OsdreError", "load"]
+    assert osdre.__all__ == [
+        "Client",
+        "OsdreError",
+        "baseline",
+        "compare",
+        "find_changepoints",
+        "load",
+    ]
+    assert all(callable(getattr(osdre, name)) for name in osdre.__all__)
     assert osdre_training.__all__ == ["fit"]
 
 

@@ -1,42 +1,108 @@
 """The Python API."""
 
 import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
-from osdre.changepoints.find import find_changepoints
+from osdre.comparison import compare_tables
 from osdre.engine import Engine
 from osdre.model.bundle import Bundle
+from osdre.model.mismatches import UnseenCategories
 from osdre.model.scores import Scores
+from osdre.prepare import ColumnOptions, prepare_baseline, warn
 from osdre.reweighting.weights import Weights
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import ALPHA, MIN_KL, Drift
-from osdre.tables import TableLike
+from osdre.tables import TableLike, as_table
 from osdre.tables.messages import within
 
 
+def compare(
+    reference: TableLike,
+    current: TableLike,
+    *,
+    alpha: float = ALPHA,
+    min_kl: float = MIN_KL,
+    seed: int = 0,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    outcome: Sequence[str] = (),
+    time: str | None = None,
+    ordered: bool = False,
+) -> Drift:
+    """How far `current` has drifted from `reference`, and in which columns.
+
+    Each is a pandas, Polars, Arrow or NumPy table, or the path of a file. The result is `drifted`
+    if p < `alpha` and KL ≥ `min_kl`. The other options are those of `baseline`, which is the
+    better call where one reference meets many tables.
+    """
+    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered)
+    return compare_tables(
+        reference, current, as_table, columns, seed=seed, alpha=alpha, min_kl=min_kl
+    ).drift
+
+
+def baseline(
+    reference: TableLike,
+    *,
+    seed: int = 0,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    outcome: Sequence[str] = (),
+    time: str | None = None,
+    ordered: bool = False,
+) -> "Model":
+    """A model of `reference` that does all but `score`, and so needs no training.
+
+    `ignore`, `categorical` and `numeric` name columns whose type should not be inferred. `outcome`
+    names columns that only the reference has, whose means each drift then estimates. `time` names
+    a column to sort by; it and `ordered` declare that neighbouring rows may depend on each other.
+    """
+    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered)
+    prepared = prepare_baseline(as_table(reference), columns, seed)
+    warn([*prepared.notices, *prepared.manifest.diagnostics.warnings])
+    return Model.build(prepared.manifest, b"", prepared.reference.arrays())
+
+
 def load(path: str | os.PathLike[str]) -> "Model":
-    """Open the bundle that `osdre train` wrote to the folder `path`."""
-    return Model(Engine(Bundle.load(path)))
+    """Open the bundle that `osdre baseline` or `osdre train` wrote to the folder `path`."""
+    return Model.load(path)
 
 
-class Model:
-    """A trained model, safe to share between threads.
+def find_changepoints(
+    table: TableLike, time: str | None = None, ordered: bool = False, ignore: Sequence[str] = ()
+) -> ChangePoints:
+    """The rows at which the table's distribution changed, in all its columns but `ignore`.
+
+    `time` names a column to sort by. It implies `ordered`, which declares that neighbouring rows
+    may depend on each other.
+    """
+    from osdre.changepoints import find  # slow to import, and `compare` does not need it
+
+    return find.find_changepoints(table, time=time, ordered=ordered, ignore=ignore)
+
+
+class Model(Bundle):
+    """A bundle that answers questions about tables. It is safe to share between threads.
 
     Its methods take a pandas, Polars or Arrow table, whose columns are bound by name, or a NumPy
     matrix with the columns in the model's order.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self.manifest = engine.manifest
-        self.version = engine.bundle.version
-
     def score(self, table: TableLike) -> Scores:
         """Each row's log-ratio and, from a reference-only model, its log-density and percentile."""
-        return self._engine.score(self._engine.bind(table))
+        self.manifest.require_network("scoring")
+        rows, unseen = self._engine.bind(table), UnseenCategories(self.manifest)
+        unseen.add(rows)
+        warn(unseen.notices())
+        return self._engine.score(rows)
 
     def drift(self, table: TableLike, *, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
         """KL(table ‖ reference). It is `drifted` if p < `alpha` and KL ≥ `min_kl`."""
-        return self._engine.drift(self._engine.bind(table), alpha, min_kl)
+        return self._engine.table_drift(table, alpha, min_kl)
 
     def weights(self, table: TableLike, current: TableLike) -> Weights:
         """For each row of `table`, a weight that moves the reference toward `current`."""
@@ -53,4 +119,15 @@ class Model:
         `time` names a column to sort by, in place of the model's own. It implies `ordered`, which
         declares that neighbouring rows may depend on each other, as an ordered model does too.
         """
-        return find_changepoints(table, self.manifest, time=time, ordered=ordered)
+        from osdre.changepoints import find
+
+        return find.find_changepoints(table, self.manifest, time=time, ordered=ordered)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the engine, whose ONNX session cannot be pickled."""
+        return type(self), (self.manifest, self.version, self.files)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        # A plain bundle, or the two would hold each other, and their memory, until a collection.
+        return Engine(Bundle(self.manifest, self.version, self.files))

@@ -7,8 +7,7 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
-from osdre import example
-from osdre_training import fit
+from osdre import baseline, example
 from tests.dashboard.browser import MARKUP, feed, watching, windows
 from tests.processes import serving, wait_for
 from tests.tools import ROOT
@@ -39,7 +38,7 @@ def reference():
 def server(browser, reference, tmp_path_factory):
     folder = tmp_path_factory.mktemp("explanations")
     shutil.copytree(example.BUNDLE, folder / "example")
-    fit(reference, outcome=[SHARE, MEAN], steps=20, progress=False).save(folder / "reviews")
+    baseline(reference, outcome=[SHARE, MEAN]).save(folder / "reviews")
     with serving("serve", "--models", folder) as running:
         yield running
 

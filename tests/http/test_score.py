@@ -91,7 +91,7 @@ def test_no_rows_give_no_scores(http):
 def test_bad_input_gets_a_sentence(http, request_, status, words):
     response = http.post(SCORE, **request_)
     assert response.status_code == status
-    assert set(response.json()) == {"error", "code"}
+    assert set(response.json()) - {"column", "row"} == {"error", "code"}
     assert all(word in response.json()["error"] for word in words), response.text
 
 

@@ -282,7 +282,10 @@ MALFORMED = [
 @pytest.mark.parametrize(("sent", "status", "words"), MALFORMED, ids=[c[2] for c in MALFORMED])
 def test_a_malformed_request_is_told_why(http, sent, status, words):
     response = http.post(INFER, **sent)
-    assert (response.status_code, set(response.json())) == (status, {"error", "code"})
+    assert (response.status_code, set(response.json()) - {"column", "row"}) == (
+        status,
+        {"error", "code"},
+    )
     assert words in response.json()["error"]
 
 

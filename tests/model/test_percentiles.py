@@ -48,7 +48,7 @@ def test_a_model_ranks_rows_among_its_reference(rng):
     engine = Engine(Bundle.load(example.BUNDLE))
     engine.warm_up()
     assert "percentiles" in vars(engine)
-    reference = engine.score(Rows(engine.baseline.values)).log_density
+    reference = engine.score(Rows(engine.reference.values)).log_density
     fresh = engine.score(engine.bind(example.orders(10_000, rng)))
     assert_allclose(fresh.percentile, share_at_or_below(reference, fresh.log_density), atol=0.1)
     assert np.mean(fresh.percentile < 1) == pytest.approx(0.01, abs=0.005)
@@ -59,7 +59,7 @@ def test_a_model_ranks_rows_among_its_reference(rng):
 def test_a_discrete_row_counts_all_its_copies_in_any_batch(rng):
     table = (rng.random((1000, 9)) < np.linspace(0.03, 0.2, 9)).astype(float)
     engine = Engine(fit(table, steps=20, progress=False))
-    values = engine.baseline.values
+    values = engine.reference.values
     distinct, which = np.unique(values, axis=0, return_inverse=True)
     density = engine.score(Rows(distinct)).log_density[which]
     among = engine.score(Rows(values)).percentile

@@ -9,7 +9,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import osdre
 from osdre import example
-from osdre_training import fit
 from tests.processes import run, serving
 
 
@@ -120,9 +119,9 @@ def test_too_few_retained_rows(client, sent, retained):
 
 def test_outcomes_stay_with_their_rows_when_time_sorts_them(rng):
     table = pd.DataFrame({"x": rng.normal(size=300), "at": rng.permutation(300)})
-    bundle = fit(table.assign(y=2 * table.x), outcome=["y"], time="at", steps=1, progress=False)
-    assert np.array_equal(bundle.arrays["outcomes"], 2 * bundle.arrays["drift/values"])
+    kept = osdre.baseline(table.assign(y=2 * table.x), outcome=["y"], time="at").reference_rows()
+    assert np.array_equal(kept.outcomes, 2 * kept.values)
     with pytest.raises(osdre.OsdreError, match='"y" must be known in at least 50'):
-        fit(table.assign(y=table.x[:20]), outcome=["y"])
+        osdre.baseline(table.assign(y=table.x[:20]), outcome=["y"])
     with pytest.raises(osdre.OsdreError, match="both --outcome and --numeric"):
-        fit(table, outcome=["x"], numeric=["x"])
+        osdre.baseline(table, outcome=["x"], numeric=["x"])

@@ -7,14 +7,13 @@ import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from osdre import OsdreError, example
+from osdre import OsdreError, baseline, example
 from osdre.monitors.service import Monitors
 from osdre.monitors.store import catalogue, tables
 from osdre.monitors.store.database import Database
 from osdre.monitors.store.ledger import Receipt
 from osdre.registry import Registry
 from osdre.schemas.monitors import RowPage
-from osdre_training import fit
 from tests.streams import feed, history, put, refusal
 
 
@@ -85,7 +84,7 @@ def test_another_model_starts_a_new_baseline_and_keeps_the_history(monitors, dat
 def test_rows_outlive_a_change_of_columns(database, story, tmp_path):
     shutil.copytree(example.BUNDLE, tmp_path / "example")
     other = story[:300].select(["items", "amount"]).append_column("new", story["amount"][:300])
-    fit(other, categorical=["items"], steps=5, progress=False).save(tmp_path / "other")
+    baseline(other, categorical=["items"]).save(tmp_path / "other")
     monitors = Monitors(database, served(tmp_path))
     put(monitors)
     feed(monitors, story[:30])

@@ -8,7 +8,6 @@ import osdre
 from osdre.monitors.service import Monitors
 from osdre.registry import Registry
 from osdre.schemas.monitors import Page
-from osdre_training import fit
 from tests.processes import serving, wait_for
 from tests.streams import feed, history, put, refusal
 
@@ -24,7 +23,7 @@ def readings(minutes, rng):
 def timed_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("timed")
     reference = readings(range(2000), np.random.default_rng(1))
-    fit(reference, time="at", steps=5, progress=False).save(folder / "timed")
+    osdre.baseline(reference, time="at").save(folder / "timed")
     return folder
 
 

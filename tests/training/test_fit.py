@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import torch
 
+import osdre
 import osdre_training
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
@@ -42,6 +43,14 @@ def test_each_objective_exports_the_same_graph_for_any_table(mixed, objective, c
         return [node.op_type for node in onnx.load_from_string(bundle.graph).graph.node]
 
     assert operators(objective=objective) == operators(objective="tsm")
+
+
+def test_the_result_answers_as_it_does_once_saved_and_loaded(density, mixed, tmp_path):
+    density.save(tmp_path)
+    loaded, rows = osdre.load(tmp_path), mixed[:200]
+    assert density.drift(rows) == loaded.drift(rows) == osdre.compare(mixed, rows)
+    np.testing.assert_array_equal(density.score(rows).percentile, loaded.score(rows).percentile)
+    assert not any(key.startswith(("drift/", "detector/")) for key in loaded.arrays)
 
 
 def test_a_model_comes_back_from_its_bundle(score, density, mixed):

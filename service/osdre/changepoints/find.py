@@ -1,6 +1,7 @@
 """The one function behind the command, the route and `Model.changepoints`."""
 
 import math
+from collections import abc
 
 import numpy as np
 
@@ -25,13 +26,15 @@ def find_changepoints(
     *,
     time: str | None = None,
     ordered: bool = False,
+    ignore: abc.Sequence[str] = (),
     work: float = math.inf,
 ) -> ChangePoints:
     """Where a table's rows changed, in a model's columns or else in all that measure something.
 
     A search that would cost more than `work` is refused.
     """
-    sequence = Sequence.of(as_table(table, model and with_time(model, time)), model, time, ordered)
+    arrow = as_table(table, model and with_time(model, time))
+    sequence = Sequence.of(arrow, model, time, ordered, ignore)
     schema, values, numeric = sequence.schema, sequence.values, sequence.numeric
     budget = Budget(work)
     points, blocks = search(values, numeric, schema.ordered, budget)

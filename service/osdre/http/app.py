@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 
 from osdre.http import dashboard, v2
 from osdre.http.clock import every
-from osdre.http.fast_path import Shortcut
+from osdre.http.fast_path import FastPath
 from osdre.http.gate import Gate
 from osdre.http.metrics import MeasureRequests, Metrics
 from osdre.http.problems import PROBLEMS, handle_problems
@@ -70,4 +70,4 @@ def create_app(
     for router in _ROUTERS:
         app.include_router(router)
     routes = [route for router in _ROUTERS for route in router.routes]
-    return MeasureRequests(Gate(Shortcut(app, state), api_key, max_queue), metrics, routes)
+    return MeasureRequests(Gate(FastPath(app, state), api_key, max_queue), metrics, routes)

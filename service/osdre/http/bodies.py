@@ -24,8 +24,8 @@ class TableBody:
         return read_body(self.content, self.content_type, schema, decimal=self.decimal)
 
     def rows(self, engine: Engine) -> Rows:
-        plain = engine.plain.read(self.content, self.content_type)
-        return engine.bind(self.read(engine.manifest)) if plain is None else plain
+        rows = engine.fast_path.read(self.content, self.content_type)
+        return engine.bind(self.read(engine.manifest)) if rows is None else rows
 
 
 async def receive_table(

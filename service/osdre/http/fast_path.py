@@ -13,8 +13,8 @@ from osdre.http.state import State
 _SCORE = re.compile("/v1/models/([^/]+)/score")
 
 
-class Shortcut:
-    """ASGI middleware. A request with a query to validate takes the long way, to the same end."""
+class FastPath:
+    """ASGI middleware that answers scoring itself, unless there is a query to validate."""
 
     def __init__(self, app: ASGIApp, state: State) -> None:
         self._app, self._state = app, state

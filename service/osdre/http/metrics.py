@@ -49,7 +49,7 @@ class ModelMetrics(Collector):
         bounds = [floatToGoString(bound) for bound in _LOG_RATIO_BOUNDS]  # type: ignore[no-untyped-call]
         for name, model in self._models.models.items():
             below = self._below.get(name, np.zeros(len(bounds), int)).tolist()
-            info.add_metric([name, model.bundle.version, model.session.device], 1)
+            info.add_metric([name, model.bundle.version, model.device], 1)
             rows.add_metric([name], below[-1])
             # Prometheus has no sum for a histogram of values that can be negative.
             ratios.add_metric([name], list(zip(bounds, below, strict=True)), sum_value=None)
@@ -62,6 +62,8 @@ class ModelMetrics(Collector):
 
 
 class Metrics:
+    """Every series of one service, in a registry of its own."""
+
     def __init__(self, models: Registry, monitors: Monitors) -> None:
         self.registry = CollectorRegistry()
         self.models = ModelMetrics(models)

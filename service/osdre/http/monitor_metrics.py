@@ -22,6 +22,8 @@ _OUTCOME_FIGURES = {
 
 
 class MonitorMetrics(Collector):
+    """The monitors' series, read from the store at each scrape."""
+
     def __init__(self, monitors: Monitors) -> None:
         self._monitors = monitors
 

@@ -14,8 +14,12 @@ from osdre.errors import InputError, OsdreError, UnsupportedFormatError
 
 
 class Problem(BaseModel):
+    """Why a request failed: a sentence for a person, and a code for a program."""
+
     error: str = Field(examples=['column "age", row 12: "abc" is not a number'])
     code: str = Field(examples=["bad_input"])
+    column: str | None = Field(default=None, description="Present if one column is at fault.")
+    row: int | None = Field(default=None, description="Present if one row is, counted from 0.")
 
 
 FAULT = 500, "internal_error", "osdre failed on this request; its log says where"
@@ -28,15 +32,30 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 
 def problem(
-    status: int, code: str, error: str, headers: Mapping[str, str] | None = None
+    status: int,
+    code: str,
+    error: str,
+    headers: Mapping[str, str] | None = None,
+    *,
+    column: str | None = None,
+    row: int | None = None,
 ) -> Response:
-    # A message may quote users' text, and JSON can carry halves of characters that UTF-8 cannot.
-    error = error.encode(errors="replace").decode()
-    return JSONResponse({"error": error, "code": code}, status, headers)
+    body = Problem(
+        error=_encodable(error), code=code, column=column and _encodable(column), row=row
+    )
+    return JSONResponse(body.model_dump(exclude_none=True), status, headers)
 
 
 def problem_of(error: OsdreError) -> Response:
-    return problem(error.status, error.code, str(error), _HEADERS.get(error.status))
+    headers = _HEADERS.get(error.status)
+    return problem(
+        error.status, error.code, str(error), headers, column=error.column, row=error.row
+    )
+
+
+def _encodable(text: str) -> str:
+    """It may be users' text, and JSON can carry halves of characters that UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
 
 
 def handle_problems(app: FastAPI) -> None:

@@ -23,6 +23,8 @@ Answer = TypeVar("Answer")
 
 @dataclass(slots=True)
 class _Job:
+    """One request that waits to be scored, and then its answer or its error."""
+
     model: tuple[str, Engine]
     size: int
     read: Callable[[], Rows]

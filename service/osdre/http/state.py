@@ -14,6 +14,8 @@ from osdre.registry import Registry
 
 @dataclass(frozen=True)
 class State:
+    """The parts of a running service that its routes call."""
+
     models: Registry
     monitors: Monitors
     metrics: Metrics

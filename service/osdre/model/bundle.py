@@ -1,4 +1,4 @@
-"""A trained model as a folder, which is written whole or not at all."""
+"""A model as a folder, which is written whole or not at all."""
 
 import hashlib
 import io
@@ -6,8 +6,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +17,7 @@ import numpy as np
 from osdre.arrays import Arrays
 from osdre.errors import BundleError
 from osdre.model.manifest import FORMAT_VERSION, Manifest
+from osdre.model.reference_rows import ReferenceRows
 
 MANIFEST, GRAPH, ARRAYS = FILES = ("manifest.json", "model.onnx", "arrays.npz")
 
@@ -25,22 +26,25 @@ MANIFEST, GRAPH, ARRAYS = FILES = ("manifest.json", "model.onnx", "arrays.npz")
 class Bundle:
     """A model's files in memory. Their content has been checked against `version`."""
 
-    manifest: Manifest
+    manifest: Manifest = field(compare=False)
     version: str
-    files: Mapping[str, bytes]
+    files: Mapping[str, bytes] = field(compare=False)
 
     @classmethod
     def build(cls, manifest: Manifest, graph: bytes, arrays: Arrays) -> Self:
+        """A baseline's `graph` is empty."""
         packed = io.BytesIO()
         np.savez_compressed(packed, allow_pickle=False, **arrays)
         files = {GRAPH: graph, ARRAYS: packed.getvalue()}
         fields = manifest.model_dump(mode="json")
         fields = {"version": _content_hash(fields, files), **fields}
         text = json.dumps(fields, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-        return cls.parse({MANIFEST: text.encode(), **files})
+        return cls.read({MANIFEST: text.encode(), **files}.__getitem__)
 
     @classmethod
-    def parse(cls, files: Mapping[str, bytes]) -> Self:
+    def read(cls, content_of: Callable[[str], bytes]) -> Self:
+        """The manifest comes first: its format and its kind say which other files there are."""
+        files = {MANIFEST: content_of(MANIFEST)}
         try:
             fields = dict(json.loads(files[MANIFEST]))
             if fields["format_version"] > FORMAT_VERSION:
@@ -54,6 +58,8 @@ class Bundle:
             raise BundleError(
                 f"{MANIFEST} is not an osdre manifest; copy the bundle again, or train it again"
             ) from error
+        others = (GRAPH, ARRAYS) if manifest.has_network else (ARRAYS,)
+        files |= {name: content_of(name) for name in others}
         if version != _content_hash(fields, files):
             raise BundleError(
                 "the bundle's files do not match its version, so one was changed or cut short; "
@@ -63,16 +69,16 @@ class Bundle:
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
-        files = {}
-        for name in FILES:
+        def content_of(name: str) -> bytes:
             try:
-                files[name] = Path(folder, name).read_bytes()
+                return Path(folder, name).read_bytes()
             except OSError as error:
                 raise BundleError(
                     f'cannot read {name} of the bundle "{Path(folder).name}" ({error.strerror}); '
-                    "a bundle is the folder that `osdre train --out` writes"
+                    "a bundle is the folder that `osdre baseline` or `osdre train` writes"
                 ) from error
-        return cls.parse(files)
+
+        return cls.read(content_of)
 
     @property
     def graph(self) -> bytes:
@@ -80,7 +86,11 @@ class Bundle:
 
     @cached_property
     def arrays(self) -> Arrays:
-        return dict(np.load(io.BytesIO(self.files[ARRAYS]), allow_pickle=False))
+        return dict(self._archive())
+
+    def reference_rows(self) -> ReferenceRows:
+        """It unpacks no other array."""
+        return ReferenceRows.read(self._archive(), self.manifest.format_version)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to `folder`. A bundle already there is replaced only on success."""
@@ -92,6 +102,10 @@ class Bundle:
                 self._swap_in(target, new=Path(scratch, "new"), old=Path(scratch, "old"))
         except OSError as error:
             raise BundleError(f'cannot write "{folder}": {error.strerror or error}') from error
+
+    def _archive(self) -> Mapping[str, Any]:
+        archive: Mapping[str, Any] = np.load(io.BytesIO(self.files[ARRAYS]), allow_pickle=False)
+        return archive
 
     def _swap_in(self, target: Path, new: Path, old: Path) -> None:
         if target.exists():  # keep whatever else the user has put there
@@ -127,6 +141,6 @@ def _own_files(bundle: Path) -> Any:
 
 def _content_hash(fields: Mapping[str, Any], files: Mapping[str, bytes]) -> str:
     # The manifest counts by its meaning, so that a checkout with other line ends is the same.
-    parts = json.dumps(fields, sort_keys=True).encode(), files[GRAPH], files[ARRAYS]
+    parts = json.dumps(fields, sort_keys=True).encode(), files.get(GRAPH, b""), files[ARRAYS]
     digests = b"".join(hashlib.sha256(part).digest() for part in parts)
     return hashlib.sha256(digests).hexdigest()[:16]

@@ -56,7 +56,7 @@ def open_runner(graph: bytes, device: Device) -> Runner:
     except Exception as error:  # its errors share no narrower base
         where = " on cuda" if device == "cuda" else ""
         raise BundleError(f"ONNX Runtime cannot load model.onnx{where}: {error}") from error
-    return _bound_runner(session) if device == "cuda" else _plain_runner(session)
+    return _bound_runner(session) if device == "cuda" else _cpu_runner(session)
 
 
 def _options() -> Any:
@@ -85,7 +85,7 @@ def _cuda_session(graph: bytes) -> Any:
     return session
 
 
-def _plain_runner(session: Any) -> Runner:
+def _cpu_runner(session: Any) -> Runner:
     def run(outputs: list[str], values: Floats) -> list[Floats]:
         results: list[Floats] = session.run(outputs, {INPUT: values})
         return results

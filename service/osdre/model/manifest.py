@@ -5,19 +5,23 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
+from osdre.errors import InputError
 from osdre.tables.convert.outcomes import Outcome
 from osdre.tables.schema import Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-Kind = Literal["pair", "reference_only"]
+Kind = Literal["pair", "reference_only", "baseline"]
 
 
 class Diagnostics(BaseModel, frozen=True, extra="allow"):
     """Figures from rows that training never saw, and the reasons, if any, not to trust a model."""
 
     held_out_rows: int = 0
-    """Of the numerator: the target of a pair model, otherwise the reference."""
+    """Of the numerator: the target of a pair model, otherwise the reference.
+
+    A baseline is not trained, so it has none, and its figures below are only their defaults.
+    """
     mean_log_ratio: float = 0.0
     """Over those rows. It estimates KL(numerator ‖ denominator)."""
     mean_log_ratio_error: float = 0.0
@@ -37,9 +41,22 @@ class Diagnostics(BaseModel, frozen=True, extra="allow"):
 
 
 class Manifest(Schema, frozen=True):
+    """A model's columns, its kind, how it was made and how well that went."""
+
     format_version: int = FORMAT_VERSION
     kind: Kind
     settings: dict[str, JsonValue]
     diagnostics: Diagnostics
     outcomes: tuple[Outcome, ...] = ()
-    """The array `outcomes` has a column for each, and a row for each of `drift/values`."""
+
+    @property
+    def has_network(self) -> bool:
+        return self.kind != "baseline"
+
+    def require_network(self, task: str) -> None:
+        if not self.has_network:
+            raise InputError(
+                f"{task} needs a network, and this model is a baseline, which has none; make a "
+                "model with `osdre train`",
+                code="needs_training",
+            )

@@ -18,6 +18,8 @@ _CHUNKS_PER_THREAD = 8
 
 
 class Session:
+    """A loaded graph, which runs a batch of any size in chunks. Threads may share one."""
+
     def __init__(self, graph: bytes, device: Device = "cpu", threads: int = CORES) -> None:
         """One large batch is spread over up to `threads`."""
         self.device, self._threads = device, threads if device == "cpu" else 1

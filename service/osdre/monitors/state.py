@@ -28,9 +28,15 @@ class State(BaseModel):
     last_row_at: datetime | None = None
     baseline_row: int = 0
     """The first row that was compared with this version of the model."""
+    rebased_since_row: int | None = None
+    """The first row of the baseline, if the service made it from the monitor's own rows."""
+    replaced_versions: list[str] = []
+    """Those of the served model that such a baseline stands in for. A PUT does not go back."""
     forgotten_rows: int = 0
     """As of the last change of settings. A larger `retain_rows` does not bring them back."""
     window: OpenWindow = OpenWindow()
+    extra_columns: list[str] = []
+    """Some that the open window's rows came with, and that the model lacks."""
     due: float | None = None
     """When the clock closes the open window, if its rows have no times of their own."""
     last_window: Window | None = None
@@ -58,8 +64,9 @@ class State(BaseModel):
         """Rows before this one may be forgotten."""
         return min(self.retained_row, self.window_row, self.rows_seen - LOOK_BACK_ROWS)
 
-    def recall(self) -> Memory | None:
-        if not self.means:
+    def recall(self, features: int) -> Memory | None:
+        """None as well if it was kept by a release that had other features."""
+        if not self.means or len(self.means) != 8 * len(MEMORIES) * features:
             return None
         return Memory(np.frombuffer(self.means, "<f8").reshape(len(MEMORIES), -1), self.cusum)
 

@@ -15,6 +15,7 @@ from osdre.drift.reweighting.ratio import MAX_BLAMED_ROWS
 from osdre.drift.window import window_drift
 from osdre.engine import Engine
 from osdre.errors import TooLargeError
+from osdre.model.mismatches import extra_columns, extra_columns_warning, few_names
 from osdre.monitors.batch import Batch, as_datetime
 from osdre.monitors.measure import measure
 from osdre.monitors.state import LOOK_BACK_ROWS, State
@@ -65,7 +66,10 @@ class Stream:
                 f"the batch spans more than {MAX_WINDOWS_PER_BATCH:,} windows; send the rows in "
                 "smaller batches, or use longer windows"
             )
+        extra = extra_columns(table.column_names, schema)
         for piece in pieces:
+            if extra and piece.end > piece.start:
+                state.extra_columns = few_names([*state.extra_columns, *extra])
             for start in range(piece.start, piece.end, BLOCK_ROWS):
                 self._watch(rows.values[start : min(start + BLOCK_ROWS, piece.end)])
             state.window = piece.window
@@ -85,7 +89,8 @@ class Stream:
         start = state.window_row
         self.changes.chunks[start] = rows = self._rows(start, state.rows_seen)
         self.changes.windows.append(window := measure(self._engine, state, rows))
-        state.window, state.due = state.window.following(), None
+        window.warnings.extend(extra_columns_warning(state.extra_columns))
+        state.window, state.due, state.extra_columns = state.window.following(), None, []
         if window.p_value is not None:
             state.last_window = window
         if state.open_alarm or state.watch.tolerated:
@@ -110,13 +115,15 @@ class Stream:
             self._resolve()
             state.baseline_row, state.last_window = state.rows_seen, None
             state.watch, state.means, state.cusum = Watch(), b"", 0
+            state.rebased_since_row, state.replaced_versions = None, []
         state.forgotten_rows = state.retained_row
         state.settings, state.version = settings, engine.bundle.version
         state.warnings = warnings_for(settings, engine)
 
     def _watch(self, values: Floats) -> None:
         state, detector = self.state, self._engine.detector
-        scores, causes, memory = detector.read(self._engine.signals(values), state.recall())
+        signals = self._engine.signals(values)
+        scores, causes, memory = detector.read(signals, state.recall(signals.phi.shape[1]))
         state.remember(memory)
         over = state.watch.first_over(scores, detector.thresholds, state.settings.false_alarm_rows)
         if over is not None and not state.open_alarm:

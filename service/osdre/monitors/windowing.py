@@ -16,6 +16,8 @@ _AGREEING_ROWS = 5
 
 @dataclass
 class OpenWindow:
+    """The count and the period of the rows that no closed window holds yet."""
+
     rows: int = 0
     period: float = 0
     """Its time over `window_seconds`, rounded down."""

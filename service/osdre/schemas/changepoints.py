@@ -1,11 +1,16 @@
 """The answer to "where did this sequence change?"."""
 
+from typing import Any
+
 from pydantic import BaseModel, Field
 
 from osdre.schemas.drift import ColumnDrift
+from osdre.schemas.frames import data_frame
 
 
 class ChangePoint(BaseModel, frozen=True):
+    """A row at which the distribution changed, and how."""
+
     row: int = Field(description="The first row after the change, counted from 0 as it was given.")
     p_value: float = Field(
         description="How often the two segments beside it, had nothing changed, would show a "
@@ -21,7 +26,17 @@ class ChangePoint(BaseModel, frozen=True):
 
 
 class ChangePoints(BaseModel, frozen=True):
+    """Every change found in a sequence of rows."""
+
     rows: int
     ordered: bool = Field(description="Whether neighbouring rows were allowed to be dependent.")
     changepoints: list[ChangePoint] = Field(description="In the order in which they happened.")
     warnings: list[str]
+
+    def to_pandas(self) -> Any:
+        """A data frame with a row for each point. `columns` lists the names of those that moved."""
+        records = [
+            (point.row, point.time, point.p_value, point.kl, [c.name for c in point.columns])
+            for point in self.changepoints
+        ]
+        return data_frame(records, ["row", "time", "p_value", "kl", "columns"])

@@ -1,15 +1,21 @@
 """The answer to "has this window drifted?"."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
+
+from osdre.schemas.frames import data_frame
 
 ALPHA = 0.01
 MIN_KL = 0.02
 MIN_WINDOW_ROWS = 20
+MIN_REFERENCE_ROWS = {False: 100, True: 200}
+"""What calibrates drift, of independent and of ordered rows."""
 
 
 class ColumnDrift(BaseModel, frozen=True):
+    """How far one column has moved by itself."""
+
     name: str
     kl: float
     change: str | None = Field(
@@ -20,6 +26,8 @@ class ColumnDrift(BaseModel, frozen=True):
 
 
 class OutcomeEstimate(BaseModel, frozen=True):
+    """An outcome's mean on rows that lack it, beside its mean in the reference."""
+
     reference: float = Field(description="The outcome's mean in the reference.")
     estimate: float = Field(
         description="Its mean on these rows, if the outcome given the columns has not changed."
@@ -41,6 +49,8 @@ BlamedRows = Annotated[
 
 
 class Drift(BaseModel, frozen=True):
+    """How far some rows are from the reference, whether that is chance, and what moved."""
+
     rows: int
     kl: float = Field(description="KL(window ‖ reference), in nats.")
     kl_interval: tuple[float, float] = Field(description="A 95% interval.")
@@ -55,3 +65,8 @@ class Drift(BaseModel, frozen=True):
     )
     outcomes: Outcomes = {}
     blamed_rows: BlamedRows = []
+
+    def to_pandas(self) -> Any:
+        """A data frame with a row for each column, largest first: `name`, `kl` and `change`."""
+        records = [(column.name, column.kl, column.change) for column in self.columns]
+        return data_frame(records, ["name", "kl", "change"])

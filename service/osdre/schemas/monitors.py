@@ -15,6 +15,8 @@ MAX_WINDOW_ROWS = 100_000
 
 
 class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid"):
+    """What a monitor compares with, how it cuts windows and how readily it alarms."""
+
     model: str = Field(max_length=255, examples=["example"])
     window_rows: int | None = Field(
         default=None,
@@ -44,6 +46,29 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         return given
 
 
+class MonitorPut(MonitorSettings, frozen=True):
+    """A monitor's settings and, if it matters, the version of its model."""
+
+    version: str | None = Field(
+        default=None,
+        max_length=64,
+        description="The monitor's present version, to stay on it, or the served one, to move to "
+        "it. Any other is refused.",
+    )
+
+
+class Rebase(BaseModel, frozen=True, extra="forbid"):
+    """Which of a monitor's retained rows make its new baseline."""
+
+    since_row: int | None = Field(
+        default=None,
+        ge=0,
+        lt=10**15,
+        description="The first row. By default the open alarm's `change_row`, or else the first "
+        "since the traffic last changed.",
+    )
+
+
 class Window(BaseModel, frozen=True):
     """The drift of the rows from `start_row` up to, but without, `end_row`."""
 
@@ -65,6 +90,8 @@ class Window(BaseModel, frozen=True):
 
 
 class Alarm(BaseModel, frozen=True):
+    """A report that a stream has left its reference: when, and in which columns."""
+
     row: int = Field(description="The row that raised it.")
     time: datetime = Field(description="Of that row.")
     change_row: int = Field(description="The likely first row of the change.")
@@ -75,8 +102,13 @@ class Alarm(BaseModel, frozen=True):
 
 
 class Monitor(MonitorSettings, frozen=True, extra="ignore"):
+    """A named stream of rows: its settings, and how it stands now."""
+
     name: str
-    version: str = Field(description="Of the model.")
+    version: str = Field(description="Of the model, or of the baseline that has taken its place.")
+    rebased_since_row: int | None = Field(
+        default=None, description="If the baseline is of the monitor's own rows, their first."
+    )
     state: Literal["ok", "drifting"] = Field(description="`drifting` while an alarm is open.")
     rows_seen: int
     alarms_total: int
@@ -88,12 +120,16 @@ class Monitor(MonitorSettings, frozen=True, extra="ignore"):
 
 
 class Ingested(BaseModel, frozen=True):
+    """What came of adding a batch to a monitor."""
+
     rows_seen: int
     windows: list[Window] = Field(description="Those that this batch closed.")
     alarms: list[Alarm] = Field(description="Those that this batch raised.")
 
 
 class Page(BaseModel, frozen=True):
+    """Which part of a long list is wanted."""
+
     after: int | None = Field(
         default=None, ge=-1, le=10**15, description="Go on past this row, in the order asked for."
     )
@@ -109,6 +145,8 @@ class Page(BaseModel, frozen=True):
 
 
 class RowPage(Page, frozen=True):
+    """Which retained rows are wanted: a page of them, or some by number."""
+
     limit: int = Field(default=20_000, ge=1, le=1_000_000)
     row: list[Annotated[int, Field(ge=0, lt=10**15)]] = Field(
         default=[], max_length=200, description="Only these rows, in this order, in one page."
@@ -116,11 +154,15 @@ class RowPage(Page, frozen=True):
 
 
 class Windows(BaseModel, frozen=True):
+    """A page of a monitor's closed windows."""
+
     windows: list[Window]
     next: int | None = Field(description="The `after` of the next page, if there is one.")
 
 
 class Alarms(BaseModel, frozen=True):
+    """A page of a monitor's alarms."""
+
     alarms: list[Alarm]
     next: int | None = Field(description="The `after` of the next page, if there is one.")
 

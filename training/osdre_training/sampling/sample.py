@@ -48,6 +48,7 @@ def sample_pieces(
 
 def _draw(bundle: Bundle, rows: int, sampler: Sampler, seed: int) -> Iterator[pa.Table]:
     _check_arguments(rows, sampler, seed)
+    bundle.manifest.require_network("sampling")
     model = Model.of(bundle)
     if model.base is None:
         raise InputError(
@@ -61,7 +62,7 @@ def _draw(bundle: Bundle, rows: int, sampler: Sampler, seed: int) -> Iterator[pa
             "values; use the langevin sampler"
         )
     base = BaseSource(model.base, model.encoding, torch.device("cpu"))
-    decode = Decoder(bundle.manifest, model.encoding, model.base, bundle.arrays["drift/values"])
+    decode = Decoder(bundle.manifest, model.encoding, model.base, bundle.reference_rows().values)
     rng = np.random.default_rng(seed)
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
     for done in range(0, rows, _PIECE):

@@ -23,6 +23,8 @@ _LIST_HEAD = 3
 
 
 class ListCell(BaseModel, frozen=True):
+    """The first elements of a list, and how many it has."""
+
     head: list[float | None]
     length: int
 
@@ -31,6 +33,8 @@ Cell = float | str | ListCell | None
 
 
 class Blame(BaseModel, frozen=True):
+    """A window or an alarm, with the cells of the rows that it blames."""
+
     record: Window | Alarm
     """With only the columns that have a statement, and none if it is a window without drift."""
     earlier_model: bool

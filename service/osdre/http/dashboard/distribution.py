@@ -21,6 +21,8 @@ _MAX_VECTORS = 5000
 
 
 class Bin(BaseModel, frozen=True):
+    """A range or a single value, with each side's share in it."""
+
     label: str
     reference: float
     """The share of that side's rows, as is `current`."""
@@ -32,6 +34,8 @@ class Bin(BaseModel, frozen=True):
 
 
 class Distribution(BaseModel, frozen=True):
+    """One column in the reference and in the latest rows, ready to draw."""
+
     column: str
     reference_rows: int
     current_rows: int
@@ -46,6 +50,8 @@ class Distribution(BaseModel, frozen=True):
 
 
 class _Sides(NamedTuple):
+    """One column's reference values and current values."""
+
     reference: Floats
     current: Floats
 

@@ -66,7 +66,7 @@ def distribution(
     first, last = groups[position][0], groups[position][-1]
     column = engine.manifest.columns[first]
     latest = service.monitors.latest(monitor, min(rows, _MAX_ROWS))
-    sides = engine.baseline.values, latest.values
+    sides = engine.reference.values, latest.values
     if column.part_of is not None:
         return compare_lists(column.part_of, *(side[:, first : last + 1] for side in sides))
     reference, current = (side[:, first] for side in sides)

@@ -11,6 +11,8 @@ router = APIRouter(tags=["health"])
 
 
 class Exposition(Response):
+    """An answer in Prometheus's text format."""
+
     media_type = "text/plain; version=0.0.4"
 
 

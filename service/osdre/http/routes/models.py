@@ -21,22 +21,28 @@ ModelName = Annotated[str, Path(description="The name of a bundle's folder.", ex
 
 
 class ModelInfo(Manifest, frozen=True):
+    """A model's manifest, with its name, its version and the device that it runs on."""
+
     name: str
     version: str
     device: str
 
     @classmethod
     def of(cls, name: str, model: Engine) -> Self:
-        version, device = model.bundle.version, model.session.device
+        version, device = model.bundle.version, model.device
         return cls(name=name, version=version, device=device, **dict(model.manifest))
 
 
 class BrokenBundle(BaseModel):
+    """A folder that could not be loaded, and why."""
+
     name: str
     error: str
 
 
 class ModelList(BaseModel):
+    """The models that are served, and the bundles that could not be."""
+
     models: list[ModelInfo]
     broken: list[BrokenBundle]
 
@@ -70,6 +76,7 @@ async def score(
 ) -> Response:
     """Each row's log-ratio and, from a reference-only model, its log-density and percentile."""
     engine = service.models[model]
+    engine.manifest.require_network("scoring")
     read, write = partial(table.rows, engine), writer_for(accept)
     return await service.scorer.score(model, engine, len(table.content), read, write)
 
@@ -85,5 +92,6 @@ async def drift(
     """KL(window ‖ reference) for a window of at least 20 rows, in all and for each column."""
     engine = service.models[model]
     return await to_thread.run_sync(
-        lambda: engine.drift(table.rows(engine), alpha, min_kl), limiter=service.analyses
+        lambda: engine.table_drift(table.read(engine.manifest), alpha, min_kl),
+        limiter=service.analyses,
     )

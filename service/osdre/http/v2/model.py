@@ -20,6 +20,8 @@ from osdre.tables.messages import quoted
 
 @dataclass(frozen=True)
 class ServedModel:
+    """A model that describes itself and scores in the Open Inference Protocol."""
+
     name: str
     engine: Engine
     scorer: Scorer
@@ -38,6 +40,7 @@ class ServedModel:
         )
 
     async def infer(self, body: bytes, json_length: int | None) -> Response:
+        self.engine.manifest.require_network("inference")
         about = {"model_name": self.name, "model_version": self.engine.bundle.version}
         chosen: dict[str, bool] = {}
 

@@ -20,7 +20,7 @@ _NO_ROWS = Rows(np.empty((0, 0)))
 
 def output_names(engine: Engine) -> list[str]:
     """With no rows, a warm engine does not run its graph."""
-    return list(engine.score(_NO_ROWS).columns())
+    return list(engine.score(_NO_ROWS).columns()) if engine.manifest.has_network else []
 
 
 def choose_outputs(request: InferenceRequest, names: list[str]) -> dict[str, bool]:

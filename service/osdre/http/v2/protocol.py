@@ -44,18 +44,26 @@ class _Parameters(BaseModel, frozen=True):
 
 
 class InputParameters(_Parameters, frozen=True):
+    """What a request says about how an input's data is sent."""
+
     binary_data_size: _Size | None = Field(None, description="Its bytes after the JSON.")
 
 
 class OutputParameters(_Parameters, frozen=True):
+    """How a request wants one output sent."""
+
     binary_data: StrictBool | None = Field(None, description="Overrides `binary_data_output`.")
 
 
 class RequestParameters(_Parameters, frozen=True):
+    """How a request wants all its outputs sent."""
+
     binary_data_output: StrictBool | None = Field(None, description="Answer in binary tensors.")
 
 
 class Input(BaseModel):
+    """One tensor of a request: a whole matrix, or one column."""
+
     name: _Text
     shape: list[_Size] = Field(min_length=1, max_length=2)
     datatype: Datatype
@@ -73,11 +81,15 @@ class Input(BaseModel):
 
 
 class RequestedOutput(BaseModel):
+    """A score that a request asks for."""
+
     name: _Text
     parameters: OutputParameters | None = None
 
 
 class InferenceRequest(BaseModel):
+    """Rows to score as tensors, and the outputs that are wanted."""
+
     id: _Text | None = None
     parameters: RequestParameters | None = None
     inputs: list[Input] = Field(min_length=1, max_length=MAX_COLUMNS, fail_fast=True)
@@ -85,16 +97,22 @@ class InferenceRequest(BaseModel):
 
 
 class TensorMetadata(BaseModel):
+    """The name, type and shape of a model's input or output."""
+
     name: str
     datatype: Datatype
     shape: list[int]
 
 
 class Output(TensorMetadata):
+    """One score of every row, as a tensor."""
+
     data: list[float]
 
 
 class InferenceResponse(BaseModel):
+    """The scores of a request, and the model that gave them."""
+
     model_name: str
     model_version: str
     id: str | None = Field(None, description="The request's, if it had one.")
@@ -103,6 +121,8 @@ class InferenceResponse(BaseModel):
 
 
 class ModelMetadata(BaseModel):
+    """A model's version, input and outputs."""
+
     name: str
     versions: list[str]
     platform: str
@@ -111,11 +131,15 @@ class ModelMetadata(BaseModel):
 
 
 class ModelReady(BaseModel):
+    """Whether a model can answer."""
+
     name: str
     ready: bool
 
 
 class ServerMetadata(BaseModel):
+    """The service's version, and the protocol's extensions that it has."""
+
     name: str
     version: str
     extensions: list[str]

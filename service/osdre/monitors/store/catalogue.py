@@ -40,7 +40,8 @@ def remove(connection: sql.Connection, name: str) -> None:
 
 def keep_bundle(connection: sql.Connection, bundle: Bundle) -> None:
     if not connection.scalar(sql.select(sql.exists().where(bundles.c.version == bundle.version))):
-        files = dict(zip(_FILE_COLUMNS, map(bundle.files.get, FILES), strict=True))
+        contents = (bundle.files.get(name, b"") for name in FILES)  # a baseline has no graph
+        files = dict(zip(_FILE_COLUMNS, contents, strict=True))
         connection.execute(bundles.insert(), {"version": bundle.version, **files})
 
 
@@ -48,7 +49,7 @@ def read_bundle(connection: sql.Connection, version: str) -> Bundle:
     query = sql.select(*bundles.c[_FILE_COLUMNS]).where(bundles.c.version == version)
     if (files := connection.execute(query).first()) is None:
         raise ConflictError
-    return Bundle.parse(dict(zip(FILES, files, strict=True)))
+    return Bundle.read(dict(zip(FILES, files, strict=True)).__getitem__)
 
 
 def drop_unused_bundles(connection: sql.Connection) -> None:

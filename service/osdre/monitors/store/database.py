@@ -29,6 +29,8 @@ class ConflictError(Exception):
 
 
 class Database:
+    """A pool of connections to the store, which hands out transactions."""
+
     def __init__(self, url: str) -> None:
         try:
             self._engine = _connect(url)

@@ -25,6 +25,8 @@ class Receipt(NamedTuple):
 
 @dataclass(frozen=True)
 class Ledger:
+    """One monitor's state, rows, windows and alarms, as one transaction sees them."""
+
     connection: sql.Connection
     id: int
     revision: int
@@ -41,12 +43,18 @@ class Ledger:
 
     def rows(self, start: int, end: int) -> Batch:
         """The rows from `start` up to `end`, of which there must be some."""
+        return Batch.join(self.batches(start, end))
+
+    def batches(self, start: int, end: int) -> list[Batch]:
+        """Those rows in the pieces that are stored, each of which came under one model."""
         query = self._select(chunks, chunks.c.first_row < end, chunks.c.end_row > start)
         found = self.connection.execute(query.order_by(chunks.c.first_row)).all()
         if not found or found[0].first_row > start:
             raise ConflictError
-        rows = Batch.join([Batch.unpack(chunk.content) for chunk in found])
-        return rows[start - found[0].first_row : end - found[0].first_row]
+        return [
+            Batch.unpack(chunk.content)[max(start - chunk.first_row, 0) : end - chunk.first_row]
+            for chunk in found
+        ]
 
     def records(self, table: sql.Table, page: Page) -> tuple[list[str], int | None]:
         """A page of windows or alarms as JSON, and the `after` of the next one."""

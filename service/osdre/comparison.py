@@ -1,0 +1,49 @@
+"""The drift between two tables, in one step and with no bundle."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from osdre.errors import InputError
+from osdre.model.manifest import Manifest
+from osdre.prepare import ColumnOptions, prepare_baseline, warn
+from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift
+from osdre.tables import Schema
+from osdre.tables.messages import within
+
+Source = TypeVar("Source")
+
+
+class Comparison(NamedTuple):
+    """A drift, with what a report needs to show the rows that it blames."""
+
+    drift: Drift
+    current: pa.Table
+    manifest: Manifest
+
+
+def compare_tables(
+    reference: Source,
+    current: Source,
+    read: Callable[[Source, Schema | None], pa.Table],
+    columns: ColumnOptions,
+    *,
+    seed: int,
+    alpha: float,
+    min_kl: float,
+) -> Comparison:
+    """`read` gives each table. The current one is read with the reference's columns in hand."""
+    with within("the reference"):
+        prepared = prepare_baseline(read(reference, None), columns, seed)
+    warn([*prepared.notices, *prepared.manifest.diagnostics.warnings])
+    with within("the current rows"):
+        table = read(current, prepared.manifest)
+        rows = prepared.engine.bind(table)
+        if len(rows) < MIN_WINDOW_ROWS:
+            raise InputError(
+                f"drift needs at least {MIN_WINDOW_ROWS} rows, and there are {len(rows)}",
+                code="too_few_rows",
+            )
+    drift = prepared.engine.drift(rows, alpha, min_kl, table.column_names)
+    return Comparison(drift, table, prepared.manifest)
