@@ -1,9 +1,14 @@
 """What a release has stored opens in every later one. Never write these fixtures again."""
 
+import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import osdre
@@ -16,6 +21,14 @@ from osdre.schemas.monitors import RowPage
 from tests.streams import feed, history
 
 FIXTURES = Path(__file__).parent / "fixtures"
+RELEASE = FIXTURES / "release-0.1"
+ANSWERS = json.loads((RELEASE / "answers.json").read_text())
+"""What release 0.1 said with each of its bundles, of the table that has the bundle's name."""
+
+
+def opened(store, folder):
+    """A copy of a store, in a service that has no model of its own."""
+    return Monitors(Database(f"sqlite:///{shutil.copy(store, folder)}"), Registry(folder))
 
 
 def test_a_bundle_of_format_1(rng):
@@ -34,13 +47,12 @@ def test_a_bundle_of_format_1_with_a_list_and_an_outcome():
     rows = {"v": vectors, "shop": rng.choice(["a", "b"], 200)}
     drift = osdre.load(FIXTURES / "bundle-1-list-outcome").drift(rows)
     assert [column.name for column in drift.columns] == ["v", "shop"]
-    assert np.log10(drift.p_value) == pytest.approx(-7.37, abs=0.3)
+    assert drift.drifted
     assert drift.outcomes["won"].estimate == pytest.approx(topic.mean(), abs=0.05)
 
 
 def test_a_store_of_schema_1(rng, tmp_path):
-    file = shutil.copy(FIXTURES / "store-1.sqlite", tmp_path)
-    monitors = Monitors(Database(f"sqlite:///{file}"), Registry(tmp_path))
+    monitors = opened(FIXTURES / "store-1.sqlite", tmp_path)
     windows, alarms = history(monitors)
     assert [window.drifted for window in windows] == [0, 0, 1, 0, 0, 0, 1]
     assert [(alarm.row, alarm.resolved_row) for alarm in alarms] == [(202, 500), (626, None)]
@@ -50,3 +62,64 @@ def test_a_store_of_schema_1(rng, tmp_path):
     assert feed(monitors, more, receipt=Receipt("batch 150", "digest")).rows_seen == 750
     assert feed(monitors, more).windows[0].start_row == 700
     assert (monitors.get("m").state, monitors.get("m").alarms_total) == ("ok", 2)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_bundle_of_release_0_1_gives_that_releases_answers(name):
+    """The first 200 rows of each table are like the reference, and the rest have changed."""
+    model, expected = osdre.load(RELEASE / name), ANSWERS[name]
+    rows = pq.read_table(RELEASE / f"{name}.parquet")
+    assert model.version == expected["version"]
+    scores = model.score(rows.take(list(range(0, 400, 40)))).columns()
+    assert scores.keys() == expected["scores"].keys()
+    for score, values in scores.items():
+        assert values == pytest.approx(expected["scores"][score], abs=1e-3)
+
+    # Drift is fitted anew from the stored rows, so only its verdicts and its sizes carry over.
+    calm, changed, before = model.drift(rows[:200]), model.drift(rows[200:]), expected["changed"]
+    assert (calm.drifted, changed.drifted) == (False, True)
+    assert changed.columns[0].name == before["leading"]
+    assert changed.kl == pytest.approx(before["kl"], rel=0.3)
+    estimates = {outcome: found.estimate for outcome, found in changed.outcomes.items()}
+    assert estimates == pytest.approx(before["outcomes"], abs=0.1)
+
+
+def test_a_store_of_release_0_1_carries_its_stream_on(tmp_path):
+    """Its windows are two hours of one row a minute. The last 50 rows are in an open one."""
+    monitors = opened(RELEASE / "store.sqlite", tmp_path)
+    before = monitors.get("plant")
+    assert (before.version, before.rows_seen) == (ANSWERS["ordered"]["version"], 530)
+    assert (before.open_alarm.row, before.open_alarm.change_row) == (365, 360)
+    assert [window.drifted for window in history(monitors, "plant")[0]] == [0, 0, 0, 1]
+    assert monitors.rows("plant", RowPage())[0].shape == (530, 3)
+
+    rows = pq.read_table(RELEASE / "ordered.parquet")
+    minutes = before.last_window.end_time.timestamp() + 60 * np.arange(51, 651)
+    calm = pa.concat_tables([rows[:200]] * 3).set_column(0, "at", pa.array(minutes))
+    windows = feed(monitors, calm, name="plant").windows
+    assert [(w.start_row, w.rows) for w in windows[:2]] == [(480, 120), (600, 120)]
+    assert [window.drifted for window in windows] == [1, 0, 0, 0, 0]
+    assert (monitors.get("plant").state, monitors.get("plant").alarms_total) == ("ok", 1)
+    assert monitors.rebase("plant", since_row=600).rebased_since_row == 600
+
+
+def test_a_detectors_memory_of_other_features_starts_again(tmp_path, rng):
+    monitors = opened(FIXTURES / "store-1.sqlite", tmp_path)
+    with closing(sqlite3.connect(tmp_path / "store-1.sqlite")) as store, store:
+        three_numbers = "A" * 32
+        store.execute("UPDATE monitors SET state = json_set(state, '$.means', ?)", [three_numbers])
+    assert feed(monitors, example.orders(10, rng)).rows_seen == 760
+
+
+def test_a_baseline_of_format_2():
+    model = osdre.load(FIXTURES / "baseline-2")
+    rows = pq.read_table(RELEASE / "ordered.parquet")
+    assert (model.version, model.manifest.kind, model.manifest.time) == (
+        "ac89d6478cd1b25f",
+        "baseline",
+        "at",
+    )
+    calm, changed = model.drift(rows[:200]), model.drift(rows[200:])
+    assert (calm.drifted, changed.drifted, changed.columns[0].name) == (False, True, "load")
+    truth = np.mean(rows["load"].to_numpy()[200:] > 1)
+    assert changed.outcomes["failed"].estimate == pytest.approx(truth, abs=0.15)

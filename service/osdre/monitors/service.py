@@ -1,10 +1,11 @@
-"""What can be asked of monitors. Each call is one transaction, done whole or not at all."""
+"""What can be asked of monitors. Each call writes in one transaction, whole or not at all."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -13,8 +14,10 @@ import pyarrow as pa
 from sqlalchemy import Connection
 
 from osdre.engine import Engine
-from osdre.errors import BusyError, NotFoundError, StoreError
-from osdre.monitors.batch import as_datetime
+from osdre.errors import BusyError, NotFoundError, OsdreError, StoreError
+from osdre.model.manifest import Manifest
+from osdre.monitors.batch import Batch, as_datetime
+from osdre.monitors.rebase import is_made_of, new_baseline, rows_to_use
 from osdre.monitors.state import State
 from osdre.monitors.store import catalogue, tables
 from osdre.monitors.store.database import ConflictError, Database
@@ -45,19 +48,24 @@ logger = logging.getLogger("osdre")
 
 
 class Monitors:
+    """The monitors of one store, as one process of the service reads and changes them."""
+
     def __init__(self, database: Database, models: Registry) -> None:
         self._database, self._models = database, models
         self._engines: dict[str, Engine] = {}
         self._turns: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._turns_lock = threading.Lock()
 
-    def put(self, name: str, settings: MonitorSettings) -> Monitor:
+    def put(self, name: str, settings: MonitorSettings, version: str | None = None) -> Monitor:
+        """`version`, if given, must be the monitor's own or the served model's."""
         check_monitor_name(name)
+        with suppress(NotFoundError):
+            self.engine(name).warm_up_for_windows()
 
         def work(connection: Connection) -> Monitor:
             ledger = Ledger.open(connection, name, lock=True)
-            engine = self._engine_for(name, settings, ledger)
-            engine.baseline.check_calibrated()
+            engine = self._engine_for(name, settings.model, version, ledger)
+            engine.check_calibrated()
             catalogue.keep_bundle(connection, engine.bundle)
             if ledger is None:
                 state = State(
@@ -77,16 +85,56 @@ class Monitors:
         with self._turn(name):
             return self._transact(work)
 
+    def rebase(self, name: str, since_row: int | None = None) -> Monitor:
+        """Move a monitor to a baseline of its retained rows. Batches go on while it is fitted."""
+
+        def read(ledger: Ledger) -> tuple[State, Manifest, range, list[Batch]]:
+            model = self._engine(name, ledger).manifest
+            rows = rows_to_use(ledger.state, model, since_row)
+            return ledger.state, model, rows, ledger.batches(rows.start, rows.stop)
+
+        before, model, rows, batches = self._read(name, read)
+        if is_made_of(before, model, rows):
+            return before.record(name)
+        engine = self._models.open_engine(new_baseline(model, rows, batches))
+        engine.warm_up_for_streams()
+        self.engine(name).warm_up_for_windows()  # the old baseline measures the open one
+
+        def write(ledger: Ledger) -> Monitor:
+            state = ledger.state
+            if (state.created_at, state.version) != (before.created_at, before.version):
+                raise BusyError("the monitor has just changed its model; try again")
+            replaced = state.replaced_versions or [state.version]
+            if served := self._models.models.get(state.settings.model):
+                replaced = list(dict.fromkeys([*replaced, served.bundle.version]))
+            catalogue.keep_bundle(ledger.connection, engine.bundle)
+            stream = self._stream(name, ledger)
+            stream.configure(state.settings, engine)
+            state.rebased_since_row, state.replaced_versions = rows.start, replaced
+            ledger.save(stream.changes)
+            catalogue.drop_unused_bundles(ledger.connection)
+            return state.record(name)
+
+        monitor = self._write(name, write)
+        self._engines[name] = engine
+        fields = {"monitor": name, "since_row": rows.start, "version": monitor.version}
+        logger.info('monitor "%s" has a new baseline', name, extra={"fields": fields})
+        return monitor
+
     def ingest(
         self, name: str, read: Callable[[Schema], pa.Table], receipt: Receipt | None = None
     ) -> Ingested:
-        """`read` gives the batch, once the monitor's columns are known."""
+        """`read` gives the batch, from the monitor's columns. It runs outside the lock."""
 
-        def work(ledger: Ledger) -> Ingested:
+        def work(engine: Engine, table: pa.Table | OsdreError, ledger: Ledger) -> Ingested | None:
             if receipt and (earlier := ledger.earlier_answer(receipt)):
                 return earlier
+            if ledger.state.version != engine.bundle.version:
+                return None
+            if isinstance(table, OsdreError):
+                raise table
             stream, now = self._stream(name, ledger), time.time()
-            stream.ingest(read(self._engine(name, ledger).manifest), now)
+            stream.ingest(table, now)
             answer = Ingested(
                 rows_seen=ledger.state.rows_seen,
                 windows=stream.changes.windows,
@@ -102,7 +150,18 @@ class Monitors:
                 )
             return answer
 
-        return self._write(name, work)
+        # The model is nearly always that of the last batch, so the store is not asked first.
+        engine = self._engines.get(name) or self.engine(name)
+        for _ in range(_ATTEMPTS):
+            engine.warm_up_for_streams()
+            try:
+                table = read(engine.manifest)
+            except OsdreError as error:  # it counts only once that guess has been confirmed
+                table = error
+            if answer := self._write(name, partial(work, engine, table)):
+                return answer
+            engine = self.engine(name)
+        raise BusyError("the monitor keeps changing its model; try again")
 
     def close_due_windows(self) -> None:
         """Close the windows whose time is up, though no row has come to say so."""
@@ -116,6 +175,7 @@ class Monitors:
                     ledger.save(stream.changes)
 
             with suppress(NotFoundError):
+                self.engine(name).warm_up_for_windows()
                 self._write(name, work)
 
     def delete(self, name: str) -> Monitor:
@@ -176,14 +236,28 @@ class Monitors:
 
         return self._read(name, work)
 
-    def _engine_for(self, name: str, settings: MonitorSettings, ledger: Ledger | None) -> Engine:
-        """The served model, or the monitor's own copy of one that has left the folder."""
+    def _engine_for(
+        self, name: str, model: str, version: str | None, ledger: Ledger | None
+    ) -> Engine:
+        """The served model, unless the monitor is to stay on its own copy, or its own baseline."""
+        own = ledger if ledger and ledger.state.settings.model == model else None
+        if own and version == own.state.version:
+            return self._engine(name, own)
         try:
-            return self._models[settings.model]
+            served = self._models[model]
         except NotFoundError:
-            if ledger is None or ledger.state.settings.model != settings.model:
+            if own is None or version is not None:
                 raise
-            return self._engine(name, ledger)
+            return self._engine(name, own)
+        if version not in (None, served.bundle.version):
+            raise NotFoundError(
+                f"model {quoted(model)} is at version {served.bundle.version}, not "
+                f"{quoted(version)}; ask for that one, or for none",
+                code="unknown_version",
+            )
+        if own and version is None and served.bundle.version in own.state.replaced_versions:
+            return self._engine(name, own)
+        return served
 
     def _engine(self, name: str, ledger: Ledger) -> Engine:
         version, engine = ledger.state.version, self._engines.get(name)

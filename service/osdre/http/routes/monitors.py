@@ -18,8 +18,10 @@ from osdre.schemas.monitors import (
     Alarms,
     Ingested,
     Monitor,
+    MonitorPut,
     MonitorSettings,
     Page,
+    Rebase,
     RowPage,
     Windows,
 )
@@ -46,10 +48,14 @@ LastRows = Annotated[
 
 
 class MonitorList(BaseModel):
+    """Every monitor, by name."""
+
     monitors: list[Monitor]
 
 
 class RetainedRows(BaseModel):
+    """A page of a monitor's retained rows."""
+
     columns: list[str]
     data: list[list[float | str | list[float | None] | None]]
     first_row: int | None = Field(description="The number of the first row in `data`.")
@@ -66,9 +72,19 @@ def list_monitors(service: Service) -> MonitorList:
 
 
 @router.put("/v1/monitors/{name}")
-def put_monitor(name: Name, settings: MonitorSettings, service: Service) -> Monitor:
-    """Make or change a monitor. Another model or version starts a new baseline."""
-    return service.monitors.put(name, settings)
+def put_monitor(name: Name, body: MonitorPut, service: Service) -> Monitor:
+    """Make or change a monitor. Another model, or a new version of it, starts a new baseline."""
+    settings = MonitorSettings(**body.model_dump(exclude={"version"}))
+    return service.monitors.put(name, settings, body.version)
+
+
+@router.post("/v1/monitors/{name}/rebase")
+async def rebase_monitor(name: Name, service: Service, body: Rebase | None = None) -> Monitor:
+    """Make a new baseline of the retained rows. The open window closes, and an alarm resolves."""
+    since_row = body.since_row if body else None
+    return await to_thread.run_sync(
+        service.monitors.rebase, name, since_row, limiter=service.analyses
+    )
 
 
 @router.get("/v1/monitors/{name}")

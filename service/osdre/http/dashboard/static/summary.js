@@ -6,13 +6,16 @@ import { ago, count, counted, duration, moment } from "./format.js";
 import { badge } from "./monitors.js";
 
 export function showSummary({ monitor }) {
-  const { window_rows, window_seconds, last_row_at } = monitor;
+  const { window_rows, window_seconds, last_row_at, rebased_since_row } = monitor;
   const sizes = [
     window_rows && counted(window_rows, "row"),
     window_seconds && duration(window_seconds),
   ];
   const facts = [
     ["Model", h("bdi", { title: `Version ${monitor.version}` }, monitor.model)],
+    ...(rebased_since_row === null
+      ? []
+      : [["Baseline", `its own rows since row ${count(rebased_since_row)}`]]),
     ["Window", sizes.filter(Boolean).join(" or ")],
     ["Rows seen", count(monitor.rows_seen)],
     [
