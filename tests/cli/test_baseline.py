@@ -12,7 +12,8 @@ import pytest
 
 import osdre
 from osdre import example
-from osdre.cli import app
+from osdre.cli import application
+from osdre.client import monitor_schema
 from osdre.drift import baseline
 from osdre.model.bundle import Bundle
 from osdre.monitors.retraining import retained
@@ -44,17 +45,15 @@ def sales(start, stop, shift=0):
     )
 
 
-def quick(table, **options):
-    return fit(table, steps=1, progress=False, **options)
-
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     options = {"categorical": ["shop"], "numeric": ["serial"], "time": "at"}
-    quick(sales(0, 400), ignore=["id"], outcome=["returned"], **options).save(folder / "sales")
-    quick(sales(0, 60).select(["price"])).save(folder / "tiny")
-    quick(sales(0, 120).select(["price"])).save(folder / "prices")
+    osdre.baseline(sales(0, 400), ignore=["id"], outcome=["returned"], **options).save(
+        folder / "sales"
+    )
+    fit(sales(0, 60).select(["price"]), steps=1, progress=False).save(folder / "tiny")
+    osdre.baseline(sales(0, 120).select(["price"])).save(folder / "prices")
     for name in ("example", "broken"):
         shutil.copytree(example.BUNDLE, folder / name)
     (folder / "broken/model.onnx").write_bytes(b"cut short")
@@ -86,7 +85,7 @@ def url(server, client):
 
 def command(*arguments):
     """In this process, which has torch loaded already."""
-    app([*map(str, arguments)], standalone_mode=False)
+    application()([*map(str, arguments)], standalone_mode=False)
 
 
 @pytest.fixture
@@ -132,7 +131,7 @@ def test_a_new_baseline_under_the_same_name(url, client, server, folder, train, 
     assert bundle.manifest.columns[2:] == Bundle.load(folder / "sales").manifest.columns[2:]
     assert (kinds(bundle)["shop"], bundle.manifest.time) == ("categorical", "at")
     prices = rows["price"].to_numpy()[alarm.change_row :]
-    np.testing.assert_array_equal(bundle.arrays["drift/values"][:, 0], prices)
+    np.testing.assert_array_equal(bundle.reference_rows().values[:, 0], prices)
     assert f"from row {alarm.change_row} to row 599" in caplog.text
     assert 'will not estimate "returned"' in caplog.text
     assert "lies among them" not in caplog.text
@@ -154,9 +153,25 @@ def test_a_new_baseline_under_the_same_name(url, client, server, folder, train, 
 def test_options_win_and_a_change_among_the_rows_is_named(url, client, train, caplog):
     bundle = train(f"{url}/rows?after=99", "--numeric", "SHOP", "--ignore", "vector")
     assert kinds(bundle) == {"price": "numeric", "shop": "numeric", "serial": "numeric"}
-    assert len(bundle.arrays["drift/values"]) == 500
+    assert len(bundle.reference_rows().values) == 500
     assert f"lies among them, at row {client.alarms('m')[0].change_row}," in caplog.text
     assert not any(KEY.encode() in x or b"127.0.0.1" in x for x in bundle.files.values())
+
+
+def test_a_baseline_of_a_monitor_knows_what_its_senders_send(server, client, folder, tmp_path):
+    def daily(start, stop):
+        return sales(start, stop).set_column(1, "at", [np.arange(start, stop) + 45_000])
+
+    osdre.baseline(daily(0, 200).rename_columns({"at": "day"}), time="day").save(folder / "daily")
+    client.put_monitor("m", "prices")
+    client.rebase("m", "daily")
+    client.ingest("m", daily(200, 400).rename_columns({"at": "day"}))
+    command("baseline", "--reference", f"{server.url}/v1/monitors/m", "--out", tmp_path)
+    client.rebase("m")
+    old = Bundle.load(folder / "daily").manifest
+    for new in (Bundle.load(tmp_path).manifest, monitor_schema(client, "m")):
+        assert (new.kind, new.time, new.time_unit) == ("baseline", "day", "days")
+        assert {*new.left_out} == {*old.left_out} > {"day"}
 
 
 def test_a_drift_that_has_passed_is_named(url, client, caplog):
@@ -182,13 +197,13 @@ def test_rows_that_lack_a_column_or_a_time(server, client, train, caplog):
     client.ingest(name, sales(250, 370).drop_columns("at"))
     address = f"{server.url}/v1/monitors/{quote(name)}/"
     bundle = train(address)
-    assert len(bundle.arrays["drift/values"]) == 240
+    assert len(bundle.reference_rows().values) == 240
     assert (bundle.manifest.time, bundle.manifest.ordered) == (None, True)
     assert "rows before 130 are left out" in caplog.text
 
     client.rebase(name, "prices")  # which can read them all
     bundle = train(address)
-    assert (bundle.manifest.names, len(bundle.arrays["drift/values"])) == (["price"], 370)
+    assert (bundle.manifest.names, len(bundle.reference_rows().values)) == (["price"], 370)
 
 
 def test_refusals(url, server, client, train, monkeypatch):

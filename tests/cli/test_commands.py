@@ -3,7 +3,6 @@ import os
 import re
 import shlex
 import shutil
-import sys
 
 import httpx
 import numpy as np
@@ -13,19 +12,7 @@ import pytest
 import osdre
 from benchmarks.windows import autoregressive
 from osdre import example
-from tests.processes import run, serving, wait_for
-
-WITHOUT_TORCH = [
-    sys.executable,
-    "-c",
-    """
-from importlib.machinery import PathFinder
-find = PathFinder.find_spec
-PathFinder.find_spec = lambda name, *more: None if name in ("torch", "onnx") else find(name, *more)
-import osdre.cli
-osdre.cli.main()
-""",
-]
+from tests.processes import WITHOUT_TORCH, run, serving, wait_for
 
 
 @pytest.fixture

@@ -2,45 +2,43 @@
 
 import io
 import logging
+import os
 import sys
+from collections.abc import Iterable
+from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 from threadpoolctl import threadpool_limits
 
-from osdre.cli.commands import (
-    changepoints,
-    demo,
-    mi,
-    query,
-    rebase,
-    replay,
-    sample,
-    serve,
-    train,
-    weights,
-)
+from osdre.cli.status import explain
 from osdre.cli.terminal import Notices
-from osdre.errors import OsdreError
 
-BAD_INPUT = 2
+_MODULES = {
+    "compare": "drift",
+    "baseline": "baseline",
+    "train": "train",
+    "serve": "serve",
+    "score": "score",
+    "drift": "drift",
+    "changepoints": "changepoints",
+    "replay": "replay",
+    "rebase": "rebase",
+    "weights": "weights",
+    "mi": "mi",
+    "sample": "sample",
+    "demo": "demo",
+}
+"""Each command, in the order of `--help`, and the module of `commands/` that has its function."""
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (
-    train.train,
-    serve.serve,
-    query.score,
-    query.drift,
-    changepoints.changepoints,
-    replay.replay,
-    rebase.rebase,
-    weights.weights,
-    mi.mi,
-    sample.sample,
-    demo.demo,
-):
-    app.command()(command)
+
+def application(commands: Iterable[str] = _MODULES) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    for name in commands:
+        app.command()(getattr(import_module(f"osdre.cli.commands.{_MODULES[name]}"), name))
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -49,7 +47,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -61,13 +58,27 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # users' text may not fit the locale's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Our matrices are too small to gain from threads, and their number would change the rounding.
-    threadpool_limits(1, user_api="blas")
     logger = logging.getLogger("osdre")
     logger.addHandler(Notices())
     logger.setLevel(logging.INFO)
     try:
+        # A command waits only for its own imports.
+        app = application(_MODULES.keys() & sys.argv[1:2] or _MODULES)
+        # Our matrices are too small to gain from threads, whose number would change the rounding.
+        threadpool_limits(1, user_api="blas")
         app(prog_name="osdre")
-    except (OsdreError, OSError) as error:  # the second, from a full disk under the output
-        logger.error("error: %s", error)
-        sys.exit(BAD_INPUT)
+    except Exception as error:
+        status, sentence = explain(error)
+        logger.error("error: %s", sentence)
+        if os.environ.get("OSDRE_TRACEBACK"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        _drop_unwritten_output()
+        sys.exit(status)
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try a full disk again as it exits, and then report a status of its own."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

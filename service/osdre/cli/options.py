@@ -24,3 +24,23 @@ Categorical = Annotated[
     list[str] | None, Option(metavar="COL", help="Read a column as categories.")
 ]
 Numeric = Annotated[list[str] | None, Option(metavar="COL", help="Read a column as numbers.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out.")]
+Outcome = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="A column known only in the reference, to estimate elsewhere."),
+]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+
+Reference = Annotated[
+    str, Option(metavar="FILE|URL", help="Rows of normal traffic: a file, or a monitor's address.")
+]
+Out = Annotated[Path, Option(metavar="DIR", help="The bundle's folder, and so its name.")]
+SinceChange = Annotated[
+    bool, Option("--since-change", help="Of a monitor's rows, those since its last alarm's change.")
+]
+
+FailOnDrift = Annotated[
+    bool, Option("--fail-on-drift", help="Exit with status 1 if the file has drifted.")
+]
+Alpha = Annotated[float, Option(help="Drift needs a p-value below this.")]
+MinKl = Annotated[float, Option(help="Drift needs at least this KL, in nats.")]

@@ -5,10 +5,9 @@ import signal
 import sys
 from contextlib import suppress
 
+from osdre.reports.text import printable
 
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+__all__ = ["Notices", "end_quietly_under_head", "printable"]
 
 
 def end_quietly_under_head() -> None:

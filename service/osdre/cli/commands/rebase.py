@@ -1,4 +1,4 @@
-"""The command that moves a monitor to a new model."""
+"""The command that gives a monitor a new baseline."""
 
 import logging
 import os
@@ -9,10 +9,13 @@ from typer import Argument, Option
 
 from osdre.cli.options import Url
 from osdre.cli.terminal import printable
-from osdre.client import WAIT_SECONDS, Client, monitor_schema
+from osdre.client import Client, monitor_schema
+from osdre.client.moving import WAIT_SECONDS
+from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
 from osdre.monitors.retraining.remote import find_monitor
+from osdre.prepare import warn
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import is_among
 
@@ -20,25 +23,43 @@ logger = logging.getLogger("osdre")
 
 
 def rebase(
-    model: Annotated[
-        str, Argument(metavar="MODEL", help="A bundle's folder, or a served model's name.")
-    ],
     url: Url,
     monitor: Annotated[str, Option(metavar="NAME", help="The monitor to move.")],
+    model: Annotated[
+        str | None,
+        Argument(
+            metavar="[MODEL]",
+            help="A bundle's folder, or a served model's name. Without one, the service makes a "
+            "baseline of the monitor's own rows.",
+        ),
+    ] = None,
+    since_row: Annotated[
+        int | None,
+        Option(metavar="ROW", min=0, help="Without MODEL: the first row, if not the last change."),
+    ] = None,
     wait: Annotated[
-        float, Option(metavar="SECONDS", min=0, help="How long the service may take to load it.")
+        float, Option(metavar="SECONDS", min=0, help="How long the service may take to load MODEL.")
     ] = WAIT_SECONDS,
 ) -> None:
-    """Move a monitor to a new model. It keeps its settings and its history."""
-    name, version = _name_and_version(model)
+    """Give a monitor a new baseline. It keeps its settings and its history."""
+    if model is not None and since_row is not None:
+        raise InputError(
+            "--since-row picks among the monitor's own rows; give it or MODEL, not both"
+        )
+    name, version = (None, None) if model is None else _name_and_version(model)
     before = find_monitor(url, monitor)
     with Client(url) as client:
-        old = monitor_schema(client, monitor)
-        logger.info(f"Waiting up to {wait:g} s for the service to load {quoted(name)} …")
-        after = client.rebase(monitor, name, version=version, wait_seconds=wait)
-        for warning in [*_differences(old, monitor_schema(client, monitor)), *after.warnings]:
-            logger.warning("%s", warning)
-    place = f"{quoted(name)}, version {after.version}"
+        if name is None:
+            after = client.rebase(monitor, since_row=since_row)
+        else:
+            old = monitor_schema(client, monitor)
+            logger.info(f"Waiting up to {wait:g} s for the service to load {quoted(name)} …")
+            after = client.rebase(monitor, name, version=version, wait_seconds=wait)
+            warn(_differences(old, monitor_schema(client, monitor)))
+    warn(after.warnings)
+    since = after.rebased_since_row
+    source = quoted(after.model) if since is None else f"its own rows since row {since:,}"
+    place = f"{source}, version {after.version}"
     if (before.model, before.version) == (after.model, after.version):
         print(printable(f"The monitor {quoted(monitor)} is on {place}, already."))
     else:

@@ -30,8 +30,9 @@ def sample(
 ) -> None:
     """Write new rows from a reference-only model to standard output, as CSV."""
     end_quietly_under_head()
-    require_train_extra("sampling")
     bundle = Bundle.load(folder)
+    bundle.manifest.require_network("sampling")
+    require_train_extra("sampling")
 
     from osdre_training.sampling.sample import sample_pieces
 

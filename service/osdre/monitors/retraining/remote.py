@@ -29,6 +29,8 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Address:
+    """A monitor's URL, taken apart."""
+
     service: str = field(repr=False)
     name: str
     after: int

@@ -9,11 +9,12 @@ from osdre.client import Client, monitor_schema, rows_after, rows_before, window
 from osdre.errors import BusyError, InputError
 from osdre.model.manifest import Manifest
 from osdre.monitors.retraining.remote import Address, find_monitor
+from osdre.schemas.drift import MIN_REFERENCE_ROWS
 from osdre.schemas.monitors import Alarm, Monitor, Window
 from osdre.tables import bind
 from osdre.tables.messages import quoted
 
-MIN_ROWS = {"target": (50, 50), "reference": (100, 200)}
+MIN_ROWS = {"target": (50, 50), "reference": (MIN_REFERENCE_ROWS[False], MIN_REFERENCE_ROWS[True])}
 """Of independent and of ordered rows: what training needs, and what calibrates a baseline."""
 _PROBED_ROWS = 200
 """Rows that came under one model all have the same columns, so a few speak for the rest."""
@@ -23,6 +24,8 @@ logger = logging.getLogger("osdre")
 
 @dataclass(frozen=True)
 class Retained:
+    """Rows fetched from a monitor, with the monitor and its model as they then were."""
+
     monitor: Monitor
     model: Manifest
     table: pa.Table

@@ -1,13 +1,12 @@
-"""Results laid out for a person."""
+"""A drift, for a terminal."""
 
 import pyarrow as pa
 from rich import box
-from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from osdre.cli.terminal import printable
 from osdre.model.manifest import Manifest
+from osdre.reports.text import literal_console, printable
 from osdre.schemas.drift import Drift
 from osdre.tables.names import locate
 
@@ -19,7 +18,7 @@ _SMALLEST_FULL_BAR = 0.1
 
 
 def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = literal_console()
     low, high = drift.kl_interval
     p_value = f"p = {drift.p_value:.2g}" if drift.p_value >= 1e-6 else "p < 0.000001"
     if drift.drifted:
@@ -64,11 +63,14 @@ def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> 
 
 def _blamed(drift: Drift, rows: pa.Table, model: Manifest) -> Table:
     """The first few, in the columns that have moved and in those that may name a row."""
-    plain, header = set(model.names), [name.strip() for name in rows.column_names]
-    names = [column.name for column in drift.columns if column.change and column.name in plain]
+    scalars, header = set(model.names), [name.strip() for name in rows.column_names]
+    names = [column.name for column in drift.columns if column.change and column.name in scalars]
     names = [*names[:_SHOWN_CELLS], *[n for n in model.left_out if header.count(n) == 1][:2]]
-    names = names or [c.name for c in drift.columns if c.name in plain][:_SHOWN_CELLS]
-    columns = [rows.column(i) for i in locate(names, header, known=[*plain, *model.left_out])]
+    names = names or [c.name for c in drift.columns if c.name in scalars][:_SHOWN_CELLS]
+    columns = [
+        _for_python(rows.column(i))
+        for i in locate(names, header, known=[*scalars, *model.left_out])
+    ]
     table = Table("Row", *map(printable, names), box=box.SIMPLE_HEAD, pad_edge=False)
     for row in drift.blamed_rows[:_SHOWN_ROWS]:
         cells = (column[row].as_py() for column in columns)
@@ -76,3 +78,10 @@ def _blamed(drift: Drift, rows: pa.Table, model: Manifest) -> Table:
             str(row), *("" if cell is None else printable(str(cell)[:80]) for cell in cells)
         )
     return table
+
+
+def _for_python(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without pandas, Arrow refuses to hand over a time that has nanoseconds."""
+    if not pa.types.is_timestamp(column.type):
+        return column
+    return column.cast(pa.timestamp("us", column.type.tz), safe=False)

@@ -1,0 +1,50 @@
+"""The command that makes a model without training one."""
+
+import logging
+from dataclasses import asdict
+
+from osdre import api
+from osdre.cli.options import (
+    Categorical,
+    Decimal,
+    Encoding,
+    Ignore,
+    Numeric,
+    Ordered,
+    Out,
+    Outcome,
+    Reference,
+    Seed,
+    SinceChange,
+    Time,
+)
+from osdre.cli.sources import read_sources
+from osdre.model.bundle import check_destination
+from osdre.prepare import ColumnOptions
+
+logger = logging.getLogger("osdre")
+
+
+def baseline(
+    reference: Reference,
+    out: Out,
+    since_change: SinceChange = False,
+    seed: Seed = 0,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
+    outcome: Outcome = None,
+    time: Time = None,
+    ordered: Ordered = False,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+) -> None:
+    """Keep a reference as a model for drift, monitors and weights, with no training."""
+    check_destination(out)
+    given = ColumnOptions(
+        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered
+    )
+    read = read_sources({"reference": reference}, given, since_change, encoding, decimal)
+    model = read.finish(api.baseline(read.tables[0], seed=seed, **asdict(read.columns)))
+    model.save(out)
+    logger.info('Wrote "%s", version %s.', out, model.version)

@@ -1,0 +1,86 @@
+"""Commands that say how far a file has drifted: from another file, or from a model's reference."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from osdre.api import load
+from osdre.cli.options import (
+    Alpha,
+    Categorical,
+    Decimal,
+    Encoding,
+    FailOnDrift,
+    Ignore,
+    Json,
+    MinKl,
+    ModelFolder,
+    Numeric,
+    Ordered,
+    Outcome,
+    Seed,
+    TableFile,
+    Time,
+)
+from osdre.cli.status import DRIFTED
+from osdre.cli.terminal import end_quietly_under_head
+from osdre.comparison import Comparison, compare_tables
+from osdre.prepare import ColumnOptions
+from osdre.reports.drift import print_drift
+from osdre.schemas.drift import ALPHA, MIN_KL
+from osdre.tables import read_file
+
+
+def compare(
+    reference: Annotated[Path, Argument(metavar="REFERENCE", help="A file of normal rows.")],
+    current: Annotated[Path, Argument(metavar="CURRENT", help="A file of rows to judge.")],
+    json: Json = False,
+    fail_on_drift: FailOnDrift = False,
+    alpha: Alpha = ALPHA,
+    min_kl: MinKl = MIN_KL,
+    seed: Seed = 0,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
+    outcome: Outcome = None,
+    time: Time = None,
+    ordered: Ordered = False,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+) -> None:
+    """Say how far one file has drifted from another, and in which columns."""
+    read = partial(read_file, encoding=encoding, decimal=decimal)
+    columns = ColumnOptions(
+        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered
+    )
+    found = compare_tables(reference, current, read, columns, seed=seed, alpha=alpha, min_kl=min_kl)
+    _answer(found, alpha, json, fail_on_drift)
+
+
+def drift(
+    folder: ModelFolder,
+    file: TableFile,
+    json: Json = False,
+    fail_on_drift: FailOnDrift = False,
+    alpha: Alpha = ALPHA,
+    min_kl: MinKl = MIN_KL,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+) -> None:
+    """Say how far a file has drifted from the model's reference, and in which columns."""
+    model = load(folder)
+    table = read_file(file, model.manifest, encoding=encoding, decimal=decimal)
+    result = model.drift(table, alpha=alpha, min_kl=min_kl)
+    _answer(Comparison(result, table, model.manifest), alpha, json, fail_on_drift)
+
+
+def _answer(found: Comparison, alpha: float, json: bool, fail_on_drift: bool) -> None:
+    end_quietly_under_head()  # or the libraries would exit with the status that means drift
+    if json:
+        print(found.drift.model_dump_json(ensure_ascii=True), flush=True)
+    else:
+        print_drift(found.drift, alpha, found.current, found.manifest)
+    if fail_on_drift and found.drift.drifted:
+        raise Exit(DRIFTED)

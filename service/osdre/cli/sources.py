@@ -1,0 +1,84 @@
+"""The tables that a model is made from: files, or the retained rows of monitors."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from osdre.cli.options import Decimal
+from osdre.errors import InputError
+from osdre.model.bundle import GRAPH, Bundle
+from osdre.monitors.inherited_columns import with_left_out
+from osdre.monitors.retraining.inherit_schema import inherit_schema
+from osdre.monitors.retraining.remote import Address, monitor_address
+from osdre.monitors.retraining.retained import Retained, fetch
+from osdre.prepare import ColumnOptions
+from osdre.tables import read_file
+from osdre.tables.read.files import format_of
+from osdre.tables.schema import TimeUnit
+
+
+class Sources(NamedTuple):
+    """The tables of the reference and of any target, and how their columns are to be read."""
+
+    tables: list[pa.Table]
+    columns: ColumnOptions
+    time_unit: TimeUnit | None = None
+    """That of a monitor's senders. Its retained times are converted, and so do not show it."""
+
+    def finish(self, model: Bundle) -> Bundle:
+        """A model that was made from the tables, told what they could not say."""
+        if self.time_unit is None or model.manifest.time is None:
+            return model
+        manifest = model.manifest.model_copy(update={"time_unit": self.time_unit})
+        return Bundle.build(manifest, model.files.get(GRAPH, b""), model.arrays)
+
+
+def read_sources(
+    sources: dict[str, str],
+    columns: ColumnOptions,
+    since_change: bool,
+    encoding: str,
+    decimal: Decimal,
+) -> Sources:
+    """`sources` has a path or an address for the `reference`, and perhaps for a `target`."""
+    monitors = _retained(sources, since_change)
+    tables = _tables(sources, monitors, encoding, decimal)
+    if monitors:
+        columns = inherit_schema(columns, tables[0].column_names, monitors)
+    for side, rows in monitors.items():
+        rows.check_enough(side, columns.ordered)
+    if "reference" not in monitors:
+        return Sources(tables, columns)
+    model = monitors["reference"].model
+    tables[0], left_out = with_left_out(tables[0], model)
+    return Sources(tables, replace(columns, ignore=[*columns.ignore, *left_out]), model.time_unit)
+
+
+def _retained(sources: dict[str, str], since_change: bool) -> dict[str, Retained]:
+    """The sides that are monitors. Of two, `since_change` is for the target."""
+    addresses: dict[str, Address] = {
+        side: address for side, text in sources.items() if (address := monitor_address(side, text))
+    }
+    if since_change and not addresses:
+        raise InputError(
+            "--since-change picks among a monitor's rows; give its address in place of a file, "
+            "or leave the option out"
+        )
+    return {
+        side: fetch(address, side, since_change and side == list(addresses)[-1])
+        for side, address in addresses.items()
+    }
+
+
+def _tables(
+    sources: dict[str, str], monitors: dict[str, Retained], encoding: str, decimal: Decimal
+) -> list[pa.Table]:
+    model = next((rows.model for rows in monitors.values()), None)
+
+    def read(file: Path) -> pa.Table:
+        names = model if format_of(file)[0] == ".npy" else None  # a matrix has none of its own
+        return read_file(file, names, encoding=encoding, decimal=decimal)
+
+    return [monitors[s].table if s in monitors else read(Path(text)) for s, text in sources.items()]

@@ -1,0 +1,46 @@
+"""Change points, for a terminal."""
+
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from osdre.reports.text import literal_console, printable
+from osdre.schemas.changepoints import ChangePoint, ChangePoints
+
+_NAMED_COLUMNS = 3
+_SMALLEST_P = 1e-4
+
+
+def print_changepoints(result: ChangePoints) -> None:
+    console = literal_console()
+    count = len(result.changepoints)
+    verdict = f"{count or 'No'} change point{'s' * (count != 1)}"
+    rows = f" in {result.rows:,} {'ordered ' * result.ordered}rows"
+    console.print(Text.assemble((verdict, "bold red" if count else "bold green"), rows))
+    if count:
+        console.print(_table(result.changepoints))
+    for warning in result.warnings:
+        console.print(f"Note: {printable(warning)}", soft_wrap=True)
+
+
+def _table(points: list[ChangePoint]) -> Table:
+    timed = points[0].time is not None
+    row, kl, p = (Column(name, justify="right", no_wrap=True) for name in ("Row", "KL", "p"))
+    columns = Column("Columns that moved (KL)", overflow="fold")
+    headers = [row, *[Column("Time", no_wrap=True)] * timed, kl, p, columns]
+    table = Table(*headers, box=box.SIMPLE_HEAD, pad_edge=False)
+    for point in points:
+        table.add_row(
+            f"{point.row:,}",
+            *[printable(str(point.time))] * timed,
+            f"{point.kl:.2f}",
+            f"{point.p_value:.4f}" if point.p_value >= _SMALLEST_P else f"< {_SMALLEST_P}",
+            _moved(point),
+        )
+    return table
+
+
+def _moved(point: ChangePoint) -> str:
+    named = [f"{printable(c.name)} ({c.kl:.2f})" for c in point.columns[:_NAMED_COLUMNS]]
+    rest = len(point.columns) - len(named)
+    return ", ".join(named) + (f" and {rest} more" if rest else "")
