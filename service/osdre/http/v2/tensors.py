@@ -82,4 +82,8 @@ def _binary_text(tensor: Input, binary: memoryview) -> pa.Array:
             f"has {len(binary):,} bytes that are not the {count:,} strings of its shape; "
             "write each as a little-endian 4-byte length and then its UTF-8"
         )
-    return pa.array(cells, pa.large_binary())
+    raw = pa.array(cells, pa.large_binary())
+    try:
+        return raw.cast(TEXT)
+    except pa.ArrowInvalid:  # which is a fault only if the model reads this input
+        return raw
