@@ -26,7 +26,7 @@ class Registry:
     def __init__(self, folder: Path, open_engine: Callable[[Bundle], Engine] = Engine) -> None:
         if not folder.is_dir():
             raise NotFoundError(
-                f'there is no folder "{folder}"; train a model with `osdre train --out '
+                f'there is no folder "{folder}"; make a model with `osdre baseline --out '
                 f"{folder / 'my-model'}`, or name another folder with --models"
             )
         self._folder, self.open_engine = folder, open_engine
