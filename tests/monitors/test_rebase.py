@@ -184,6 +184,14 @@ def test_a_column_that_has_gone_empty_keeps_its_kind(monitors):
     assert kinds == {"price": "numeric", "shop": "categorical", "vector": "numeric"}
 
 
+def test_a_list_that_has_gone_empty_is_refused(monitors):
+    put(monitors, model="sales")
+    feed(monitors, sales(400, 650).drop_columns("vector").append_column("vector", pa.nulls(250)))
+    with pytest.raises(osdre.OsdreError, match='list column "vector" is empty'):
+        monitors.rebase("m", since_row=0)
+    assert feed(monitors, sales(650, 660)).rows_seen == 260
+
+
 def test_batches_go_on_while_it_is_fitted_and_a_new_model_wins(monitors, drifting, monkeypatch):
     fit = service.new_baseline
 

@@ -60,6 +60,13 @@ def new_baseline(model: Manifest, rows: range, batches: Sequence[Batch]) -> Bund
         ordered=model.ordered,
     )
     prepared = prepare_baseline(table, columns, seed=0)
+    if empty := model.lists.keys() - prepared.manifest.lists.keys():
+        # It would pass for a single number, and every later batch with a list would be refused.
+        raise InputError(
+            f"the list column {quoted(min(empty))} is empty in all those rows; send rows that "
+            "have it, or give an earlier since_row",
+            column=min(empty),
+        )
     if model.outcomes:
         warnings.append(
             "retained rows have no outcomes, so this baseline does not estimate "
