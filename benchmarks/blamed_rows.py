@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import data_file, print_table
-from benchmarks.windows import standard_of
-from osdre.drift.reweighting.ratio import MAX_BLAMED_ROWS, Ratio
+from benchmarks.windows import baseline_of, ratio_of
+from osdre.schemas.drift import MAX_BLAMED_ROWS
 
 SEEDS, WINDOW, STRANGERS = 5, 1000, 100
 
@@ -58,9 +58,10 @@ CASES = {
 
 def hits(split, seed):
     own, strangers = split(np.random.default_rng(seed))
-    standard, values, _ = standard_of(own[WINDOW:][:10_000], seed)
+    baseline, bound, _ = baseline_of(own[WINDOW:][:10_000], seed)
     window = pd.concat([strangers[:STRANGERS], own[: WINDOW - STRANGERS]])
-    return np.sum(Ratio(standard, values(window)).typical_rows() < STRANGERS) / MAX_BLAMED_ROWS
+    blamed = ratio_of(baseline, bound(window).values).typical_rows()
+    return np.sum(blamed < STRANGERS) / MAX_BLAMED_ROWS
 
 
 if __name__ == "__main__":

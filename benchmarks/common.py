@@ -1,8 +1,12 @@
 """What the benchmarks share: the public data, tilts of it, and their Markdown output."""
 
 import os
+import subprocess
+import sys
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +25,25 @@ def tilt(
     weight = np.asarray(weight, dtype=float)
     kept = rng.random(len(pool)) < weight
     return pool[kept], np.log(weight[kept] / weight.mean())
+
+
+class Cost(NamedTuple):
+    """What a process took from start to end, and what it printed."""
+
+    seconds: float
+    peak_bytes: int
+    output: str
+
+
+def cost(command: Sequence[object]) -> Cost:
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status):
+        raise SystemExit(f"{command} failed.")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(time.perf_counter() - start, peak_bytes, output)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -8,9 +8,8 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.common import print_table
-from benchmarks.monitoring import untrained
-from benchmarks.windows import autoregressive
-from osdre.engine import Engine
+from benchmarks.windows import autoregressive, baseline_of
+from osdre.drift.online.detector import Detector
 
 ASKED, CHANGE_ROW, RUNS, ROWS, SEEDS = 1000, 100, 50, 4000, 3
 CHANGES = ["One mean + 1 sd", "Variance × 1.5", "One correlation 0 → 0.8"]
@@ -28,14 +27,15 @@ def streams(rng):
 
 
 def ours(reference, runs):
-    engine = Engine(untrained(reference))
-    threshold, seconds = engine.detector.thresholds.at(ASKED), []
+    baseline, *_ = baseline_of(reference)
+    detector = Detector(baseline)
+    threshold, seconds = detector.threshold(ASKED), []
 
     def first_alarm(stream):
         memory, over = None, []
         for batch in np.split(stream, ROWS // 1000):
             start = time.perf_counter()
-            scores, _, memory = engine.detector.read(engine.signals(batch), memory)
+            scores, _, memory = detector.read(baseline.encoder(batch).phi, None, memory)
             seconds.append(time.perf_counter() - start)
             over += [*(scores > threshold)]
         return np.argmax([*over, True])

@@ -51,8 +51,6 @@ def ask_mmd(folder: str, **arrays: np.ndarray) -> dict:
 
 
 def compare(name: str, matrix: np.ndarray, kinds: np.ndarray, as_list: bool, options) -> None:
-    from osdre_training import fit
-
     def table(rows: np.ndarray):
         return {"embedding": rows} if as_list else rows
 
@@ -63,9 +61,7 @@ def compare(name: str, matrix: np.ndarray, kinds: np.ndarray, as_list: bool, opt
     with tempfile.TemporaryDirectory() as folder:
         timed = chosen[f"shifted {SIZES[-1]}"][:1]
         mmd = ask_mmd(folder, reference=reference, pool=pool, timed=timed, **chosen)
-        # Drift does not use the network, so one step of training is enough.
-        fit(table(reference), seed=options.seed, steps=1, progress=False).save(f"{folder}/model")
-        model = osdre.load(f"{folder}/model")
+    model = osdre.baseline(table(reference), seed=options.seed)
 
     def row(size: int) -> list[object]:
         same = [model.drift(table(pool[rows])) for rows in chosen[f"same {size}"][:UNCHANGED]]

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+import osdre
 from benchmarks.common import data_file, print_table
-from benchmarks.monitoring import monitoring, untrained
+from benchmarks.monitoring import monitoring
 from benchmarks.windows import autoregressive
 
 REFERENCE_ROWS = 20_000
@@ -31,8 +32,8 @@ def count(source, asked, seed):
     """Alarms, and the rows during which none was open."""
     rows = STREAM_ROWS[asked]
     reference, stream, ordered = source(rows, np.random.default_rng(seed))
-    bundle = untrained(reference, ordered=ordered, seed=seed)
-    with monitoring(bundle, false_alarm_rows=asked) as ingest:
+    model = osdre.baseline(reference, ordered=ordered, seed=seed)
+    with monitoring(model, false_alarm_rows=asked) as ingest:
         alarms = ingest(stream).alarms
     return len(alarms), rows - sum((alarm.resolved_row or rows) - alarm.row for alarm in alarms)
 

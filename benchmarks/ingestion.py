@@ -9,7 +9,6 @@ import osdre
 from benchmarks.common import print_table
 from benchmarks.delay import theirs
 from benchmarks.load import Request, load
-from benchmarks.monitoring import untrained
 from benchmarks.servers import NPY, npy
 from tests.postgres import running_postgres
 from tests.processes import serving
@@ -20,7 +19,7 @@ SECONDS = 5
 def measure(folder, postgres):
     rng = np.random.default_rng(0)
     reference = rng.normal(size=(20_000, 10))
-    untrained(reference).save(folder / "model")
+    osdre.baseline(reference).save(folder / "model")
     peer = theirs(reference[:1000], {"runs": rng.normal(size=(20, 2000, 10))})["rows_a_second"]
     yield "alibi-detect, in process", 1, f"{peer:,.0f}", ""
     stores = {"SQLite": f"sqlite:///{folder}/db", "PostgreSQL": postgres.new_database()}

@@ -3,8 +3,9 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
+import osdre
 from benchmarks.common import print_table
-from benchmarks.monitoring import monitoring, untrained
+from benchmarks.monitoring import monitoring
 
 COLUMNS, STEPS, WINDOW_ROWS, SEEDS = 10, np.arange(21), 1000, 3
 
@@ -32,7 +33,7 @@ STREAMS = {
 def curve(stream, seed):
     """(truth, estimate, low, high) at each step."""
     rng, found = np.random.default_rng(seed), []
-    with monitoring(untrained(rng.normal(size=(20_000, COLUMNS)))) as ingest:
+    with monitoring(osdre.baseline(rng.normal(size=(20_000, COLUMNS)))) as ingest:
         for step in STEPS:
             mean, variance = stream(step, rng)
             truth = (mean @ mean + COLUMNS * (variance - 1 - np.log(variance))) / 2

@@ -9,22 +9,21 @@ from osdre.monitors.store.database import Database
 from osdre.registry import Registry
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import as_table
-from osdre_training import fit
-
-
-def untrained(reference, **options):
-    """A reference-only model's monitors do not use its network, so it gets one step."""
-    return fit(reference, steps=1, progress=False, **options)
 
 
 @contextmanager
-def monitoring(bundle, **settings):
-    """A function from rows to the monitor's answer."""
+def monitoring(model, **settings):
+    """A function from rows to the monitor's answer. It has the monitor's `warnings`."""
     with tempfile.TemporaryDirectory() as folder:
-        bundle.save(Path(folder, "model"))
+        model.save(Path(folder, "model"))
         registry, database = Registry(Path(folder)), Database(f"sqlite:///{folder}/store.db")
         registry.load()
         monitors = Monitors(database, registry)
+
+        def ingest(rows):
+            return monitors.ingest("stream", lambda schema: as_table(rows, schema))
+
         monitors.put("stream", MonitorSettings(model="model", **settings))
-        yield lambda rows: monitors.ingest("stream", lambda schema: as_table(rows, schema))
+        ingest.warnings = monitors.get("stream").warnings
+        yield ingest
         database.close()

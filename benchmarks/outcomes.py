@@ -1,8 +1,6 @@
 """Outcomes without labels: on tilts of real tables, and on the ACS files beside NannyML."""
 
 import argparse
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,12 +9,11 @@ import osdre
 from benchmarks.common import data_file, print_table, tilt
 from benchmarks.peers import ask
 from benchmarks.tilts import TILTS
-from benchmarks.windows import standard_of
-from osdre.drift.reweighting.ratio import Ratio
+from benchmarks.windows import baseline_of, ratio_of
+from osdre.reweighting.bounded import BoundedRatio
 from osdre.reweighting.outcomes import OutcomeModel
 from osdre.tables import as_table
 from osdre.tables.convert.outcomes import read_outcome
-from osdre_training import fit
 
 OUTCOMES = {
     "adult_train.csv": "income",
@@ -39,11 +36,11 @@ def on_tilts(seeds):
             known = read_outcome(as_table(rows), outcome)[1]
             rows = rows.drop(columns=[outcome, *_GIVEAWAYS], errors="ignore")
             reference, pool = rows[::2], rows[1::2]
-            standard, values, kept = standard_of(reference, seed)
-            model = OutcomeModel(standard, known[::2][kept])
+            baseline, bound, kept = baseline_of(reference, seed)
+            model = OutcomeModel(baseline, known[::2][kept])
             for _, _, weight in TILTS[name]:
                 window = tilt(pool, weight(pool), rng)[0][:WINDOW]
-                result = model.estimate(Ratio(standard, values(window)))
+                result = model.estimate(BoundedRatio(ratio_of(baseline, bound(window).values)))
                 truth, (low, high) = known[window.index].mean(), result.interval
                 errors = np.abs(np.array([result.estimate, result.reference]) - truth)
                 found.append((*errors, low <= truth <= high))
@@ -60,9 +57,7 @@ def on_acs():
     reference["correct"] = reference.prediction == reference.employed
     codes = [name for name in reference if name.isupper() and name != "AGEP"]
     options = {"ignore": ["id", "year", "employed"], "categorical": codes, "outcome": ["correct"]}
-    with tempfile.TemporaryDirectory() as folder:
-        fit(reference, **options, steps=1, progress=False).save(Path(folder, "acs"))
-        model = osdre.load(Path(folder, "acs"))
+    model = osdre.baseline(reference, **options)
     for size in ACS_WINDOWS:
         starts = range(0, len(later) - size + 1, size)
         truth = np.array([correct[start : start + size].mean() for start in starts])

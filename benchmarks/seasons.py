@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+import osdre
 from benchmarks.common import data_file, print_table
-from benchmarks.monitoring import monitoring, untrained
+from benchmarks.monitoring import monitoring
 
 CALENDAR = ["No", "year", "month", "day", "hour"]
 
@@ -13,8 +14,8 @@ def measure():
     beijing = pd.read_csv(data_file("beijing_pm25.csv")).drop(columns=CALENDAR)
     cases = {"NOAA": (noaa, 365, 10, 5), "Beijing": (beijing, 24 * 365, 3, 2)}
     for name, (table, year, before, after) in cases.items():
-        bundle = untrained(table[: before * year], ordered=True)
-        with monitoring(bundle, window_rows=year // 12) as ingest:
+        model = osdre.baseline(table[: before * year], ordered=True)
+        with monitoring(model, window_rows=year // 12) as ingest:
             answer = ingest(table[before * year : (before + after) * year])
         drifted = sum(window.drifted for window in answer.windows)
         yield name, before, len(answer.windows), drifted, len(answer.alarms)

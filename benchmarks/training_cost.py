@@ -4,17 +4,14 @@ python -m benchmarks.training_cost [--seeds 3]
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import data_file, print_table
+from benchmarks.common import cost, data_file, print_table
 
 ROWS = 16_000
 TRAIN = """
@@ -39,14 +36,8 @@ def write_tables(folder: Path, rows: int, rng: np.random.Generator) -> list[Path
 
 def train(seed: int, out: Path, files: list[Path]) -> tuple[float, float]:
     """Seconds on the clock, and the peak of resident memory in GB."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-c", TRAIN, str(seed), out, *files])
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit("Training failed.")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - start, peak_bytes / 1e9
+    found = cost([sys.executable, "-c", TRAIN, seed, out, *files])
+    return found.seconds, found.peak_bytes / 1e9
 
 
 def measure(kind: str, sides: int, rows: int, seeds: int) -> list[object]:

@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from benchmarks.common import data_file, print_table, tilt
 from benchmarks.peers import ask
 from benchmarks.tilts import TILTS
-from benchmarks.windows import standard_of
+from benchmarks.windows import baseline_of
 from osdre.reweighting.weights import weigh
 
 CURRENT_ROWS = 3000
@@ -19,9 +19,9 @@ _KERNEL_ROWS = 1000
 """Of each side, for densratio, whose search over widths takes minutes on more."""
 
 
-def trees(reference, current, rows, values, categorical):
+def trees(reference, current, rows, bound, categorical):
     """The better, by its own held-out loss, of stumps, small trees and the default."""
-    x = np.r_[values(reference), values(current)]
+    x = np.r_[bound(reference).values, bound(current).values]
     y = np.arange(len(x)) >= len(reference)
     options = {"early_stopping": True, "validation_fraction": 0.2, "max_iter": 300}
     fits = [
@@ -31,7 +31,7 @@ def trees(reference, current, rows, values, categorical):
         for leaves in (2, 6, 31)
     ]
     best = max(fits, key=lambda fit: fit.validation_score_[-1])
-    return np.exp(best.decision_function(values(rows)))
+    return np.exp(best.decision_function(bound(rows).values))
 
 
 def densratio(reference, current, rows):
@@ -52,13 +52,13 @@ def measure(seeds, peers):
             rng = np.random.default_rng(seed)
             shuffled = table.sample(frac=1, random_state=rng)
             reference, pool, rows = (shuffled[i::3] for i in range(3))
-            standard, values, _ = standard_of(reference, seed)
-            categorical = ~standard.baseline.encoder.levels.numeric
+            baseline, bound, _ = baseline_of(reference, seed)
+            categorical = ~baseline.encoder.levels.numeric
             for label, _, weight in tilts:
                 current = tilt(pool, weight(pool), rng)[0][:CURRENT_ROWS]
-                estimates = [weigh(standard, values(rows), values(current)).weights]
+                estimates = [weigh(baseline, bound(rows).values, bound(current).values).weights]
                 if peers:
-                    estimates.append(trees(reference, current, rows, values, categorical))
+                    estimates.append(trees(reference, current, rows, bound, categorical))
                     estimates.append(densratio(reference, current, rows))
                 correlations = np.corrcoef(weight(rows), estimates)[0, 1:]
                 found[label].append((len(current), estimates[0].mean(), *correlations))

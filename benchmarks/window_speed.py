@@ -10,7 +10,6 @@ import pandas as pd
 import osdre
 from benchmarks import peers
 from benchmarks.common import print_table
-from osdre_training import fit
 
 
 def seconds(model, rows):
@@ -23,8 +22,7 @@ def seconds(model, rows):
 def measure(folder):
     rng = np.random.default_rng(0)
     reference = rng.normal(size=(20_000, 10))
-    fit(reference, progress=False).save(folder / "model")
-    model = osdre.load(folder / "model")
+    model = osdre.baseline(reference)
     for name, shift in {"No drift": 0, "1.25 nats": 0.5}.items():
         windows = rng.normal(shift, size=(15, 1000, 10))
         np.savez(folder / "rows.npz", reference=reference, windows=windows)

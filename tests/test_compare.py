@@ -127,7 +127,7 @@ def test_a_baseline_takes_the_place_of_a_trained_bundle(model, reference, tmp_pa
 
 
 def test_scoring_fits_nothing_for_drift_and_a_used_model_can_be_pickled(moved, monkeypatch):
-    monkeypatch.delattr(Baseline, "fit")
+    monkeypatch.delattr(Baseline, "_fit")
     model = osdre.load(example.BUNDLE)
     scores = model.score(moved).percentile
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).score(moved).percentile, scores)

@@ -1,9 +1,7 @@
-"""Array types, and the mapping between fitted dataclasses and a bundle's named arrays."""
+"""Array types, and ways to take some of many rows."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import MISSING, fields, is_dataclass
-from typing import Any, TypeVar, get_type_hints
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,31 +11,19 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
 
-Fitted = TypeVar("Fitted")
-
 
 def strided(rows: Floats, most: int) -> Floats:
     """At most so many of the rows, evenly spaced."""
     return rows[:: math.ceil(len(rows) / most)]
 
 
-def flatten(fitted: Any, prefix: str) -> Arrays:
-    """Name each array or number in a nested dataclass by its path, as `prefix/field/field`."""
-    if not is_dataclass(fitted):
-        return {prefix: np.asarray(fitted)}
-    return {
-        name: array
-        for field in fields(fitted)
-        for name, array in flatten(getattr(fitted, field.name), f"{prefix}/{field.name}").items()
-    }
+def chosen(rows: int, most: int) -> Ints:
+    """At most so many of the rows' places, in order. A stride could fall in step with a cycle."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
-def restore(kind: type[Fitted], arrays: Mapping[str, Any], prefix: str) -> Fitted:
-    """Undo `flatten`. A field with a default factory may be absent, as it is in older bundles."""
-    if not is_dataclass(kind):
-        value: Fitted = arrays[prefix].item() if kind in (bool, int, float) else arrays[prefix]
-        return value
-    hints = get_type_hints(kind)
-    stored = {path.removeprefix(f"{prefix}/").partition("/")[0] for path in arrays}
-    names = [f.name for f in fields(kind) if f.default_factory is MISSING or f.name in stored]
-    return kind(**{name: restore(hints[name], arrays, f"{prefix}/{name}") for name in names})
+def sampled(rows: Floats, most: int) -> Floats:
+    """At most so many of the rows, chosen at random and always alike."""
+    return rows if len(rows) <= most else rows[chosen(len(rows), most)]

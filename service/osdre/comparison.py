@@ -15,7 +15,7 @@ from osdre.tables.messages import within
 Source = TypeVar("Source")
 
 
-class Comparison(NamedTuple):
+class ComparedTables(NamedTuple):
     """A drift, with what a report needs to show the rows that it blames."""
 
     drift: Drift
@@ -32,7 +32,7 @@ def compare_tables(
     seed: int,
     alpha: float,
     min_kl: float,
-) -> Comparison:
+) -> ComparedTables:
     """`read` gives each table. The current one is read with the reference's columns in hand."""
     with within("the reference"):
         prepared = prepare_baseline(read(reference, None), columns, seed)
@@ -46,4 +46,4 @@ def compare_tables(
                 code="too_few_rows",
             )
     drift = prepared.engine.drift(rows, alpha, min_kl, table.column_names)
-    return Comparison(drift, table, prepared.manifest)
+    return ComparedTables(drift, table, prepared.manifest)

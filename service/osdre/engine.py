@@ -5,37 +5,33 @@ that scoring never waits for a calibration, nor drift for ONNX Runtime.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from osdre.arrays import Floats
 from osdre.drift.baseline import Baseline
-from osdre.drift.reweighting.ratio import Ratio
-from osdre.drift.reweighting.view import Standard
-from osdre.drift.statements import with_statements
-from osdre.drift.window import window_drift
+from osdre.drift.features.encoder import EncodedRows
+from osdre.drift.window import check_levels, compare, window_drift
+from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
 from osdre.model.mismatches import extra_columns, extra_columns_warning
 from osdre.model.percentiles import Percentiles
 from osdre.model.reference_rows import ReferenceRows
 from osdre.model.scores import Scores
+from osdre.reweighting.bounded import BoundedRatio
 from osdre.reweighting.outcomes import OutcomeModel
-from osdre.reweighting.weights import Weights, outside_warning, weigh
-from osdre.schemas.drift import ALPHA, MIN_KL, ColumnDrift, Drift
+from osdre.reweighting.weights import Weights, weigh
+from osdre.schemas.drift import ALPHA, MIN_KL, MIN_REFERENCE_ROWS, Drift
 from osdre.tables import TableLike, as_table, bind
 from osdre.tables.messages import listed, quoted
 from osdre.tables.read.fast_path import FastPathReader
 from osdre.tables.schema import Rows
 
 if TYPE_CHECKING:  # slow to import, and `compare` needs none of them
-    from osdre.drift.online.detector import Detector, Signals
+    from osdre.drift.online.detector import Detector
     from osdre.model.devices import Device
     from osdre.model.session import Session
-
-_SEED = 0
-"""Fixed, so that every replica and every restart fits the same baseline from the same rows."""
 
 
 class DriftEngine:
@@ -46,30 +42,36 @@ class DriftEngine:
 
     @cached_property
     def baseline(self) -> Baseline:
-        fitted = Baseline.fit(self.reference.values, self.manifest, seed=_SEED)
-        # The kept rows may be a sample, which lacks the rarest categories.
-        return replace(fitted, seen=self.reference.seen)
-
-    @cached_property
-    def _standard(self) -> Standard:
-        return Standard(self.baseline)
+        return Baseline(self.reference.values, self.manifest)
 
     @cached_property
     def _outcomes(self) -> dict[str, OutcomeModel]:
         if self.reference.outcomes is None:
             return {}
-        known = self.reference.outcomes[self.baseline.rows_among(self.reference.values, _SEED)]
+        known = self.reference.outcomes[self.baseline.kept]
         return {
-            outcome.name: OutcomeModel(self._standard, known[:, i])
+            outcome.name: OutcomeModel(self.baseline, known[:, i])
             for i, outcome in enumerate(self.manifest.outcomes)
         }
 
+    @property
+    def is_calibrated(self) -> bool:
+        """A network may have learnt from fewer rows than drift needs."""
+        return len(self.reference.values) >= MIN_REFERENCE_ROWS[self.manifest.ordered]
+
     def reference_warnings(self) -> list[str]:
         """Why this reference is a poor one to measure drift from."""
-        return self.baseline.warnings()
+        if self.is_calibrated:
+            return self.baseline.warnings()
+        return [
+            f"drift needs a reference of at least {MIN_REFERENCE_ROWS[self.manifest.ordered]} rows "
+            f"to be calibrated, and this model's has {len(self.reference.values)}; give it more "
+            "rows"
+        ]
 
     def check_calibrated(self) -> None:
-        self.baseline.check_calibrated()
+        if not self.is_calibrated:
+            raise InputError(self.reference_warnings()[0], code="too_few_rows")
 
     def bind(self, table: TableLike) -> Rows:
         return bind(as_table(table, self.manifest), self.manifest)
@@ -79,31 +81,35 @@ class DriftEngine:
         return self.drift(bind(arrow, self.manifest), alpha, min_kl, arrow.column_names)
 
     def drift(
-        self, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL, header: Sequence[str] = ()
+        self,
+        rows: Rows,
+        alpha: float = ALPHA,
+        min_kl: float = MIN_KL,
+        header: Sequence[str] = (),
+        encoded: EncodedRows | None = None,
     ) -> Drift:
         """`header` is that of the rows' table, which may have had columns that binding dropped."""
-        drift = window_drift(self.baseline, self.manifest, rows, alpha, min_kl)
+        check_levels(alpha, min_kl)
+        self.check_calibrated()
+        comparison = compare(self.baseline, rows, encoded)
+        drift = window_drift(comparison, rows, alpha, min_kl, self.reference.seen)
         drift.warnings.extend(extra_columns_warning(extra_columns(header, self.manifest)))
         added: dict[str, object] = {}
-        if drift.drifted or self._outcomes:
-            ratio = self.ratio(rows)
-        if drift.drifted:
-            added["columns"] = self.stated(drift.columns, rows)
-            added["blamed_rows"] = ratio.typical_rows().tolist()
         if self._outcomes:
+            ratio = BoundedRatio(comparison.ratio)
             added["outcomes"] = {name: fit.estimate(ratio) for name, fit in self._outcomes.items()}
             doubt = "outcomes are extrapolated there, and their intervals do not cover that"
-            added["warnings"] = drift.warnings + outside_warning(ratio, doubt)
+            drift.warnings.extend(ratio.outside_warning(doubt))
+        if (log_ratio := self.pair_log_ratio(rows.values)) is not None:
+            added["mean_log_ratio"] = float(log_ratio.mean(dtype=float))
         return drift.model_copy(update=added)
 
-    def ratio(self, current: Rows) -> Ratio:
-        return Ratio(self._standard, current.values)
-
-    def stated(self, columns: list[ColumnDrift], rows: Rows) -> list[ColumnDrift]:
-        return with_statements(columns, self.manifest, self.reference.values, rows)
+    def pair_log_ratio(self, values: Floats) -> Floats | None:
+        """Only a pair model has one."""
+        return None
 
     def weights(self, rows: Rows, current: Rows) -> Weights:
-        result = weigh(self._standard, rows.values, current.values)
+        result = weigh(self.baseline, rows.values, current.values)
         result.warnings.extend(
             f"column {quoted(name)} of the {side} rows has categories not in the reference: "
             + listed(labels)
@@ -145,7 +151,8 @@ class Engine(DriftEngine):
         from osdre.drift.online.detector import Detector
 
         self.check_calibrated()
-        return Detector.fit(self.baseline, self._pair_log_ratio(self.baseline.values), _SEED)
+        values = self.reference.values[self.baseline.kept]
+        return Detector(self.baseline, self.pair_log_ratio(values))
 
     def score(self, rows: Rows) -> Scores:
         if self.manifest.kind == "pair":
@@ -153,23 +160,12 @@ class Engine(DriftEngine):
         log_ratio, log_density = self.session.run(rows.values, ["log_ratio", "log_density"])
         return Scores("reference", "base", log_ratio, log_density, self.percentiles(log_density))
 
-    def drift(
-        self, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL, header: Sequence[str] = ()
-    ) -> Drift:
-        drift = super().drift(rows, alpha, min_kl, header)
-        if (log_ratio := self._pair_log_ratio(rows.values)) is None:
-            return drift
-        return drift.model_copy(update={"mean_log_ratio": float(log_ratio.mean(dtype=float))})
-
-    def signals(self, values: Floats) -> "Signals":
-        return self.detector.signals(self.baseline, values, self._pair_log_ratio(values))
-
     def warm_up(self) -> None:
         """Do now the work that the first request would otherwise wait for."""
         rows = Rows(self.reference.values[:100])
         if self.manifest.has_network:
             self.score(rows)
-        if self.baseline.calibrated:
+        if self.is_calibrated:
             self.drift(rows)
 
     def warm_up_for_windows(self) -> None:
@@ -181,5 +177,5 @@ class Engine(DriftEngine):
         self.warm_up_for_windows()
         _ = self.detector
 
-    def _pair_log_ratio(self, values: Floats) -> Floats | None:
+    def pair_log_ratio(self, values: Floats) -> Floats | None:
         return self.score(Rows(values)).log_ratio if self.manifest.kind == "pair" else None

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.baseline import sample_rows
-from osdre.drift.order import undeclared_order
+from osdre.drift.explain.warnings import undeclared_order
 from osdre.engine import DriftEngine
 from osdre.errors import InputError
 from osdre.model.manifest import Diagnostics, Manifest

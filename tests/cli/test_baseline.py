@@ -14,7 +14,6 @@ import osdre
 from osdre import example
 from osdre.cli import application
 from osdre.client import monitor_schema
-from osdre.drift import baseline
 from osdre.model.bundle import Bundle
 from osdre.monitors.retraining import retained
 from osdre.monitors.retraining.remote import Address, monitor_address
@@ -243,9 +242,8 @@ def test_a_refusal_is_one_line_and_status_2(url, tmp_path):
     )
 
 
-def test_the_fewest_rows_are_those_of_training_and_of_calibration():
+def test_the_fewest_rows_of_a_target_are_those_of_training():
     assert retained.MIN_ROWS["target"] == (MIN_ROWS, MIN_ROWS)
-    assert dict(enumerate(retained.MIN_ROWS["reference"])) == baseline._MIN_ROWS
 
 
 def test_a_failed_change_leaves_the_monitor_as_it_was(url, client, server):

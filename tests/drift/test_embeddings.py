@@ -4,14 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from osdre.arrays import flatten, restore
+from benchmarks.windows import baseline_of
 from osdre.changepoints.find import find_changepoints
-from osdre.drift.baseline import Baseline
-from osdre.drift.online.blame import blame
-from osdre.drift.reweighting.view import Standard
-from osdre.drift.window import window_drift
+from osdre.drift.comparison import Comparison
+from osdre.drift.window import compare, window_drift
 from osdre.reweighting.weights import weigh
-from osdre.tables import as_table, bind, infer_schema
+from osdre.tables import as_table
 
 WIDTH = 96
 TOPICS = np.random.default_rng(7).normal(size=(10, WIDTH)) * 0.6
@@ -26,14 +24,14 @@ def texts(rows, rng, share=0.1, age=0.0):
 
 class Fitted:
     def __init__(self, table):
-        self.schema, _ = infer_schema(table)
-        self.baseline = Baseline.fit(bind(table, self.schema).values, self.schema)
+        self.baseline, self.bound, self.kept = baseline_of(table)
 
     def drift(self, table):
-        return window_drift(self.baseline, self.schema, bind(table, self.schema))
+        return window_drift(compare(self.baseline, rows := self.bound(table)), rows)
 
     def blamed(self, table):
-        return [c.name for c in blame(self.baseline, self.schema, bind(table, self.schema).values)]
+        rows = self.baseline.encoder(self.bound(table).values)
+        return [column.name for column in Comparison(self.baseline, rows, changed=True).moved()]
 
 
 @pytest.fixture(scope="module")
@@ -97,17 +95,17 @@ def test_a_change_point_between_short_segments_has_its_kl(rng):
 @pytest.mark.parametrize("rows", [200, 1000])
 def test_the_rows_that_fitted_the_components_pass_for_any_others(rows, rng):
     fitted = Fitted(table := texts(rows, rng))
-    values = bind(table, fitted.schema).values
-    spare = np.setdiff1d(np.arange(rows), fitted.baseline.rows_among(values, seed=0))
-    fitted.baseline = restore(Baseline, flatten(fitted.baseline, "drift"), "drift")
-    for own in (table, table.take(spare)):
+    values = fitted.bound(table).values
+    held_out = np.setdiff1d(np.arange(rows), fitted.kept)
+    for own in (table, table.take(held_out)):
         assert fitted.drift(own).p_value > 0.05
 
-    # Rows that lie far from every topic look strange, and no spare row would.
-    current = bind(texts(1000, rng), fitted.schema).values
+    # Rows that lie far from every topic look strange, and no held-out row would.
+    current = fitted.bound(texts(1000, rng)).values
     current[:500, 1:-1] += rng.normal(scale=0.5, size=(500, WIDTH))
-    weights = weigh(Standard(fitted.baseline), values.round(5), current).weights
-    assert np.median(weights[spare]) == pytest.approx(np.median(np.delete(weights, spare)), rel=0.3)
+    weights = weigh(fitted.baseline, values.round(5), current).weights
+    others = np.median(np.delete(weights, held_out))
+    assert np.median(weights[held_out]) == pytest.approx(others, rel=0.3)
 
 
 def test_a_short_list_can_move_while_none_of_its_elements_does(rng):

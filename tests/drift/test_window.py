@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import osdre
 from benchmarks import shifts
 from benchmarks.windows import autoregressive, drift_against
 from osdre import OsdreError
@@ -151,8 +152,8 @@ def test_a_small_window_is_told_the_rows_needed(drift, window, rows):
 
 
 def test_a_small_reference_is_told_the_rows_needed(window):
-    with pytest.raises(OsdreError, match="at least 100 rows"):
-        drift_against(table(60, seed=0))(window)
+    with pytest.raises(OsdreError, match="at least 100 reference rows"):
+        osdre.compare(table(60, seed=0), window)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -201,8 +202,8 @@ def products(rows, kinds, rng):
 
 @pytest.mark.parametrize(("kinds", "rows"), [(500, 5000), (100, 600)])
 def test_many_categories_bring_no_false_drift(rng, kinds, rows):
-    drifts = [drift_against(products(rows, kinds, rng)) for _ in range(8)]
-    assert sum(drift(products(5000, kinds, rng)).p_value < 0.05 for drift in drifts) <= 1
+    drifts = (drift_against(products(rows, kinds, rng)) for _ in range(24))
+    assert sum(drift(products(5000, kinds, rng)).p_value < 0.05 for drift in drifts) <= 3
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ _EXTRA_WIDTH = 50
 
 
 class Budget:
+    """The work that a search has left."""
+
     def __init__(self, work: float = math.inf) -> None:
         self._left = work
 

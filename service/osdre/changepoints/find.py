@@ -7,17 +7,13 @@ import numpy as np
 
 from osdre.changepoints.budget import Budget
 from osdre.changepoints.contrast import contrast
-from osdre.changepoints.dependence import MIN_BLOCKS, Dependence, neighbour_correlation
 from osdre.changepoints.search import search
 from osdre.changepoints.sequence import Sequence, with_time
-from osdre.drift.order import DEPENDENT
-from osdre.drift.remarks import shortened
+from osdre.drift.explain.warnings import shortened, undeclared_order
 from osdre.schemas.changepoints import ChangePoint, ChangePoints
-from osdre.schemas.drift import ColumnDrift
+from osdre.stats.dependence import MIN_BLOCKS, Dependence
 from osdre.tables import Schema, TableLike, as_table
 from osdre.tables.messages import quoted
-
-_SURE_SPREADS = 4
 
 
 def find_changepoints(
@@ -35,20 +31,16 @@ def find_changepoints(
     """
     arrow = as_table(table, model and with_time(model, time))
     sequence = Sequence.of(arrow, model, time, ordered, ignore)
-    schema, values, numeric = sequence.schema, sequence.values, sequence.numeric
+    schema, values = sequence.schema, sequence.values
     budget = Budget(work)
-    points, blocks = search(values, numeric, schema.ordered, budget)
+    points, blocks = search(values, schema, budget)
 
     rows = [point.row for point in points]
     segments = np.split(values, rows)
     found = []
     for point, before, after in zip(points, segments, segments[1:], strict=False):
-        budget.spend(len(before) + len(after), len(numeric))
-        kl, moved = contrast(before, after, numeric, schema.lists.values(), blocks.block_rows)
-        by_name: dict[str, float] = {}
-        for i, own in moved.items():
-            by_name.setdefault(schema.columns[i].group, own)
-        columns = [ColumnDrift(name=name, kl=own) for name, own in by_name.items()]
+        budget.spend(len(before) + len(after), len(schema.columns))
+        kl, columns = contrast(before, after, schema)
         row = int(sequence.order[point.row])
         found.append(
             ChangePoint(
@@ -56,7 +48,7 @@ def find_changepoints(
             )
         )
 
-    doubts = _slow_swings(schema, blocks) if schema.ordered else _undeclared_order(sequence, rows)
+    doubts = _slow_swings(schema, blocks) + undeclared_order(values, schema, rows)
     warnings = shortened(doubts + sequence.warnings)
     return ChangePoints(
         rows=len(values), ordered=schema.ordered, changepoints=found, warnings=warnings
@@ -70,18 +62,4 @@ def _slow_swings(schema: Schema, blocks: Dependence) -> list[str]:
         f"the table is short for how slowly column {quoted(schema.columns[blocks.unsettled].group)}"
         f" moves, so a slow swing may pass for a change, and changes within about "
         f"1/{MIN_BLOCKS // 4} of the table of each other may be missed"
-    ]
-
-
-def _undeclared_order(sequence: Sequence, points: list[int]) -> list[str]:
-    """Taken within the segments, since a change makes neighbours alike as well."""
-    correlation = neighbour_correlation(sequence.values, sequence.numeric, points)
-    worst = int(correlation.argmax())
-    if correlation[worst] < max(DEPENDENT, _SURE_SPREADS / np.sqrt(len(sequence.values))):
-        return []
-    name = quoted(sequence.schema.columns[worst].group)
-    return [
-        f"neighbouring rows depend on each other (column {name} has autocorrelation "
-        f"{correlation[worst]:.2f}), which makes false points likely; declare it with --ordered "
-        "(ordered=true in a request)"
     ]

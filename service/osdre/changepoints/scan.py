@@ -10,9 +10,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from osdre.arrays import Floats, Ints
+from osdre.stats.evidence import chi_square, satterthwaite
+from osdre.stats.linear import FEATURE_LIMIT, ROUNDING
+from osdre.stats.null import NullDistribution
 
-_BLOCK_LIMIT = 4
-"""One odd block would otherwise set the maximum of every shuffle, and hide all else."""
 _CUTS = 128
 """Splits of one length are packed more densely than two to a side while there are fewer."""
 _HANDICAP = 1.25
@@ -25,25 +26,28 @@ _PLAINLY_CHANCE = 4
 """Shuffles that matched the observed evidence."""
 _PLAINLY_BELOW = 0.02
 """As a share of the level of the test."""
-_TAIL = 0.25
-"""The share of the shuffles to which a curve is fitted, for p-values too small to count."""
 
 
 class Split(NamedTuple):
+    """Two adjacent ranges, which meet at the cut."""
+
     start: int
     cut: int
     end: int
 
 
 class Scan:
-    def __init__(self, blocks: Floats, groups: Ints, shortest: int) -> None:
-        """`groups` numbers each feature's group, and a side has at least `shortest` blocks."""
+    """A scan statistic over splits of all lengths, with its permutation test."""
+
+    def __init__(self, blocks: Floats, starts: Ints, shortest: int) -> None:
+        """`starts` has each group's first feature, and a side has at least `shortest` blocks."""
+        # One odd block would set the maximum of every shuffle, and hide all else.
         # Dependence widens a block's spread beyond 1. Rare features are not blown up to match.
-        blocks = (blocks / np.maximum(blocks.std(axis=0), 1)).clip(-_BLOCK_LIMIT, _BLOCK_LIMIT)
+        blocks = (blocks / np.maximum(blocks.std(axis=0), 1)).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
         self._blocks = blocks - blocks.mean(axis=0, dtype=float).astype(np.float32)
         self._shortest = shortest
-        self._sums = np.zeros((len(blocks) + 1, len(groups)), np.float32)
-        self._to_means, self._freedom = _chi_squares(self._blocks, groups)
+        self._sums = np.zeros((len(blocks) + 1, blocks.shape[1]), np.float32)
+        self._starts, (self._means, self._freedom) = starts, satterthwaite(self._blocks, starts)
         self._splits = _splits(len(blocks), shortest)
         self._contrasts = _contrasts(self._splits, len(blocks))
         self._handicap = _HANDICAP * np.log(len(blocks) / np.diff(self._splits, axis=0).min(axis=0))
@@ -69,10 +73,10 @@ class Scan:
         for shuffles in _SHUFFLES:
             while len(null) < shuffles:
                 null.append(self._scan(self._blocks[rng.permutation(len(self._blocks))]).max())
-            matched = int(np.sum(np.array(null) >= observed - 1e-3))
+            matched = int(np.sum(np.array(null) >= observed - np.sqrt(ROUNDING)))
             if matched >= _PLAINLY_CHANCE and matched > 2 * level * len(null):
                 return matched / shuffles, shuffles
-            p_value = max(_tail_share(np.array(null), observed), matched / len(null))
+            p_value = max(NullDistribution(np.array(null)).p_value(observed), matched / len(null))
             if p_value < _PLAINLY_BELOW * level and shuffles > _SHUFFLES[0]:
                 break
         return p_value, shuffles
@@ -82,7 +86,7 @@ class Scan:
         squares = self._squares(self._contrasts, blocks)
         # Many changes in a feature pass for its noise, but hardly widen the steps between blocks.
         steps = self._energy - np.einsum("ij,ij->j", blocks[1:], blocks[:-1])
-        gain = self._energy / (_DISTRUST * steps + 1e-3)
+        gain = self._energy / (_DISTRUST * steps + np.sqrt(ROUNDING))
         steady = (squares[:, gain > 1] * gain[gain > 1]).max(axis=1, initial=0)
         evidence = np.maximum(self._evidence(squares), steady / 2 - np.log(len(gain)))
         return np.asarray(evidence - self._handicap)
@@ -98,8 +102,8 @@ class Scan:
         count = len(self._blocks)
         explained = np.minimum(squares.max(axis=1) / count, 1 - 0.1 / count)
         sparse = -(count - 2) / 2 * np.log1p(-explained) - np.log(squares.shape[1])
-        ratio = np.maximum(squares @ self._to_means, 1)
-        dense = self._freedom / 2 * (ratio - 1 - np.log(ratio))
+        ratios = np.add.reduceat(squares, self._starts, axis=1) / self._means
+        dense = chi_square(ratios, self._freedom)
         return np.asarray(np.maximum(sparse, dense.max(axis=1)))
 
 
@@ -122,25 +126,3 @@ def _contrasts(splits: Ints, count: int) -> csr_array:
     weights = np.array([1 / left, -1 / left - 1 / right, 1 / right]) / np.sqrt(1 / left + 1 / right)
     entries = weights.T.ravel().astype(np.float32), splits.T.ravel(), 3 * np.arange(len(left) + 1)
     return csr_array(entries, shape=(len(left), count + 1))
-
-
-def _chi_squares(blocks: Floats, groups: Ints) -> tuple[Floats, Floats]:
-    """Satterthwaite's χ² for each group's sum of squares: weights to mean 1, and its freedom."""
-    weights = np.zeros((len(groups), groups.max() + 1), np.float32)
-    freedom = np.zeros(weights.shape[1], np.float32)
-    for group in range(len(freedom)):
-        own = blocks[:, groups == group]
-        gram = (own.T @ own if own.shape[1] < len(own) else own @ own.T) / (len(own) - 1)
-        # The 1 keeps a group that holds nothing but rare events from counting them as huge.
-        total = max(float(np.trace(gram)), 1)
-        weights[groups == group, group] = 1 / total
-        freedom[group] = total**2 / max(float(np.sum(gram**2)), 1)
-    return weights, freedom
-
-
-def _tail_share(null: Floats, observed: float) -> float:
-    """An exponential tail, averaged over the doubt in its rate, which makes it a Lomax curve."""
-    seen = int(_TAIL * len(null))
-    threshold, *tail = np.sort(null)[-seen - 1 :]
-    excess = max(observed - threshold, 0) / max(np.sum(tail) - seen * threshold, 0.5 * seen)
-    return float(_TAIL * (1 + excess) ** -seen)

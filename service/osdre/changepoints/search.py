@@ -5,26 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osdre.arrays import Bools, Floats
+from osdre.arrays import Floats
 from osdre.changepoints.budget import Budget
-from osdre.changepoints.dependence import Correlogram, Dependence
 from osdre.changepoints.placement import place
 from osdre.changepoints.scan import Scan, Split
 from osdre.changepoints.segment import Segment
+from osdre.stats.dependence import Correlogram, Dependence
+from osdre.tables.schema import Schema
 
 ALPHA = 0.01
 """The chance of any false point. Segments share it by their length, however many there are."""
 
 _MIN_SIDE_ROWS = 5
-_MIN_SIDE_BLOCKS = 2
 _SHORT_ROWS = 30
 """A shorter segment must pass a stricter test: the search chose its ends to make it stand out."""
 _BLOCKS_PER_ROOT = 32
 """n rows are summed into at most 32 √n blocks, so that shuffling costs less than reading them."""
 _MAX_BLOCK_CELLS = 2_000_000
 """Blocks times columns, for wide tables."""
-_REACH_BLOCKS = 200
-"""How far the exact row may lie from the best cut between blocks."""
 _SWEEPS = 3
 """Points hardly move after the second, but two of them may nudge each other for ever."""
 _MANY_POINTS = 100
@@ -37,30 +35,33 @@ logger = logging.getLogger("osdre")
 
 
 class Point(NamedTuple):
+    """The first row after a change."""
+
     row: int
     p_value: float
 
 
-def search(
-    values: Floats, numeric: Bools, ordered: bool, budget: Budget
-) -> tuple[list[Point], Dependence]:
+def search(values: Floats, schema: Schema, budget: Budget) -> tuple[list[Point], Dependence]:
     """The change points of rows in sequence, and the blocks that were taken to be independent."""
-    if not ordered:
-        return _Search(values, numeric, 1, budget).points(), Dependence(1, None)
+    numeric = schema.numeric
+    if not schema.ordered:
+        return _Search(values, schema, 1, budget).points(), Dependence(1, None)
     whole = Correlogram(values, numeric)
     blocks = whole.shortest_block()
-    points = _Search(values, numeric, blocks.block_rows, budget).points()
+    points = _Search(values, schema, blocks.block_rows, budget).points()
     # Points that only follow slow swings leave some of those swings between them.
     if points and Correlogram(values, numeric, [p.row for p in points]).swings(blocks.block_rows):
         blocks = whole.shortest_block(past_swings=True)
-        points = _Search(values, numeric, blocks.block_rows, budget).points()
+        points = _Search(values, schema, blocks.block_rows, budget).points()
     return points, blocks
 
 
 class _Search:
-    def __init__(self, values: Floats, numeric: Bools, block_rows: int, budget: Budget) -> None:
+    """One search of a whole sequence."""
+
+    def __init__(self, values: Floats, schema: Schema, block_rows: int, budget: Budget) -> None:
         """Blocks of `block_rows` are taken to be independent: 1, if the rows are."""
-        self._values, self._numeric = values, numeric
+        self._values, self._schema = values, schema
         self._block_rows, self._budget = block_rows, budget
 
     def points(self) -> list[Point]:
@@ -90,26 +91,25 @@ class _Search:
 
     def _examine(self, start: int, end: int, alone: bool) -> Point | None:
         """The clearest change in a range of rows. `alone` says that it holds at most one."""
-        rows, columns = end - start, len(self._numeric)
+        rows, columns = end - start, len(self._schema.columns)
         most = min(_BLOCKS_PER_ROOT * np.sqrt(rows), _MAX_BLOCK_CELLS / columns)
         width = max(self._block_rows, int(np.ceil(rows / most)))
-        shortest = max(-(-_MIN_SIDE_ROWS // width), _MIN_SIDE_BLOCKS)
+        shortest = max(-(-_MIN_SIDE_ROWS // width), 2)
         if rows // width < 2 * shortest:
             return None
 
         rng = np.random.default_rng(0)
-        segment = Segment(self._values[start:end], self._numeric, rng)
+        segment = Segment(self._values[start:end], self._schema, rng)
         edges = np.linspace(0, rows, rows // width + 1).round().astype(int)
-        scan = Scan(segment.blocks(edges), segment.groups, shortest)
+        scan = Scan(segment.blocks(edges), segment.starts, shortest)
         level = ALPHA * rows / len(self._values)
         p_value, shuffles = scan.test(level, rng)
-        self._budget.spend(rows + shuffles * len(edges), columns + len(segment.groups))
+        self._budget.spend(rows + shuffles * len(edges), columns + segment.width)
         if p_value >= level:
             return None
         split, squares = scan.best_cut(*((0, len(edges) - 1) if alone else scan.clearest()))
         rough = Split(*edges[list(split)].tolist())
-        reach, ordered = _REACH_BLOCKS * width, self._block_rows > 1
-        row = place(segment, rough, squares, _MIN_SIDE_ROWS, reach, ordered)
+        row = place(segment, rough, squares, _MIN_SIDE_ROWS, width, self._block_rows > 1)
         if alone and p_value >= level * (min(row, rows - row) / _SHORT_ROWS) ** 2:
             return None
         return Point(start + row, p_value)

@@ -9,16 +9,15 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from osdre.arrays import Bools, Floats, Ints
-from osdre.drift.lists import empty_groups
+from osdre.arrays import Floats, Ints
+from osdre.drift.explain.warnings import empty_groups
 from osdre.errors import InputError
+from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.tables import Schema, bind, infer_schema, read_times
 from osdre.tables.infer.caller import Caller
 from osdre.tables.infer.types import declared_options
 from osdre.tables.messages import quoted
 from osdre.tables.names import fold, is_among, locate
-
-MIN_ROWS = 20
 
 _CALLER = Caller(options=("time",), table="the table", purpose="search", has_later_rows=False)
 
@@ -43,9 +42,10 @@ class Sequence:
         ordered: bool,
         ignore: abc.Sequence[str] = (),
     ) -> Self:
-        if table.num_rows < MIN_ROWS:
+        if table.num_rows < MIN_WINDOW_ROWS:
             raise InputError(
-                f"change points need at least {MIN_ROWS} rows, and this table has {table.num_rows}",
+                f"change points need at least {MIN_WINDOW_ROWS} rows, and this table has "
+                f"{table.num_rows}",
                 code="too_few_rows",
             )
         if model is not None and len(ignore):
@@ -75,10 +75,6 @@ class Sequence:
         header = table.column_names
         (position,) = locate([schema.time], header, known=header if schema.time in header else ())
         return cls(schema, rows.values[order], order, table.column(position), warnings)
-
-    @property
-    def numeric(self) -> Bools:
-        return np.array([column.kind == "numeric" for column in self.schema.columns])
 
     def time_of(self, row: int) -> str | float | None:
         """The cell of a row of the table in its time column."""

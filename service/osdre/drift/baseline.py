@@ -1,127 +1,144 @@
-"""All that drift needs to know of a reference. It is fitted at training, and kept in the bundle."""
+"""All that drift knows of a reference. It is fitted from the rows alone, each part at first use."""
 
-from dataclasses import dataclass
+import math
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
-from osdre.arrays import Bools, Floats, Ints
-from osdre.drift.components import WIDE, reduced_blocks
-from osdre.drift.features import Encoded, Encoder, Features
-from osdre.drift.lists import ListReference
-from osdre.drift.null import Null
-from osdre.drift.reference import Reference
-from osdre.drift.regions import Regions
-from osdre.errors import InputError
+from osdre.arrays import Floats, Ints
+from osdre.drift.divergence.design import ReferenceDesign
+from osdre.drift.divergence.joint import JointDivergence, ListDivergence
+from osdre.drift.features.encoder import Encoder
+from osdre.drift.testing.battery import Battery
+from osdre.drift.testing.calibration import (
+    MIN_STRETCHES,
+    WINDOWS,
+    Calibration,
+    Noise,
+    longest_window,
+    null_windows,
+)
+from osdre.drift.testing.outages import find_outages
+from osdre.schemas.drift import MIN_WINDOW_ROWS
+from osdre.tables.messages import quoted
 from osdre.tables.schema import Schema
 
-_MIN_ROWS = {False: 100, True: 200}
-"""For independent and for ordered rows."""
-_MAX_ROWS = 50_000
-_MAX_CELLS = 20_000_000
-"""Past these a reference is sampled: more would cost memory, and hardly move a result."""
-_STRETCHES = 10
-_MIN_SPARE_ROWS, _MAX_SPARE_ROWS = 10, 2000
-"""For a wide table's principal components. Without them it would have five features a column."""
-_LARGE_SWING = 1.0
+_MAX_ROWS, _MAX_CELLS = 50_000, 20_000_000
+"""Past these a table is sampled: more would cost memory, and hardly move a result."""
 
 
-@dataclass(frozen=True)
+class Null(NamedTuple):
+    """What windows of about one size show without drift."""
+
+    test: Calibration
+    joint: Noise
+
+
 class Baseline:
-    values: Floats
-    """Reference rows: in their order if that matters, and otherwise shuffled."""
-    ordered: bool
-    seen: Bools
-    """(categorical columns, codes): whether the whole reference has that category."""
-    encoder: Encoder
-    features: Features
-    null: Null
+    """A reference, ready for windows to be compared with it."""
 
-    @classmethod
-    def fit(cls, values: Floats, schema: Schema, seed: int = 0) -> Self:
-        rng = np.random.default_rng(seed)
-        numeric = np.array([column.kind == "numeric" for column in schema.columns])
-        seen = _seen(values[:, ~numeric], max(len(c.categories) for c in schema.columns))
-        values = values[sample_rows(values, schema.ordered, rng)]
-        spare = min(len(values) // 4, _MAX_SPARE_ROWS) if numeric.sum() > WIDE else 0
-        if len(values) - spare < _MIN_ROWS[schema.ordered]:
-            spare = min(spare, max(len(values) - _MIN_ROWS[schema.ordered], _MIN_SPARE_ROWS))
-        encoder = Encoder.fit(values[spare:], numeric, values[:spare], schema.lists.values())
-        encoder = encoder.remembering(values[spare:], values[:spare])
-        rows = encoder.of_reference(values[spare:])
-        features = Features.fit(rows, encoder.levels, rng)
-        reference = Reference(rows, features, encoder.levels)
-        null = Null.fit(reference, _regions(encoder, rows), schema.ordered, rng)
-        return cls(values[spare:], schema.ordered, seen, encoder, features, null)
+    def __init__(self, values: Floats, schema: Schema, windows: int = WINDOWS) -> None:
+        """`values` are as `sample_rows` picks them. The null of a size takes so many `windows`."""
+        self.schema, self._windows, self._given = schema, windows, len(values)
+        self._fit(values, np.arange(len(values)))
+        self._outages = []
+        if schema.ordered:
+            for column, start, end in find_outages(self.encoder):
+                self._outages.append((schema.columns[column].group, self.kept[start:end]))
+        if self._outages:
+            broken = np.concatenate([rows for _, rows in self._outages])
+            whole = np.setdiff1d(np.arange(len(values)), broken)
+            if len(whole) > len(values) / 2:  # or being broken is what is normal here
+                self._fit(values, whole)
+            else:
+                self._outages.clear()
+        self._nulls: dict[float, Null] = {}
+        self._sorted: dict[int, Floats] = {}
 
-    def rows_among(self, values: Floats, seed: int) -> Ints:
-        """Where our rows lie among those that `fit` was given, with that seed."""
-        return sample_rows(values, self.ordered, np.random.default_rng(seed))[-len(self.values) :]
+    def _fit(self, values: Floats, rows: Ints) -> None:
+        self._values = values
+        self.encoder = Encoder(values if len(rows) == len(values) else values[rows], self.schema)
+        self.kept = rows[self.encoder.held_out :]
+        """Where the encoder's reference rows lie among those that were given."""
+        self.battery = Battery(self.encoder)
+        self.summary = self.battery.summarise(self.encoder.reference)
+
+    def __len__(self) -> int:
+        return len(self.kept)
 
     @property
-    def calibrated(self) -> bool:
-        return len(self.values) >= _MIN_ROWS[self.ordered]
+    def longest_window(self) -> int:
+        return longest_window(len(self), self.schema.ordered)
 
-    def check_calibrated(self) -> None:
-        if not self.calibrated:
-            raise InputError(self.warnings()[0], code="too_few_rows")
+    def null(self, rows: int) -> Null:
+        """Sizes within a factor of √2 share one, which is found when it is first asked for."""
+        steps = math.ceil(2 * math.log2(max(rows, MIN_WINDOW_ROWS)))
+        size = min(2 ** (steps / 2), self.longest_window)
+        if size not in self._nulls:
+            windows = null_windows(len(self), size, self._windows, self.schema.ordered)
+            test = Calibration(self.battery, self.encoder.reference, self.summary, windows)
+            self._nulls[size] = Null(test, self.divergence.noise(windows))
+        return self._nulls[size]
+
+    @cached_property
+    def divergence(self) -> JointDivergence:
+        return JointDivergence(self.encoder.reference.phi, self.encoder.reference.coordinates)
+
+    @cached_property
+    def lists(self) -> dict[str, ListDivergence]:
+        z, owners = self.encoder.reference.coordinates, self.encoder.owners
+        lists = self.schema.lists.items()
+        return {
+            name: ListDivergence(z, np.flatnonzero(np.isin(owners, own))) for name, own in lists
+        }
+
+    @cached_property
+    def design(self) -> ReferenceDesign:
+        return ReferenceDesign(self.encoder)
+
+    def sorted_column(self, column: int) -> Floats:
+        """Missing values are last."""
+        if column not in self._sorted:
+            self._sorted[column] = np.sort(self._values[self.kept, column])
+        return self._sorted[column]
+
+    def sample(self, most: int) -> Floats:
+        """Some of the rows' values, evenly spaced."""
+        return self._values[self.kept[:: math.ceil(len(self) / most)]]
 
     def warnings(self) -> list[str]:
         """Why this reference is a poor one to measure drift from."""
-        if not self.calibrated:
-            return [
-                f"drift needs a reference of at least {_MIN_ROWS[self.ordered]} rows to be "
-                f"calibrated, and this model's has {len(self.values)}; train on more rows"
-            ]
-        swing = self.null.noise(self.null.sizes[-1], len(self.values))[0].mean
-        if self.ordered and swing > _LARGE_SWING:
-            return [
-                f"a tenth of the reference differs from the rest by {swing:.1f} nats on average, "
-                "so smaller drift will pass for normal; give it several turns of each cycle, or "
-                "--ignore the columns that follow the calendar"
-            ]
-        return []
-
-    @cached_property
-    def reference(self) -> Reference:
-        return Reference(self.encoder.of_reference(self.values), self.features, self.encoder.levels)
-
-    @cached_property
-    def regions(self) -> Regions | None:
-        """Only a wide table has them, and only if its test was calibrated with them."""
-        return _regions(self.encoder, self.reference.rows) if self.null.has_crowding else None
-
-    def list_reference(self, positions: list[int]) -> ListReference:
-        if positions[0] not in self._lists:
-            self._lists[positions[0]] = ListReference(self.encoder, self.reference.rows, positions)
-        return self._lists[positions[0]]
-
-    @cached_property
-    def _lists(self) -> dict[int, ListReference]:
-        return {}
+        found = [
+            f"column {quoted(name)} is unlike its usual self in rows {rows[0]:,} to {rows[-1]:,} "
+            f"of the {self._given:,} that the model keeps, as after an outage; drift is measured "
+            "from the other rows"
+            for name, rows in dict(self._outages).items()
+        ]
+        if self.schema.ordered:
+            windows = null_windows(len(self), self.longest_window, self._windows, ordered=True)
+            if (swing := self.divergence.noise(windows).mean / self.longest_window) > 1:
+                found.append(
+                    f"a long stretch of the reference differs from the rest by {swing:.1f} nats on "
+                    "average, so smaller drift will pass for normal; give it several turns of each "
+                    "cycle, or --ignore the columns that follow the calendar"
+                )
+        return found
 
 
-def sample_rows(values: Floats, ordered: bool, rng: np.random.Generator) -> Ints:
+def sample_rows(
+    values: Floats, ordered: bool, rng: np.random.Generator, most: int | None = None
+) -> Ints:
     """As many rows as are worth keeping: at random, or as stretches spread over the whole span."""
-    rows, columns = values.shape
-    kept = min(rows, _MAX_ROWS, _MAX_CELLS // columns)
+    rows, kept = len(values), min(most_rows(values), most or len(values))
     if not ordered:
         return rng.permutation(rows)[:kept]
     if kept == rows:
         return np.arange(rows)
-    length = kept // _STRETCHES
-    starts = np.linspace(0, rows - length, _STRETCHES).astype(int)
+    length = kept // MIN_STRETCHES
+    starts = np.linspace(0, rows - length, MIN_STRETCHES).astype(int)
     return np.ravel(starts[:, None] + np.arange(length))
 
 
-def _regions(encoder: Encoder, rows: Encoded) -> Regions | None:
-    if not (blocks := reduced_blocks(encoder.axes)):
-        return None
-    return Regions(rows.coordinates, blocks, 1 / np.linalg.norm(encoder.axes, axis=0)) or None
-
-
-def _seen(codes: Floats, most: int) -> Bools:
-    seen = np.zeros((codes.shape[1], most + 1), bool)
-    seen[np.arange(codes.shape[1]), np.nan_to_num(codes, nan=-1).astype(int)] = True
-    return seen[:, :most]
+def most_rows(values: Floats) -> int:
+    return min(len(values), _MAX_ROWS, _MAX_CELLS // values.shape[1])

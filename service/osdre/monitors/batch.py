@@ -25,6 +25,8 @@ _YEARS_2_TO_9998 = -62_104_060_800, 253_370_764_800
 
 @dataclass(frozen=True)
 class Batch:
+    """Consecutive rows of a stream, with their times."""
+
     table: pa.Table
     times: Floats
     """Seconds since 1970: from the model's time column, or else when the rows arrived."""
@@ -43,7 +45,7 @@ class Batch:
                 columns[name] = _labels(simplify(name, found[name][1]))
         times: Floats = np.full(len(rows), now)
         if schema.time and len(rows) and (timed or is_among(schema.time, table.column_names)):
-            times = _event_times(table, schema.time)
+            times = _event_times(table, schema.time, schema)
             stamps = pa.array(np.rint(times * 1e6).astype(np.int64), pa.timestamp("us", "UTC"))
             columns.setdefault(schema.time, stamps)
         return cls(pa.table(columns), times)
@@ -82,8 +84,8 @@ def _labels(cells: pa.Array) -> pa.Array:
     return pa.array(labelled.labels, pa.string()).take(labelled.indices)
 
 
-def _event_times(table: pa.Table, name: str) -> Floats:
-    times = read_times(table, name)
+def _event_times(table: pa.Table, name: str, schema: Schema) -> Floats:
+    times = read_times(table, name, schema.time_unit)
     outside = (times < _YEARS_2_TO_9998[0]) | (times > _YEARS_2_TO_9998[1])
     if outside.any():
         problem = "the time is outside the calendar; correct it or remove the row"

@@ -1,5 +1,6 @@
 """The record of a window that is closing."""
 
+from osdre.drift.features.encoder import EncodedRows
 from osdre.engine import Engine
 from osdre.monitors.batch import Batch, as_datetime
 from osdre.monitors.state import State
@@ -7,7 +8,7 @@ from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.schemas.monitors import Window
 
 
-def measure(engine: Engine, state: State, batch: Batch) -> Window:
+def measure(engine: Engine, state: State, batch: Batch, encoded: EncodedRows | None) -> Window:
     window = Window(
         start_row=state.window_row,
         end_row=state.rows_seen,
@@ -23,7 +24,9 @@ def measure(engine: Engine, state: State, batch: Batch) -> Window:
         warnings=[f"too few rows: drift needs {MIN_WINDOW_ROWS}, and these are {len(batch)}"],
     )
     if len(batch) >= MIN_WINDOW_ROWS:
-        drift = engine.drift(batch.bound(engine.manifest), min_kl=state.settings.min_kl)
+        drift = engine.drift(
+            batch.bound(engine.manifest), min_kl=state.settings.min_kl, encoded=encoded
+        )
         blamed = [state.window_row + row for row in drift.blamed_rows]
         window = window.model_copy(update=dict(drift) | {"blamed_rows": blamed})
     if strays := state.window.strays:

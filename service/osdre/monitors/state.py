@@ -3,10 +3,10 @@
 from datetime import datetime
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from osdre.drift.online.filters import MEMORIES, Memory
-from osdre.drift.online.watch import Watch
+from osdre.drift.online.hysteresis import AlarmHysteresis
 from osdre.monitors.windowing import OpenWindow
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings, Window
 
@@ -17,7 +17,9 @@ LOOK_BACK_ROWS = 1000
 class State(BaseModel):
     """It is stored as JSON, so a change to its fields needs a default or a migration."""
 
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    model_config = ConfigDict(
+        ser_json_bytes="base64", val_json_bytes="base64", serialize_by_alias=True
+    )
 
     settings: MonitorSettings
     version: str
@@ -47,7 +49,7 @@ class State(BaseModel):
     """The first row after the last alarm, and after the last drifted window."""
     normal_row: int = 0
     """Where the stream was last found normal. A new change cannot have begun earlier."""
-    watch: Watch = Watch()
+    hysteresis: AlarmHysteresis = Field(default=AlarmHysteresis(), alias="watch")
     means: bytes = b""
     cusum: float = 0
 

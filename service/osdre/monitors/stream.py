@@ -7,12 +7,14 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from osdre.arrays import Floats
-from osdre.drift.online.blame import MAX_BLAMED, blame
+from osdre.arrays import Floats, chosen
+from osdre.drift.baseline import most_rows
+from osdre.drift.comparison import SUSPECT, Comparison
+from osdre.drift.explain.changes import with_changes
+from osdre.drift.features.encoder import EncodedRows
 from osdre.drift.online.detector import BLOCK_ROWS, unsupported_rate
-from osdre.drift.online.watch import Watch
-from osdre.drift.reweighting.ratio import MAX_BLAMED_ROWS
-from osdre.drift.window import window_drift
+from osdre.drift.online.hysteresis import AlarmHysteresis
+from osdre.drift.window import compare
 from osdre.engine import Engine
 from osdre.errors import TooLargeError
 from osdre.model.mismatches import extra_columns, extra_columns_warning, few_names
@@ -20,9 +22,8 @@ from osdre.monitors.batch import Batch, as_datetime
 from osdre.monitors.measure import measure
 from osdre.monitors.state import LOOK_BACK_ROWS, State
 from osdre.monitors.windowing import cut
-from osdre.schemas.drift import MIN_WINDOW_ROWS, ColumnDrift
+from osdre.schemas.drift import MAX_BLAMED_COLUMNS, MAX_BLAMED_ROWS, MIN_WINDOW_ROWS, ColumnDrift
 from osdre.schemas.monitors import Alarm, MonitorSettings, Window
-from osdre.tables import Rows
 
 MAX_WINDOWS_PER_BATCH = 10_000
 
@@ -30,8 +31,6 @@ _WINDOW_SHARE = 0.1
 """The share of false alarms left to windows, which can see changes that the detector cannot."""
 _TELLING_ROWS = 200
 """Fewer rows can miss a change that goes on, so they resolve an alarm only if the score is calm."""
-_NORMAL_P_VALUE = 0.05
-"""Resolving takes this, or half of `min_kl`, so that a borderline drift does not flap."""
 
 
 @dataclass
@@ -54,6 +53,7 @@ class Stream:
         self._engine, self._stored = engine, stored
         self._first_new = state.rows_seen
         self._batch = Batch(pa.table({}), np.empty(0))
+        self._last_block: EncodedRows | None = None
 
     def ingest(self, table: pa.Table, now: float) -> None:
         state, schema = self.state, self._engine.manifest
@@ -88,21 +88,23 @@ class Stream:
             return
         start = state.window_row
         self.changes.chunks[start] = rows = self._rows(start, state.rows_seen)
-        self.changes.windows.append(window := measure(self._engine, state, rows))
+        block = self._last_block  # which need not be encoded again, if it is the whole window
+        encoded = block if block and len(block) == len(rows) else None
+        window = measure(self._engine, state, rows, encoded)
+        self.changes.windows.append(window)
         window.warnings.extend(extra_columns_warning(state.extra_columns))
         state.window, state.due, state.extra_columns = state.window.following(), None, []
         if window.p_value is not None:
             state.last_window = window
-        if state.open_alarm or state.watch.tolerated:
+        if state.open_alarm or state.hysteresis.tolerated:
             state.cusum = 0  # or it would take as long to fall as the drift lasted
-        state.watch.relax()
+        state.hysteresis.relax()
         if window.drifted:
             state.quiet_row = state.rows_seen
         if state.open_alarm and self._is_normal_again(window):
             self._resolve()
         elif not state.open_alarm and self._is_news(window):
-            moved = [column for column in window.columns[:MAX_BLAMED] if column.kl]
-            self._raise(start, rows, moved or self._blame(rows.bound(self._engine.manifest)))
+            self._raise(start, rows, [column for column in window.columns if column.kl])
 
     def configure(self, settings: MonitorSettings, engine: Engine) -> None:
         """Rows that came under the old settings are measured under them."""
@@ -114,18 +116,21 @@ class Stream:
         if rebased:
             self._resolve()
             state.baseline_row, state.last_window = state.rows_seen, None
-            state.watch, state.means, state.cusum = Watch(), b"", 0
+            state.hysteresis, state.means, state.cusum = AlarmHysteresis(), b"", 0
             state.rebased_since_row, state.replaced_versions = None, []
         state.forgotten_rows = state.retained_row
         state.settings, state.version = settings, engine.bundle.version
         state.warnings = warnings_for(settings, engine)
 
     def _watch(self, values: Floats) -> None:
-        state, detector = self.state, self._engine.detector
-        signals = self._engine.signals(values)
-        scores, causes, memory = detector.read(signals, state.recall(signals.phi.shape[1]))
+        state, engine, detector = self.state, self._engine, self._engine.detector
+        encoded, log_ratio = engine.baseline.encoder(values), engine.pair_log_ratio(values)
+        self._last_block = encoded
+        before = state.recall(detector.features)
+        scores, causes, memory = detector.read(encoded.phi, log_ratio, before)
         state.remember(memory)
-        over = state.watch.first_over(scores, detector.thresholds, state.settings.false_alarm_rows)
+        apart = state.settings.false_alarm_rows / (1 - _WINDOW_SHARE)
+        over = state.hysteresis.first_over(scores, detector, apart)
         if over is not None and not state.open_alarm:
             self._raise_from_detector(state.rows_seen + over, int(causes[over]))
         state.rows_seen += len(values)
@@ -134,7 +139,7 @@ class Stream:
         settings = self.state.settings
         if not window.drifted or window.p_value is None or window.kl_interval is None:
             return False
-        is_known = self.state.watch.tolerated and window.kl_interval[0] < 2 * settings.min_kl
+        is_known = self.state.hysteresis.tolerated and window.kl_interval[0] < 2 * settings.min_kl
         rare = _WINDOW_SHARE * window.rows / settings.false_alarm_rows
         return window.p_value < rare and not is_known
 
@@ -142,35 +147,38 @@ class Stream:
         """Short windows are judged together, on their rows since the last sign of drift."""
         state, end = self.state, window.end_row
         start = max(state.quiet_row, min(window.start_row, end - LOOK_BACK_ROWS))
-        if end - start < (_TELLING_ROWS if state.watch.height else MIN_WINDOW_ROWS):
+        if end - start < (_TELLING_ROWS if state.hysteresis.height else MIN_WINDOW_ROWS):
             return False
         kl, p_value = window.kl, window.p_value
         if start != window.start_row or kl is None or p_value is None:
-            schema = self._engine.manifest
-            rows = self._rows(start, end).bound(schema)
-            pooled = window_drift(self._engine.baseline, schema, rows)
+            rows = self._rows(start, end).bound(self._engine.manifest)
+            pooled = compare(self._engine.baseline, rows)
             kl, p_value = pooled.kl, pooled.p_value
-        return p_value > _NORMAL_P_VALUE or kl < state.settings.min_kl / 2
+        # Well short of `drifted`, so that a borderline drift does not flap.
+        return p_value > SUSPECT or kl < state.settings.min_kl / 2
 
     def _raise_from_detector(self, row: int, cause: int) -> None:
+        engine = self._engine
         recent = self._rows(max(row + 1 - LOOK_BACK_ROWS, self.state.normal_row), row + 1)
-        values = recent.bound(self._engine.manifest).values
-        run = self._engine.detector.filters.run_length(cause, *self._engine.signals(values))
-        self._raise(row + 1 - run, recent[-run:], self._blame(Rows(values[-run:])))
-
-    def _blame(self, rows: Rows) -> list[ColumnDrift]:
-        return blame(self._engine.baseline, self._engine.manifest, rows.values)
+        values = recent.bound(engine.manifest).values
+        phi, log_ratio = engine.baseline.encoder(values).phi, engine.pair_log_ratio(values)
+        run = engine.detector.run_length(cause, phi, log_ratio)
+        self._raise(row + 1 - run, recent[-run:], [])
 
     def _raise(self, change_row: int, changed: Batch, columns: list[ColumnDrift]) -> None:
-        rows = changed.bound(self._engine.manifest)
+        """Without `columns`, they are those that these rows show."""
+        baseline, rows = self._engine.baseline, changed.bound(self._engine.manifest)
+        sample = chosen(len(rows), most_rows(rows.values))
+        comparison = Comparison(baseline, baseline.encoder(rows.values[sample]), changed=True)
+        columns = (columns or comparison.moved())[:MAX_BLAMED_COLUMNS]
         # A few rows are too few to compare, but then each of them is the change.
-        typical = self._engine.ratio(rows).typical_rows().tolist() or range(len(rows))[::-1]
+        typical = sample[comparison.ratio.typical_rows()].tolist() or range(len(rows))[::-1]
         alarm = Alarm(
             row=change_row + len(changed) - 1,
             time=as_datetime(changed.times[-1]),
             change_row=change_row,
             change_time=as_datetime(changed.times[0]),
-            columns=self._engine.stated(columns, rows),
+            columns=with_changes(columns, baseline, rows),
             resolved_row=None,
             blamed_rows=[change_row + row for row in typical[:MAX_BLAMED_ROWS]],
         )
@@ -187,7 +195,7 @@ class Stream:
             else:
                 self.changes.resolved = alarm
         state.open_alarm, state.normal_row = None, state.rows_seen
-        state.watch.tolerate()
+        state.hysteresis.tolerate()
 
     def _rows(self, start: int, end: int) -> Batch:
         new = self._first_new

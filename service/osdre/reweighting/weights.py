@@ -6,10 +6,13 @@ from typing import Annotated
 import numpy as np
 from pydantic import GetPydanticSchema
 
-from osdre.arrays import Floats
-from osdre.drift.reweighting.ratio import EDGE_ROWS, Ratio
-from osdre.drift.reweighting.view import Standard
+from osdre.arrays import Floats, sampled
+from osdre.drift.baseline import Baseline, most_rows
+from osdre.drift.divergence.ratio import DensityRatio
 from osdre.errors import InputError
+from osdre.reweighting.bounded import BoundedRatio
+from osdre.stats.clusters import FIT_ROWS
+from osdre.stats.evidence import luck
 
 MIN_CURRENT_ROWS = 50
 
@@ -23,6 +26,8 @@ _UNLIKE = 0.2
 
 @dataclass(frozen=True)
 class Weights:
+    """A weight for each of some rows, and how far they can be trusted."""
+
     weights: Annotated[Floats, GetPydanticSchema(lambda _, handler: handler(list[float]))]
     """For each row, its density under current traffic over that under the reference."""
     effective_sample_size: float
@@ -36,7 +41,7 @@ class Weights:
     warnings: list[str]
 
 
-def weigh(standard: Standard, rows: Floats, current: Floats) -> Weights:
+def weigh(baseline: Baseline, rows: Floats, current: Floats) -> Weights:
     if len(current) < MIN_CURRENT_ROWS:
         raise InputError(
             f"weights need at least {MIN_CURRENT_ROWS} current rows, and there are {len(current)}",
@@ -44,17 +49,19 @@ def weigh(standard: Standard, rows: Floats, current: Floats) -> Weights:
         )
     if not len(rows):
         raise InputError("the table has no rows to weight", code="too_few_rows")
-    ratio = Ratio(standard, current, _REFERENCE_PER_ROW)
-    weights = ratio.weights(standard.view(rows))
+    encoded = baseline.encoder(sampled(current, most_rows(current)))
+    ratio = BoundedRatio(DensityRatio(baseline.design, encoded, _REFERENCE_PER_ROW))
+    parts = np.split(rows, range(FIT_ROWS, len(rows), FIT_ROWS))
+    weights = np.concatenate([ratio(baseline.design(baseline.encoder(part))) for part in parts])
     effective = float(weights.sum() ** 2 / np.square(weights).sum())
-    warnings = outside_warning(ratio, "weights cannot repair that, so collect rows from there")
+    warnings = ratio.outside_warning("weights cannot repair that, so collect rows from there")
     if effective < _FEW_EFFECTIVE * len(rows):
         warnings.append(
             f"the {len(rows):,} weighted rows count for only {effective:,.0f}, so what is fitted "
             "with these weights will be noisy"
         )
     mean, error = float(weights.mean()), ratio.at_reference.std() / np.sqrt(len(rows))
-    if abs(mean - 1) > _UNLIKE + 3 * error:
+    if abs(mean - 1) > _UNLIKE + luck(0) * error:
         warnings.append(
             f"the mean weight is {mean:.3g} and not 1, so these rows are not like the reference, "
             "and weighted they may not be like current traffic"
@@ -64,17 +71,7 @@ def weigh(standard: Standard, rows: Floats, current: Floats) -> Weights:
         effective_sample_size=effective,
         clipped_share=float(np.mean(weights >= ratio.cap)),
         max_weight=ratio.cap,
-        outside_share=ratio.outside_share(),
+        outside_share=ratio.outside_share,
         current_rows=len(current),
         warnings=warnings,
     )
-
-
-def outside_warning(ratio: Ratio, consequence: str) -> list[str]:
-    """Each reference row at the edge can stand for a share of 1 / cap, before it is clipped."""
-    share = ratio.outside_share()
-    if share <= EDGE_ROWS / ratio.cap:
-        return []
-    return [
-        f"{share:.0%} of the current rows lie outside the reference, with no overlap; {consequence}"
-    ]

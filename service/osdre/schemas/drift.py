@@ -11,6 +11,8 @@ MIN_KL = 0.02
 MIN_WINDOW_ROWS = 20
 MIN_REFERENCE_ROWS = {False: 100, True: 200}
 """What calibrates drift, of independent and of ordered rows."""
+MAX_BLAMED_ROWS = 50
+MAX_BLAMED_COLUMNS = 10
 
 
 class ColumnDrift(BaseModel, frozen=True):

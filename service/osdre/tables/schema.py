@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
 
-from osdre.arrays import Floats
+from osdre.arrays import Bools, Floats
 
 UNSEEN = -1
 """The code of a category that is not in the schema."""
@@ -74,6 +75,11 @@ class Schema(BaseModel, frozen=True):
             }
             object.__setattr__(self, "_grouped", grouped := (groups, lists))
         return grouped
+
+    @property
+    def numeric(self) -> Bools:
+        """For each column, whether it holds numbers."""
+        return np.array([column.kind == "numeric" for column in self.columns])
 
     def positions(self, kind: Literal["numeric", "categorical"]) -> list[int]:
         return [i for i, column in enumerate(self.columns) if column.kind == kind]

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from scipy import stats
 
 from osdre.arrays import Ints
-from osdre.drift.order import undeclared_order
+from osdre.drift.explain.warnings import undeclared_order
 from osdre.tables import TableLike, as_table
 from osdre.tables.messages import listed
 from osdre_training.mutual_information.dependence import dependence

@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 import torch
 
-from osdre.arrays import Arrays, Floats, flatten, restore
+from osdre.arrays import Arrays, Floats
 from osdre.model.bundle import Bundle
 from osdre_training.data.base import Base
 from osdre_training.data.encoding import Encoding
 from osdre_training.method.kernels import KERNELS
 from osdre_training.method.network import Network
+from osdre_training.train.named_arrays import flatten, restore
 
 
 @dataclass(frozen=True)

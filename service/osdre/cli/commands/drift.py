@@ -26,7 +26,7 @@ from osdre.cli.options import (
 )
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
-from osdre.comparison import Comparison, compare_tables
+from osdre.comparison import ComparedTables, compare_tables
 from osdre.prepare import ColumnOptions
 from osdre.reports.drift import print_drift
 from osdre.schemas.drift import ALPHA, MIN_KL
@@ -73,10 +73,10 @@ def drift(
     model = load(folder)
     table = read_file(file, model.manifest, encoding=encoding, decimal=decimal)
     result = model.drift(table, alpha=alpha, min_kl=min_kl)
-    _answer(Comparison(result, table, model.manifest), alpha, json, fail_on_drift)
+    _answer(ComparedTables(result, table, model.manifest), alpha, json, fail_on_drift)
 
 
-def _answer(found: Comparison, alpha: float, json: bool, fail_on_drift: bool) -> None:
+def _answer(found: ComparedTables, alpha: float, json: bool, fail_on_drift: bool) -> None:
     end_quietly_under_head()  # or the libraries would exit with the status that means drift
     if json:
         print(found.drift.model_dump_json(ensure_ascii=True), flush=True)

@@ -1,1 +1,1 @@
-"""Alarms on a stream: a detector that sees every row, its threshold, and what it blames."""
+"""Alarms on a stream: a detector that sees every row, and when its score is news."""

@@ -1,0 +1,133 @@
+"""Some rows beside a baseline. Windows, alarms and change points all read their figures here."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from osdre.arrays import Floats, chosen
+from osdre.drift.baseline import Baseline
+from osdre.drift.divergence.ratio import DensityRatio
+from osdre.drift.features.encoder import EncodedRows
+from osdre.schemas.drift import MIN_WINDOW_ROWS, ColumnDrift
+from osdre.stats.evidence import luck
+from osdre.stats.linear import Estimate, effective_size
+
+SUSPECT = 0.05
+"""From this p-value down, the test has seen something."""
+_METHOD_ERROR = 0.04
+"""The estimators' own error as a share of KL, which more rows do not remove."""
+_Z_95 = 1.96
+
+
+class Comparison:
+    """The test, the KL and the columns of some encoded rows, each worked out at first use."""
+
+    def __init__(self, baseline: Baseline, rows: EncodedRows, changed: bool = False) -> None:
+        """`changed` says that another test has already found that the rows differ."""
+        self.baseline, self._rows = baseline, rows
+        self._null, self._size = baseline.null(len(rows)), effective_size(len(rows), len(baseline))
+        battery = baseline.battery
+        self.summary = battery.summarise(rows)
+        self._found = tested = battery.compare(self.summary, baseline.summary)
+        # A larger window than the reference would mostly test what the reference happens to lack.
+        if len(rows) > len(baseline):
+            part = battery.summarise(rows[chosen(len(rows), len(baseline))])
+            tested = battery.compare(part, baseline.summary)
+        self.p_value = self._null.test.p_value(tested.evidence)
+        self._is_suspect = changed or self.p_value < SUSPECT
+        self._unusualness = self._null.test.unusualness(tested.evidence)
+
+    @cached_property
+    def ratio(self) -> DensityRatio:
+        return DensityRatio(self.baseline.design, self._rows)
+
+    @cached_property
+    def kl(self) -> float:
+        """No column's KL exceeds the whole's."""
+        joint = self._null.joint.removed(self._estimate.value, self._size, spreads=1)
+        return max(float(joint), float(self._marginal.max()))
+
+    @property
+    def kl_interval(self) -> tuple[float, float]:
+        """It holds 0 wherever the test sees nothing."""
+        noise, kl = self._null.joint, self.kl
+        # Dependent rows add to the noise's mean, and widen the error by as much.
+        dependence = 1 + 2 * max(float(noise.mean), 0) / self._rows.phi.shape[1]
+        errors = self._estimate.error * dependence**0.5, float(noise.spread) / self._size
+        margin = _Z_95 * math.hypot(*errors, _METHOD_ERROR * kl)
+        return max(kl - margin, 0) * self._is_suspect, kl + margin
+
+    @cached_property
+    def columns(self) -> list[ColumnDrift]:
+        """By falling KL, which is 0 where a change is usual for a column; then by how unusual."""
+        names = list(self.baseline.schema.groups)
+        own = np.maximum(self._marginal, self._of_lists).clip(max=self.kl)
+        kl = own if names[1:] else [self.kl]
+        order = np.lexsort([-self._by_column(self._unusualness, marginal=True), np.negative(kl)])
+        return [ColumnDrift(name=names[i], kl=kl[i]) for i in order]
+
+    def moved(self) -> list[ColumnDrift]:
+        """Of rows that are known to have changed: the columns that clearly have, largest first.
+
+        Failing any, it is the pair or the one that has most. So few rows will do that KL is rough.
+        """
+        names = list(self.baseline.schema.groups)
+        own = self._by_column(self._unusualness, marginal=True)
+        is_clear = own > luck(len(self._unusualness))
+        clear = np.flatnonzero(is_clear | (self._of_lists > 0)).tolist()
+        kl = np.maximum(self._excess, self._of_lists)
+        ranked = sorted(clear or self._pair or [int(own.argmax())], key=lambda i: -kl[i])
+        return [ColumnDrift(name=names[i], kl=kl[i]) for i in ranked]
+
+    def changed_pair(self) -> list[str]:
+        """The two columns whose dependence has changed most clearly, if any two have."""
+        return [list(self.baseline.schema.groups)[i] for i in self._pair]
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether the columns' own KLs, however small, add up to little of the whole."""
+        return bool(self._excess.sum() < self.kl / luck(0))
+
+    @property
+    def _pair(self) -> list[int]:
+        evidence = self._by_column(self._found.evidence, marginal=False)
+        pair = sorted(np.argsort(-evidence, kind="stable")[:2].tolist())
+        return pair if evidence.max() > luck(0) else []
+
+    @property
+    def _excess(self) -> Floats:
+        """Each column's KL, less only the mean of its noise."""
+        excess = self._found.kl - self._null.test.noise.mean / self._size
+        return self._by_column(excess, marginal=True)
+
+    @cached_property
+    def _of_lists(self) -> Floats:
+        """For each column that is a list, the KL of all of it."""
+        groups, z = self.baseline.schema.groups, self._rows.coordinates
+        lists = self.baseline.lists if len(z) >= MIN_WINDOW_ROWS and len(groups) > 1 else {}
+        kl = [lists[name].kl(z) if name in lists else 0 for name in groups]
+        return self._null.joint.removed(np.array(kl), self._size, spreads=2) * np.not_equal(kl, 0)
+
+    @cached_property
+    def _estimate(self) -> Estimate:
+        """All estimates err low, so the one that is surely highest is the best."""
+        found = [self.baseline.divergence.small(self._rows.phi)]
+        if self._is_suspect:
+            found += [self.baseline.divergence.large(self._rows.coordinates), self.ratio.kl()]
+        return max(found, key=lambda estimate: estimate.value - estimate.error)
+
+    @cached_property
+    def _marginal(self) -> Floats:
+        """Each column's KL. The largest of many is easily luck, so it has to stand well clear."""
+        spreads = math.sqrt(2 * luck(len(self._unusualness)))
+        kl = self._null.test.noise.removed(self._found.kl, self._size, spreads)
+        return self._by_column(kl, marginal=True)
+
+    def _by_column(self, figures: Floats, marginal: bool) -> Floats:
+        """For each of the user's columns, the largest figure of the components that name it."""
+        battery, groups = self.baseline.battery, self.baseline.schema.groups
+        own = (battery.is_marginal == marginal) & (battery.columns >= 0)
+        largest = np.zeros(len(self.baseline.schema.columns))
+        np.maximum.at(largest, battery.columns[own], figures[own])
+        return np.maximum.reduceat(largest, [places[0] for places in groups.values()])

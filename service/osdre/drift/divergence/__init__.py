@@ -1,0 +1,1 @@
+"""How far rows have changed: estimators of KL, and of the density ratio."""

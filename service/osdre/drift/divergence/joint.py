@@ -1,0 +1,60 @@
+"""The KL of several columns together: of the whole table, or of one list."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from osdre.arrays import Floats, Ints
+from osdre.drift.divergence.mixture import mixture_kl
+from osdre.drift.divergence.normal import Normals
+from osdre.drift.features.phi import NumberFeatures
+from osdre.drift.testing.calibration import Noise
+from osdre.stats.linear import Estimate, Moments, Standardiser, effective_size
+
+_NOISE_WINDOWS = 16
+
+
+class JointDivergence:
+    """Estimates of KL from a reference's Φ and its coordinates. Each of them errs low."""
+
+    def __init__(self, phi: Floats, coordinates: Floats) -> None:
+        self._phi, self._coordinates, self._moments = phi, coordinates, Moments.of(phi)
+
+    def small(self, phi: Floats) -> Estimate:
+        """It is tight up to about 2 nats, and has little noise."""
+        return mixture_kl(phi, self._moments)
+
+    def large(self, coordinates: Floats) -> Estimate:
+        """For numbers that have moved far. It can run wild on a few rows that have not."""
+        return self._normals.kl(coordinates) if coordinates.size else Estimate(0, 0)
+
+    def noise(self, windows: Sequence[Ints | slice]) -> Noise:
+        """That of `small`, from some of the reference's windows against the rest of it."""
+        draws = []
+        for window in islice(windows, 0, None, -(-len(windows) // _NOISE_WINDOWS)):
+            rest = self._moments - Moments.of(phi := self._phi[window])
+            draws.append(mixture_kl(phi, rest).value * effective_size(len(phi), rest.rows))
+        return Noise.of(np.array(draws))
+
+    @cached_property
+    def _normals(self) -> Normals:
+        return Normals(self._coordinates)
+
+
+class ListDivergence:
+    """The KL of a list column as a whole, which can be large while no element has moved much."""
+
+    def __init__(self, coordinates: Floats, own: Ints) -> None:
+        """`own` are the list's places among the reference's `coordinates`."""
+        self._own, reference = own, coordinates.take(own, axis=1)
+        self._features = NumberFeatures(reference)
+        raw = np.hstack(list(self._features(reference, own=True).values()))
+        self._standardise = Standardiser(raw)
+        self._joint = JointDivergence(self._standardise(raw), reference)
+
+    def kl(self, coordinates: Floats) -> float:
+        z = coordinates.take(self._own, axis=1)
+        small = self._joint.small(self._standardise(np.hstack(list(self._features(z).values()))))
+        return max(small.value, self._joint.large(z).value) if small.value > 1 else small.value

@@ -1,0 +1,1 @@
+"""What has changed, in words for a person."""

@@ -1,0 +1,1 @@
+"""From a table's values to the one encoded form that all of drift reads."""

@@ -1,0 +1,91 @@
+"""Each cell as one of some levels: a bin of scores, a code, a new code or missing."""
+
+import numpy as np
+
+from osdre.arrays import Bools, Floats, Ints
+
+_BINS, _SUBDIVISIONS = 21, 13
+"""Bins span the scores within ±3.5. A value that has become common shows in a part of one."""
+_FINE_BINS = _BINS * _SUBDIVISIONS
+_SPAN = 7
+_MAX_CODES = 512
+"""Levels for one column's codes. The rest share them."""
+_MIN_CODE_ROWS = 5
+"""Rarer codes add one level between them."""
+
+
+class Levels:
+    """The levels of all columns, numbered through. A column's last one is for missing values.
+
+    A categorical column is *coded*, and so is one of a few whole numbers, which may be labels as
+    well as amounts. Its first level is for new codes, and the rest follow by falling frequency.
+    """
+
+    def __init__(self, values: Floats, numeric: Bools) -> None:
+        self.numeric = numeric
+        self._codes = {
+            i: _Codes(column)
+            for i, column in enumerate(values.T)
+            if not numeric[i] or _is_a_few_whole_numbers(column)
+        }
+        self.coded = np.isin(np.arange(len(numeric)), list(self._codes))
+        sizes = np.full(len(numeric), _FINE_BINS + 1)
+        sizes[self.coded] = [codes.size + 1 for codes in self._codes.values()]
+        self.size = int(sizes.sum())
+        self.first, self.missing = sizes.cumsum() - sizes, sizes.cumsum() - 1
+        """Of each column."""
+        self.column = np.repeat(np.arange(len(numeric)), sizes)
+        """Of each level."""
+        within = np.arange(self.size) - self.first[self.column]
+        self.bins = np.flatnonzero(self.coded[self.column] | (within % _SUBDIVISIONS == 0))
+        """The first level of each whole bin. A code, and a missing value, is a bin by itself."""
+        self.first_bin = self.bins.searchsorted(self.first)
+
+    def __call__(self, values: Floats, scores: Floats, own: bool = False) -> Ints:
+        """(rows, columns) levels, given the values and the numeric columns' scores.
+
+        Of the fit's `own` rows, one that is alone with its code counts as new, as it would in a
+        window. That tells how often new codes are due (Good and Turing).
+        """
+        levels = np.empty(values.shape, np.int32)
+        bins = scores * np.float32(_FINE_BINS / _SPAN) + np.float32(_FINE_BINS / 2)
+        levels[:, self.numeric] = bins.clip(0, _FINE_BINS - 1)
+        for i, codes in self._codes.items():
+            levels[:, i] = codes(values[:, i], own)
+        levels += self.first
+        np.copyto(levels, self.missing, where=np.isnan(values))
+        return levels
+
+    def count(self, levels: Ints) -> Ints:
+        return np.bincount(levels.ravel(), minlength=self.size)
+
+    def binned(self, counts: Ints) -> Ints:
+        """The counts of whole bins, with none for missing values."""
+        binned: Ints = np.add.reduceat(counts, self.bins)
+        binned[self.first_bin - 1] = 0
+        return binned
+
+
+class _Codes:
+    """The level of each code of one column."""
+
+    def __init__(self, column: Floats) -> None:
+        known, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        # Dealt back and forth. One level for all the rare ones would gather those that were
+        # unlucky in this sample, and every later window would have too many of them.
+        there = 1 + np.arange(min(_MAX_CODES, int(np.sum(counts >= _MIN_CODE_ROWS)) + 1))
+        levels = np.zeros(len(known) + 1, np.int32)
+        dealt = np.resize(np.r_[there, there[::-1]], len(known))
+        levels[np.argsort(-counts, kind="stable")] = dealt
+        self._known, self.size = np.append(known, np.inf), len(there) + 1
+        self._levels = {False: levels, True: levels * np.append(counts > 1, False)}
+
+    def __call__(self, column: Floats, own: bool) -> Ints:
+        column = np.rint(column)
+        places = self._known[:-1].searchsorted(column)
+        return np.asarray(self._levels[own][places] * (self._known[places] == column))
+
+
+def _is_a_few_whole_numbers(column: Floats) -> bool:
+    present = column[~np.isnan(column)]
+    return bool((present == np.rint(present)).all()) and 1 < len(np.unique(present)) <= _BINS

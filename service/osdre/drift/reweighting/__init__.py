@@ -1,1 +1,0 @@
-"""The ratio of current rows to the reference, fitted on the spot, and what follows from it."""

@@ -1,0 +1,105 @@
+"""Statistics of how columns go together."""
+
+import numpy as np
+
+from osdre.arrays import Floats
+from osdre.drift.features.encoder import EncodedRows, Encoder
+from osdre.drift.testing.statistic import Statistic, TestStatistics, column_sums
+from osdre.drift.testing.summary import Summary
+from osdre.stats.clusters import FIT_ROWS
+from osdre.stats.evidence import bernstein, chi_square, satterthwaite
+from osdre.stats.linear import effective_size
+
+_POOLING = 0.7
+"""Under 1, so that several clusters that agree count for more than one that is a little higher."""
+
+
+class MeanEmbedding(Statistic):
+    """The distance between the two means of each group of Φ, for many small moves at once.
+
+    It is the maximum mean discrepancy (Gretton et al., 2012) of the kernel that they span.
+    """
+
+    is_marginal = False
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._starts, self.columns = encoder.starts, np.full(len(encoder.starts), -1)
+        _, self._freedom = satterthwaite(encoder.reference.phi[:FIT_ROWS], self._starts)
+        self.sums = {"phi": _phi_moments}
+
+    def compare(self, window: Summary, reference: Summary) -> TestStatistics:
+        size = effective_size(window.rows, reference.rows)
+        change, variance = _standard_change(window, reference)
+        distance, expected = np.add.reduceat([change**2, variance], self._starts, axis=1)
+        ratio = size * distance / expected.clip(1)
+        return TestStatistics(
+            self._freedom * (ratio - 1) / (2 * size), chi_square(ratio, self._freedom)
+        )
+
+
+class Enrichment(Statistic):
+    """The clusters of a wide block that have gained: a topic of texts, or a class of images.
+
+    Among many components such a change is a small move of many means, but it is a large move in the
+    share of a cluster that holds that kind of row.
+    """
+
+    lead = 2.5
+    """In a wide table most changes are of its mixture."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        clusters = {first: encoder.groups[f"clusters of {first}"] for first in encoder.reduced}
+        self._clusters = [own for own in clusters.values() if len(own)]
+        self.columns = np.array([first for first, own in clusters.items() if len(own)], int)
+        self.sums = {"phi": _phi_moments}
+
+    def compare(self, window: Summary, reference: Summary) -> TestStatistics:
+        size = effective_size(window.rows, reference.rows)
+        evidence = _POOLING * size * _standard_change(window, reference)[0].clip(0) ** 2 / 2
+        pooled = [np.logaddexp.reduce(evidence[own]) - np.log(len(own)) for own in self._clusters]
+        evidence = np.array(pooled) / _POOLING
+        return TestStatistics(evidence / size, evidence)
+
+
+class Interaction(Statistic):
+    """For each column, the clearest change in how one of its factors goes with another column's."""
+
+    is_marginal = False
+
+    def __init__(self, encoder: Encoder) -> None:
+        owners = encoder.factor_owners
+        self._order, self._centre = owners.argsort(), encoder.reference.factors.mean(axis=0)
+        self.columns, self._starts = np.unique(owners[self._order], return_index=True)
+        self._apart = owners[:, None] != owners
+        self._luck = np.log(np.bincount(owners, self._apart.sum(axis=1))[self.columns] + 1)
+        self.sums = {"products": self._products}
+
+    def compare(self, window: Summary, reference: Summary) -> TestStatistics:
+        size, total = effective_size(window.rows, reference.rows), window.rows + reference.rows
+        first, second = (side.mean("products")[0] for side in (window, reference))
+        ours, theirs = (x[1:, 1:] - np.outer(x[0, 1:], x[0, 1:]) for x in (first, second))
+        mean, square = (window.sums["products"] + reference.sums["products"])[:, 1:, 1:] / total
+        evidence = bernstein(ours - theirs, (square - mean**2).clip(0), size, reach=1) * self._apart
+        best = np.maximum.reduceat(evidence.max(axis=1, initial=0)[self._order], self._starts)
+        evidence = (best - self._luck).clip(0)
+        return TestStatistics(evidence / size, evidence)
+
+    def _products(self, rows: EncodedRows) -> Floats:
+        """Of every two centred factors, and of their squares. A first factor of 1 gives sums."""
+        x = np.ones((len(rows), len(self._centre) + 1), np.float32)
+        np.subtract(rows.factors, self._centre, out=x[:, 1:])
+        products = x.T @ x
+        return np.array([products, np.square(x, out=x).T @ x])
+
+
+def _phi_moments(rows: EncodedRows) -> Floats:
+    return np.array([column_sums(rows.phi), column_sums(rows.phi**2)])
+
+
+def _standard_change(window: Summary, reference: Summary) -> Floats:
+    """In each feature's mean. Both sides give its spread, since the reference's own may be luck."""
+    rows = window.rows + reference.rows
+    mean, square = (window.sums["phi"] + reference.sums["phi"]) / rows
+    change = window.mean("phi")[0] - reference.mean("phi")[0]
+    variance = square - mean**2
+    return np.array([change / np.sqrt(variance.clip(1)), variance.clip(max=1)])

@@ -1,0 +1,116 @@
+"""Statistics of each column alone, from how many rows are at each level.
+
+Bins fit the reference, and new rows fall beyond it. So evidence treats both sides alike, as a
+permutation test would, and does not depend on how far out a bin lies.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from osdre.arrays import Floats, Ints
+from osdre.drift.features.encoder import Encoder
+from osdre.drift.testing.statistic import Statistic, TestStatistics, column_sums
+from osdre.drift.testing.summary import Summary
+from osdre.stats.evidence import bernstein, binomial, chi_square, log_count_ratio
+from osdre.stats.linear import TINY, effective_size
+
+
+class _OfCounts(Statistic):
+    """A statistic with a component for each column."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._levels = levels = encoder.levels
+        self.columns = np.arange(len(levels.first))
+        self.sums = {"counts": lambda rows: levels.count(rows.levels)}
+
+    def _present(self, summary: Summary) -> Ints:
+        return np.asarray(summary.rows - summary.sums["counts"][self._levels.missing])
+
+
+class Histogram(_OfCounts):
+    """The G-test of the counts in a column's bins, among the values that are present."""
+
+    def compare(self, window: Summary, reference: Summary) -> TestStatistics:
+        levels = self._levels
+        ours, theirs = (levels.binned(side.sums["counts"]) for side in (window, reference))
+        n, m = self._present(window), self._present(reference)
+        share = (n / (n + m).clip(1))[levels.column[levels.bins]]
+        # A bin that expects under half a row adds less than a degree of freedom.
+        freedom = np.sqrt(2 * (ours + theirs) * np.minimum(share, 1 - share)).clip(max=1)
+        terms = ours * log_count_ratio(ours, theirs), binomial(ours, ours + theirs, share), freedom
+        kl, half_g, freedom = np.add.reduceat(terms, levels.first_bin, axis=1)
+        freedom = (freedom - 1).clip(1)
+        kl = (kl - n * log_count_ratio(n, m)) / window.rows
+        return TestStatistics(kl, chi_square(2 * half_g / freedom, freedom))
+
+
+class Missingness(_OfCounts):
+    """The G-test of whether a column is missing. Apart, gaps and values do not hide each other."""
+
+    def compare(self, window: Summary, reference: Summary) -> TestStatistics:
+        n, m = self._present(window), self._present(reference)
+        ours, theirs = np.array([[n, window.rows - n], [m, reference.rows - m]])
+        ratios = log_count_ratio(ours, theirs) - log_count_ratio(window.rows, reference.rows)
+        half_g = binomial(ours, ours + theirs, window.rows / (window.rows + reference.rows))
+        return TestStatistics((ours * ratios).sum(axis=0) / window.rows, half_g.sum(axis=0))
+
+
+class Spike(_OfCounts):
+    """The level that has gained most on its neighbours: a stuck value in its bin, or a category."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__(encoder)
+        levels = encoder.levels
+        starts = np.union1d(levels.bins[~levels.coded[levels.column[levels.bins]]], levels.first)
+        self._starts = np.union1d(starts, levels.missing)
+        self._sizes = np.diff(self._starts, append=levels.size)
+
+    def compare(self, window: Summary, reference: Summary) -> TestStatistics:
+        levels, ours = self._levels, window.sums["counts"]
+        both, at = ours + reference.sums["counts"], np.flatnonzero(ours > 1)
+        around = self._starts.searchsorted(at, "right") - 1
+        n, total = (np.add.reduceat(x, self._starts)[around] for x in (ours, both))
+        ours, both, share = ours[at], both[at], n / total
+        half_g = binomial(ours, both, share) + binomial(n - ours, total - both, share)
+        best = np.zeros(len(self.columns))
+        np.maximum.at(best, levels.column[at], half_g * (ours > share * both))
+        evidence = (best - np.log(levels.missing - levels.first)).clip(0)
+        return TestStatistics(evidence / effective_size(window.rows, reference.rows), evidence)
+
+
+class LocationScale(_OfCounts):
+    """The rank tests of van der Waerden (1952) and Klotz (1962), on the bins of a number."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__(encoder)
+        levels = encoder.levels
+        self._binned = np.flatnonzero(~levels.coded)
+        self._bins = np.flatnonzero(~levels.coded[levels.column[levels.bins]])
+        self._numbers = encoder.numeric.searchsorted(self._binned)
+        self.columns = np.tile(self._binned, 2)
+        self.sums = {**self.sums, "scores": lambda rows: column_sums(rows.scores)}
+
+    def compare(self, window: Summary, reference: Summary) -> TestStatistics:
+        ours, theirs = (
+            self._levels.binned(side.sums["counts"])[self._bins].reshape(len(self._binned), -1)
+            for side in (window, reference)
+        )
+        both, n, m = ours + theirs, ours.sum(axis=1) + TINY, theirs.sum(axis=1) + TINY
+        z = ndtri((both.cumsum(axis=1) - both / 2 + TINY) / (n + m)[:, None])
+
+        def mean(terms: Floats, counts: Ints, total: Floats) -> Floats:
+            return np.asarray((terms * counts).sum(axis=-1) / total)
+
+        terms = np.array([z, z * z])
+        terms -= mean(terms, both, n + m)[..., None]
+        change = mean(terms, ours, n) - mean(terms, theirs, m)
+        variance = mean(terms**2, both, n + m)
+        reach = np.abs(mean(terms**2 * terms, both, n + m)) / (variance + TINY)
+        size = n * m / (n + m)
+        evidence = bernstein(change, variance, size, reach)
+        kl = (evidence - 1 / 2) / size.clip(1)
+        # Ranks stop at the reference's end. Scores go on, and are about standard normal.
+        now, before = (side.sums["scores"][self._numbers] for side in (window, reference))
+        shift = now / n - before / m
+        kl[0] = np.where((shift**2 > 2) & (size > 1), shift**2 / 2, kl[0])
+        return TestStatistics(np.ravel(kl * n / window.rows), evidence.ravel())

@@ -1,0 +1,1 @@
+"""Statistics that know nothing of drift: plain functions and classes on arrays."""

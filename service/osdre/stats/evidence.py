@@ -1,0 +1,50 @@
+"""Evidence is about −ln p, had rows been independent. On that scale any two tests compare."""
+
+import numpy as np
+from scipy.special import digamma, rel_entr
+
+from osdre.arrays import Floats, Ints
+from osdre.stats.linear import TINY
+
+_MARGIN = 3
+"""The best of many tests passes `luck` by this much about once in a hundred times."""
+
+
+def luck(tests: int) -> float:
+    """The evidence that the best of so many tests seldom reaches by chance."""
+    return float(np.log(tests + 1)) + _MARGIN
+
+
+def chi_square(ratio: Floats, freedom: Floats) -> Floats:
+    """The evidence of a χ² that is `ratio` times its mean: the exponent of Chernoff's bound."""
+    ratio = np.maximum(ratio, 1)
+    return np.asarray(freedom / 2 * (ratio - 1 - np.log(ratio)))
+
+
+def binomial(successes: Floats | Ints, trials: Floats | Ints, chance: Floats | float) -> Floats:
+    """The same exponent for a count, on either side of its mean."""
+    failures = rel_entr(trials - successes, trials * (1 - chance))
+    return np.asarray(rel_entr(successes, trials * chance) + failures)
+
+
+def bernstein(
+    change: Floats, variance: Floats, size: Floats | float, reach: Floats | float
+) -> Floats:
+    """The same for a mean of `size` terms. A few rare ones, as far out as `reach`, prove little."""
+    return np.asarray(size * change**2 / 2 / (variance + reach * np.abs(change) / 3 + TINY))
+
+
+def log_count_ratio(ours: Ints | int, theirs: Ints | int) -> Floats:
+    """Digammas for logarithms remove most of the bias of small counts, and keep zeros finite."""
+    return np.asarray(digamma(np.maximum(ours, 1)) - digamma(theirs + 1))
+
+
+def satterthwaite(features: Floats, starts: Ints) -> tuple[Floats, Floats]:
+    """The χ² that each group of centred features' sum of squares is like: its mean and freedom."""
+    grams = [
+        (own.T @ own if own.shape[1] < len(own) else own @ own.T) / len(own)
+        for own in np.split(features, starts[1:], axis=1)
+    ]
+    # The 1 keeps a group that holds nothing but rare events from counting them as huge.
+    mean, square = np.maximum([[np.trace(gram), np.sum(gram**2)] for gram in grams], 1).T
+    return mean, mean**2 / square
