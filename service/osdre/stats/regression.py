@@ -17,6 +17,7 @@ from scipy.linalg import lapack
 from scipy.special import expit, logit
 
 from osdre.arrays import Bools, Floats, Ints
+from osdre.stats.evidence import luck
 from osdre.stats.linear import RIDGE, ROUNDING, TINY
 
 _START_PRECISION = 4
@@ -88,6 +89,14 @@ class Regression:
             if np.std(f - before) < _NEGLIGIBLE:
                 break
         return type(self)(family, y, x, terms, beta, alpha, covariance)
+
+    def lacks(self, blocks: Sequence[Floats | Bools]) -> bool:
+        """Whether any of these features passes Rao's score test, which costs far less than a fit."""
+        x, mean = np.vstack(blocks, dtype=np.float32), self.family.mean(self.predict(self.design))
+        weighted = x * self.family.curvature(mean).astype(np.float32)
+        shared = weighted @ self.design.T
+        variance = (weighted * x).sum(axis=1) - (shared @ self.covariance * shared).sum(axis=1)
+        return bool(np.any(_times(self.response - mean, x.T) ** 2 / 2 > luck(len(x)) * variance))
 
     def predict(self, design: Floats) -> Floats:
         return _times(self.coefficients, design)

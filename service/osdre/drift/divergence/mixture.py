@@ -25,9 +25,9 @@ def mixture_kl(window: Floats, reference: Moments) -> Estimate:
     own, n = Moments.of(window), len(window)
     ridge = 2 * RIDGE * np.eye(len(own.mean))
     # In this basis C₀ is the identity and C₁ is diagonal, so every t costs next to nothing.
-    spectrum, basis = eigh(own.covariance + ridge, reference.covariance + ridge, check_finite=False)
+    spectrum, basis = eigh(*((side.covariance + ridge).astype("f") for side in (own, reference)))
     delta = (own.mean - reference.mean) @ basis
-    residuals = (window - own.mean.astype(np.float32)) @ basis.astype(np.float32)
+    residuals = (window - own.mean.astype(np.float32)) @ basis
 
     # Even steps in logit t follow the integrand down to where the reference has no more rows.
     logits, step = np.linspace(-np.log(reference.rows) - _REACH, _REACH, _NODES, retstep=True)

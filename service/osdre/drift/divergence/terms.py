@@ -34,7 +34,8 @@ class RowRegression:
         self.left_out = self.fit.left_out()
         """For each row that was fitted, what the others predict of it."""
         for offer in (self._fine, self._pairs):
-            if terms := [*offer(self.fit.residuals())]:
+            terms = [*offer(self.fit.residuals())]
+            if terms and self.fit.lacks([term(rows) for term in terms]):
                 fit = self._with(self.fit, terms)
                 left_out = fit.left_out()
                 new, old = (family.log_likelihood(response, f) for f in (left_out, self.left_out))

@@ -1,14 +1,18 @@
 """Running statistics of a stream. Each is a filter, so a batch costs no loop over its rows."""
 
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 from osdre.arrays import Floats, Ints
 
 MEMORIES = np.array([8, 32, 128])
 """In rows. The short one is quick on large changes, and the long one finds small ones."""
+_RUN = 16
+"""Rows that one matrix product averages. It changes the speed, and not the result."""
 
 
 class Memory(NamedTuple):
@@ -28,18 +32,21 @@ class Filters:
 
     def __init__(self, starts: Ints, features: int) -> None:
         """`starts` has the first feature of each group."""
-        self._members = np.repeat(np.eye(len(starts)), np.diff(starts, append=features), axis=1)
+        groups = np.eye(len(starts), dtype=np.float32)
+        self._members = np.repeat(groups, np.diff(starts, append=features), axis=1)
 
     def __call__(self, phi: Floats, gains: Floats, memory: Memory) -> tuple[Floats, Memory]:
         """(statistics, rows): each memory's squared norm of each group's means, then the CUSUM.
 
         `phi` has mean 0 without drift, and `gains`, which the CUSUM adds up, a mean below 0.
         """
-        series, norms, last = np.ascontiguousarray(phi.T, dtype=float), [], []
+        runs = np.zeros((-(-len(phi) // _RUN), 1 + _RUN, phi.shape[1]), phi.dtype)
+        runs[np.arange(len(phi)) // _RUN, 1 + np.arange(len(phi)) % _RUN] = phi
+        norms, last = [], []
         for rows, before in zip(MEMORIES, memory.means, strict=True):
-            means = moving_average(series, rows, before)
-            last.append(means[:, -1].copy())
-            norms.append(self._members @ np.square(means, out=means))
+            means = _moving_averages(runs, rows, before)[: len(phi)]
+            last.append(means[-1].astype(float))
+            norms.append((np.square(means, out=means) @ self._members.T).T)
         total = memory.cusum + np.cumsum(gains, dtype=float)
         cusum = total - np.minimum.accumulate(total).clip(max=0)
         return np.vstack([*norms, cusum]), Memory(np.array(last), float(cusum[-1]))
@@ -53,7 +60,24 @@ class Filters:
         return int((sums**2 @ group / np.arange(1, len(phi) + 1)).argmax()) + 1
 
 
-def moving_average(series: Floats, rows: int, before: Floats) -> Floats:
-    """Along the last axis, with exponential weights, going on from its value `before`."""
+def moving_average(series: Floats, rows: float, before: Floats) -> Floats:
+    """Along the first axis, with exponential weights, going on from its value `before`."""
     keep = 1 - 1 / rows
-    return np.asarray(lfilter([1 - keep], [1, -keep], series, zi=keep * before[..., None])[0])
+    return np.asarray(lfilter([1 - keep], [1, -keep], series, axis=0, zi=keep * before[None])[0])
+
+
+def _moving_averages(runs: Floats, rows: int, before: Floats) -> Floats:
+    """The same, of (runs, 1 + _RUN, features). Each run's first row is for the average before it.
+
+    A filter takes one cell at a time, so it only links the runs.
+    """
+    weights, gain = _weights(rows).astype(runs.dtype), 1 - _weights(rows)[-1, 0]
+    ends = moving_average(weights[-1, 1:] @ runs[:, 1:] / gain, 1 / gain, before)
+    runs[0, 0], runs[1:, 0] = before, ends[:-1]
+    return np.asarray(weights @ runs).reshape(-1, len(before))
+
+
+@cache
+def _weights(rows: int) -> Floats:
+    decay = (1 - 1 / rows) ** np.arange(1 + _RUN)
+    return np.column_stack([decay[1:], np.tril(toeplitz(decay[:-1])) / rows])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import sqlalchemy as sql
+from sqlalchemy import bindparam as param
 
 from osdre.errors import InputError
 from osdre.monitors.batch import Batch
@@ -14,6 +15,19 @@ from osdre.monitors.stream import Changes
 from osdre.schemas.monitors import Ingested, Page
 
 RECEIPT_SECONDS = 24 * 3600
+
+# Every batch runs these, and to build a statement takes longer than to run it.
+_OPEN = sql.select(*monitors.c["id", "revision", "state"]).where(monitors.c.name == param("name"))
+_LOCK = _OPEN.with_for_update()
+_SAVE = monitors.update().where(monitors.c.id == param("own"), monitors.c.revision == param("read"))
+_REPLACE = chunks.delete().where(
+    chunks.c.monitor == param("own"), chunks.c.first_row >= param("row")
+)
+_FORGET = chunks.delete().where(
+    chunks.c.monitor == param("own"),
+    chunks.c.first_row < param("row"),
+    chunks.c.end_row <= param("row"),
+)
 
 
 class Receipt(NamedTuple):
@@ -35,8 +49,7 @@ class Ledger:
     @classmethod
     def open(cls, connection: sql.Connection, name: str, *, lock: bool) -> Self | None:
         """With `lock`, PostgreSQL makes other writers wait. In SQLite the slower starts again."""
-        query = sql.select(*monitors.c["id", "revision", "state"]).where(monitors.c.name == name)
-        row = connection.execute(query.with_for_update() if lock else query).first()
+        row = connection.execute(_LOCK if lock else _OPEN, {"name": name}).first()
         if row is None:
             return None
         return cls(connection, row.id, row.revision, State.model_validate_json(row.state))
@@ -89,15 +102,13 @@ class Ledger:
             for start, rows in changes.chunks.items()
             if start + len(rows) > state.needed_row
         ]
-        unchanged = sql.and_(monitors.c.id == self.id, monitors.c.revision == self.revision)
-        update = monitors.update().where(unchanged)
-        if not self.connection.execute(update, as_row(state, self.revision + 1)).rowcount:
+        fields = as_row(state, self.revision + 1) | {"own": self.id, "read": self.revision}
+        if not self.connection.execute(_SAVE, fields).rowcount:
             raise ConflictError
 
         if changes.windows:
-            self._delete(chunks, chunks.c.first_row >= changes.windows[0].start_row)
-        old = state.needed_row
-        self._delete(chunks, chunks.c.first_row < old, chunks.c.end_row <= old)
+            self.connection.execute(_REPLACE, {"own": self.id, "row": changes.windows[0].start_row})
+        self.connection.execute(_FORGET, {"own": self.id, "row": state.needed_row})
         self._insert(chunks, kept)
 
         written = list(changes.raised.values())
