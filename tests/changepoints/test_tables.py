@@ -76,17 +76,14 @@ def test_errors_offer_no_options_of_training(table, time, message):
         find_changepoints(pd.DataFrame(table).astype(str), time=time)
 
 
-@pytest.mark.parametrize("with_model", [False, True])
-def test_ignored_columns_are_not_read(stepped, with_model):
-    columns = [Column(name=name, kind="numeric") for name in ("value", "junk")]
-    model = Schema(columns=columns) if with_model else None
+def test_ignored_columns_are_not_read(stepped):
     table = pa.table(stepped.assign(junk=["abc", *map(str, range(299))]))
-    sequence = Sequence.of(table, model, "at", False, ignore=["JUNK"])
+    sequence = Sequence.of(table, None, "at", False, ignore=["JUNK"])
     assert (sequence.schema.names, sequence.warnings) == (["value"], [])
     with pytest.raises(OsdreError, match=r'^ignore names "z", which is not a column of the table'):
-        Sequence.of(table, model, None, False, ignore=["z"])
+        Sequence.of(table, None, None, False, ignore=["z"])
     with pytest.raises(OsdreError, match="keep at least one"):
-        Sequence.of(table, model, "at", False, ignore=["junk", "value"])
+        Sequence.of(table, None, "at", False, ignore=["junk", "value"])
 
 
 def test_rows_are_sorted_by_time_and_counted_as_given(stepped):

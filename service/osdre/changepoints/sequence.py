@@ -15,7 +15,6 @@ from osdre.errors import InputError
 from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.tables import Schema, bind, infer_schema, read_times
 from osdre.tables.infer.caller import Caller
-from osdre.tables.infer.types import declared_options
 from osdre.tables.messages import quoted
 from osdre.tables.names import fold, is_among, locate
 
@@ -42,14 +41,13 @@ class Sequence:
         ordered: bool,
         ignore: abc.Sequence[str] = (),
     ) -> Self:
+        """Without a `model`, the columns are inferred, but for those to `ignore`."""
         if table.num_rows < MIN_WINDOW_ROWS:
             raise InputError(
                 f"change points need at least {MIN_WINDOW_ROWS} rows, and this table has "
                 f"{table.num_rows}",
                 code="too_few_rows",
             )
-        if model is not None and len(ignore):
-            model = _without(model, table.column_names, ignore, time)
         schema, warnings = (
             _inferred(table, time, ordered, ignore)
             if model is None
@@ -108,21 +106,6 @@ def _adapted(
         warning = f"there is no time column {quoted(schema.time)}, so the rows are taken as given"
         return schema.model_copy(update={"time": None}), [warning]
     return schema, []
-
-
-def _without(
-    model: Schema, header: list[str], ignore: abc.Sequence[str], time: str | None
-) -> Schema:
-    """A model's schema less some columns, which the table then need not have."""
-    names = [*model.groups, *(n.strip() for n in header if not is_among(n, list(model.groups)))]
-    options = {"ignore": ignore, "time": [time] if time and is_among(time, names) else []}
-    ignored = [n for n, how in declared_options(names, options, _CALLER).items() if how == "ignore"]
-    columns = tuple(column for column in model.columns if column.group not in ignored)
-    if not columns:
-        raise InputError("all of the model's columns are ignored; keep at least one")
-    kept_time = None if model.time and is_among(model.time, ignored) else model.time
-    update = {"columns": columns, "left_out": (*model.left_out, *ignored), "time": kept_time}
-    return model.model_copy(update=update)
 
 
 def _inferred(

@@ -6,9 +6,13 @@ from osdre.monitors.batch import Batch, as_datetime
 from osdre.monitors.state import State
 from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.schemas.monitors import Window
+from osdre.tables import Rows
 
 
-def measure(engine: Engine, state: State, batch: Batch, encoded: EncodedRows | None) -> Window:
+def measure(
+    engine: Engine, state: State, batch: Batch, known: tuple[Rows, EncodedRows] | None
+) -> Window:
+    """`known` has the batch's rows, if the caller has already bound and encoded them."""
     window = Window(
         start_row=state.window_row,
         end_row=state.rows_seen,
@@ -24,9 +28,8 @@ def measure(engine: Engine, state: State, batch: Batch, encoded: EncodedRows | N
         warnings=[f"too few rows: drift needs {MIN_WINDOW_ROWS}, and these are {len(batch)}"],
     )
     if len(batch) >= MIN_WINDOW_ROWS:
-        drift = engine.drift(
-            batch.bound(engine.manifest), min_kl=state.settings.min_kl, encoded=encoded
-        )
+        rows, encoded = known or (batch.bound(engine.manifest), None)
+        drift = engine.drift(rows, min_kl=state.settings.min_kl, encoded=encoded)
         blamed = [state.window_row + row for row in drift.blamed_rows]
         window = window.model_copy(update=dict(drift) | {"blamed_rows": blamed})
     if strays := state.window.strays:

@@ -24,6 +24,7 @@ from osdre.monitors.state import LOOK_BACK_ROWS, State
 from osdre.monitors.windowing import cut
 from osdre.schemas.drift import MAX_BLAMED_COLUMNS, MAX_BLAMED_ROWS, MIN_WINDOW_ROWS, ColumnDrift
 from osdre.schemas.monitors import Alarm, MonitorSettings, Window
+from osdre.tables import Rows
 
 MAX_WINDOWS_PER_BATCH = 10_000
 
@@ -53,7 +54,7 @@ class Stream:
         self._engine, self._stored = engine, stored
         self._first_new = state.rows_seen
         self._batch = Batch(pa.table({}), np.empty(0))
-        self._last_block: EncodedRows | None = None
+        self._last_block: tuple[Rows, EncodedRows] | None = None
 
     def ingest(self, table: pa.Table, now: float) -> None:
         state, schema = self.state, self._engine.manifest
@@ -71,7 +72,10 @@ class Stream:
             if extra and piece.end > piece.start:
                 state.extra_columns = few_names([*state.extra_columns, *extra])
             for start in range(piece.start, piece.end, BLOCK_ROWS):
-                self._watch(rows.values[start : min(start + BLOCK_ROWS, piece.end)])
+                values = rows.values[start : min(start + BLOCK_ROWS, piece.end)]
+                encoded = self._watch(values)
+                # The names of new categories are the whole batch's, and not the block's.
+                self._last_block = None if rows.unseen else (Rows(values), encoded)
             state.window = piece.window
             if piece.closes:
                 self.close_window()
@@ -88,9 +92,9 @@ class Stream:
             return
         start = state.window_row
         self.changes.chunks[start] = rows = self._rows(start, state.rows_seen)
-        block = self._last_block  # which need not be encoded again, if it is the whole window
-        encoded = block if block and len(block) == len(rows) else None
-        window = measure(self._engine, state, rows, encoded)
+        block = self._last_block  # which need not be read again, if it is the whole window
+        is_whole = block and len(block[0]) == len(rows)
+        window = measure(self._engine, state, rows, block if is_whole else None)
         self.changes.windows.append(window)
         window.warnings.extend(extra_columns_warning(state.extra_columns))
         state.window, state.due, state.extra_columns = state.window.following(), None, []
@@ -122,10 +126,9 @@ class Stream:
         state.settings, state.version = settings, engine.bundle.version
         state.warnings = warnings_for(settings, engine)
 
-    def _watch(self, values: Floats) -> None:
+    def _watch(self, values: Floats) -> EncodedRows:
         state, engine, detector = self.state, self._engine, self._engine.detector
         encoded, log_ratio = engine.baseline.encoder(values), engine.pair_log_ratio(values)
-        self._last_block = encoded
         before = state.recall(detector.features)
         scores, causes, memory = detector.read(encoded.phi, log_ratio, before)
         state.remember(memory)
@@ -134,6 +137,7 @@ class Stream:
         if over is not None and not state.open_alarm:
             self._raise_from_detector(state.rows_seen + over, int(causes[over]))
         state.rows_seen += len(values)
+        return encoded
 
     def _is_news(self, window: Window) -> bool:
         settings = self.state.settings

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from osdre.arrays import Floats
 
@@ -76,6 +77,11 @@ class Standardiser:
         result.clip(-FEATURE_LIMIT, FEATURE_LIMIT, out=result)
         result -= self._offset
         return result
+
+
+def inverse_root(matrix: Floats) -> Floats:
+    """R, such that RᵀR is the inverse of a positive definite matrix."""
+    return np.asarray(lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)[0])
 
 
 def effective_size(rows: float, reference_rows: float) -> float:

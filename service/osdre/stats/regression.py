@@ -13,12 +13,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.special import expit, logit
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.stats.evidence import luck
-from osdre.stats.linear import RIDGE, ROUNDING, TINY
+from osdre.stats.linear import RIDGE, ROUNDING, TINY, inverse_root
 
 _START_PRECISION = 4
 _NEGLIGIBLE = 0.03
@@ -91,7 +90,7 @@ class Regression:
         return type(self)(family, y, x, terms, beta, alpha, covariance)
 
     def lacks(self, blocks: Sequence[Floats | Bools]) -> bool:
-        """Whether any of these features passes Rao's score test, which costs far less than a fit."""
+        """Whether any of these features passes Rao's score test. It costs far less than a fit."""
         x, mean = np.vstack(blocks, dtype=np.float32), self.family.mean(self.predict(self.design))
         weighted = x * self.family.curvature(mean).astype(np.float32)
         shared = weighted @ self.design.T
@@ -124,20 +123,19 @@ def _relevance(
     """The features that stay, their precisions, and their posterior covariance."""
     kept = np.arange(len(gram))
     for _ in range(_EVIDENCE_STEPS):
-        root, term = _inverse_root(gram, alpha), terms[kept]
+        root, term = _posterior_root(gram, alpha), terms[kept]
         gamma = np.bincount(term, 1 - alpha * np.square(root).sum(axis=0))[term]
         norm = np.bincount(term, (root @ moment[kept] @ root) ** 2)[term]
         # The floor keeps coefficients finite where the two sides of a logistic fit do not overlap.
         alpha, stays = (term > 0) * ((gamma + 1) / (norm + TINY)).clip(RIDGE), gamma > _NEGLIGIBLE
         kept, alpha, gram = kept[stays], alpha[stays], gram[stays][:, stays]
-    root = _inverse_root(gram, alpha)
+    root = _posterior_root(gram, alpha)
     return kept, alpha, root.T @ root
 
 
-def _inverse_root(gram: Floats, alpha: Floats) -> Floats:
+def _posterior_root(gram: Floats, alpha: Floats) -> Floats:
     """R, with the posterior covariance RᵀR."""
-    precision = gram + np.diag(alpha + ROUNDING * gram.diagonal() + TINY)
-    return np.asarray(lapack.dtrtri(np.linalg.cholesky(precision), lower=True)[0])
+    return inverse_root(gram + np.diag(alpha + ROUNDING * gram.diagonal() + TINY))
 
 
 def _step(

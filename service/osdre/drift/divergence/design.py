@@ -1,10 +1,11 @@
 """Encoded rows as a regression's terms read them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from osdre.arrays import Floats, Ints
+from osdre.arrays import Floats, Ints, chosen
 from osdre.drift.features.encoder import EncodedRows, Encoder
 from osdre.stats.linear import FEATURE_LIMIT, RIDGE, Moments
 
@@ -53,7 +54,9 @@ class ReferenceDesign:
         distance = self._distance(factors)
         distance /= np.maximum(1 - distance / moments.rows, RIDGE)
         self._usual = float(np.quantile(distance, _USUAL))
-        self.rows = self._rows(encoder.reference, factors, distance)
+        self.rows = rows = self._rows(encoder.reference, factors, distance)
+        self.sample = lru_cache(1)(lambda most: rows.take(chosen(len(rows), most)))
+        """At most so many of the rows. One window after another asks for the same."""
 
     def __call__(self, rows: EncodedRows) -> DesignRows:
         factors = _factors(rows)

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from osdre.arrays import Floats, Ints
-from osdre.drift.divergence.mixture import mixture_kl
+from osdre.drift.divergence.mixture import MixturePath
 from osdre.drift.divergence.normal import Normals
 from osdre.drift.features.phi import NumberFeatures
 from osdre.drift.testing.calibration import Noise
@@ -20,11 +20,11 @@ class JointDivergence:
     """Estimates of KL from a reference's Φ and its coordinates. Each of them errs low."""
 
     def __init__(self, phi: Floats, coordinates: Floats) -> None:
-        self._phi, self._coordinates, self._moments = phi, coordinates, Moments.of(phi)
+        self._phi, self._coordinates, self._path = phi, coordinates, MixturePath(Moments.of(phi))
 
     def small(self, phi: Floats) -> Estimate:
         """It is tight up to about 2 nats, and has little noise."""
-        return mixture_kl(phi, self._moments)
+        return self._path.kl(phi)
 
     def large(self, coordinates: Floats) -> Estimate:
         """For numbers that have moved far. It can run wild on a few rows that have not."""
@@ -34,8 +34,8 @@ class JointDivergence:
         """That of `small`, from some of the reference's windows against the rest of it."""
         draws = []
         for window in islice(windows, 0, None, -(-len(windows) // _NOISE_WINDOWS)):
-            rest = self._moments - Moments.of(phi := self._phi[window])
-            draws.append(mixture_kl(phi, rest).value * effective_size(len(phi), rest.rows))
+            rest = self._path.reference - Moments.of(phi := self._phi[window])
+            draws.append(MixturePath(rest).kl(phi).value * effective_size(len(phi), rest.rows))
         return Noise.of(np.array(draws))
 
     @cached_property

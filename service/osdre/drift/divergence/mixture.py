@@ -13,40 +13,49 @@ from scipy.linalg import eigh
 from scipy.special import expit
 
 from osdre.arrays import Floats
-from osdre.stats.linear import RIDGE, Estimate, Moments
+from osdre.stats.linear import RIDGE, Estimate, Moments, inverse_root
 
 _NODES = 20
 _REACH = 4
 """In logits of t. Past t = 0.98 the integrand is too small to matter."""
 
 
-def mixture_kl(window: Floats, reference: Moments) -> Estimate:
-    """KL of a window's standardised (rows, features) from the reference's moments of them."""
-    own, n = Moments.of(window), len(window)
-    ridge = 2 * RIDGE * np.eye(len(own.mean))
-    # In this basis C₀ is the identity and C₁ is diagonal, so every t costs next to nothing.
-    spectrum, basis = eigh(*((side.covariance + ridge).astype("f") for side in (own, reference)))
-    delta = (own.mean - reference.mean) @ basis
-    residuals = (window - own.mean.astype(np.float32)) @ basis
+class MixturePath:
+    """Estimates KL from a reference's moments of standardised features."""
 
-    # Even steps in logit t follow the integrand down to where the reference has no more rows.
-    logits, step = np.linspace(-np.log(reference.rows) - _REACH, _REACH, _NODES, retstep=True)
-    t = expit(logits)
-    inverse = 1 / (1 - t + t * spectrum[:, None])  # (features, nodes)
-    terms = _left_out(
-        a=delta**2 @ inverse,
-        b=residuals @ (delta[:, None] * inverse).astype(np.float32),
-        h=residuals**2 @ inverse.astype(np.float32),
-        t=t,
-    )
-    reference_noise = (1 - ridge.diagonal() @ basis**2) @ inverse / reference.rows
-    a = terms.mean(axis=0) - reference_noise
+    def __init__(self, reference: Moments) -> None:
+        self.reference, self._ridge = reference, 2 * RIDGE * np.eye(len(reference.mean))
+        self._whitening = inverse_root(reference.covariance + self._ridge).astype(np.float32)
 
-    weights = step * t * (1 - t) ** 2
-    damping = 1 / (1 + t * (1 - t) * a.clip(0))
-    # A row moves A through both of its δs, hence the 2.
-    influence = 2 * terms @ (weights * damping**2)
-    return Estimate(float(a * damping @ weights), float(influence.std() / np.sqrt(n)))
+    def kl(self, window: Floats) -> Estimate:
+        """Of a window's (rows, features)."""
+        reference, whitening, n = self.reference, self._whitening, len(window)
+        mean = window.mean(axis=0, dtype=float)
+        centred = window - mean.astype(np.float32)
+        covariance = (centred.T @ centred / n + self._ridge).astype(np.float32)
+        # In this basis C₀ is the identity and C₁ is diagonal, so every t costs next to nothing.
+        spectrum, rotation = eigh(whitening @ covariance @ whitening.T, driver="evd")
+        basis = whitening.T @ rotation
+        delta, residuals = (mean - reference.mean) @ basis, centred @ basis
+
+        # Even steps in logit t follow the integrand down to where the reference has no more rows.
+        logits, step = np.linspace(-np.log(reference.rows) - _REACH, _REACH, _NODES, retstep=True)
+        t = expit(logits)
+        inverse = 1 / (1 - t + t * spectrum[:, None])  # (features, nodes)
+        terms = _left_out(
+            a=delta**2 @ inverse,
+            b=residuals @ (delta[:, None] * inverse).astype(np.float32),
+            h=residuals**2 @ inverse.astype(np.float32),
+            t=t,
+        )
+        reference_noise = (1 - self._ridge.diagonal() @ basis**2) @ inverse / reference.rows
+        a = terms.mean(axis=0) - reference_noise
+
+        weights = step * t * (1 - t) ** 2
+        damping = 1 / (1 + t * (1 - t) * a.clip(0))
+        # A row moves A through both of its δs, hence the 2.
+        influence = 2 * terms @ (weights * damping**2)
+        return Estimate(float(a * damping @ weights), float(influence.std() / np.sqrt(n)))
 
 
 def _left_out(a: Floats, b: Floats, h: Floats, t: Floats) -> Floats:

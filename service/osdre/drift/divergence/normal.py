@@ -49,6 +49,8 @@ class _Mode:
         self.moments = Moments.of(rows)
         self._ridge = RIDGE**2 * np.eye(rows.shape[1])  # for a column that froze, or copies another
         self._centred = rows - self.moments.mean.astype(np.float32)
+        white = self._centred @ self.moments.whitening(RIDGE**2)
+        self._log_p = _left_out(white, np.ones(rows.shape[1]), 1)
 
     def log_ratios(self, window: Floats) -> tuple[Floats, Floats]:
         """The fitted log-ratio at each side's rows, none of which helps to fit its own value."""
@@ -64,7 +66,7 @@ class _Mode:
         variances, ones = (1 - shrinkage) * spectrum + shrinkage, np.ones(len(spectrum))
         return (
             log_q - _log_normal(x + delta, ones),
-            _log_normal(y - delta.astype(np.float32), variances) - _left_out(y, ones, 1),
+            _log_normal(y - delta.astype(np.float32), variances) - self._log_p,
         )
 
 
@@ -97,7 +99,7 @@ def _left_out(x: Floats, variances: Floats, share: float) -> Floats:
 
     `share` is the part of the covariance that was estimated from these rows.
     """
-    n = len(x)
+    n = max(len(x), FEW_ROWS)
     distance = x**2 @ (1 / variances).astype(x.dtype)
     kept = np.maximum(1 - share * distance / (n - 1), RIDGE**2)
     log_volume: Floats = np.log(kept) + np.log(variances).sum()

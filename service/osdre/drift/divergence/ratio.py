@@ -23,8 +23,8 @@ class DensityRatio:
         """More rows of the reference for each current one cost time, and gain less and less."""
         self.design, self.current = design, design(rows)
         fitted = chosen(len(rows), _MAX_CURRENT_ROWS)
-        others = chosen(len(design.rows), max(reference_per_row * len(fitted), FIT_ROWS // 2))
-        both = self.current.take(fitted) + design.rows.take(others)
+        others = design.sample(max(reference_per_row * len(fitted), FIT_ROWS // 2))
+        both = self.current.take(fitted) + others
         is_current = (np.arange(len(both)) < len(fitted)).astype(float)
         self._log_odds = RowRegression(design.encoder, both, is_current, LOGISTIC)
         self._even_odds = np.log(len(fitted) / len(others))

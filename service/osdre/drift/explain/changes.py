@@ -67,7 +67,7 @@ def _of_numbers(before: Floats, now: Floats) -> tuple[float, str]:
     """The share of the rows that has moved, and the plainest thing that explains it."""
 
     def above(cuts: Floats, side: Literal["left", "right"] = "right") -> Floats:
-        return np.array([1 - x.searchsorted(cuts, side) / len(x) for x in (before, now)])
+        return 1 - np.array([x.searchsorted(cuts, side) / len(x) for x in (before, now)])
 
     cuts = np.union1d(strided(before, _CUTS), strided(now, _CUTS))
     shares = above(cuts)

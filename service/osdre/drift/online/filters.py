@@ -11,7 +11,7 @@ from osdre.arrays import Floats, Ints
 
 MEMORIES = np.array([8, 32, 128])
 """In rows. The short one is quick on large changes, and the long one finds small ones."""
-_RUN = 16
+_RUN = 32
 """Rows that one matrix product averages. It changes the speed, and not the result."""
 
 
