@@ -67,9 +67,12 @@ def monitors(*cell):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["windows", "monitors"])
-    measure = {"windows": windows, "monitors": monitors}[parser.parse_args().part]
+    parser.add_argument("--only", default="", help="the first letters of a kind of rows")
+    options = parser.parse_args()
+    measure = {"windows": windows, "monitors": monitors}[options.part]
     lines = (
         (kind, f"{rows:,}", *(measure(kind, rows, columns) for columns in COLUMNS))
         for kind, rows in product(KINDS, ROWS)
+        if kind.startswith(options.only)
     )
     print_table(["Rows", "Reference", *(f"{columns} columns" for columns in COLUMNS)], lines)

@@ -83,6 +83,8 @@ def test_a_small_reference_is_told_how_many_rows_it_needs(reference):
         osdre.baseline(reference[:199], ordered=True)
     with pytest.raises(osdre.OsdreError, match="seed is -1"):
         osdre.baseline(reference, seed=-1)
+    with pytest.raises(osdre.OsdreError, match=r"^seed is -1"):
+        osdre.compare(reference, reference, seed=-1)
     assert osdre.baseline(reference[:100]).manifest.kind == "baseline"
 
 

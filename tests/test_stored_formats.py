@@ -18,6 +18,7 @@ from osdre.monitors.store.database import Database
 from osdre.monitors.store.ledger import Receipt
 from osdre.registry import Registry
 from osdre.schemas.monitors import RowPage
+from osdre.tables import read_times
 from tests.streams import feed, history
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -123,3 +124,9 @@ def test_a_baseline_of_format_2():
     assert (calm.drifted, changed.drifted, changed.columns[0].name) == (False, True, "load")
     truth = np.mean(rows["load"].to_numpy()[200:] > 1)
     assert changed.outcomes["failed"].estimate == pytest.approx(truth, abs=0.15)
+
+
+def test_ten_digit_times_are_epochs_to_a_bundle_of_format_1():
+    manifest = osdre.load(RELEASE / "ordered").manifest
+    table = pa.table({manifest.time: [1_901_010_100]})
+    assert read_times(table, manifest.time, manifest.time_unit).tolist() == [1_901_010_100]

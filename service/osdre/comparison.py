@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from osdre.errors import InputError
 from osdre.model.manifest import Manifest
-from osdre.prepare import ColumnOptions, prepare_baseline, warn
+from osdre.prepare import ColumnOptions, check_seed, prepare_baseline, warn
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift
 from osdre.tables import Schema
 from osdre.tables.messages import within
@@ -34,6 +34,7 @@ def compare_tables(
     min_kl: float,
 ) -> ComparedTables:
     """`read` gives each table. The current one is read with the reference's columns in hand."""
+    check_seed(seed)
     with within("the reference"):
         prepared = prepare_baseline(read(reference, None), columns, seed)
     warn([*prepared.notices, *prepared.manifest.diagnostics.warnings])

@@ -54,12 +54,16 @@ class Prepared:
     """Already fitted, since some of the reference's warnings come from that."""
 
 
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed is {seed!r}; give a whole number of at least 0")
+
+
 def prepare(
     reference: pa.Table, target: pa.Table | None, columns: ColumnOptions, seed: int
 ) -> Prepared:
     """A reference too small for drift gets a warning, since a network may still learn from it."""
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed is {seed!r}; give a whole number of at least 0")
+    check_seed(seed)
     outcomes = _read_outcomes(reference, columns)
     schema, notices = infer_schema(
         reference,

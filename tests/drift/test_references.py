@@ -75,3 +75,57 @@ def test_a_new_integer_code_is_drift_and_is_named(rng):
     found = drift_against({"code": reference})({"code": window})
     assert found.drifted
     assert found.columns[0].change.startswith("value 13: 0% → 2")
+
+
+def test_a_state_that_lasts_to_the_end_is_no_outage(rng):
+    reference = autoregressive(3000, 0.5, rng, 3)
+    reference[2600:, 1] += 5
+    model = osdre.baseline(reference, ordered=True)
+    assert not any("outage" in warning for warning in model.manifest.diagnostics.warnings)
+    assert not model.drift(reference).drifted
+
+
+def test_a_dead_sensor_stands_out_from_seasons_and_bursts(rng):
+    def hours(first, rows):
+        at = first + np.arange(rows)
+        pressure = 1000 + 10 * np.sin(at / 500) + rng.normal(size=rows)
+        rain = rng.exponential(size=rows) * (autoregressive(rows, 0.95, rng, 1)[:, 0] > 2.3)
+        return {"pressure": pressure, "rain": rain, "month": (at // 260 % 12).astype(str)}
+
+    model = osdre.baseline(hours(0, 6300), ordered=True, categorical=["month"])
+    drift = model.drift(hours(7000, 150) | {"pressure": np.zeros(150)})
+    assert drift.p_value < 1e-3
+    assert drift.columns[0].change == "value 0: 0% → 100%"
+    assert not any("no column has moved" in warning for warning in drift.warnings)
+
+
+@pytest.mark.parametrize("kind", ["zeros", "catalogue"])
+def test_rows_that_recur_in_a_wide_table_are_no_drift(rng, kind):
+    catalogue = rng.normal(size=(300, 70))
+
+    def draw(rows):
+        if kind == "zeros":
+            return rng.random((rows, 70)) * (rng.random((rows, 70)) < 0.005)
+        return catalogue[rng.integers(300, size=rows)]
+
+    model = osdre.baseline(reference := draw(1200))
+    assert np.median([model.drift(draw(300)).p_value for _ in range(7)]) > 0.05
+    assert not model.drift(reference).drifted
+
+
+def test_a_rare_flag_that_has_become_common(rng):
+    def draw(rows, share):
+        flag = rng.permutation(rows) < share * rows
+        return {"flag": flag.astype(int), "other": rng.normal(size=rows)}
+
+    truth = 0.25 * np.log(0.25 / 0.01) + 0.75 * np.log(0.75 / 0.99)
+    assert osdre.compare(draw(2000, 0.01), draw(500, 0.25)).kl == pytest.approx(truth, rel=0.15)
+
+
+def test_a_value_that_sticks_in_a_few_rows_is_drift(rng):
+    model = osdre.baseline(rng.normal(size=(2000, 10)))
+    for _ in range(5):
+        window = rng.normal(size=(1000, 10))
+        window[:50, 3] = 0
+        drift = model.drift(window)
+        assert (drift.drifted, drift.columns[0].change) == (True, "value 0: 0% → 5%")

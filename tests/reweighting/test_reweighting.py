@@ -3,6 +3,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.special import expit
 
+import osdre
 from benchmarks.windows import ratio_of
 from osdre.drift.baseline import Baseline
 from osdre.errors import InputError
@@ -185,3 +186,12 @@ def test_gaps_that_depend_on_a_column_do_not_part_the_reference_from_the_estimat
     found = estimate(OutcomeModel(baseline, outcome), baseline, draw(5000, rng))
     assert np.nanmean(outcome) < 0.35
     assert (found.reference, found.estimate) == pytest.approx((0.5, 0.5), abs=0.03)
+
+
+def test_weights_follow_small_moves_of_many_categories(rng):
+    names, truth = np.array([f"kind {i}" for i in range(60)]), np.exp(np.resize([0.4, -0.4], 60))
+    kinds = rng.integers(60, size=5000)
+    reference = {"kind": names[kinds], "x": rng.normal(size=5000)}
+    current = {"kind": rng.choice(names, 1000, p=truth / truth.sum()), "x": rng.normal(size=1000)}
+    weights = osdre.baseline(reference).weights(reference, current).weights
+    assert np.corrcoef(weights, truth[kinds])[0, 1] > 0.6

@@ -83,7 +83,9 @@ class Baseline:
 
     @cached_property
     def divergence(self) -> JointDivergence:
-        return JointDivergence(self.encoder.reference.phi, self.encoder.reference.coordinates)
+        encoder = self.encoder
+        smooth = ~encoder.levels.coded[encoder.owners] | np.isin(encoder.owners, encoder.reduced)
+        return JointDivergence(encoder.reference.phi, encoder.reference.coordinates, smooth)
 
     @cached_property
     def lists(self) -> dict[str, ListDivergence]:

@@ -1,7 +1,6 @@
 """Some rows beside a baseline. Windows, alarms and change points all read their figures here."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from osdre.arrays import Floats, chosen
 from osdre.drift.baseline import Baseline
 from osdre.drift.divergence.ratio import DensityRatio
 from osdre.drift.features.encoder import EncodedRows
+from osdre.lazy import unshared_property
 from osdre.schemas.drift import MIN_WINDOW_ROWS, ColumnDrift
 from osdre.stats.evidence import luck
 from osdre.stats.linear import Estimate, effective_size
@@ -38,11 +38,11 @@ class Comparison:
         self._is_suspect = changed or self.p_value < SUSPECT
         self._unusualness = self._null.test.unusualness(tested.evidence)
 
-    @cached_property
+    @unshared_property
     def ratio(self) -> DensityRatio:
         return DensityRatio(self.baseline.design, self._rows)
 
-    @cached_property
+    @unshared_property
     def kl(self) -> float:
         """No column's KL exceeds the whole's."""
         joint = self._null.joint.removed(self._estimate.value, self._size, spreads=1)
@@ -58,7 +58,7 @@ class Comparison:
         margin = _Z_95 * math.hypot(*errors, _METHOD_ERROR * kl)
         return max(kl - margin, 0) * self._is_suspect, kl + margin
 
-    @cached_property
+    @unshared_property
     def columns(self) -> list[ColumnDrift]:
         """By falling KL, which is 0 where a change is usual for a column; then by how unusual."""
         names = list(self.baseline.schema.groups)
@@ -87,7 +87,8 @@ class Comparison:
     @property
     def is_hidden(self) -> bool:
         """Whether the columns' own KLs, however small, add up to little of the whole."""
-        return bool(self._excess.sum() < self.kl / luck(0))
+        counted = min(self.kl, math.log(len(self.baseline)))  # beyond it, KLs are extrapolated
+        return bool(self._excess.sum() < counted / luck(0)) and len(self.columns) > 1
 
     @property
     def _pair(self) -> list[int]:
@@ -101,7 +102,7 @@ class Comparison:
         excess = self._found.kl - self._null.test.noise.mean / self._size
         return self._by_column(excess, marginal=True)
 
-    @cached_property
+    @unshared_property
     def _of_lists(self) -> Floats:
         """For each column that is a list, the KL of all of it."""
         groups, z = self.baseline.schema.groups, self._rows.coordinates
@@ -109,7 +110,7 @@ class Comparison:
         kl = [lists[name].kl(z) if name in lists else 0 for name in groups]
         return self._null.joint.removed(np.array(kl), self._size, spreads=2) * np.not_equal(kl, 0)
 
-    @cached_property
+    @unshared_property
     def _estimate(self) -> Estimate:
         """All estimates err low, so the one that is surely highest is the best."""
         found = [self.baseline.divergence.small(self._rows.phi)]
@@ -117,7 +118,7 @@ class Comparison:
             found += [self.baseline.divergence.large(self._rows.coordinates), self.ratio.kl()]
         return max(found, key=lambda estimate: estimate.value - estimate.error)
 
-    @cached_property
+    @unshared_property
     def _marginal(self) -> Floats:
         """Each column's KL. The largest of many is easily luck, so it has to stand well clear."""
         spreads = math.sqrt(2 * luck(len(self._unusualness)))

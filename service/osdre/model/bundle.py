@@ -53,7 +53,9 @@ class Bundle:
                     f"to {FORMAT_VERSION}; upgrade osdre"
                 )
             version = fields.pop("version")
-            manifest = Manifest.model_validate(fields)
+            # Format 1 was read by a release to which every ten-digit time was an epoch.
+            unit = {"time_unit": "seconds"} if fields["format_version"] == 1 else {}
+            manifest = Manifest.model_validate(fields | unit if fields.get("time") else fields)
         except (KeyError, TypeError, ValueError) as error:
             raise BundleError(
                 f"{MANIFEST} is not an osdre manifest; copy the bundle again, or train it again"

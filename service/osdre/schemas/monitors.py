@@ -62,6 +62,7 @@ class Rebase(BaseModel, frozen=True, extra="forbid"):
 
     since_row: int | None = Field(
         default=None,
+        strict=True,
         ge=0,
         lt=10**15,
         description="The first row. By default the open alarm's `change_row`, or else the first "

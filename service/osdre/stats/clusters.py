@@ -13,6 +13,9 @@ FIT_ROWS = 4000
 """More rows would hardly move a fit of a few hundred parameters."""
 ROWS_PER_CLUSTER = 50
 
+# They are dropped. `catch_warnings` is not safe in threads.
+warnings.filterwarnings("ignore", "One of the clusters is empty", UserWarning)
+
 
 class SoftClusters:
     """Each row's membership of each cluster, as in a mixture of equal, round normals."""
@@ -33,7 +36,7 @@ class SoftClusters:
 
 def k_means(rows: Floats, count: int) -> Floats:
     """Up to `count` centres, each the nearest to some row."""
-    with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped
+    with np.errstate(invalid="ignore"):  # as when there are fewer kinds of row than `count`
         centres, nearest = kmeans2(rows, count, minit="++", rng=0, check_finite=False)
     return np.asarray(centres[np.unique(nearest)])
 

@@ -16,6 +16,7 @@ def change(column, before, now, unseen=()):
     ("before", "now", "expected"),
     [
         (EVEN - 10, EVEN, "median 40 → 50"),
+        (4000 + EVEN, 4 + EVEN / 1000, "median 4,050 → 4.05"),
         (EVEN + 2e6, EVEN + 2e6 + 30, "median 2,000,050 → 2,000,080"),
         (1 + EVEN / 1e5, 1.0003 + EVEN / 1e5, "median 1 → 1.001"),
         (EVEN - 50, 3 * (EVEN - 50), "middle 80%: -40 to 40 → -120 to 120"),

@@ -54,3 +54,10 @@ def test_an_ordinary_row_may_be_called_total(sales):
 def test_a_sum_by_chance_is_no_total():
     assert len(as_table({"a": [0] * 30 + [1, 1], "b": [0] * 32})) == 32
     assert len(as_table({"a": [1] * 30 + [30]})) == 31
+
+
+def test_columns_that_the_model_does_not_read_do_not_make_a_total(sales):
+    model = Schema(columns=[Column(name=name, kind="numeric") for name in ("units", "price")])
+    noted = sales.assign(note=["x"] * 59 + ["all"], coupon=["a"] * 59 + [None])
+    assert len(as_table(noted, model)) == 60
+    assert_refused(lambda: as_table(ending(sales, "Total", np.nan, 0.9), model))

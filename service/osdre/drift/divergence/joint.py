@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from osdre.arrays import Floats, Ints
+from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.divergence.mixture import MixturePath
 from osdre.drift.divergence.normal import Normals
 from osdre.drift.features.phi import NumberFeatures
@@ -17,9 +17,11 @@ _NOISE_WINDOWS = 16
 
 
 class JointDivergence:
-    """Estimates of KL from a reference's Φ and its coordinates. Each of them errs low."""
+    """Estimates of KL from a reference's Φ and its coordinates. Each of them tends to err low."""
 
-    def __init__(self, phi: Floats, coordinates: Floats) -> None:
+    def __init__(self, phi: Floats, coordinates: Floats, smooth: Bools | None = None) -> None:
+        """Normals are fitted to the `smooth` coordinates alone: they misjudge a few codes."""
+        self._smooth = slice(None) if smooth is None else smooth
         self._phi, self._coordinates, self._path = phi, coordinates, MixturePath(Moments.of(phi))
 
     def small(self, phi: Floats) -> Estimate:
@@ -28,7 +30,8 @@ class JointDivergence:
 
     def large(self, coordinates: Floats) -> Estimate:
         """For numbers that have moved far. It can run wild on a few rows that have not."""
-        return self._normals.kl(coordinates) if coordinates.size else Estimate(0, 0)
+        smooth = coordinates[:, self._smooth]
+        return self._normals.kl(smooth) if smooth.size else Estimate(0, 0)
 
     def noise(self, windows: Sequence[Ints | slice]) -> Noise:
         """That of `small`, from some of the reference's windows against the rest of it."""
@@ -40,7 +43,7 @@ class JointDivergence:
 
     @cached_property
     def _normals(self) -> Normals:
-        return Normals(self._coordinates)
+        return Normals(np.ascontiguousarray(self._coordinates[:, self._smooth]))
 
 
 class ListDivergence:

@@ -34,8 +34,7 @@ class RowRegression:
         self.left_out = self.fit.left_out()
         """For each row that was fitted, what the others predict of it."""
         for offer in (self._fine, self._pairs):
-            terms = [*offer(self.fit.residuals())]
-            if terms and self.fit.lacks([term(rows) for term in terms]):
+            if terms := [*offer(self.fit.residuals())]:
                 fit = self._with(self.fit, terms)
                 left_out = fit.left_out()
                 new, old = (family.log_likelihood(response, f) for f in (left_out, self.left_out))
@@ -68,13 +67,17 @@ class RowRegression:
 
     def _fine(self, residual: Floats) -> Iterator[Term]:
         """For the column that tells most of the response, and those that tell of what is left."""
-        levels, response = self._encoder.levels, self.fit.response
-        for column in np.union1d(self._telling(response)[:1], self._telling(residual)):
+        levels, response, rows = self._encoder.levels, self.fit.response, self._rows
+        left = self._telling(residual)
+        for column in np.union1d(self._telling(response)[:1], left):
             if levels.coded[column]:
-                yield _codes(self._rows, column, levels.first[column], levels.missing[column])
+                yield _codes(rows, column, levels.first[column], levels.missing[column])
             if levels.numeric[column]:
-                yield _ramps(self._rows, number := self._number(column))
-                yield from (_best_cut(self._rows, number, each) for each in (response, residual))
+                number = self._number(column)
+                cuts = (_best_cut(rows, number, each) for each in (response, residual))
+                terms = [_ramps(rows, number), *cuts]
+                if column in left or self.fit.lacks([term(rows) for term in terms]):
+                    yield from terms
 
     def _pairs(self, residual: Floats) -> Iterator[Term]:
         """Products of two factors that explain what is left, and the best one with sharp edges."""

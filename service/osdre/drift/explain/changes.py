@@ -83,8 +83,9 @@ def _of_numbers(before: Floats, now: Floats) -> tuple[float, str]:
     if back > moved / 2 and (low[0] != low[1] or high[0] != high[1]):
         ends = _numbers(low[0], high[0], low[1], high[1])
         return moved, "middle 80%: {} to {} → {} to {}".format(*ends)
-    # A shift takes all the moved rows past the median, and a new tail half of them.
-    if median[0] != median[1] and np.ptp(above(median), axis=0).max() >= moved / np.sqrt(2):
+    # A shift takes all the moved rows past the median, up to half, and a new tail half of them.
+    passed = np.ptp(above(median), axis=0).max()
+    if median[0] != median[1] and passed >= min(moved, 0.5) / np.sqrt(2):
         return moved, "median {} → {}".format(*_numbers(*median))
     cut = np.abs(rise).argmax()
     last, following = _numbers(cuts[cut], cuts[min(cut + 1, len(cuts) - 1)])

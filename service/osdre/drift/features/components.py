@@ -37,20 +37,25 @@ class Components:
         own, others = self._project(held_out), self._project(reference)
         self._mean, self._spread = others.mean(axis=0), others.std(axis=0) + np.float32(RIDGE)
         own, others = (own - self._mean) / self._spread, (others - self._mean) / self._spread
-        self.reference = clipped(others)
-        """The coordinates of those rows."""
 
         ranks = (2 * own.argsort(axis=0).argsort(axis=0) + 1) * len(others) // (2 * len(own))
-        self._held_out = KDTree(own)
-        self._excess = own - np.take_along_axis(np.sort(others, axis=0), ranks, axis=0)
+        excess = own - np.take_along_axis(np.sort(others, axis=0), ranks, axis=0)
         # Fitting moves no component's mean, so those stay: in a time series they may truly differ.
-        self._excess[:, :-1] -= self._excess[:, :-1].mean(axis=0)
-        directions = self._directions(clipped(own - self._excess))
+        excess[:, :-1] -= excess[:, :-1].mean(axis=0)
+        directions = self._directions(clipped(own - excess))
         counts = counts_to_try(len(reference))[2:]
         self._clusters = [SoftClusters(directions, count, _SOFTNESS) for count in counts]
 
+        # A row may recur, as one of zeros does. It gets the same values wherever it does.
+        distinct = np.unique(z, axis=0, return_index=True)[1]
+        self._held_out, self._excess = KDTree(own[distinct]), excess[distinct]
+        self.reference = self._ordinary(others)
+        """The coordinates of those rows."""
+
     def __call__(self, values: Floats) -> Floats:
-        coordinates = (self._project(values) - self._mean) / self._spread
+        return self._ordinary((self._project(values) - self._mean) / self._spread)
+
+    def _ordinary(self, coordinates: Floats) -> Floats:
         # The bound allows for the rounding of a row that was saved again.
         distance, nearest = self._held_out.query(coordinates, distance_upper_bound=RIDGE)
         returned = np.isfinite(distance)

@@ -11,8 +11,8 @@ from osdre.arrays import Floats, Ints
 from osdre.drift.features.encoder import Encoder
 from osdre.drift.testing.statistic import Statistic, TestStatistics, column_sums
 from osdre.drift.testing.summary import Summary
-from osdre.stats.evidence import bernstein, binomial, chi_square, log_count_ratio
-from osdre.stats.linear import TINY, effective_size
+from osdre.stats.evidence import bernstein, binomial, chi_square, log_count_ratio, luck
+from osdre.stats.linear import TINY
 
 
 class _OfCounts(Statistic):
@@ -63,7 +63,6 @@ class Spike(_OfCounts):
         levels = encoder.levels
         starts = np.union1d(levels.bins[~levels.coded[levels.column[levels.bins]]], levels.first)
         self._starts = np.union1d(starts, levels.missing)
-        self._sizes = np.diff(self._starts, append=levels.size)
 
     def compare(self, window: Summary, reference: Summary) -> TestStatistics:
         levels, ours = self._levels, window.sums["counts"]
@@ -72,10 +71,14 @@ class Spike(_OfCounts):
         n, total = (np.add.reduceat(x, self._starts)[around] for x in (ours, both))
         ours, both, share = ours[at], both[at], n / total
         half_g = binomial(ours, both, share) + binomial(n - ours, total - both, share)
-        best = np.zeros(len(self.columns))
-        np.maximum.at(best, levels.column[at], half_g * (ours > share * both))
-        evidence = (best - np.log(levels.missing - levels.first)).clip(0)
-        return TestStatistics(evidence / effective_size(window.rows, reference.rows), evidence)
+        tries, counts = np.log(levels.missing - levels.first), np.array([ours, n - ours])
+        excess = (half_g * (ours > share * both) - tries[levels.column[at]]).clip(0)
+        ratios = log_count_ratio(counts, np.array([both, total - both]) - counts)
+        gain = (counts * ratios).sum(axis=0) - n * log_count_ratio(n, total - n)
+        kl, evidence = np.zeros((2, len(self.columns)))
+        np.maximum.at(evidence, levels.column[at], excess)
+        np.maximum.at(kl, levels.column[at], gain / window.rows * (excess > luck(0)))
+        return TestStatistics(kl, evidence)
 
 
 class LocationScale(_OfCounts):
@@ -112,5 +115,6 @@ class LocationScale(_OfCounts):
         # Ranks stop at the reference's end. Scores go on, and are about standard normal.
         now, before = (side.sums["scores"][self._numbers] for side in (window, reference))
         shift = now / n - before / m
-        kl[0] = np.where((shift**2 > 2) & (size > 1), shift**2 / 2, kl[0])
+        far = shift**2 / 2 * ((shift**2 > 2) & (size > 1))
+        kl[0], evidence[0] = np.where(far, far, kl[0]), np.maximum(evidence[0], size * far)
         return TestStatistics(np.ravel(kl * n / window.rows), evidence.ravel())

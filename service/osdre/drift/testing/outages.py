@@ -43,6 +43,8 @@ def find_outages(encoder: Encoder) -> list[Outage]:
         # The blocks on both sides may hold a part of it.
         first, last = max(odd[0] - 1, 0), min(odd[-1] + 2, count)
         is_one_stretch = len(odd) == odd[-1] + 1 - odd[0] <= count / _CONTRAST
-        if is_one_stretch and own.max() > _CONTRAST * np.r_[own[:first], own[last:]].max():
+        has_ended = odd[-1] + 1 < count  # or it may be how things are now
+        others = np.r_[0, own[:first], own[last:]].max()
+        if is_one_stretch and has_ended and own.max() > _CONTRAST * others:
             found[int(battery.columns[component])] = int(edges[first]), int(edges[last])
     return [Outage(column, *span) for column, span in found.items()]

@@ -14,6 +14,7 @@ from osdre.arrays import Floats
 from osdre.tables.convert.cells import MISSING, TEXT, is_number, share_matching
 from osdre.tables.convert.numeric import LARGEST
 from osdre.tables.messages import BadRowError, quoted
+from osdre.tables.names import is_among
 from osdre.tables.schema import Schema
 from osdre.tables.spaces import as_seen
 
@@ -38,7 +39,8 @@ def check_no_total(table: pa.Table, schema: Schema | None) -> None:
     found = _label(table, schema)
     if found is not None:
         label, column = found
-        if _is_out_of_place(column) or _has_odd_gap(table) or any(map(_sums_up, table.columns)):
+        read = _read_columns(table, schema)
+        if _is_out_of_place(column) or _has_odd_gap(read) or any(map(_sums_up, read.columns)):
             raise _error(table, f"({quoted(label)}) looks like a total of the rows above")
     elif _holds_sums(table):
         raise _error(table, "holds the totals of the rows above")
@@ -68,6 +70,13 @@ def _label(table: pa.Table, schema: Schema | None) -> tuple[str, pa.ChunkedArray
         if not is_known and pc.index(column, cell).as_py() == len(column) - 1:
             return label, column
     return None
+
+
+def _read_columns(table: pa.Table, schema: Schema | None) -> pa.Table:
+    if schema is None:
+        return table
+    names = [*schema.groups, schema.time or ""]
+    return table.select([i for i, name in enumerate(table.column_names) if is_among(name, names)])
 
 
 def _is_out_of_place(column: pa.ChunkedArray) -> bool:
