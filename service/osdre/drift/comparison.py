@@ -112,11 +112,13 @@ class Comparison:
 
     @unshared_property
     def _estimate(self) -> Estimate:
-        """All estimates err low, so the one that is surely highest is the best."""
+        """Estimates tend to err low, so the one that is surely highest is the best."""
         found = [self.baseline.divergence.small(self._rows.phi)]
         if self._is_suspect:
-            found += [self.baseline.divergence.large(self._rows.coordinates), self.ratio.kl()]
-        return max(found, key=lambda estimate: estimate.value - estimate.error)
+            found.append(self.baseline.divergence.large(self._rows.coordinates))
+            if self.ratio.kl().least > max(estimate.least for estimate in found):
+                found.append(self.ratio.kl(thorough=True))
+        return max(found, key=lambda estimate: estimate.least)
 
     @unshared_property
     def _marginal(self) -> Floats:

@@ -28,6 +28,10 @@ class Estimate(NamedTuple):
     value: float
     error: float
 
+    @property
+    def least(self) -> float:
+        return self.value - self.error
+
     @classmethod
     def mean_of(cls, terms: Floats) -> Self:
         return cls(float(terms.mean()), float(terms.std() / np.sqrt(len(terms))))

@@ -41,13 +41,17 @@ class DensityRatio:
         count = min(MAX_BLAMED_ROWS, int(np.sum(self.at_current > 0)))
         return np.argsort(-self.at_current, kind="stable")[:count]
 
-    def kl(self) -> Estimate:
+    def kl(self, thorough: bool = False) -> Estimate:
         """Donsker and Varadhan's bound. It follows sharp edges, which fixed features blur.
 
         The ratio is clipped to what the reference's rows can vouch for (Song and Ermon, 2020).
+        A `thorough` estimate reads all of those rows, and not only those that were fitted.
         """
-        limit = np.log(len(self._at_others)) / 2
+        at_reference, limit = self._at_others, np.log(len(self._at_others)) / 2
+        if thorough:
+            at_reference = self(self.design.rows)
+            at_reference[chosen(len(at_reference), len(self._at_others))] = self._at_others
         ours = Estimate.mean_of(self.at_current.clip(-limit, limit))
-        theirs = Estimate.mean_of(np.exp(self._at_others.clip(-limit, limit)))
+        theirs = Estimate.mean_of(np.exp(at_reference.clip(-limit, limit)))
         error = np.hypot(ours.error, theirs.error / theirs.value)
         return Estimate(ours.value - float(np.log(theirs.value)), float(error))
