@@ -96,3 +96,10 @@ def test_a_binary_column_is_left_out_unless_it_is_asked_for(cells):
 def test_text_that_is_stored_as_bytes_is_text():
     schema, notices = infer_schema(pa.table({"a": ["köln".encode(), b"bonn"] * 10}))
     assert (schema.columns[0].categories, notices) == (("bonn", "köln"), [])
+
+
+def test_a_measurement_with_its_unit_is_not_quietly_read_as_categories():
+    table = pa.table({"bill": [f"{30 + n / 2} mm" for n in range(40)] * 3, "ram": ["16 GB"] * 120})
+    schema, (notice,) = infer_schema(table)
+    assert [column.kind for column in schema.columns] == ["categorical"] * 2
+    assert notice.startswith('column "bill" is read as categories: its cells have a unit')

@@ -24,6 +24,9 @@ _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 _AMOUNT = rf"(?:\d+|[\d.]*\d(?:,\d+)+)(?:\.\d+)?|{SPACED}"
 _MEANT_AS_NUMBER = rf"{NUMBER_OR_INFINITY}|\(?[+-]?[$€£¥]? ?-?(?:{_AMOUNT})\)? ?[%$€£¥]?"
 """Amounts and percentages too: as categories they would quietly lose their order."""
+_WITH_UNIT = rf"[+-]?(?:{_AMOUNT}) ?[A-Za-zµ°/²³]{{1,5}}"
+_MAX_SIZES = 20
+"""So few amounts with a unit, such as "16 GB" and "32 GB", are meant as categories."""
 _MAX_BANDS = 100
 """Text such as "[18, 25]" that recurs, in so few forms, is a category and not a list."""
 
@@ -97,6 +100,11 @@ def _infer_from_cells(name: str, column: pa.ChunkedArray, caller: Caller) -> Dec
         f"{quoted(code)}; if it measures something, correct those cells"
     )
     counts = Labelled.taken(values, indices).counts()
+    if not is_coded and not notice and len(counts) > _MAX_SIZES and cells.share(_WITH_UNIT) > 0.5:
+        notice = (
+            f"column {quoted(name)} is read as categories: its cells have a unit or a letter after "
+            "the number; if it measures something, remove the unit"
+        )
     return Decision(as_categories(name, counts, caller), notice)
 
 
