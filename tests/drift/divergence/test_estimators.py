@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from osdre.drift.divergence import mixture, normal
+from osdre.drift.divergence.normal import Normals
 
 
 def test_the_mixture_paths_left_out_terms_match_refitting(rng):
@@ -27,3 +28,9 @@ def test_the_normals_left_out_densities_match_refitting(rng):
         rest = np.delete(x, i, axis=0)
         fitted = stats.multivariate_normal(rest.mean(axis=0), np.cov(rest.T, ddof=0) * 29 / 30)
         assert found[i] == pytest.approx(fitted.logpdf(x[i]))
+
+
+def test_fitted_normals_see_nothing_in_many_unchanged_columns(rng):
+    normals = Normals(rng.normal(size=(1000, 40)).astype(np.float32))
+    found = [normals.kl(rng.normal(size=(250, 40)).astype(np.float32)).value for _ in range(8)]
+    assert abs(np.mean(found)) < 0.05

@@ -63,11 +63,11 @@ class _Mode:
 
         fits = [(_left_out(x, (1 - s) * spectrum + s, 1 - s), s) for s in _SHRINKAGE]
         log_q, shrinkage = max(fits, key=lambda fit: fit[0].mean())
-        variances, ones = (1 - shrinkage) * spectrum + shrinkage, np.ones(len(spectrum))
-        return (
-            log_q - _log_normal(x + delta, ones),
-            _log_normal(y - delta.astype(np.float32), variances) - self._log_p,
-        )
+        variances = (1 - shrinkage) * spectrum + shrinkage
+        log_p = -np.square(x + delta).sum(axis=1) / 2
+        # The reference's rows have a part in q as well, where it borrows their covariance.
+        theirs = _log_density(y, delta, variances, shrinkage / (len(y) - 1))
+        return log_q - log_p, theirs - self._log_p
 
 
 def _recount(ours: Floats, theirs: Floats) -> Floats:
@@ -90,17 +90,19 @@ def _recount(ours: Floats, theirs: Floats) -> Floats:
     return counted
 
 
-def _log_normal(x: Floats, variances: Floats) -> Floats:
-    return -(x**2 @ (1 / variances).astype(x.dtype) + float(np.log(variances).sum())) / 2
-
-
 def _left_out(x: Floats, variances: Floats, share: float) -> Floats:
     """Log-density of centred rows under a normal fitted to the others.
 
     `share` is the part of the covariance that was estimated from these rows.
     """
     n = max(len(x), FEW_ROWS)
-    distance = x**2 @ (1 / variances).astype(x.dtype)
-    kept = np.maximum(1 - share * distance / (n - 1), RIDGE**2)
-    log_volume: Floats = np.log(kept) + np.log(variances).sum()
-    return np.asarray(-((n / (n - 1)) ** 2 * distance / kept + log_volume) / 2)
+    return _log_density(x * (n / (n - 1)), 0 * variances, variances, share * (n - 1) / n**2)
+
+
+def _log_density(x: Floats, mean: Floats, variances: Floats, weight: float) -> Floats:
+    """Of each row, once `weight` · x xᵀ has been taken out of the covariance (Sherman–Morrison)."""
+    slope = mean / variances
+    own, along = x**2 @ (1 / variances).astype(x.dtype), x @ slope.astype(x.dtype)
+    kept = np.maximum(1 - weight * own, RIDGE**2)
+    distance = own - 2 * along + float(mean @ slope) + weight * (own - along) ** 2 / kept
+    return np.asarray(-(distance + np.log(kept) + float(np.log(variances).sum())) / 2)
