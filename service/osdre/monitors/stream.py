@@ -206,7 +206,7 @@ class Stream:
         parts = [self._stored(start, min(end, new))] if start < new else []
         if end > new:
             parts.append(self._batch[max(start - new, 0) : end - new])
-        return Batch.join(parts)
+        return Batch.join(parts) if parts[1:] else parts[0]
 
 
 def warnings_for(settings: MonitorSettings, engine: Engine) -> list[str]:

@@ -83,6 +83,11 @@ class Standardiser:
         return result
 
 
+def column_sums(features: Floats) -> Floats:
+    """As a product, which is several times quicker than NumPy's sum down the rows."""
+    return (np.ones(len(features), np.float32) @ features).astype(float)
+
+
 def inverse_root(matrix: Floats) -> Floats:
     """R, such that RᵀR is the inverse of a positive definite matrix."""
     return np.asarray(lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)[0])

@@ -13,7 +13,7 @@ from scipy.linalg import eigh
 from scipy.special import expit
 
 from osdre.arrays import Floats
-from osdre.stats.linear import RIDGE, Estimate, Moments, inverse_root
+from osdre.stats.linear import RIDGE, Estimate, Moments, column_sums, inverse_root
 
 _NODES = 20
 _REACH = 4
@@ -30,7 +30,7 @@ class MixturePath:
     def kl(self, window: Floats) -> Estimate:
         """Of a window's (rows, features)."""
         reference, whitening, n = self.reference, self._whitening, len(window)
-        mean = window.mean(axis=0, dtype=float)
+        mean = column_sums(window) / n
         centred = window - mean.astype(np.float32)
         covariance = (centred.T @ centred / n + self._ridge).astype(np.float32)
         # In this basis C₀ is the identity and C₁ is diagonal, so every t costs next to nothing.
@@ -43,13 +43,13 @@ class MixturePath:
         t = expit(logits)
         inverse = 1 / (1 - t + t * spectrum[:, None])  # (features, nodes)
         terms = _left_out(
-            a=delta**2 @ inverse,
+            a=(delta**2 @ inverse).astype(np.float32),
             b=residuals @ (delta[:, None] * inverse).astype(np.float32),
             h=residuals**2 @ inverse.astype(np.float32),
-            t=t,
+            t=t.astype(np.float32),
         )
         reference_noise = (1 - self._ridge.diagonal() @ basis**2) @ inverse / reference.rows
-        a = terms.mean(axis=0) - reference_noise
+        a = column_sums(terms) / n - reference_noise
 
         weights = step * t * (1 - t) ** 2
         damping = 1 / (1 + t * (1 - t) * a.clip(0))

@@ -4,11 +4,11 @@ import numpy as np
 
 from osdre.arrays import Floats
 from osdre.drift.features.encoder import EncodedRows, Encoder
-from osdre.drift.testing.statistic import Statistic, TestStatistics, column_sums
+from osdre.drift.testing.statistic import Statistic, TestStatistics
 from osdre.drift.testing.summary import Summary
 from osdre.stats.clusters import FIT_ROWS
 from osdre.stats.evidence import bernstein, chi_square, satterthwaite
-from osdre.stats.linear import effective_size
+from osdre.stats.linear import column_sums, effective_size
 
 _POOLING = 0.7
 """Under 1, so that several clusters that agree count for more than one that is a little higher."""

@@ -9,10 +9,10 @@ from scipy.special import ndtri
 
 from osdre.arrays import Floats, Ints
 from osdre.drift.features.encoder import Encoder
-from osdre.drift.testing.statistic import Statistic, TestStatistics, column_sums
+from osdre.drift.testing.statistic import Statistic, TestStatistics
 from osdre.drift.testing.summary import Summary
 from osdre.stats.evidence import bernstein, binomial, chi_square, log_count_ratio, luck
-from osdre.stats.linear import TINY
+from osdre.stats.linear import TINY, column_sums
 
 
 class _OfCounts(Statistic):

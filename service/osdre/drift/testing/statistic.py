@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from osdre.arrays import Floats, Ints
@@ -41,8 +40,3 @@ class Statistic(ABC):
 
     @abstractmethod
     def compare(self, window: Summary, reference: Summary) -> TestStatistics: ...
-
-
-def column_sums(features: Floats) -> Floats:
-    """As a product, which is several times quicker than NumPy's sum down the rows."""
-    return (np.ones(len(features), np.float32) @ features).astype(float)

@@ -106,14 +106,19 @@ def describe_monitor_model(name: Name, service: Service) -> ModelInfo:
 
 
 @router.post("/v1/monitors/{name}/rows", openapi_extra=TABLE_SPEC)
-def post_rows(
+async def post_rows(
     name: Name, table: Table, service: Service, idempotency_key: IdempotencyKey = None
 ) -> Ingested:
     """Add rows to a monitor. They are stored before the answer, all of them or none."""
-    receipt = None
-    if idempotency_key:
-        receipt = Receipt(idempotency_key, hashlib.sha256(table.content).hexdigest())
-    return service.monitors.ingest(name, table.read, receipt)
+
+    def answer() -> Ingested:
+        receipt = None
+        if idempotency_key:
+            receipt = Receipt(idempotency_key, hashlib.sha256(table.content).hexdigest())
+        return service.monitors.ingest(name, table.read, receipt)
+
+    # For a plain function, FastAPI would wait for a second thread to check the answer.
+    return await to_thread.run_sync(answer)
 
 
 @router.post("/v1/monitors/{name}/weights", response_model=Weights, openapi_extra=TABLE_SPEC)
