@@ -54,8 +54,9 @@ class Bundle:
                 )
             version = fields.pop("version")
             # Format 1 was read by a release to which every ten-digit time was an epoch.
-            unit = {"time_unit": "seconds"} if fields["format_version"] == 1 else {}
-            manifest = Manifest.model_validate(fields | unit if fields.get("time") else fields)
+            has_epochs = fields["format_version"] == 1 and fields.get("time")
+            unit = {"time_unit": "seconds"} if has_epochs else {}
+            manifest = Manifest.model_validate(fields | unit)
         except (KeyError, TypeError, ValueError) as error:
             raise BundleError(
                 f"{MANIFEST} is not an osdre manifest; copy the bundle again, or train it again"

@@ -53,6 +53,8 @@ class Batch:
     @classmethod
     def join(cls, batches: Sequence["Batch"]) -> "Batch":
         """Rows from before a change of model may have other columns, or other types."""
+        if len(batches) == 1:
+            return batches[0]
         table = stack([batch.table for batch in batches])
         return cls(table, np.concatenate([batch.times for batch in batches]))
 

@@ -10,9 +10,9 @@ from osdre.tables import Rows
 
 
 def measure(
-    engine: Engine, state: State, batch: Batch, known: tuple[Rows, EncodedRows] | None
+    engine: Engine, state: State, batch: Batch, bound: Rows | None, encoded: EncodedRows | None
 ) -> Window:
-    """`known` has the batch's rows, if the caller has already bound and encoded them."""
+    """A caller that has `bound` or `encoded` the batch need not have it done again."""
     window = Window(
         start_row=state.window_row,
         end_row=state.rows_seen,
@@ -28,7 +28,7 @@ def measure(
         warnings=[f"too few rows: drift needs {MIN_WINDOW_ROWS}, and these are {len(batch)}"],
     )
     if len(batch) >= MIN_WINDOW_ROWS:
-        rows, encoded = known or (batch.bound(engine.manifest), None)
+        rows = bound or batch.bound(engine.manifest)
         drift = engine.drift(rows, min_kl=state.settings.min_kl, encoded=encoded)
         blamed = [state.window_row + row for row in drift.blamed_rows]
         window = window.model_copy(update=dict(drift) | {"blamed_rows": blamed})

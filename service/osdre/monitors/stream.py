@@ -54,7 +54,7 @@ class Stream:
         self._engine, self._stored = engine, stored
         self._first_new = state.rows_seen
         self._batch = Batch(pa.table({}), np.empty(0))
-        self._last_block: tuple[Rows, EncodedRows] | None = None
+        self._last_block: tuple[Rows | None, EncodedRows] | None = None
 
     def ingest(self, table: pa.Table, now: float) -> None:
         state, schema = self.state, self._engine.manifest
@@ -75,7 +75,7 @@ class Stream:
                 values = rows.values[start : min(start + BLOCK_ROWS, piece.end)]
                 encoded = self._watch(values)
                 # The names of new categories are the whole batch's, and not the block's.
-                self._last_block = None if rows.unseen else (Rows(values), encoded)
+                self._last_block = (None if rows.unseen else Rows(values)), encoded
             state.window = piece.window
             if piece.closes:
                 self.close_window()
@@ -93,8 +93,8 @@ class Stream:
         start = state.window_row
         self.changes.chunks[start] = rows = self._rows(start, state.rows_seen)
         block = self._last_block  # which need not be read again, if it is the whole window
-        is_whole = block and len(block[0]) == len(rows)
-        window = measure(self._engine, state, rows, block if is_whole else None)
+        bound, encoded = block if block and len(block[1]) == len(rows) else (None, None)
+        window = measure(self._engine, state, rows, bound, encoded)
         self.changes.windows.append(window)
         window.warnings.extend(extra_columns_warning(state.extra_columns))
         state.window, state.due, state.extra_columns = state.window.following(), None, []
@@ -206,7 +206,7 @@ class Stream:
         parts = [self._stored(start, min(end, new))] if start < new else []
         if end > new:
             parts.append(self._batch[max(start - new, 0) : end - new])
-        return Batch.join(parts) if parts[1:] else parts[0]
+        return Batch.join(parts)
 
 
 def warnings_for(settings: MonitorSettings, engine: Engine) -> list[str]:

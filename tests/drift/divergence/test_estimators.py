@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 from osdre.drift.divergence import mixture, normal
-from osdre.drift.divergence.normal import Normals
 
 
 def test_the_mixture_paths_left_out_terms_match_refitting(rng):
@@ -31,6 +30,6 @@ def test_the_normals_left_out_densities_match_refitting(rng):
 
 
 def test_fitted_normals_see_nothing_in_many_unchanged_columns(rng):
-    normals = Normals(rng.normal(size=(1000, 40)).astype(np.float32))
+    normals = normal.Normals(rng.normal(size=(1000, 40)).astype(np.float32))
     found = [normals.kl(rng.normal(size=(250, 40)).astype(np.float32)).value for _ in range(8)]
     assert abs(np.mean(found)) < 0.05
