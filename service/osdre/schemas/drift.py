@@ -27,6 +27,13 @@ class ColumnDrift(BaseModel, frozen=True):
     )
 
 
+class Segment(BaseModel, frozen=True, coerce_numbers_to_str=True):
+    """The rows that have one value in a `by` column."""
+
+    column: str
+    value: str = Field(description="`(other)` stands for rare, new and missing values.")
+
+
 class OutcomeEstimate(BaseModel, frozen=True):
     """An outcome's mean on rows that lack it, beside its mean in the reference."""
 

@@ -47,6 +47,8 @@ class Schema(BaseModel, frozen=True):
     """What the reference's times count, where a few of them could pass for something else."""
     ordered: bool = False
     """Whether neighbouring rows may depend on each other. Always true with a time column."""
+    by: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    """Categorical columns, each of whose common values is judged apart as well."""
 
     @property
     def names(self) -> list[str]:

@@ -54,6 +54,14 @@ chunks = _of_monitor(
     Column("end_row", BigInteger, nullable=False),
     Column("content", LargeBinary, nullable=False),
 )
+incidents = _of_monitor(
+    "incidents", Column("id", BigInteger, primary_key=True), Column("record", Text, nullable=False)
+)
+histories = _of_monitor(
+    "histories",
+    Column("key", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
 receipts = _of_monitor(
     "receipts",
     Column("key", Text, primary_key=True),
