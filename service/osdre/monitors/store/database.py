@@ -1,7 +1,7 @@
 """A connection to SQLite or PostgreSQL, with the schema brought up to date."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ _POSTGRES_WAIT_SECONDS = 30
 """Longer, because there a batch also waits its turn behind other replicas' batches."""
 CONNECTIONS = 12
 _MIGRATION_LOCK = int.from_bytes(b"osdre")
+_CALLBACKS = "after_commit"
 _EXAMPLES = "give one like sqlite:///osdre.db or postgresql://user:password@host/database"
 
 logger = logging.getLogger("osdre")
@@ -49,8 +50,10 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sql.Connection]:
         """Commits at the end, or not at all. SQLite takes its lock only at the first write."""
+        callbacks: list[Callable[[], None]] = []
         try:
             with self._engine.begin() as connection:
+                connection.info[_CALLBACKS] = callbacks
                 yield connection
         except exc.IntegrityError as error:
             raise ConflictError from error
@@ -60,6 +63,8 @@ class Database:
                 "the store cannot be used just now: it is locked, full or out of reach, and the "
                 "service's log says which; try again"
             ) from error
+        for callback in callbacks:
+            callback()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -76,6 +81,11 @@ class Database:
                 connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+
+def after_commit(connection: sql.Connection, callback: Callable[[], None]) -> None:
+    """SQLAlchemy's own `commit` event comes before the commit, when others see nothing yet."""
+    connection.info[_CALLBACKS].append(callback)
 
 
 def _connect(text: str) -> sql.Engine:

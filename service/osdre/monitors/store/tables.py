@@ -70,3 +70,19 @@ receipts = _of_monitor(
     Column("expires", Double, nullable=False),
 )
 Index("receipts_by_expiry", receipts.c.monitor, receipts.c.expires)
+# It has no foreign key: what a monitor has said is delivered, though the monitor be deleted.
+notifications = Table(
+    "notifications",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("destination", Text, nullable=False),
+    Column("monitor", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("record", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("due", Double, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Index("notifications_by_due", "destination", "due", "id"),
+    Index("notifications_by_subject", "destination", "monitor", "subject", "id"),
+    sqlite_autoincrement=True,  # so that a late courier never settles another's row
+)

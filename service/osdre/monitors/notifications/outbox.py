@@ -1,0 +1,52 @@
+"""Where a batch leaves its events."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from urllib.parse import urlencode
+
+from sqlalchemy import Connection
+
+from osdre.monitors.notifications.destination import Destination
+from osdre.monitors.store.database import after_commit
+from osdre.monitors.store.tables import notifications
+from osdre.schemas.events import Event, Notification
+
+
+class Outbox:
+    """Keeps each event in the store, once for each destination, until a courier delivers it."""
+
+    def __init__(self, destinations: Sequence[Destination] = (), public_url: str = "") -> None:
+        self.destinations = destinations
+        self._public_url = public_url.rstrip("/")
+        self.listeners: list[Callable[[], None]] = []
+        """Each is called, on the writer's thread, when new events have been committed."""
+
+    def add(self, connection: Connection, events: Sequence[Event]) -> None:
+        """Call it in the transaction that causes the events, with them in their order."""
+        if not (events and self.destinations):
+            return
+        now = time.time()
+        rows = [
+            {
+                "monitor": event.monitor,
+                "subject": event.subject,
+                "record": self._notification(event).model_dump_json(),
+                "created": now,
+                "due": now,
+                "attempts": 0,
+            }
+            for event in events
+        ]
+        connection.execute(
+            notifications.insert(),
+            [{"destination": to.key, **row} for row in rows for to in self.destinations],
+        )
+        for listener in self.listeners:
+            after_commit(connection, listener)
+
+    def _notification(self, event: Event) -> Notification:
+        # The dashboard's selection.js reads these.
+        shown = {"incident": event.incident.id} if event.incident else {"blame": event.subject}
+        link = f"{self._public_url}/#{urlencode({'monitor': event.monitor, **shown})}"
+        return Notification(event_id=str(uuid.uuid4()), link=link, **dict(event))

@@ -1,0 +1,43 @@
+"""What the service tells an operator's destinations."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from osdre.schemas.incidents import Incident
+from osdre.schemas.monitors import Alarm
+
+
+class Event(BaseModel, frozen=True):
+    """An incident or an alarm of a monitor has opened, or has been resolved."""
+
+    event: Literal["incident.opened", "incident.resolved", "alarm.opened", "alarm.resolved"]
+    monitor: str
+    incident: Incident | None = Field(default=None, exclude_if=lambda value: value is None)
+    alarm: Alarm | None = Field(default=None, exclude_if=lambda value: value is None)
+
+    @model_validator(mode="after")
+    def _has_its_subject(self) -> Self:
+        kind = self.event.partition(".")[0]
+        if [name for name in ("incident", "alarm") if getattr(self, name)] != [kind]:
+            raise ValueError(f"{self.event} takes an {kind}, and nothing beside it")
+        return self
+
+    @property
+    def resolved(self) -> bool:
+        return self.event.endswith(".resolved")
+
+    @property
+    def subject(self) -> str:
+        """What an opening and its resolution share, and no other event of the monitor."""
+        if self.incident:
+            return f"incident-{self.incident.id}"
+        assert self.alarm
+        return f"alarm-{self.alarm.row}"
+
+
+class Notification(Event, frozen=True):
+    """An event as it is sent."""
+
+    event_id: str = Field(description="The same in each repeat, and at each destination.")
+    link: str = Field(description="To the incident or the alarm on the dashboard.")
