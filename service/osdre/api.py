@@ -31,6 +31,7 @@ def compare(
     outcome: Sequence[str] = (),
     time: str | None = None,
     ordered: bool = False,
+    by: Sequence[str] = (),
 ) -> Drift:
     """How far `current` has drifted from `reference`, and in which columns.
 
@@ -38,7 +39,7 @@ def compare(
     if p < `alpha` and KL ≥ `min_kl`. The other options are those of `baseline`, which is the
     better call where one reference meets many tables.
     """
-    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered)
+    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered, by)
     return compare_tables(
         reference, current, as_table, columns, seed=seed, alpha=alpha, min_kl=min_kl
     ).drift
@@ -54,14 +55,16 @@ def baseline(
     outcome: Sequence[str] = (),
     time: str | None = None,
     ordered: bool = False,
+    by: Sequence[str] = (),
 ) -> "Model":
     """A model of `reference` that does all but `score`, and so needs no training.
 
     `ignore`, `categorical` and `numeric` name columns whose type should not be inferred. `outcome`
     names columns that only the reference has, whose means each drift then estimates. `time` names
     a column to sort by; it and `ordered` declare that neighbouring rows may depend on each other.
+    `by` names columns each of whose common values is a segment, which is judged apart as well.
     """
-    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered)
+    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered, by)
     prepared = prepare_baseline(as_table(reference), columns, seed)
     warn([*prepared.notices, *prepared.manifest.diagnostics.warnings])
     return Model.build(prepared.manifest, b"", prepared.reference.arrays())

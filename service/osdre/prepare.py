@@ -37,6 +37,7 @@ class ColumnOptions:
     outcome: Sequence[str] = ()
     time: str | None = None
     ordered: bool = False
+    by: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ def prepare(
         numeric=columns.numeric,
         time=columns.time,
         ordered=columns.ordered,
+        by=columns.by,
     )
     notices += [
         f"the outcome {quoted(each.name)} is the share of {quoted(each.label)}"
@@ -123,8 +125,12 @@ def warn(messages: Iterable[str]) -> None:
 
 def _read_outcomes(reference: pa.Table, columns: ColumnOptions) -> dict[Outcome, Floats]:
     outcomes = dict(read_outcome(reference, name) for name in _names(columns.outcome))
-    time = [columns.time] if columns.time else []
-    typed = {"categorical": columns.categorical, "numeric": columns.numeric, "time": time}
+    typed = {
+        "categorical": columns.categorical,
+        "numeric": columns.numeric,
+        "time": [columns.time] if columns.time else [],
+        "by": columns.by,
+    }
     for each, option in product(outcomes, typed):
         if each.name in _names(typed[option]):
             raise InputError(

@@ -28,6 +28,7 @@ def fit(
     outcome: Sequence[str] = (),
     time: str | None = None,
     ordered: bool = False,
+    by: Sequence[str] = (),
     kernel: str = "gaussian",
     path: str | None = None,
     objective: str = "tsm",
@@ -40,7 +41,8 @@ def fit(
     Each is a pandas, Polars, Arrow or NumPy table, or the path of a file. `ignore`, `categorical`
     and `numeric` name columns whose type should not be inferred. `outcome` names columns that only
     the reference has, whose means each drift then estimates. `time` names a column to sort by; it
-    and `ordered` declare that neighbouring rows may depend on each other. `steps` caps training.
+    and `ordered` declare that neighbouring rows may depend on each other. `by` names columns each
+    of whose common values is a segment, which is judged apart as well. `steps` caps training.
     The result answers as a loaded model does, and `save(folder)` keeps it.
     """
     settings = Settings(
@@ -55,7 +57,7 @@ def fit(
                 f"training needs at least {MIN_ROWS} rows, and the {name} has {len(table)}",
                 code="too_few_rows",
             )
-    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered)
+    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered, by)
     prepared = prepare(tables["reference"], tables.get("target"), columns, seed)
     warn(prepared.notices)
 

@@ -29,6 +29,10 @@ Outcome = Annotated[
     list[str] | None,
     Option(metavar="COL", help="A column known only in the reference, to estimate elsewhere."),
 ]
+By = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="Judge each common value of a column apart as well, as a segment."),
+]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 
 Reference = Annotated[

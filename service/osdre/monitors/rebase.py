@@ -45,7 +45,7 @@ def is_made_of(state: State, model: Manifest, rows: range) -> bool:
 
 
 def new_baseline(model: Manifest, rows: range, batches: Sequence[Batch]) -> Bundle:
-    """Of those rows, which `batches` hold, with the columns, the time and the order of `model`."""
+    """Of those rows, which `batches` hold, with the columns of `model` in their roles."""
     _check_columns(model, rows, batches)
     retained = Batch.join(batches).table
     table, warnings = retained.select(list(model.groups)), []
@@ -58,6 +58,7 @@ def new_baseline(model: Manifest, rows: range, batches: Sequence[Batch]) -> Bund
         numeric=of_kind(model, "numeric"),
         time=model.time,
         ordered=model.ordered,
+        by=model.by,
     )
     prepared = prepare_baseline(table, columns, seed=0)
     if empty := model.lists.keys() - prepared.manifest.lists.keys():

@@ -34,6 +34,16 @@ class Segment(BaseModel, frozen=True, coerce_numbers_to_str=True):
     value: str = Field(description="`(other)` stands for rare, new and missing values.")
 
 
+class SegmentDrift(Segment, frozen=True):
+    """How far one segment's rows are from the reference's rows of that segment."""
+
+    rows: int
+    kl: float = Field(description="In nats, of the other columns within this segment.")
+    p_value: float = Field(description="It allows for the number of segments.")
+    drifted: bool = Field(description="Whether p_value < alpha and kl ≥ min_kl.")
+    columns: list[ColumnDrift] = Field(description="If it has drifted, its leading columns.")
+
+
 class OutcomeEstimate(BaseModel, frozen=True):
     """An outcome's mean on rows that lack it, beside its mean in the reference."""
 
@@ -47,6 +57,14 @@ class OutcomeEstimate(BaseModel, frozen=True):
 Outcomes = Annotated[
     dict[str, OutcomeEstimate],
     Field(description="From a model with outcomes.", exclude_if=lambda value: not value),
+]
+SegmentDrifts = Annotated[
+    list[SegmentDrift],
+    Field(
+        description="From a model with `by` columns: each segment that has enough rows to be "
+        "judged, the clearest first.",
+        exclude_if=lambda value: not value,
+    ),
 ]
 BlamedRows = Annotated[
     list[int],
@@ -74,6 +92,7 @@ class Drift(BaseModel, frozen=True):
     )
     outcomes: Outcomes = {}
     blamed_rows: BlamedRows = []
+    segments: SegmentDrifts = []
 
     def to_pandas(self) -> Any:
         """A data frame with a row for each column, largest first: `name`, `kl` and `change`."""

@@ -6,7 +6,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, model_validator
 
 from osdre.errors import InputError
-from osdre.schemas.drift import MIN_KL, MIN_WINDOW_ROWS, BlamedRows, ColumnDrift, Outcomes
+from osdre.schemas.drift import (
+    MIN_KL,
+    MIN_WINDOW_ROWS,
+    BlamedRows,
+    ColumnDrift,
+    Outcomes,
+    SegmentDrifts,
+)
 from osdre.tables.messages import quoted
 
 MAX_NAME_LENGTH = 128
@@ -88,6 +95,7 @@ class Window(BaseModel, frozen=True):
     mean_log_ratio: float | None = Field(default=None, exclude_if=lambda value: value is None)
     outcomes: Outcomes = {}
     blamed_rows: BlamedRows = []
+    segments: SegmentDrifts = []
 
 
 class Alarm(BaseModel, frozen=True):

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from osdre import api
 from osdre.cli.options import (
+    By,
     Categorical,
     Decimal,
     Encoding,
@@ -36,13 +37,14 @@ def baseline(
     outcome: Outcome = None,
     time: Time = None,
     ordered: Ordered = False,
+    by: By = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
     """Keep a reference as a model for drift, monitors and weights, with no training."""
     check_destination(out)
     given = ColumnOptions(
-        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered
+        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered, by or []
     )
     read = read_sources({"reference": reference}, given, since_change, encoding, decimal)
     model = read.finish(api.baseline(read.tables[0], seed=seed, **asdict(read.columns)))

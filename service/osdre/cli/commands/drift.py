@@ -9,6 +9,7 @@ from typer import Argument, Exit
 from osdre.api import load
 from osdre.cli.options import (
     Alpha,
+    By,
     Categorical,
     Decimal,
     Encoding,
@@ -47,13 +48,14 @@ def compare(
     outcome: Outcome = None,
     time: Time = None,
     ordered: Ordered = False,
+    by: By = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
     """Say how far one file has drifted from another, and in which columns."""
     read = partial(read_file, encoding=encoding, decimal=decimal)
     columns = ColumnOptions(
-        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered
+        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered, by or []
     )
     found = compare_tables(reference, current, read, columns, seed=seed, alpha=alpha, min_kl=min_kl)
     _answer(found, alpha, json, fail_on_drift)

@@ -8,6 +8,7 @@ from typer import Option
 
 from osdre.cli.extras import require_train_extra
 from osdre.cli.options import (
+    By,
     Categorical,
     Decimal,
     Encoding,
@@ -42,6 +43,7 @@ def train(
     outcome: Outcome = None,
     time: Time = None,
     ordered: Ordered = False,
+    by: By = None,
     kernel: Annotated[str | None, Option(help="gaussian, imq, rq or matern.")] = None,
     path: Annotated[str | None, Option(help="rotation, linear, vp or bridge.")] = None,
     objective: Annotated[str | None, Option(help="tsm, joint, ctsm or ctsm-v.")] = None,
@@ -55,7 +57,7 @@ def train(
     check_destination(out)
     sources = {"reference": reference} | ({} if target is None else {"target": target})
     given = ColumnOptions(
-        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered
+        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered, by or []
     )
     read = read_sources(sources, given, since_change, encoding, decimal)
     method: dict[str, Any] = {"kernel": kernel, "path": path, "objective": objective}

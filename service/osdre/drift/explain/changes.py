@@ -47,7 +47,7 @@ def column_change(column: Column, before: Floats, now: Floats, unseen: Sequence[
             moved, text = _of_codes(column, before, now, unseen)
         if moved * (1 - max(gaps)) >= abs(gaps[1] - gaps[0]):
             return text
-    return f"missing {_shares(*gaps)}"
+    return f"missing {shares_text(*gaps)}"
 
 
 def list_change(before: Floats, now: Floats) -> str | None:
@@ -59,8 +59,8 @@ def list_change(before: Floats, now: Floats) -> str | None:
         luck = radius**2 / len(before) + spread**2 / len(now)
         move = max(float(np.square(now.mean(axis=0) - before.mean(axis=0)).sum()) - luck, 0) ** 0.5
         if max(move, abs(spread - radius)) >= abs(gaps[1] - gaps[0]) * radius:
-            return f"mean vector moved by {move:.2g}; spread {' → '.join(_numbers(radius, spread))}"
-    return f"missing {_shares(*gaps)}" if gaps[0] != gaps[1] else None
+            return f"mean vector moved by {move:.2g}; spread {' → '.join(numbers(radius, spread))}"
+    return f"missing {shares_text(*gaps)}" if gaps[0] != gaps[1] else None
 
 
 def _of_numbers(before: Floats, now: Floats) -> tuple[float, str]:
@@ -76,22 +76,22 @@ def _of_numbers(before: Floats, now: Floats) -> tuple[float, str]:
     common = np.argmax(np.sqrt(at[1]) - np.sqrt(at[0]))
     was, has = at[:, common]
     if has > max(moved / 2, 2 / len(now)) and was**0.5 < has**0.5 / 2:
-        return max(moved, has), f"value {cuts[common] + 0:.8g}: {_shares(was, has)}"
+        return max(moved, has), f"value {cuts[common] + 0:.8g}: {shares_text(was, has)}"
 
     quantiles = [x[(_LOW_MIDDLE_HIGH * (len(x) - 1)).astype(int)] for x in (before, now)]
     low, median, high = np.transpose(quantiles)
     if back > moved / 2 and (low[0] != low[1] or high[0] != high[1]):
-        ends = _numbers(low[0], high[0], low[1], high[1])
+        ends = numbers(low[0], high[0], low[1], high[1])
         return moved, "middle 80%: {} to {} → {} to {}".format(*ends)
     # A shift takes all the moved rows past the median, up to half, and a new tail half of them.
     passed = np.ptp(above(median), axis=0).max()
     if median[0] != median[1] and passed >= min(moved, 0.5) / np.sqrt(2):
-        return moved, "median {} → {}".format(*_numbers(*median))
+        return moved, "median {} → {}".format(*numbers(*median))
     cut = np.abs(rise).argmax()
-    last, following = _numbers(cuts[cut], cuts[min(cut + 1, len(cuts) - 1)])
+    last, following = numbers(cuts[cut], cuts[min(cut + 1, len(cuts) - 1)])
     if cuts[cut] < median[0]:
-        return moved, f"below {following}: {_shares(*1 - shares[:, cut])}"
-    return moved, f"above {last}: {_shares(*shares[:, cut])}"
+        return moved, f"below {following}: {shares_text(*1 - shares[:, cut])}"
+    return moved, f"above {last}: {shares_text(*shares[:, cut])}"
 
 
 def _of_codes(
@@ -108,21 +108,23 @@ def _of_codes(
     place = int(np.abs(np.diff(np.sqrt(shares), axis=0)).argmax())
     new = f"new ({listed(unseen)})" if unseen else "new"
     name = quoted(column.categories[place + UNSEEN]) if place else new
-    return float(np.abs(np.diff(shares, axis=0)).sum() / 2), f"{name} {_shares(*shares[:, place])}"
+    return float(
+        np.abs(np.diff(shares, axis=0)).sum() / 2
+    ), f"{name} {shares_text(*shares[:, place])}"
 
 
-def _numbers(*numbers: float) -> list[str]:
+def numbers(*values: float) -> list[str]:
     """With the fewest digits, from three up, that tell them apart."""
     for digits in range(3, np.finfo(float).precision + 3):
         texts = [
             f"{float(f'{x:.{digits}g}') if abs(x) < 10**digits else round(x) + 0:,.15g}"
-            for x in numbers
+            for x in values
         ]
-        if len(set(texts)) == len(set(numbers)):
+        if len(set(texts)) == len(set(values)):
             break
     return texts
 
 
-def _shares(before: float, now: float) -> str:
+def shares_text(before: float, now: float) -> str:
     decimals = int(abs(now - before) < 0.03)
     return f"{before:.{decimals}%} → {now:.{decimals}%}"

@@ -49,12 +49,13 @@ def inherit_schema(
         outcome=[*given.outcome, *outcomes],
         time=given.time or _time(model, shared, named),
         ordered=given.ordered or model.ordered or given.time is not None,
+        by=given.by or _spelled(model.by, [*shared, *_spelled(given.categorical, header)], named),
     )
 
 
 def _read(given: ColumnOptions) -> list[str]:
     """The named columns that both sides must have."""
-    return [*given.categorical, *given.numeric, *filter(None, [given.time])]
+    return [*given.categorical, *given.numeric, *given.by, *filter(None, [given.time])]
 
 
 def _time(model: Manifest, shared: list[str], named: list[str]) -> str | None:

@@ -9,7 +9,7 @@ from osdre.tables.messages import quoted
 class Caller:
     """A command's options, and its words for what it does. The defaults are those of training."""
 
-    options: tuple[str, ...] = ("ignore", "categorical", "numeric", "time")
+    options: tuple[str, ...] = ("ignore", "categorical", "numeric", "time", "by")
     table: str = "the reference"
     purpose: str = "model"
     """What is done with the columns, as a verb."""

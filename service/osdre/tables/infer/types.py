@@ -8,7 +8,7 @@ from osdre.errors import InputError
 from osdre.tables.convert import lists
 from osdre.tables.convert.binding import pick
 from osdre.tables.convert.categories import Labelled
-from osdre.tables.convert.cells import simplify
+from osdre.tables.convert.cells import is_opaque, simplify
 from osdre.tables.convert.numeric import to_numbers
 from osdre.tables.convert.times import read_times, time_unit
 from osdre.tables.infer.caller import TRAINING, Caller
@@ -17,6 +17,9 @@ from osdre.tables.limits import check_columns
 from osdre.tables.messages import listed, quoted, within
 from osdre.tables.names import fold, locate
 from osdre.tables.schema import Column, Schema
+
+MAX_BY_COLUMNS = 4
+"""Each adds up to 33 segments to every window's work and record."""
 
 
 def infer_schema(
@@ -28,6 +31,7 @@ def infer_schema(
     numeric: Sequence[str] = (),
     time: str | None = None,
     ordered: bool = False,
+    by: Sequence[str] = (),
     caller: Caller = TRAINING,
 ) -> tuple[Schema, list[str]]:
     """The schema of a training table, and notices about what was decided for the user."""
@@ -38,6 +42,8 @@ def infer_schema(
     options = {"ignore": ignore, "categorical": categorical, "numeric": numeric}
     declared = declared_options(names, options | {"time": [] if time is None else [time]}, caller)
     time = next((name for name, option in declared.items() if option == "time"), None)
+    by = _by_columns(reference, names, by, declared, caller)
+    declared |= dict.fromkeys(by, "categorical")
 
     columns: list[Column] = []
     left_out, notices = [], []
@@ -87,6 +93,7 @@ def infer_schema(
         time=time,
         time_unit=unit,
         ordered=ordered or time is not None,
+        by=by,
     )
     return schema, notices
 
@@ -113,6 +120,37 @@ def declared_options(
                     column=name,
                 )
     return declared
+
+
+def _by_columns(
+    reference: pa.Table,
+    names: list[str],
+    given: Sequence[str],
+    declared: dict[str, str],
+    caller: Caller,
+) -> tuple[str, ...]:
+    """The columns that `given` names, if each can be a categorical feature."""
+    by, option = tuple(declared_options(names, {"by": given}, caller)), caller.option("by")
+    if len(by) > MAX_BY_COLUMNS:
+        raise InputError(
+            f"{option} names {len(by)} columns ({listed(by)}) and the limit is {MAX_BY_COLUMNS}; "
+            "keep those whose values could break apart from each other"
+        )
+    for name in by:
+        if (other := declared.get(name, "categorical")) != "categorical":
+            raise InputError(
+                f"column {quoted(name)} is given to both {caller.option(other)} and {option}, "
+                "which reads it as categories; choose one",
+                column=name,
+            )
+        cells = reference.column(names.index(name))
+        if is_opaque(cells.type) or is_read_as_list(name, cells, None):
+            raise InputError(
+                f"{option} names {quoted(name)}, which holds lists or objects; give a column with "
+                "one category in each row",
+                column=name,
+            )
+    return by
 
 
 def _with_target(
