@@ -1,7 +1,7 @@
 """The application, put together."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import metadata
 
@@ -18,6 +18,9 @@ from osdre.http.problems import PROBLEMS, handle_problems
 from osdre.http.routes import changepoints, health, models, monitors
 from osdre.http.scorer import Scorer
 from osdre.http.state import State
+from osdre.monitors.notifications.courier import Courier
+from osdre.monitors.notifications.destination import Destination
+from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import CONNECTIONS, Database
 from osdre.registry import Registry
@@ -35,10 +38,19 @@ _RELOAD_SECONDS = 2
 
 
 def create_app(
-    registry: Registry, database: Database, *, threads: int, max_queue: int, api_key: str | None
+    registry: Registry,
+    database: Database,
+    *,
+    threads: int,
+    max_queue: int,
+    api_key: str | None,
+    destinations: Sequence[Destination] = (),
+    public_url: str = "",
 ) -> ASGIApp:
+    outbox = Outbox(destinations, public_url)
+    courier = Courier(database, outbox)
     streams = Monitors(database, registry)
-    metrics = Metrics(registry, streams)
+    metrics = Metrics(registry, streams, courier)
     scorer = Scorer(threads, metrics.models)
     state = State(registry, streams, metrics, scorer, CapacityLimiter(threads))
 
@@ -49,7 +61,8 @@ def create_app(
         # Models load in the background, so that /healthz answers meanwhile.
         chores = (_RELOAD_SECONDS, registry.load), (_TICK_SECONDS, streams.close_due_windows)
         tasks = [asyncio.create_task(every(*chore)) for chore in chores]
-        yield
+        async with courier.running():
+            yield
         for task in tasks:
             task.cancel()
         database.close()

@@ -20,6 +20,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from osdre.arrays import Floats, Ints
 from osdre.http.monitor_metrics import MonitorMetrics
+from osdre.http.notification_metrics import DeliveryMetrics, StoreMetrics
+from osdre.monitors.notifications.courier import Courier
 from osdre.monitors.service import Monitors
 from osdre.registry import Registry
 
@@ -64,11 +66,12 @@ class ModelMetrics(Collector):
 class Metrics:
     """Every series of one service, in a registry of its own."""
 
-    def __init__(self, models: Registry, monitors: Monitors) -> None:
+    def __init__(self, models: Registry, monitors: Monitors, courier: Courier) -> None:
         self.registry = CollectorRegistry()
         self.models = ModelMetrics(models)
         self.registry.register(self.models)
-        self.registry.register(MonitorMetrics(monitors))
+        self.registry.register(StoreMetrics(MonitorMetrics(monitors), courier))
+        self.registry.register(DeliveryMetrics(courier))
         ProcessCollector(registry=self.registry)
         self.requests = Counter(
             "osdre_http_requests", "Requests answered.", ["route", "status"], registry=self.registry

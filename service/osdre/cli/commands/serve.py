@@ -6,11 +6,12 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 import pyarrow as pa
-from typer import Option
+from typer import Argument, Option
 
 from osdre.engine import Engine
 from osdre.errors import OsdreError
@@ -47,16 +48,39 @@ def serve(
     max_queue: Annotated[
         int, Option(envvar="OSDRE_MAX_QUEUE", min=1, help="Requests in flight before a 503.")
     ] = _MAX_QUEUE,
+    notify: Annotated[
+        list[str] | None,
+        Option(
+            envvar="OSDRE_NOTIFY",
+            metavar="URL",
+            help="Where to send incidents and alarms: a webhook, or an address of Apprise's. "
+            "It repeats; in the variable, separate them by spaces.",
+        ),
+    ] = None,
+    public_url: Annotated[
+        str | None,
+        Option(
+            envvar="OSDRE_PUBLIC_URL",
+            metavar="URL",
+            help="Where a browser finds the dashboard, for the links in notifications.",
+        ),
+    ] = None,
+    strays: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
 ) -> None:
     """Serve every model in a folder over HTTP. Set OSDRE_API_KEY to ask callers for a key."""
     from osdre.http.logs import log_as_json
 
+    if strays:  # Typer's own refusal would print them, and one may be an address with a secret
+        raise OsdreError(
+            "serve takes only options: put --models before a folder, and --notify before each "
+            "address"
+        )
     listener = listen(host, port)
     registry = Registry(models, lambda bundle: Engine(bundle, chosen, threads))
     if not sys.stderr.isatty():
         log_as_json()
     chosen = choose(device)
-    run(registry, store, listener, threads, max_queue)
+    run(registry, store, listener, threads, max_queue, notify or (), public_url)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -74,25 +98,49 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+def _own_url(listener: socket.socket) -> str:
+    """The best guess at a public URL. No browser can follow a link to 0.0.0.0."""
+    host, port = listener.getsockname()[:2]
+    is_any = host in ("0.0.0.0", "::")
+    return f"http://{socket.gethostname()}:{port}" if is_any else url_of(listener)
+
+
 def run(
     registry: Registry,
     store: str,
     listener: socket.socket,
     threads: int = CORES,
     max_queue: int = _MAX_QUEUE,
+    notify: Sequence[str] = (),
+    public_url: str | None = None,
 ) -> None:
     # Imported here, so that the other commands start without them.
     import uvicorn
 
     from osdre.http.app import create_app
     from osdre.http.protocol import Http1
+    from osdre.monitors.notifications.addresses import check_public_url, destinations
     from osdre.monitors.store.database import Database
 
+    if public_url:
+        check_public_url(public_url)
+    notified, public_url = destinations(notify), public_url or _own_url(listener)
     # Requests run side by side, each on one thread. Pools within them would only fight for cores.
     pa.set_cpu_count(1)
     key = os.environ.get("OSDRE_API_KEY", "").strip()
-    app = create_app(registry, Database(store), threads=threads, max_queue=max_queue, api_key=key)
-    logging.getLogger("osdre").info("Serving on %s", url_of(listener))
+    app = create_app(
+        registry,
+        Database(store),
+        threads=threads,
+        max_queue=max_queue,
+        api_key=key,
+        destinations=notified,
+        public_url=public_url,
+    )
+    logger = logging.getLogger("osdre")
+    for destination in notified:
+        logger.info("Notifying %s, with links to %s", str(destination), public_url)
+    logger.info("Serving on %s", url_of(listener))
     gc.freeze()  # or each full collection would walk every module, and stall all requests
     # uvicorn finishes its requests and raises the signal again, which would skip all cleaning up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -1,0 +1,80 @@
+"""A notification in words for a person."""
+
+import hashlib
+import re
+from typing import Literal, TypedDict
+
+from osdre.schemas.events import Notification
+from osdre.schemas.incidents import Incident
+from osdre.schemas.monitors import Alarm
+
+_MAX_CHARACTERS = 500
+"""Of a line. It leaves room for the link in PagerDuty's 1,024."""
+_COLUMNS = 3
+_INERT = re.compile(r"[^\W_]+(?:[ ._-][^\W_]+)*")
+"""Words that are markup in no service."""
+_ENDINGS = {
+    "recovered": "The stream is normal again.",
+    "expected": "It was marked as expected.",
+    "lasted": "It is not repaired: it has lasted so long that it now counts as normal.",
+    "new_baseline": "The monitor has a new baseline.",
+}
+
+
+class Message(TypedDict):
+    """What Apprise is given. Only `quotes` can hold markup of a user's, or a mention."""
+
+    type: Literal["failure", "warning", "success"]
+    title: str
+    quotes: list[str]
+    lines: list[str]
+    link: str
+    key: str
+    """A pager matches a resolution to its opening by this."""
+
+
+def describe(notification: Notification) -> Message:
+    incident, alarm, monitor = notification.incident, notification.alarm, notification.monitor
+    if incident:
+        name, began = f"{incident.kind} incident {incident.id}", incident.start_time
+        quotes, lines = _of_incident(incident)
+    else:
+        assert alarm
+        name, began = "drift alarm", alarm.time
+        quotes, lines = _of_alarm(alarm)
+    # Apprise escapes a body for its service, but hands most titles over as they are.
+    where = f" in {monitor}" if _INERT.fullmatch(monitor) else ""
+    # With the time, since a monitor that is made again counts from 1 again.
+    identity = f"{monitor}/{notification.subject}/{began.timestamp()}"
+    return Message(
+        type="success" if notification.resolved else "failure" if incident else "warning",
+        title=f"osdre: {name} {'resolved' if notification.resolved else 'opened'}{where}",
+        quotes=[_one_line(text) for text in (*quotes, f"Monitor: {monitor}")],
+        lines=lines,
+        link=notification.link,
+        key=f"osdre-{hashlib.sha256(identity.encode()).hexdigest()[:32]}",
+    )
+
+
+def _of_incident(incident: Incident) -> tuple[list[str], list[str]]:
+    quotes = [incident.change, *([f"Note: {incident.note}"] if incident.note else [])]
+    lines = [f"It began at {incident.start_time:%Y-%m-%d %H:%M %Z}, row {incident.start_row:,}."]
+    return quotes, lines + ([_ENDINGS[incident.ending]] if incident.ending in _ENDINGS else [])
+
+
+def _of_alarm(alarm: Alarm) -> tuple[list[str], list[str]]:
+    quotes = [
+        f"{column.name}: {column.change or f'{column.kl:.2g} nats'}"
+        for column in alarm.columns[:_COLUMNS]
+    ]
+    began = f"{alarm.change_time:%Y-%m-%d %H:%M %Z}, row {alarm.change_row:,}"
+    lines = [f"The stream left its reference at about {began}."]
+    if alarm.resolved_row is not None:
+        lines.append(f"The alarm ended at row {alarm.resolved_row:,}.")
+    return quotes, lines
+
+
+def _one_line(text: str) -> str:
+    """Control characters are spelled out, so that a name cannot pass for a line of ours."""
+    text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…"
