@@ -112,6 +112,15 @@ def test_a_detectors_memory_of_other_features_starts_again(tmp_path, rng):
     assert feed(monitors, example.orders(10, rng)).rows_seen == 760
 
 
+def test_an_open_windows_extra_columns_carry_on(tmp_path):
+    monitors = opened(FIXTURES / "store-1.sqlite", tmp_path)
+    with closing(sqlite3.connect(tmp_path / "store-1.sqlite")) as store, store:
+        change = "UPDATE monitors SET state = json_set(state, '$.extra_columns', json(?))"
+        store.execute(change, ['["coupon"]'])
+    (window,) = monitors.flush("m").windows
+    assert (window.rows, window.warnings[-1].endswith('"coupon"')) == (50, True)
+
+
 def test_a_baseline_of_format_2():
     model = osdre.load(FIXTURES / "baseline-2")
     rows = pq.read_table(RELEASE / "ordered.parquet")

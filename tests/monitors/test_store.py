@@ -8,13 +8,14 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from osdre import OsdreError, baseline, example
+from osdre.monitors import recent
 from osdre.monitors.service import Monitors
-from osdre.monitors.store import catalogue, tables
+from osdre.monitors.store import catalogue, ledger, tables
 from osdre.monitors.store.database import Database
 from osdre.monitors.store.ledger import Receipt
 from osdre.registry import Registry
 from osdre.schemas.monitors import RowPage
-from tests.streams import feed, history, put, refusal
+from tests.streams import feed, history, put, refusal, timeless
 
 
 def count(database, what):
@@ -154,10 +155,45 @@ def test_only_the_last_rows_are_kept(monitors, database, story):
     rows, numbers, _ = monitors.rows("m", RowPage())
     assert rows.to_pydict() == story[-1234:].to_pydict()
     assert numbers == range(8000 - 1234, 8000)
-    assert count(database, tables.chunks) == 2
+    assert count(database, tables.chunks) == 5
 
     put(monitors, retain_rows=5000)
     assert monitors.rows("m", RowPage())[1] == numbers
+
+
+def test_rows_sent_one_at_a_time_are_stored_together(monitors, database, story):
+    put(monitors)
+    feed(monitors, story[:150], 1)
+    assert count(database, tables.chunks) == 1 + 1 + 6  # of 128 rows, of 16, and of one
+    assert monitors.rows("m", RowPage())[0].to_pydict() == story[:150].to_pydict()
+
+
+def test_a_huge_window_is_stored_in_parts_and_measured_on_a_sample(
+    monitors, database, story, monkeypatch
+):
+    monkeypatch.setattr(recent, "MAX_SAMPLE_CELLS", 2500)
+    monkeypatch.setattr(ledger, "_CHUNK_CELLS", 1000)
+    for size in 170, 3500:
+        put(monitors, str(size), window_rows=3500)
+        feed(monitors, story[:3500], size, str(size))
+    assert timeless(*history(monitors, "170")) == timeless(*history(monitors, "3500"))
+    (window,), _ = history(monitors, "170")
+    assert (window.rows, window.drifted) == (3500, True)
+    assert "a sample of 500" in window.warnings[-1]
+    assert sum(row >= 2500 for row in window.blamed_rows) > len(window.blamed_rows) / 2
+    with database.transaction() as connection:
+        rows = tables.chunks.c.end_row - tables.chunks.c.first_row
+        assert connection.scalar(sql.select(sql.func.max(rows))) <= 1000 / 5
+
+
+def test_a_put_that_finds_another_bundle_says_so(database, story, tmp_path):
+    baseline(story[:300]).save(tmp_path / "old" / "example")
+    baseline(story[300:600]).save(tmp_path / "new" / "example")
+    old = put(Monitors(database, served(tmp_path / "old")))
+    monitors = Monitors(database, served(tmp_path / "new"))
+    new = put(monitors)
+    assert f"from version {old.version} to {new.version}" in new.warnings[-1]
+    assert put(monitors).warnings == monitors.get("m").warnings == new.warnings[:-1]
 
 
 def test_deleting_leaves_nothing_behind(monitors, database, story):

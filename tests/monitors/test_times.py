@@ -27,11 +27,11 @@ def timed_models(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def monitors(database, timed_models):
+@pytest.fixture(scope="module")
+def registry(timed_models):
     registry = Registry(timed_models)
     registry.load()
-    return Monitors(database, registry)
+    return registry
 
 
 def test_event_time_windows_do_not_depend_on_batches(monitors, rng):
@@ -102,6 +102,132 @@ def test_a_batch_may_not_span_too_many_windows(monitors, rng):
     put(monitors, model="timed", window_seconds=1)
     with refusal("too_large"):
         feed(monitors, readings(range(10_001), rng))
+
+
+def spans(windows):
+    return [(f"{w.start_time:%d %H:%M}", f"{w.end_time:%d %H:%M}", w.rows) for w in windows]
+
+
+def test_days_end_at_the_zones_midnight_and_another_zone_closes_the_window(monitors, rng):
+    put(monitors, model="timed", window_seconds=86_400, timezone="America/New_York")
+    feed(monitors, readings(range(300, 2400, 60), rng))
+    put(monitors, model="timed", window_seconds=86_400, timezone="Asia/Tokyo")
+    feed(monitors, readings(range(2400, 3800, 60), rng))
+    assert spans(history(monitors)[0]) == [
+        ("01 05:00", "02 05:00", 24),
+        ("02 05:00", "02 15:00", 11),
+        ("02 15:00", "03 15:00", 23),
+    ]
+
+
+def test_an_unknown_zone_is_refused_by_name(client):
+    for zone in "Mars/Olympus", "localtime", "":
+        with pytest.raises(osdre.OsdreError, match=f'"{zone}" is not a time zone'):
+            client.put_monitor("zoned", "example", timezone=zone)
+
+
+@pytest.mark.parametrize("size", [700, 8000])
+@pytest.mark.parametrize("wrong", [75 * 525_960, -54 * 525_960])
+@pytest.mark.parametrize("before", [0, 90])
+def test_rows_from_a_wrong_clock_are_reported(monitors, rng, before, wrong, size):
+    put(monitors, model="timed", window_seconds=3600)
+    feed(monitors, readings([*range(before), *[wrong] * 1000, *range(before, 241)], rng), size)
+    windows, _ = history(monitors)
+    assert spans(windows)[-2:] == [("01 02:00", "01 03:00", 60), ("01 03:00", "01 04:00", 60)]
+    assert any("1,000" in text and "wrong clock" in text for w in windows for text in w.warnings)
+
+
+def test_a_wrong_clock_that_ran_through_windows_is_reported(monitors, rng):
+    put(monitors, model="timed", window_seconds=3600)
+    minutes = [*range(60), *(75 * 525_960 + np.arange(170)), *range(60, 121)]
+    last = feed(monitors, readings(minutes, rng)).windows[-1]
+    assert spans([last]) == [("01 01:00", "01 02:00", 110)]
+    assert [text[:19] for text in last.warnings[-2:]] == [
+        "50 of these rows ca",
+        "the 120 rows before",
+    ]
+
+
+def test_a_batch_out_of_order_gives_the_windows_of_the_sorted_one(monitors, rng):
+    rows = readings(range(200), rng)
+    for name, order in {"a": range(200), "b": range(200)[::-1], "c": rng.permutation(200)}.items():
+        put(monitors, name, "timed", window_seconds=3600)
+        assert len(feed(monitors, rows.take(list(order)), name=name).windows) == 3
+    assert history(monitors, "a") == history(monitors, "b") == history(monitors, "c")
+
+
+def test_the_parts_of_a_period_follow_one_another_whatever_strays(monitors, rng):
+    put(monitors, model="timed", window_rows=20, window_seconds=3600)
+    feed(monitors, readings([*range(5, 15), -9000, *range(15, 30)], rng))
+    assert (monitors.flush("m").rows_seen, monitors.flush("m").windows) == (26, [])
+    feed(monitors, readings([*range(45, 55), 60], rng))
+    assert spans(history(monitors)[0]) == [
+        ("01 00:00", "01 00:23", 20),
+        ("01 00:23", "01 00:29", 6),
+        ("01 00:29", "01 01:00", 10),
+    ]
+
+
+def test_a_stray_does_not_date_a_row_window_and_a_gap_does(monitors, rng):
+    put(monitors, model="timed", window_rows=20)
+    minutes = [*range(9), -9000, *range(9, 18), 10**8, *range(20, 39), 2880]
+    assert spans(feed(monitors, readings(minutes, rng)).windows) == [
+        ("01 00:00", "01 00:17", 20),
+        ("01 00:20", "03 00:00", 20),
+    ]
+
+
+def test_the_streams_order_of_day_and_month_holds(monitors):
+    def send(date):
+        return feed(monitors, pa.table({"at": [date], "level": [0.0]})).windows
+
+    put(monitors, model="timed", window_seconds=86_400)
+    send("30/11/2024")
+    send("01/12/2024")
+    assert send("02/12/2024")[0].start_time == datetime(2024, 12, 1, tzinfo=UTC)
+    with pytest.raises(osdre.OsdreError, match="month first, and earlier dates had the day first"):
+        send("12/13/2024")
+
+
+@pytest.mark.parametrize(("shown", "month"), [("30/11/2023", 12), ("11/30/2023", 1)])
+def test_the_references_order_of_day_and_month_holds(database, tmp_path, rng, shown, month):
+    reference = pa.table({"at": [shown] * 200, "level": rng.normal(size=200)})
+    osdre.baseline(reference, time="at").save(tmp_path / "models" / "dated")
+    registry = Registry(tmp_path / "models")
+    registry.load()
+    monitors = Monitors(database, registry)
+    put(monitors, model="dated", window_seconds=86_400)
+    feed(monitors, pa.table({"at": ["01/12/2024"], "level": [0.0]}))
+    assert monitors.flush("m").windows[0].start_time.month == month
+
+
+def test_kept_rows_without_a_time_join_the_open_window(monitors, rng):
+    rows = readings(range(121), rng)
+    times = rows["at"].to_pylist()
+    times[10], times[60:63], times[100] = "soon", [None, "1e30", "31/31/2024"], None
+    for size in 10, 200:
+        put(monitors, str(size), "timed", window_seconds=3600, on_bad_rows="keep")
+        feed(monitors, rows.set_column(0, "at", pa.array(times)), size, str(size))
+    assert history(monitors, "10") == history(monitors, "200")
+    windows, _ = history(monitors, "10")
+    assert [(w.rows, w.warnings[-1].partition(": ")[2]) for w in windows] == [
+        (63, '4 in "at", such as "soon"'),
+        (57, '1 in "at", such as ""'),
+    ]
+    feed(monitors, rows[:30].drop_columns("at"), name="10")
+    (window,) = monitors.flush("10").windows
+    assert spans([window]) == [("01 02:00", "01 02:00", 31)]
+    assert window.warnings[-1] == 'absent columns count as missing: "at" in 30 rows'
+
+
+def test_flush_closes_the_open_window(client, story):
+    client.put_monitor("flushed", "example")
+    client.ingest("flushed", story[:50])
+    answer = client.flush("flushed")
+    assert (answer.rows_seen, [window.rows for window in answer.windows]) == (50, [50])
+    assert client.windows("flushed") == answer.windows
+    with refusal("unknown_monitor"):
+        client.flush("never made")
 
 
 def test_times_without_a_zone_are_utc_whatever_the_host(timed_models, rng):

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from osdre.monitors.ordering import sorting
+from osdre.monitors.periods import YEAR
 from osdre.monitors.windowing import OpenWindow, cut
 from osdre.schemas.monitors import MonitorSettings
 
@@ -16,7 +18,7 @@ def ends(times, bounds=(), **sizes):
         batch = np.array(times[start:end], float)
         for piece in cut(window, batch, MonitorSettings(model="m", **sizes)):
             window = piece.window.following() if piece.closes else piece.window
-            found += [start + piece.end] * piece.closes
+            found += [start + piece.end] * bool(piece.closes)
     return found
 
 
@@ -45,9 +47,35 @@ def test_a_gap_in_sorted_times_is_believed_at_once():
     assert ends([1, 2, 500, 900, 901], window_seconds=10) == [2, 3]
 
 
+@pytest.mark.parametrize("wrong", [4e9, 1e9 + 1e5, 0])
+@pytest.mark.parametrize("before", [0, 150])
+def test_windows_go_on_after_a_wrong_clock(wrong, before):
+    times = (1e9 + np.arange(500)).tolist()
+    found = ends([*times[:before], *[wrong] * 5000, *times[before:]], window_seconds=100)
+    assert found[-3:] == [5200, 5300, 5400]
+
+
+def test_late_rows_from_before_a_gap_do_not_undo_it():
+    times = [*range(200), *range(5000, 5050), *[199] * 30, *range(5050, 5201)]
+    assert ends(times, window_seconds=100) == [100, 200, 330, 430]
+
+
+def test_only_a_batch_that_is_plainly_out_of_order_is_sorted(rng):
+    times = np.arange(1000.0)
+    partitions = np.r_[times[::3], times[1::3], times[2::3]]
+    for batch in times[::-1], rng.permutation(times), partitions, np.roll(times, 300):
+        assert batch[sorting(batch, YEAR)].tolist() == times.tolist()
+    fast, late = times + 3000 * (rng.random(1000) < 0.1), np.roll(times, -30)
+    wrong_clock = np.r_[times[:200], [4e9] * 5000, times[200:]]
+    for batch in times, fast, late, times + rng.normal(0, 5, 1000), wrong_clock:
+        assert sorting(batch, YEAR) is None
+
+
 @settings(derandomize=True, deadline=None)
 @given(
-    runs=st.lists(st.tuples(st.integers(-30, 60), st.integers(1, 150)), max_size=12),
+    runs=st.lists(
+        st.tuples(st.integers(-30, 60) | st.just(np.nan), st.integers(1, 150)), max_size=12
+    ),
     bounds=st.lists(st.integers(0, 600)),
     rows=st.none() | st.integers(20, 300),
 )

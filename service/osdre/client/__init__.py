@@ -115,6 +115,10 @@ class Client:
         path = _monitor(name)
         return Ingested(**self._post(f"{path}/rows", table, f"{path}/model", headers=headers))
 
+    def flush(self, name: str) -> Ingested:
+        """Close a monitor's open window, if it has rows."""
+        return Ingested(**self._connection.json("POST", f"{_monitor(name)}/flush"))
+
     def windows(self, name: str, *, after: int = -1) -> list[Window]:
         """Those that start after row `after`, oldest first."""
         return [Window(**fields) for fields in self._pages(name, "windows", after)]

@@ -45,18 +45,11 @@ def _move(client: "Client", name: str, model: str, version: str | None) -> Monit
             f"of it than {served}; put the new bundle in the folder that it serves"
         )
     settings = before.model_dump(include=MonitorSettings.model_fields.keys() - {"model"})
-    if before.rebased_since_row is not None:  # or it would keep the baseline made from its rows
-        settings["version"] = served
     try:
-        after = client.put_monitor(name, model, **settings)
+        after = client.put_monitor(name, model, version=served, **settings)
     except OsdreError as error:  # from a replica that has not looked at the folder yet
         is_lagging = error.code in ("unknown_model", "unknown_version")
         raise _NotServedError(str(error)) if is_lagging else error from None
-    if after.version != served:
-        raise _NotServedError(
-            f"the monitor is on version {after.version} of {quoted(model)}, not {served}; give "
-            "every replica the same bundle, and try again"
-        )
     return after
 
 

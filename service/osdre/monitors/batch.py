@@ -2,25 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from osdre.arrays import Floats
-from osdre.tables import Rows, Schema, bind, read_times
+from osdre.arrays import Floats, Ints
+from osdre.tables import Rows, Schema, bind
 from osdre.tables.convert.binding import pick
 from osdre.tables.convert.categories import Labelled
 from osdre.tables.convert.cells import simplify
 from osdre.tables.convert.lists import from_matrix
 from osdre.tables.convert.stacking import stack
-from osdre.tables.messages import cell_error
-from osdre.tables.names import is_among
 from osdre.tables.read.formats.arrow import write_arrow
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_YEARS_2_TO_9998 = -62_104_060_800, 253_370_764_800
 
 
 @dataclass(frozen=True)
@@ -32,8 +26,8 @@ class Batch:
     """Seconds since 1970: from the model's time column, or else when the rows arrived."""
 
     @classmethod
-    def of(cls, table: pa.Table, rows: Rows, schema: Schema, now: float, timed: bool) -> Self:
-        """`rows` is `table`, bound. If windows are `timed`, a model's time column must be there."""
+    def of(cls, table: pa.Table, rows: Rows, schema: Schema, times: Floats | None) -> Self:
+        """`rows` is `table`, bound. `times` are the rows' own, if they came with any."""
         found, columns = pick(table, schema), {}
         for name, own in schema.groups.items():
             column = schema.columns[own[0]]
@@ -43,10 +37,11 @@ class Batch:
                 columns[name] = pa.array(rows.values[:, own[0]], from_pandas=True)
             else:
                 columns[name] = _labels(simplify(name, found[name][1]))
-        times: Floats = np.full(len(rows), now)
-        if schema.time and len(rows) and (timed or is_among(schema.time, table.column_names)):
-            times = _event_times(table, schema.time, schema)
-            stamps = pa.array(np.rint(times * 1e6).astype(np.int64), pa.timestamp("us", "UTC"))
+        if times is None:
+            times = np.full(len(rows), np.nan)
+        elif schema.time:
+            ticks = np.rint(np.nan_to_num(times) * 1e6).astype(np.int64)
+            stamps = pa.array(ticks, pa.timestamp("us", "UTC"), mask=np.isnan(times))
             columns.setdefault(schema.time, stamps)
         return cls(pa.table(columns), times)
 
@@ -76,20 +71,10 @@ class Batch:
     def __getitem__(self, rows: slice) -> "Batch":
         return Batch(self.table[rows], self.times[rows])
 
-
-def as_datetime(seconds: float) -> datetime:
-    return _EPOCH + timedelta(seconds=float(seconds))
+    def take(self, places: Ints) -> "Batch":
+        return Batch(self.table.take(places), self.times[places])
 
 
 def _labels(cells: pa.Array) -> pa.Array:
     labelled = Labelled.of(cells)
     return pa.array(labelled.labels, pa.string()).take(labelled.indices)
-
-
-def _event_times(table: pa.Table, name: str, schema: Schema) -> Floats:
-    times = read_times(table, name, schema.time_unit)
-    outside = (times < _YEARS_2_TO_9998[0]) | (times > _YEARS_2_TO_9998[1])
-    if outside.any():
-        problem = "the time is outside the calendar; correct it or remove the row"
-        raise cell_error(name, int(outside.argmax()), problem)
-    return times

@@ -1,41 +1,118 @@
 """The record of a window that is closing."""
 
+from dataclasses import dataclass
+
+import numpy as np
+
+from osdre.arrays import Floats
 from osdre.drift.features.encoder import EncodedRows
 from osdre.engine import Engine
-from osdre.monitors.batch import Batch, as_datetime
+from osdre.monitors.periods import YEAR, Periods, as_datetime
+from osdre.monitors.recent import Sample
 from osdre.monitors.state import State
+from osdre.monitors.trouble import SchemaTrouble
+from osdre.monitors.windowing import Reason
 from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.schemas.monitors import Window
 from osdre.tables import Rows
 
+_OUTLYING_SPREADS = 10
+"""Interquartile ranges from the median time. Steady traffic lies within one."""
+
+
+@dataclass(frozen=True)
+class ClosedWindow:
+    """All that is known of a window as it closes. Only `window` is stored."""
+
+    window: Window
+    sample: Sample
+    """Its rows, with their times and numbers: all, unless it has too many cells."""
+    rows: Rows
+    """Those of `sample`, bound."""
+    strays: int
+    """Of all its rows, those whose time is of another period, or far from the rest."""
+    period: tuple[float, float] | None
+    """The bounds of its whole period, which other windows may share. None without periods."""
+    reason: Reason
+    trouble: SchemaTrouble
+
+    @property
+    def own_rows(self) -> int:
+        return self.window.rows - self.strays
+
 
 def measure(
-    engine: Engine, state: State, batch: Batch, bound: Rows | None, encoded: EncodedRows | None
-) -> Window:
-    """A caller that has `bound` or `encoded` the batch need not have it done again."""
+    engine: Engine,
+    state: State,
+    sample: Sample,
+    reason: Reason,
+    bound: Rows | None = None,
+    encoded: EncodedRows | None = None,
+) -> ClosedWindow:
+    """A caller that has `bound` or `encoded` the sample need not have it done again."""
+    times, count, time = sample.all_times, len(sample.all_times), engine.manifest.time
+    period = None
+    if periods := Periods.of(state.settings):
+        period = periods.bounds(state.window.period)
+        own = times[periods.numbers(times) == state.window.period]
+        start, end = _part_of(period, own, state.closed_until, reason)
+    else:
+        own = _without_strays(times) if time else times
+        start, end = own.min(), own.max()
     window = Window(
         start_row=state.window_row,
         end_row=state.rows_seen,
-        start_time=as_datetime(batch.times.min()),
-        end_time=as_datetime(batch.times.max()),
+        start_time=as_datetime(start),
+        end_time=as_datetime(end),
         version=state.version,
-        rows=len(batch),
+        rows=count,
         kl=None,
         kl_interval=None,
         p_value=None,
         drifted=False,
         columns=[],
-        warnings=[f"too few rows: drift needs {MIN_WINDOW_ROWS}, and these are {len(batch)}"],
+        warnings=[f"too few rows: drift needs {MIN_WINDOW_ROWS}, and these are {count}"],
     )
-    if len(batch) >= MIN_WINDOW_ROWS:
-        rows = bound or batch.bound(engine.manifest)
+    rows = bound or sample.batch.bound(engine.manifest)
+    if count >= MIN_WINDOW_ROWS:
         drift = engine.drift(rows, min_kl=state.settings.min_kl, encoded=encoded)
-        blamed = [state.window_row + row for row in drift.blamed_rows]
-        window = window.model_copy(update=dict(drift) | {"blamed_rows": blamed})
-    if strays := state.window.strays:
+        blamed = sample.numbers[drift.blamed_rows].tolist()
+        window = window.model_copy(update=dict(drift) | {"blamed_rows": blamed, "rows": count})
+    if len(rows) < count:
+        window.warnings.append(
+            f"measured on a sample of {len(rows):,} of these rows, to which counts of cells refer"
+        )
+    if strays := count - len(own):
         window.warnings.append(f"{strays:,} of these rows came late, or from a wrong clock")
-    if (time := engine.manifest.time) and (
-        time not in batch.table.column_names or batch.table[time].null_count
-    ):
+    if misdated := state.window.misdated:
+        window.warnings.append(
+            f"the {misdated:,} rows before these came from a wrong clock, and have windows of "
+            "their own"
+        )
+    table = sample.batch.table
+    if time and not periods and (time not in table.column_names or table[time].null_count):
         window.warnings.append(f'rows came without "{time}", and are dated by their arrival')
-    return window
+    window.warnings.extend(state.trouble.warnings())
+    return ClosedWindow(window, sample, rows, strays, period, reason, state.trouble)
+
+
+def _part_of(
+    period: tuple[float, float], own: Floats, closed_until: float | None, reason: Reason
+) -> tuple[float, float]:
+    """Where several windows share a period, each begins where the one before it ended."""
+    start, end = period
+    if closed_until is not None and start < closed_until < end:
+        start = closed_until
+    return start, end if reason in ("later_row", "clock") else float(own.max(initial=start))
+
+
+def _without_strays(times: Floats) -> Floats:
+    """An outlying time that is in order lies across a gap in the traffic, unless it is absurd."""
+    if times[-1] - times[0] < YEAR and (np.diff(times) >= 0).all():
+        return times
+    low, middle, high = np.quantile(times, [0.25, 0.5, 0.75], method="nearest")
+    is_late = times < np.maximum.accumulate(times)
+    is_early = times > np.minimum.accumulate(times[::-1])[::-1]
+    distance = np.abs(times - middle)
+    is_odd = np.where(times < middle, is_late, is_early) | (distance > YEAR)
+    return np.asarray(times[~(is_odd & (distance > _OUTLYING_SPREADS * (high - low)))])

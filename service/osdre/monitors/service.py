@@ -16,7 +16,8 @@ from sqlalchemy import Connection
 from osdre.engine import Engine
 from osdre.errors import BusyError, NotFoundError, OsdreError, StoreError
 from osdre.model.manifest import Manifest
-from osdre.monitors.batch import Batch, as_datetime
+from osdre.monitors.batch import Batch
+from osdre.monitors.periods import as_datetime
 from osdre.monitors.rebase import is_made_of, new_baseline, rows_to_use
 from osdre.monitors.state import State
 from osdre.monitors.store import catalogue, tables
@@ -76,11 +77,18 @@ class Monitors:
                 )
                 catalogue.add(connection, name, state)
                 return state.record(name)
-            stream = self._stream(name, ledger)
+            stream, before = self._stream(name, ledger), ledger.state.record(name)
             stream.configure(settings, engine)
             ledger.save(stream.changes)
             catalogue.drop_unused_bundles(connection)
-            return ledger.state.record(name)
+            after = ledger.state.record(name)
+            if version is None and before.model == after.model and before.version != after.version:
+                after.warnings.append(
+                    f"the model {quoted(after.model)} has changed from version {before.version} to "
+                    f"{after.version}, so a new baseline starts at row {after.rows_seen:,}; to "
+                    "stay on a version, give it as `version`"
+                )
+            return after
 
         with self._turn(name):
             return self._transact(work)
@@ -135,19 +143,11 @@ class Monitors:
                 raise table
             stream, now = self._stream(name, ledger), time.time()
             stream.ingest(table, now)
-            answer = Ingested(
-                rows_seen=ledger.state.rows_seen,
-                windows=stream.changes.windows,
-                alarms=list(stream.changes.raised.values()),
-            )
+            answer = _answer(stream)
             ledger.save(stream.changes)
             if receipt:
                 ledger.keep_answer(receipt, answer, now)
-            for alarm in answer.alarms:
-                fields = {"monitor": name, "row": alarm.row, "change_row": alarm.change_row}
-                logger.info(
-                    'monitor "%s" alarms at row %d', name, alarm.row, extra={"fields": fields}
-                )
+            _log_alarms(name, answer)
             return answer
 
         # The model is nearly always that of the last batch, so the store is not asked first.
@@ -163,6 +163,20 @@ class Monitors:
             engine = self.engine(name)
         raise BusyError("the monitor keeps changing its model; try again")
 
+    def flush(self, name: str) -> Ingested:
+        """Close the open window, if it has rows."""
+
+        def work(ledger: Ledger) -> Ingested:
+            stream = self._stream(name, ledger)
+            stream.close_window("flush")
+            ledger.save(stream.changes)
+            return _answer(stream)
+
+        self.engine(name).warm_up_for_windows()
+        answer = self._write(name, work)
+        _log_alarms(name, answer)
+        return answer
+
     def close_due_windows(self) -> None:
         """Close the windows whose time is up, though no row has come to say so."""
         now = time.time()
@@ -171,7 +185,7 @@ class Monitors:
             def work(ledger: Ledger, name: str = name) -> None:
                 if ledger.state.due is not None and ledger.state.due <= now:
                     stream = self._stream(name, ledger)
-                    stream.close_window()
+                    stream.close_window("clock")
                     ledger.save(stream.changes)
 
             with suppress(NotFoundError):
@@ -271,7 +285,7 @@ class Monitors:
         return engine
 
     def _stream(self, name: str, ledger: Ledger) -> Stream:
-        return Stream(ledger.state, self._engine(name, ledger), ledger.rows)
+        return Stream(ledger.state, self._engine(name, ledger), ledger.parts)
 
     def _read(self, name: str, work: Callable[[Ledger], Result]) -> Result:
         return self._transact(lambda connection: work(_find(connection, name, lock=False)))
@@ -297,6 +311,17 @@ class Monitors:
             with suppress(ConflictError), self._database.transaction() as connection:
                 return work(connection)
         raise StoreError("other processes keep changing this monitor; try again")
+
+
+def _answer(stream: Stream) -> Ingested:
+    alarms = list(stream.changes.raised.values())
+    return Ingested(rows_seen=stream.state.rows_seen, windows=stream.changes.windows, alarms=alarms)
+
+
+def _log_alarms(name: str, answer: Ingested) -> None:
+    for alarm in answer.alarms:
+        fields = {"monitor": name, "row": alarm.row, "change_row": alarm.change_row}
+        logger.info('monitor "%s" alarms at row %d', name, alarm.row, extra={"fields": fields})
 
 
 def _find(connection: Connection, name: str, *, lock: bool) -> Ledger:

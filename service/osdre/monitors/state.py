@@ -1,12 +1,17 @@
 """All that a monitor carries from one batch to the next, apart from its rows."""
 
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+import pyarrow as pa
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from osdre.drift.online.filters import MEMORIES, Memory
 from osdre.drift.online.hysteresis import AlarmHysteresis
+from osdre.monitors.batch import Batch
+from osdre.monitors.trouble import SchemaTrouble
 from osdre.monitors.windowing import OpenWindow
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings, Window
 
@@ -37,8 +42,16 @@ class State(BaseModel):
     forgotten_rows: int = 0
     """As of the last change of settings. A larger `retain_rows` does not bring them back."""
     window: OpenWindow = OpenWindow()
-    extra_columns: list[str] = []
-    """Some that the open window's rows came with, and that the model lacks."""
+    trouble: SchemaTrouble = Field(
+        default=SchemaTrouble(), validation_alias=AliasChoices("trouble", "extra_columns")
+    )
+    """That of the open window's rows."""
+    closed_until: float | None = None
+    """The `end_time` of the last window that closed."""
+    last_time: float | None = None
+    """That of the last row."""
+    day_first: bool | None = None
+    """The order of dates such as 01/12/2024, once a reference or the stream has shown it."""
     due: float | None = None
     """When the clock closes the open window, if its rows have no times of their own."""
     last_window: Window | None = None
@@ -52,6 +65,11 @@ class State(BaseModel):
     hysteresis: AlarmHysteresis = Field(default=AlarmHysteresis(), alias="watch")
     means: bytes = b""
     cusum: float = 0
+
+    @field_validator("trouble", mode="before")
+    @classmethod
+    def _from_extra_columns(cls, stored: Any) -> Any:
+        return {"extra": stored} if isinstance(stored, list) else stored
 
     @property
     def window_row(self) -> int:
@@ -76,8 +94,20 @@ class State(BaseModel):
         self.means, self.cusum = memory.means.astype("<f8").tobytes(), memory.cusum
 
     def record(self, name: str) -> Monitor:
-        shown = {field: value for field, value in self if field in Monitor.model_fields}
+        shown = {key: value for key, value in self if key in Monitor.model_fields}
         state = "drifting" if self.open_alarm else "ok"
         return Monitor.model_validate(
             {**dict(self.settings), **shown, "name": name, "state": state}
         )
+
+
+@dataclass
+class Changes:
+    """What is to be stored, beside the new state."""
+
+    windows: list[Window] = field(default_factory=list)
+    raised: dict[int, Alarm] = field(default_factory=dict)
+    resolved: Alarm | None = None
+    """An alarm that was open before."""
+    rows: Batch = field(default_factory=lambda: Batch(pa.table({}), np.empty(0)))
+    """The new ones, which end at `rows_seen`."""

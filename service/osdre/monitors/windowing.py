@@ -1,17 +1,40 @@
 """Where a stream is cut into windows. The cuts do not depend on how it is cut into batches."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from osdre.arrays import Floats
+from osdre.monitors.periods import Periods
+from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.schemas.monitors import MAX_WINDOW_ROWS, MonitorSettings
 
-_AGREEING_ROWS = 5
+AGREEING_ROWS = 5
 """So many rows in a row, all far from the open window's time, are believed over it."""
+
+Reason = Literal["later_row", "clock", "row_cap", "flush", "settings"]
+"""Why a window closed. Only the first two say that its period is over."""
+
+
+@dataclass(frozen=True)
+class Jump:
+    """A leap over whole periods: a gap in the traffic, or a wrong clock that will be set back."""
+
+    left: float
+    landed: float
+    rows: int = 0
+    """Those of the windows that have closed since."""
+
+    def is_undone_by(self, period: float) -> bool:
+        return self.left <= period < (self.left + self.landed) / 2
+
+    def is_in_doubt_at(self, period: float) -> bool:
+        """It is settled once the stream has gone back, or has gone on for as long as it leapt."""
+        return self.landed - 1 <= period <= 2 * self.landed - self.left
 
 
 @dataclass
@@ -20,34 +43,76 @@ class OpenWindow:
 
     rows: int = 0
     period: float = 0
-    """Its time over `window_seconds`, rounded down."""
+    """Its number among the monitor's `Periods`. Until it has rows, that of the window before."""
     strays: int = 0
-    """Rows of another period."""
+    """Rows of another period. After a change of `period` this is an estimate."""
     streak: int = 0
     """The last rows that were all far ahead or, if negative, far behind."""
     wary: bool = False
     """Whether a wrong clock has shown itself, so that one row far ahead proves nothing."""
+    is_first: bool = True
+    """With no window before it, its time is as doubtful as one after a jump."""
+    jump: Jump | None = None
+    former: float | None = None
+    """A period that it gave up for other rows', and takes again if the stream returns to it."""
+
+    @property
+    def misdated(self) -> int:
+        """Rows of earlier windows, whose jump this one has shown to be a wrong clock's."""
+        return self.jump.rows if self.jump and self.jump.is_undone_by(self.period) else 0
 
     def is_ended_by(self, period: float) -> bool:
-        believed = period == self.period + 1 or not self.wary or self.streak + 1 >= _AGREEING_ROWS
-        return self.rows > 0 and period > self.period and believed
+        believed = period == self.period + 1 or not self.wary or self.streak + 1 >= AGREEING_ROWS
+        return self.rows > 0 and period > self.period and believed and not self._returns(period)
 
     def take(self, period: float, most: int) -> int:
-        """Add up to `most` rows of one period, and say how many."""
+        """Add up to `most` rows of one period, and say how many. Those of NaN have no time."""
+        if math.isnan(period):
+            self.rows += most
+            return most
         if not self.rows:
-            self.period = period
+            self._begin(period)
         side = 0 if abs(period - self.period) <= 1 else 1 if period > self.period else -1
         taken = 1 if side else most
         self.rows += taken
         self.strays += taken * (period != self.period)
         self.streak = self.streak + side if self.streak * side > 0 else side
-        if self.streak <= -_AGREEING_ROWS and 2 * self.strays > self.rows:
-            self.period, self.strays = period, self.rows - self.strays
-            self.streak, self.wary = 0, True
+        if self.former is not None and self._returns(period) and abs(self.streak) >= AGREEING_ROWS:
+            self._move(self.former)
+        elif self._is_set_back_by(period):
+            self._move(period)
         return taken
 
     def following(self) -> "OpenWindow":
-        return OpenWindow(wary=self.wary and self.strays > 0)
+        jump = self.jump if self.jump and self.jump.is_in_doubt_at(self.period) else None
+        return OpenWindow(
+            period=self.period,
+            wary=self.wary and self.strays > 0,
+            is_first=False,
+            jump=jump and replace(jump, rows=jump.rows + self.rows),
+        )
+
+    def _begin(self, period: float) -> None:
+        is_explained = self.jump and self.jump.is_in_doubt_at(period)
+        if period > self.period + 1 and not self.is_first and not is_explained:
+            self.jump = Jump(self.period, period)
+        self.period = period
+
+    def _returns(self, period: float) -> bool:
+        is_far = abs(period - self.period) > 1
+        return is_far and self.former is not None and 0 <= period - self.former <= 1
+
+    def _is_set_back_by(self, period: float) -> bool:
+        """Late rows must outnumber the window's own, unless there is cause to doubt its time."""
+        if self.streak > -AGREEING_ROWS:
+            return False
+        is_doubted = self.is_first or bool(self.jump and self.jump.is_undone_by(period))
+        return 2 * self.strays > self.rows or (is_doubted and -self.streak >= MIN_WINDOW_ROWS)
+
+    def _move(self, period: float) -> None:
+        own = self.rows - self.strays
+        self.former = self.period if own >= AGREEING_ROWS else self.former
+        self.period, self.strays, self.streak, self.wary = period, own, 0, True
 
 
 class Piece(NamedTuple):
@@ -56,21 +121,22 @@ class Piece(NamedTuple):
     start: int
     end: int
     window: OpenWindow
-    closes: bool
+    closes: Reason | None
 
 
 def cut(window: OpenWindow, times: Floats, settings: MonitorSettings) -> Iterator[Piece]:
     """A piece has no rows if the batch's first row closes the window before it."""
     capacity, window, start = settings.window_rows or MAX_WINDOW_ROWS, replace(window), 0
-    periods = times // settings.window_seconds if settings.window_seconds else 0 * times
-    runs = np.flatnonzero(np.diff(periods, prepend=np.nan, append=np.nan)).tolist()
-    for row, end in pairwise(runs):
-        period = float(periods[row])
+    periods = Periods.of(settings)
+    numbers = periods.numbers(times) if periods else np.zeros(len(times))
+    steps = np.diff(np.nan_to_num(numbers, nan=0.5), prepend=np.nan, append=np.nan)
+    for row, end in pairwise(np.flatnonzero(steps).tolist()):
+        period = float(numbers[row])
         while row < end:
             if not (ended := window.is_ended_by(period)):
                 row += window.take(period, min(end - row, capacity - window.rows))
             if ended or window.rows == capacity:
-                yield Piece(start, row, window, closes=True)
+                yield Piece(start, row, window, "later_row" if ended else "row_cap")
                 start, window = row, window.following()
     if start < len(times):
-        yield Piece(start, len(times), window, closes=False)
+        yield Piece(start, len(times), window, None)

@@ -1,9 +1,11 @@
 """What the service says about monitors, and what the client hands back."""
 
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any, Literal
+from zoneinfo import available_timezones
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from osdre.errors import InputError
 from osdre.schemas.drift import (
@@ -41,6 +43,24 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
     retain_rows: int = Field(
         default=20_000, ge=0, le=10_000_000, description="How many of the latest rows to keep."
     )
+    timezone: str = Field(
+        default="UTC",
+        description="An IANA name. `window_seconds` counts on its clock, so days end at its "
+        "midnight.",
+    )
+    on_bad_rows: Literal["refuse", "keep"] = Field(
+        default="refuse",
+        description="With `keep`, a bad cell or an absent column counts as missing.",
+    )
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name != "UTC" and name not in _time_zones():
+            raise ValueError(
+                f'{quoted(name)} is not a time zone; give an IANA name, such as "Europe/Paris"'
+            )
+        return name
 
     @model_validator(mode="before")
     @classmethod
@@ -82,8 +102,12 @@ class Window(BaseModel, frozen=True):
 
     start_row: int
     end_row: int
-    start_time: datetime = Field(description="Of the earliest row: its own, or when it arrived.")
-    end_time: datetime = Field(description="Of the latest row.")
+    start_time: datetime = Field(
+        description="Of its period or, without `window_seconds`, of its earliest row."
+    )
+    end_time: datetime = Field(
+        description="Of its period, or of its latest row if it closed first."
+    )
     version: str = Field(description="Of the model that the rows were compared with.")
     rows: int
     kl: float | None = Field(description="Null, as are the next two, if the rows were too few.")
@@ -174,6 +198,11 @@ class Alarms(BaseModel, frozen=True):
 
     alarms: list[Alarm]
     next: int | None = Field(description="The `after` of the next page, if there is one.")
+
+
+@cache
+def _time_zones() -> set[str]:
+    return available_timezones() - {"localtime"}  # which replicas need not agree on
 
 
 def check_monitor_name(name: str) -> None:

@@ -24,8 +24,10 @@ def is_among(name: str, header: Sequence[str]) -> bool:
     return fold(name) in map(fold, header)
 
 
-def locate(wanted: Sequence[str], header: Sequence[str], *, known: Sequence[str] = ()) -> list[int]:
-    """The position in `header` of each wanted name.
+def find(
+    wanted: Sequence[str], header: Sequence[str], *, known: Sequence[str] = ()
+) -> list[int | None]:
+    """The position in `header` of each wanted name, if it is there.
 
     Case matters only between names that `wanted` and `known` themselves tell apart by it.
     """
@@ -37,8 +39,7 @@ def locate(wanted: Sequence[str], header: Sequence[str], *, known: Sequence[str]
         else:
             folded[fold(name)].append(position)
 
-    found: list[int] = []
-    absent = []
+    found: list[int | None] = []
     for name in wanted:
         matches = spelled[name] + (folded.pop(fold(name), []) if folded else [])
         if len(matches) > 1:
@@ -48,17 +49,21 @@ def locate(wanted: Sequence[str], header: Sequence[str], *, known: Sequence[str]
                 code="duplicate_column",
                 column=name,
             )
-        if not matches:
-            absent.append(name)
-        found += matches
-    if absent:
+        found.append(matches[0] if matches else None)
+    return found
+
+
+def locate(wanted: Sequence[str], header: Sequence[str], *, known: Sequence[str] = ()) -> list[int]:
+    """`find`, for names that must all be there."""
+    found = find(wanted, header, known=known)
+    if absent := [name for name, place in zip(wanted, found, strict=True) if place is None]:
         raise InputError(
             f"the table has no column {listed(absent)} (its columns are {listed(header)}); "
             "add or rename what is needed",
             code="missing_column",
             column=absent[0],
         )
-    return found
+    return [place for place in found if place is not None]
 
 
 def locate_one(name: str, header: Sequence[str]) -> int:

@@ -45,6 +45,8 @@ class Schema(BaseModel, frozen=True):
     time: str | None = None
     time_unit: TimeUnit | None = Field(default=None, exclude_if=lambda unit: unit is None)
     """What the reference's times count, where a few of them could pass for something else."""
+    day_first: bool | None = Field(default=None, exclude_if=lambda order: order is None)
+    """The order of dates such as 01/12/2024, if the reference showed it."""
     ordered: bool = False
     """Whether neighbouring rows may depend on each other. Always true with a time column."""
     by: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)

@@ -11,10 +11,11 @@ from osdre.cli.options import Decimal, Encoding, TableFile, Url
 from osdre.cli.terminal import printable
 from osdre.client import Client, model_schema, monitor_schema
 from osdre.errors import OsdreError
-from osdre.monitors.batch import Batch
+from osdre.monitors.intake import Intake
 from osdre.monitors.retraining.remote import first_contact
-from osdre.schemas.monitors import Alarm, Monitor
-from osdre.tables import Schema, bind, read_file
+from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings
+from osdre.tables import Schema, read_file
+from osdre.tables.names import is_among, locate_one
 
 logger = logging.getLogger("osdre")
 
@@ -37,7 +38,7 @@ def replay(
     with Client(url) as client:
         schema = monitor_schema(client, monitor) if found else model_schema(client, model or "")
         table = read_file(file, schema, encoding=encoding, decimal=decimal)
-        table = _checked(table, schema, timed=bool(found and found.window_seconds))
+        table = _checked(table, schema, found or MonitorSettings(model=model or ""))
         for warning in (found or client.put_monitor(monitor, model or "")).warnings:
             logger.warning("%s", warning)
         _send(client, monitor, table, range(skip, len(table), batch_rows), schema)
@@ -72,10 +73,18 @@ def _existing(client: Client, name: str, model: str | None) -> Monitor | None:
     return found
 
 
-def _checked(table: pa.Table, schema: Schema, timed: bool) -> pa.Table:
+def _checked(table: pa.Table, schema: Schema, settings: MonitorSettings) -> pa.Table:
     """The whole file is read first, so that a bad row stops it before any is sent."""
-    batch = Batch.of(table, bind(table, schema), schema, now=0, timed=timed)
-    return batch.table.take(np.argsort(batch.times, kind="stable"))
+    intake = Intake.of(table, schema, settings)
+    checked, times = intake.batch.table, intake.batch.times
+    if settings.on_bad_rows == "keep":  # the monitor is to see the bad cells, and report them
+        checked = table.take(intake.places)
+        if schema.time and len(table) and is_among(schema.time, table.column_names):
+            position = locate_one(schema.time, table.column_names)
+            checked = checked.set_column(position, schema.time, intake.batch.table[schema.time])
+    # A row without a time stays behind the one before it.
+    dated = np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))
+    return checked.take(np.argsort(np.nan_to_num(times[dated], nan=-np.inf), kind="stable"))
 
 
 def _describe(alarm: Alarm, schema: Schema) -> str:

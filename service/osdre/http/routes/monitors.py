@@ -121,6 +121,12 @@ async def post_rows(
     return await to_thread.run_sync(answer)
 
 
+@router.post("/v1/monitors/{name}/flush")
+def flush_monitor(name: Name, service: Service) -> Ingested:
+    """Close the open window, if it has rows."""
+    return service.monitors.flush(name)
+
+
 @router.post("/v1/monitors/{name}/weights", response_model=Weights, openapi_extra=TABLE_SPEC)
 async def weights(
     name: Name, table: Table, service: Service, last_rows: LastRows = None

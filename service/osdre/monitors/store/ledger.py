@@ -1,5 +1,6 @@
 """One monitor's records, inside a transaction."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -8,13 +9,19 @@ from sqlalchemy import bindparam as param
 
 from osdre.errors import InputError
 from osdre.monitors.batch import Batch
-from osdre.monitors.state import State
+from osdre.monitors.state import Changes, State
 from osdre.monitors.store.database import ConflictError
 from osdre.monitors.store.tables import alarms, chunks, monitors, receipts, windows
-from osdre.monitors.stream import Changes
 from osdre.schemas.monitors import Ingested, Page
 
 RECEIPT_SECONDS = 24 * 3600
+
+_CHUNK_CELLS = 2**20
+"""The most in one chunk, which is read whole: 8 MB of numbers."""
+_TIERS = (1024, 128, 16)
+"""At each multiple of so many rows, small chunks since the last become one. A chunk has a cost for
+each column, whatever its rows, and this way a row is written at most four times."""
+_CHUNKS_AT_ONCE = 4
 
 # Every batch runs these, and to build a statement takes longer than to run it.
 _OPEN = sql.select(*monitors.c["id", "revision", "state"]).where(monitors.c.name == param("name"))
@@ -60,14 +67,20 @@ class Ledger:
 
     def batches(self, start: int, end: int) -> list[Batch]:
         """Those rows in the pieces that are stored, each of which came under one model."""
+        return list(self.parts(start, end))
+
+    def parts(self, start: int, end: int) -> Iterator[Batch]:
+        """The same, with only a few in memory at a time."""
         query = self._select(chunks, chunks.c.first_row < end, chunks.c.end_row > start)
-        found = self.connection.execute(query.order_by(chunks.c.first_row)).all()
-        if not found or found[0].first_row > start:
+        query = query.order_by(chunks.c.first_row).execution_options(yield_per=_CHUNKS_AT_ONCE)
+        with self.connection.execute(query) as found:
+            for chunk in found:
+                if chunk.first_row > start:
+                    break
+                yield Batch.unpack(chunk.content)[start - chunk.first_row : end - chunk.first_row]
+                start = chunk.end_row
+        if start < end:
             raise ConflictError
-        return [
-            Batch.unpack(chunk.content)[max(start - chunk.first_row, 0) : end - chunk.first_row]
-            for chunk in found
-        ]
 
     def records(self, table: sql.Table, page: Page) -> tuple[list[str], int | None]:
         """A page of windows or alarms as JSON, and the `after` of the next one."""
@@ -97,19 +110,13 @@ class Ledger:
 
     def save(self, changes: Changes) -> None:
         state = self.state
-        kept = [
-            {"first_row": start, "end_row": start + len(rows), "content": rows.pack()}
-            for start, rows in changes.chunks.items()
-            if start + len(rows) > state.needed_row
-        ]
         fields = as_row(state, self.revision + 1) | {"own": self.id, "read": self.revision}
         if not self.connection.execute(_SAVE, fields).rowcount:
             raise ConflictError
 
-        if changes.windows:
-            self.connection.execute(_REPLACE, {"own": self.id, "row": changes.windows[0].start_row})
         self.connection.execute(_FORGET, {"own": self.id, "row": state.needed_row})
-        self._insert(chunks, kept)
+        if len(changes.rows):
+            self._append(changes.rows)
 
         written = list(changes.raised.values())
         if changes.resolved:
@@ -121,6 +128,23 @@ class Ledger:
             [{"first_row": w.start_row, "record": w.model_dump_json()} for w in changes.windows],
         )
 
+    def _append(self, rows: Batch) -> None:
+        end, needed = self.state.rows_seen, self.state.needed_row
+        start, most = end - len(rows), max(_CHUNK_CELLS // _width(rows), 1)
+        # Merging pays only where it makes one chunk of several.
+        tiers = (size for size in _TIERS if 4 * len(rows) <= size <= most)
+        if size := next((size for size in tiers if end % size < len(rows)), None):
+            since = max(end - end % size - size, self.state.baseline_row)
+            query = self._select(chunks, chunks.c.first_row >= since).order_by(chunks.c.first_row)
+            earlier = [Batch.unpack(chunk.content) for chunk in self.connection.execute(query)]
+            self.connection.execute(_REPLACE, {"own": self.id, "row": since})
+            rows = Batch.join([*earlier, rows])
+            start = end - len(rows)
+        for first in range(max(start, needed), end, most):
+            part = rows[first - start : first - start + most]
+            fields = {"first_row": first, "end_row": first + len(part), "content": part.pack()}
+            self._insert(chunks, [fields])
+
     def _select(self, table: sql.Table, *conditions: sql.ColumnElement[bool]) -> Any:
         return table.select().where(table.c.monitor == self.id, *conditions)
 
@@ -130,6 +154,11 @@ class Ledger:
     def _insert(self, table: sql.Table, rows: list[dict[str, object]]) -> None:
         if rows:
             self.connection.execute(table.insert(), [row | {"monitor": self.id} for row in rows])
+
+
+def _width(rows: Batch) -> int:
+    """Cells in a row, with text and lists counted by their size."""
+    return max(int(rows.table.nbytes) // (8 * len(rows)), rows.table.num_columns)
 
 
 def as_row(state: State, revision: int) -> dict[str, object]:

@@ -40,20 +40,24 @@ def bind(table: pa.Table, schema: Schema) -> Rows:
 
 
 def pick(table: pa.Table, schema: Schema) -> dict[str, tuple[list[int], pa.ChunkedArray]]:
-    """For each column that is read, its places in the schema and its cells.
-
-    A list comes as one column or, as from a matrix, as a column for each element.
-    """
-    header, wanted = table.column_names, dict(schema.groups)
-    for name, own in schema.lists.items():
-        if not is_among(name, header) and is_among(schema.columns[own[0]].name, header):
-            del wanted[name]
-            wanted |= {schema.columns[i].name: [i] for i in own}
+    """For each column that is read, its places in the schema and its cells."""
+    header = table.column_names
+    wanted = wanted_columns(header, schema)
     positions = locate(list(wanted), header, known=schema.left_out)
     return {
         name: (own, table.column(position))
         for (name, own), position in zip(wanted.items(), positions, strict=True)
     }
+
+
+def wanted_columns(header: list[str], schema: Schema) -> dict[str, list[int]]:
+    """A list comes as one column or, as from a matrix, as a column for each element."""
+    wanted = dict(schema.groups)
+    for name, own in schema.lists.items():
+        if not is_among(name, header) and is_among(schema.columns[own[0]].name, header):
+            del wanted[name]
+            wanted |= {schema.columns[i].name: [i] for i in own}
+    return wanted
 
 
 def _code(label: str | None, known: dict[str | None, float]) -> float:

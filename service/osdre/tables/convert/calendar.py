@@ -8,6 +8,8 @@ from osdre.tables.schema import TimeUnit
 
 FIRST_YEAR, LAST_YEAR = 1900, 2100
 DAY = 86_400
+YEARS_2_TO_9998 = -62_104_060_800, 253_370_764_800
+"""The epoch seconds that Python can show in any time zone."""
 DATE_WORDS = frozenset({"date", "datetime", "day", "datum", "fecha"})
 MONTH_WORDS = DATE_WORDS | {"month", "period", "yearmonth", "ym", "yyyymm"}
 TIME_WORDS = frozenset(
@@ -101,6 +103,14 @@ def in_unit(values: Floats, unit: TimeUnit | None) -> Floats | None:
         # Spreadsheets keep milliseconds. Unrounded, 9:00 could fall just short of its hour.
         return np.round((values - _SHEET_1970) * DAY, 3)
     return None
+
+
+def fit_unit(values: Floats, unit: TimeUnit | None) -> Bools:
+    """Which values can be in that unit."""
+    if unit == "months":
+        year, month = np.divmod(values, 100)
+        return (year >= FIRST_YEAR) & (year <= LAST_YEAR) & np.isin(month, range(1, 13))
+    return values <= _SHEET_9999 if unit == "days" else np.ones(len(values), bool)
 
 
 def _have_ten_digits(values: Floats) -> bool:

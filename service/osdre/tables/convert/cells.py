@@ -16,6 +16,9 @@ MISSING = frozenset(
 
 TEXT = pa.large_string()
 TEXTS = (pa.string(), pa.large_string(), pa.string_view())
+SPELLED = pa.struct({"as text": TEXT})
+"""A column of records in which some cells are objects. Only those are valid, so that a refusal
+names one of them, but the field has the text of every cell, for a reader that keeps the rest."""
 
 _MISSING = pa.array(sorted(MISSING), TEXT)
 _NULL = pa.scalar(None, TEXT)

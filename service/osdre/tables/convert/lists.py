@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from osdre.arrays import Floats, Ints
-from osdre.errors import InputError, TooLargeError
+from osdre.arrays import Bools, Floats, Ints
+from osdre.errors import InputError, OsdreError, TooLargeError
 from osdre.tables.convert.cells import (
     TEXT,
     TEXTS,
@@ -15,7 +15,7 @@ from osdre.tables.convert.cells import (
     share_matching,
     simplify,
 )
-from osdre.tables.convert.numeric import NUMBER, to_numbers
+from osdre.tables.convert.numeric import NUMBER, to_numbers, usable_numbers
 from osdre.tables.limits import MAX_COLUMNS
 from osdre.tables.messages import BadRowError, cell_error, quoted
 from osdre.tables.schema import Column
@@ -23,6 +23,7 @@ from osdre.tables.schema import Column
 _LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType
 _WRITTEN = rf"\[(?:[,\s]|{NUMBER}|np\.\w+\(|\)|\.\.\.|(?i:nan|none|null|-?inf))+\]"
 """A list of numbers as JSON, pandas or NumPy writes it into a cell of text."""
+_BRACKETED = r"(?s)\[.*\]"
 _FRACTION = r"[+-]?[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?"
 _HEAD_ROWS = 64
 """Nearly every column has a value this early, which spares cleaning the rest of it."""
@@ -97,6 +98,29 @@ def to_matrix(
     return matrix
 
 
+def usable_matrix(column: pa.ChunkedArray, length: int) -> tuple[Floats, Bools]:
+    """`to_matrix`, with a missing list for each that it would refuse, and which those are."""
+    matrix, column = np.full((len(column), length), np.nan), _stored(column)
+    bad = np.zeros(len(column), bool)
+    try:
+        if not is_opaque(column.type):
+            text = simplify("", column).cast(TEXT)
+            unfit = pc.or_(pc.invert(matches(text, _BRACKETED)), pc.match_substring(text, "..."))
+            bad = np.array(unfit.fill_null(False))
+            column = pa.chunked_array([pc.if_else(bad, None, text)])
+        lists = _as_lists("", column, "")
+        lengths = _lengths(lists)
+        fits = lengths == length
+        numbers, unusable = usable_numbers(simplify("", pc.list_flatten(lists.filter(fits))))
+    except OsdreError:  # its type is not that of flat lists
+        return matrix, bad | np.asarray(column.is_valid())
+    matrix[fits] = numbers.reshape(-1, length)
+    bad |= ~fits & (lengths >= 0)
+    bad[fits] = unusable.reshape(-1, length).any(axis=1)
+    matrix[bad] = np.nan
+    return matrix, bad
+
+
 def from_matrix(matrix: Floats) -> pa.Array:
     """Undo `to_matrix`."""
     missing = np.isnan(matrix).all(axis=1)
@@ -129,7 +153,7 @@ def _as_lists(name: str, column: pa.ChunkedArray, remedy: str) -> pa.ChunkedArra
             column=name,
         )
     text = simplify(name, column).cast(TEXT)
-    if (row := first_row(pc.invert(matches(text, r"(?s)\[.*\]")))) >= 0:
+    if (row := first_row(pc.invert(matches(text, _BRACKETED)))) >= 0:
         raise cell_error(name, row, f"{quoted(text[row].as_py())} is not a list; {remedy}")
     if (row := first_row(pc.match_substring(text, "..."))) >= 0:
         raise cell_error(name, row, _TOO_SHORT)

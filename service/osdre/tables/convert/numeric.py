@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from osdre.arrays import Floats
+from osdre.arrays import Bools, Floats
 from osdre.tables.convert.cells import TEXT, first_row, is_number, matches, with_ordinary_spaces
 from osdre.tables.messages import cell_error, quoted
 
@@ -38,12 +38,29 @@ def to_numbers(name: str, cells: pa.Array, remedy: str = "correct it or leave it
     return values.astype(np.float64, copy=False)
 
 
+def usable_numbers(cells: pa.Array) -> tuple[Floats, Bools]:
+    """`to_numbers`, with NaN for each cell that it would refuse, and which those are."""
+    bad = np.zeros(len(cells), bool)
+    if not is_number(cells):
+        text = _without_spaces(cells.cast(TEXT))
+        bad = ~np.asarray(matches(text, NUMBER).fill_null(True))
+        cells = pc.if_else(bad, None, text).cast(pa.float64())
+    values = cells.to_numpy(zero_copy_only=False).astype(np.float64)
+    bad |= np.abs(values) > LARGEST
+    values[bad] = np.nan
+    return values, bad
+
+
+def _without_spaces(text: pa.Array) -> pa.Array:
+    """A space between thousands, unlike a comma or a point, can mean nothing else."""
+    seen = with_ordinary_spaces(text)
+    return pc.if_else(matches(seen, SPACED), pc.replace_substring(seen, " ", ""), seen)
+
+
 def _parse(name: str, text: pa.Array, remedy: str) -> pa.Array:
     with suppress(pa.ArrowInvalid):
         return text.cast(pa.float64())
-    # A space between thousands, unlike a comma or a point, can mean nothing else.
-    seen = with_ordinary_spaces(text)
-    joined = pc.if_else(matches(seen, SPACED), pc.replace_substring(seen, " ", ""), seen)
+    joined = _without_spaces(text)
     with suppress(pa.ArrowInvalid):
         return joined.cast(pa.float64())
     row = first_row(pc.invert(matches(joined, NUMBER_OR_INFINITY)))

@@ -1,6 +1,9 @@
 """A time column → UTC epoch seconds."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +16,12 @@ from osdre.tables.convert.cells import (
     first_row,
     in_seconds,
     is_number,
+    matches,
     share_matching,
     simplify,
     with_ordinary_spaces,
 )
-from osdre.tables.convert.numeric import NUMBER, to_numbers
+from osdre.tables.convert.numeric import NUMBER, to_numbers, usable_numbers
 from osdre.tables.messages import cell_error, quoted
 from osdre.tables.names import locate
 from osdre.tables.schema import TimeUnit
@@ -37,30 +41,58 @@ _NEARLY_ALL = 0.9
 """Where so many numbers are dates, the rest are wrong dates and not epochs."""
 
 
-def read_times(table: pa.Table, name: str, unit: TimeUnit | None = None) -> Floats:
+_Reject = Callable[[Bools, str], None]
+"""Is told which cells are bad, and why. If it returns, they are read as NaN."""
+
+
+class Times(NamedTuple):
+    """A column's times, and the order of its dates such as 01/12/2024, if that is known."""
+
+    seconds: Floats
+    day_first: bool | None
+
+
+def read_times(
+    table: pa.Table, name: str, unit: TimeUnit | None = None, day_first: bool | None = None
+) -> Floats:
     """Each row's time in seconds since 1970. A time with no zone is UTC.
 
-    `unit` is a schema's `time_unit`. Without it, small numbers are days or months only if the
-    column's name says so.
+    `unit` and `day_first` are a schema's. Without a unit, small numbers are days or months only if
+    the column's name says so. Without an order, some date in the column must show it.
     """
+    return parse_times(table, name, unit, day_first).seconds
+
+
+def parse_times(
+    table: pa.Table, name: str, unit: TimeUnit | None = None, day_first: bool | None = None
+) -> Times:
+    """`read_times`, with the order of day and month that was given or found."""
     cells = _cells(table, name)
     if pa.types.is_timestamp(cells.type):
-        return np.array(in_seconds(cells), dtype=np.float64)
-    if not _are_numbers(cells):
-        return _from_text(name, with_ordinary_spaces(cells).fill_null(""))
-    values = to_numbers(name, cells)
-    if not len(values):
-        return values
-    if (seconds := calendar.in_unit(values, unit or calendar.named_unit(name, values))) is not None:
-        return seconds
-    seconds = calendar.compact_times(values)
-    is_date = ~np.isnan(seconds)
-    if is_date.all():
-        return seconds
-    if is_date.mean() > _NEARLY_ALL:
-        row = int(is_date.argmin())
-        raise cell_error(name, row, f"{quoted(cells[row].as_py())} is not a date; {_USE_ISO}")
-    return calendar.epoch_seconds(values)
+        return Times(np.array(in_seconds(cells), dtype=np.float64), day_first)
+    if _are_numbers(cells):
+        seconds = _from_numbers(name, to_numbers(name, cells), unit, partial(_refuse, name, cells))
+        return Times(seconds, day_first)
+    text = with_ordinary_spaces(cells).fill_null("")
+    return _from_text(text, day_first, partial(_refuse, name, text))
+
+
+def usable_times(
+    name: str, cells: pa.Array, unit: TimeUnit | None, day_first: bool | None
+) -> Times:
+    """Of simplified cells, with NaN for each that is missing or is no time."""
+    if pa.types.is_timestamp(cells.type):
+        return Times(np.array(in_seconds(cells), dtype=np.float64), day_first)
+    seconds, values = np.full(len(cells), np.nan), usable_numbers(cells)[0]
+    rows = np.flatnonzero(~np.isnan(values))
+    rows = rows[calendar.fit_unit(values[rows], unit)]
+    seconds[rows] = _from_numbers(name, values[rows], unit, _let_pass)
+    if not is_number(cells):
+        text = with_ordinary_spaces(cells)
+        rows = np.flatnonzero(pc.invert(matches(text, NUMBER)).fill_null(False))
+        if len(rows):
+            seconds[rows], day_first = _from_text(text.take(rows), day_first, _let_pass)
+    return Times(seconds, day_first)
 
 
 def time_unit(reference: pa.Table, name: str) -> TimeUnit | None:
@@ -84,52 +116,83 @@ def _are_numbers(cells: pa.Array) -> bool:
     return is_number(cells) or all(share_matching(c, NUMBER) == 1 for c in (cells[:1], cells))
 
 
-def _from_text(name: str, text: pa.Array) -> Floats:
+def _refuse(name: str, cells: pa.Array, bad: Bools, problem: str) -> None:
+    if bad.any():
+        row = int(bad.argmax())
+        raise cell_error(name, row, f"{quoted(cells[row].as_py())} {problem}; {_USE_ISO}")
+
+
+def _let_pass(bad: Bools, problem: str) -> None:
+    pass
+
+
+def _from_numbers(name: str, values: Floats, unit: TimeUnit | None, reject: _Reject) -> Floats:
+    if not len(values):
+        return values
+    if (seconds := calendar.in_unit(values, unit or calendar.named_unit(name, values))) is not None:
+        return seconds
+    seconds = calendar.compact_times(values)
+    is_date = ~np.isnan(seconds)
+    if is_date.mean() <= _NEARLY_ALL:
+        return calendar.epoch_seconds(values)
+    reject(~is_date, "is not a date")
+    return seconds
+
+
+def _from_text(text: pa.Array, day_first: bool | None, reject: _Reject) -> Times:
     # Arrow is 50 times as fast, but takes only ISO 8601 with a zone in every cell or in none, no
     # leap second and no more than microseconds. Nor does it say which row it could not read.
     for kind in _ISO_TYPES:
         with suppress(pa.ArrowInvalid):
             text[:1].cast(kind)  # A failed cast costs a message for every cell.
-            return np.array(in_seconds(text.cast(kind)), dtype=np.float64)
+            return Times(np.array(in_seconds(text.cast(kind)), dtype=np.float64), day_first)
 
     extended = pc.replace_substring_regex(text, _COMPACT, r"\1-\2-\3T\4:\5:\6")
     parts = pc.extract_regex(extended, _TIMESTAMP)
-    if (row := first_row(parts.is_null())) >= 0:
-        raise cell_error(name, row, f"{quoted(text[row].as_py())} is not a time; {_USE_ISO}")
+    reject(unread := np.asarray(parts.is_null()), "is not a time")
 
     def number(part: str, default: str = "0") -> Floats:
-        digits = parts.field(part)
+        digits = pc.struct_field(parts, part).fill_null("")
         filled = pc.if_else(pc.equal(digits, ""), pa.scalar(default, TEXT), digits)
         return np.asarray(filled.cast(pa.float64()))
 
     def word(part: str, expected: str) -> Bools:
-        return np.asarray(pc.equal(pc.utf8_upper(parts.field(part)), expected))
+        return np.asarray(pc.equal(pc.utf8_upper(parts.field(part)), expected).fill_null(False))
 
-    day, month = _day_and_month(name, text, number("first"), number("second"))
+    first, second = number("first"), number("second")
+    day_first, unclear = _order(first, second, day_first, reject)
+    day, month = (first, second) if day_first else (second, first)
     year_first = word("year_last", "")
     midnight, exists = calendar.midnights(
         number("year") + number("year_last"),
         np.where(year_first, number("month"), month),
         np.where(year_first, number("day", default="1"), day),
     )
-    if not exists.all():
-        row = int(exists.argmin())
-        raise cell_error(name, row, f"{quoted(text[row].as_py())} is not a date; {_USE_ISO}")
+    reject(~exists, "is not a date")
     hours = np.where(word("half", ""), number("hours"), number("hours") % 12)
     hours += 12 * word("half", "PM")
     zone = np.where(word("sign", "-"), -1, 1) * (60 * number("zone_hours") + number("zone_minutes"))
     minutes = 60 * hours + number("minutes") - zone
-    return np.asarray(midnight + 60 * minutes + number("seconds"))
+    seconds = midnight + 60 * minutes + number("seconds")
+    return Times(np.where(exists & ~unread & ~unclear, seconds, np.nan), day_first)
 
 
-def _day_and_month(
-    name: str, text: pa.Array, first: Floats, second: Floats
-) -> tuple[Floats, Floats]:
-    """One number above 12, anywhere in the column, settles the order for all of it."""
-    if (first > 12).any():
-        return first, second
-    if (second > 12).any() or (first == second).all():
-        return second, first
-    row = int((first != second).argmax())
-    problem = f"{quoted(text[row].as_py())} could have the day or the month first; {_USE_ISO}"
-    raise cell_error(name, row, problem)
+def _order(
+    first: Floats, second: Floats, known: bool | None, reject: _Reject
+) -> tuple[bool | None, Bools]:
+    """Whether the day comes first, and the dates that this leaves unread.
+
+    Unless it is `known`, one number above 12, anywhere in the column, settles it for all.
+    """
+    shows_day = (first > 12) & (first <= 31) & (second <= 12)
+    shows_month = (second > 12) & (second <= 31) & (first <= 12)
+    if known is not None:
+        came, expected = ("month", "day") if known else ("day", "month")
+        contrary = shows_month if known else shows_day
+        reject(contrary, f"has the {came} first, and earlier dates had the {expected} first")
+        return known, contrary
+    if shows_day.any() or shows_month.any():
+        return bool(shows_day.any()), np.zeros(len(first), bool)
+    unclear = (first != second) & (first <= 12) & (second <= 12)
+    reject(unclear, "could have the day or the month first")
+    return None, unclear

@@ -10,7 +10,7 @@ from osdre.tables.convert.binding import pick
 from osdre.tables.convert.categories import Labelled
 from osdre.tables.convert.cells import is_opaque, simplify
 from osdre.tables.convert.numeric import to_numbers
-from osdre.tables.convert.times import read_times, time_unit
+from osdre.tables.convert.times import parse_times, time_unit
 from osdre.tables.infer.caller import TRAINING, Caller
 from osdre.tables.infer.column import as_categories, infer_column, is_read_as_list
 from osdre.tables.limits import check_columns
@@ -74,9 +74,9 @@ def infer_schema(
     check_columns(len(columns))
     kept = list(dict.fromkeys(column.group for column in columns))
     locate(kept, names, known=left_out)
-    unit = None
+    unit = day_first = None
     if time is not None:
-        read_times(reference, time, unit := time_unit(reference, time))
+        day_first = parse_times(reference, time, unit := time_unit(reference, time)).day_first
     if unit == "days" and caller.has_later_rows:
         notices.append(
             f"the times in column {quoted(time)} are read as a spreadsheet's day numbers, in which "
@@ -92,6 +92,7 @@ def infer_schema(
         left_out=tuple(left_out),
         time=time,
         time_unit=unit,
+        day_first=day_first,
         ordered=ordered or time is not None,
         by=by,
     )

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.errors import InputError
-from osdre.tables.convert.cells import MISSING, TEXT
+from osdre.tables.convert.cells import MISSING, SPELLED, TEXT
 from osdre.tables.limits import check_shape
 from osdre.tables.messages import BadRowError, quoted
 from osdre.tables.names import by_position
@@ -94,8 +94,9 @@ def _nested(cells: list[Any]) -> pa.Array:
     present = [row for row in rows if row is not None]
     is_mostly_lists = 2 * sum(isinstance(cell, _ROWS) for cell in cells) > len(present)
     if not is_mostly_lists or (elements := _flattened(present)) is None:
-        # No model reads such a column, so it keeps only which rows are to blame.
-        return pa.array([{"": True} if isinstance(cell, _NESTED) else None for cell in cells])
+        text = pa.array(["{…}" if isinstance(c, dict) else _as_text(c) for c in cells], TEXT)
+        is_single = pa.array([not isinstance(cell, _NESTED) for cell in cells])
+        return pa.StructArray.from_arrays([text], fields=list(SPELLED), mask=is_single)
     offsets = np.cumsum([0, *(0 if row is None else len(row) for row in rows)])
     missing = pa.array([row is None for row in rows])
     return pa.LargeListArray.from_arrays(offsets, elements, mask=missing)

@@ -1,0 +1,71 @@
+"""A table as it came → the rows that a monitor takes, in the order in which it takes them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from osdre.arrays import Floats, Ints
+from osdre.model.mismatches import extra_columns
+from osdre.monitors.batch import Batch
+from osdre.monitors.ordering import sorting
+from osdre.monitors.periods import Periods
+from osdre.schemas.monitors import MonitorSettings
+from osdre.tables import Rows, Schema, as_table, bind
+from osdre.tables.convert.calendar import YEARS_2_TO_9998
+from osdre.tables.convert.mending import Faults, mend, mend_times
+from osdre.tables.convert.times import Times, parse_times
+from osdre.tables.messages import cell_error
+from osdre.tables.names import is_among
+
+
+@dataclass(frozen=True)
+class Intake:
+    """A batch that has been read by a monitor's settings, and what was wrong with it."""
+
+    batch: Batch
+    """A row without a time of its own has NaN."""
+    rows: Rows
+    places: Ints
+    """Of each row, in the table as it came. `faults` counts by these."""
+    extra: list[str]
+    faults: Faults
+    day_first: bool | None
+    """The order of dates such as 01/12/2024, as known after this batch."""
+
+    @classmethod
+    def of(
+        cls,
+        table: pa.Table,
+        schema: Schema,
+        settings: MonitorSettings,
+        day_first: bool | None = None,
+    ) -> Self:
+        """`day_first` is what the stream has shown so far. The reference's order wins over it."""
+        table, periods = as_table(table, schema), Periods.of(settings)
+        keeps = settings.on_bad_rows == "keep"
+        usable, faults = mend(table, schema) if keeps else (table, Faults())
+        rows = bind(usable, schema)
+        places: Ints = np.arange(len(table))
+
+        day_first = day_first if schema.day_first is None else schema.day_first
+        times: Floats | None = None
+        if schema.time and len(rows) and (periods or is_among(schema.time, table.column_names)):
+            given = table, schema.time, schema.time_unit, day_first
+            found = mend_times(*given, faults) if keeps else parse_times(*given)
+            times, day_first = _in_calendar(schema.time, found), found.day_first
+        batch = Batch.of(usable, rows, schema, times)
+        # Row windows are the sender's own stretches, whatever their times.
+        if periods and (order := sorting(batch.times, periods.far)) is not None:
+            batch, rows, places = batch.take(order), Rows(rows.values[order], rows.unseen), order
+        extra = extra_columns(table.column_names, schema)
+        return cls(batch, rows, places, extra, faults, day_first)
+
+
+def _in_calendar(name: str, times: Times) -> Floats:
+    outside = (times.seconds < YEARS_2_TO_9998[0]) | (times.seconds > YEARS_2_TO_9998[1])
+    if outside.any():
+        problem = "the time is outside the calendar; correct it or remove the row"
+        raise cell_error(name, int(outside.argmax()), problem)
+    return times.seconds
