@@ -1,4 +1,5 @@
-# The service, Prometheus and Grafana, on this machine's loopback: docker compose up --build
+# The service, Prometheus, Alertmanager and Grafana, on this machine's loopback:
+#   docker compose up --build
 # docs/observability.md lists the variables.
 name: osdre
 
@@ -9,6 +10,8 @@ services:
       dockerfile: docker/Dockerfile
     environment:
       OSDRE_API_KEY:
+      OSDRE_NOTIFY: # it may hold secrets, so keep it in .env
+      OSDRE_PUBLIC_URL: ${OSDRE_PUBLIC_URL:-http://localhost:8000}
       OSDRE_STORE: ${OSDRE_STORE:-sqlite:////data/osdre.db}
     ports:
       - 127.0.0.1:8000:8000
@@ -35,6 +38,20 @@ services:
     configs:
       - source: api-key
         target: /etc/prometheus/api-key
+    restart: unless-stopped
+
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --web.external-url=http://localhost:9093
+      - --cluster.listen-address= # there is only one, so it needs no gossip
+    ports:
+      - 127.0.0.1:9093:9093
+    volumes:
+      - ${ALERTMANAGER_CONFIG:-./docker/alertmanager/alertmanager.yml}:/etc/alertmanager/alertmanager.yml:ro
+      - alertmanager:/alertmanager
     restart: unless-stopped
 
   grafana:
@@ -68,4 +85,5 @@ configs:
 volumes:
   store:
   prometheus:
+  alertmanager:
   grafana:

@@ -3,6 +3,64 @@ rule_files:
   - alerts.yml
 
 tests:
+  - name: an incident fires once for two replicas, and ends
+    interval: 1m
+    input_series:
+      - series: osdre_incidents_open{job="osdre", instance="a", monitor="flights", kind="values", column="distance"}
+        values: 0 1 2 0
+      - series: osdre_incidents_open{job="osdre", instance="b", monitor="flights", kind="values", column="distance"}
+        values: 0 1 2 0
+      - series: osdre_incidents_open{job="osdre", instance="a", monitor="orders", kind="volume", column=""}
+        values: _ 1 1 stale
+    alert_rule_test:
+      - { alertname: OsdreIncident, eval_time: 0m }
+      - alertname: OsdreIncident
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { job: osdre, monitor: flights, kind: values, column: distance, severity: critical }
+            exp_annotations:
+              summary: Monitor flights has a values incident in column distance.
+              description: The osdre dashboard says what changed, and in which segment.
+          - exp_labels: { job: osdre, monitor: orders, kind: volume, severity: critical }
+            exp_annotations:
+              summary: Monitor orders has a volume incident.
+              description: The osdre dashboard says what changed, and in which segment.
+      - { alertname: OsdreIncident, eval_time: 3m }
+
+  - name: silence and refused batches that are incidents fire nothing else
+    interval: 1m
+    input_series:
+      - series: osdre_monitor_last_row_timestamp_seconds{job="osdre", monitor="idle"}
+        values: 0x70
+      - series: osdre_incidents_open{job="osdre", monitor="idle", kind="silence"}
+        values: 1x70
+      - series: osdre_http_requests_total{job="osdre", route="/v1/monitors/{name}/rows", status="422"}
+        values: 0+2x70
+      - series: osdre_incidents_open{job="osdre", monitor="renamed", kind="schema", column="age"}
+        values: 1x70
+    alert_rule_test:
+      - { alertname: OsdreMonitorStale, eval_time: 65m }
+      - { alertname: OsdreRowsRefused, eval_time: 65m }
+
+  - name: notifications are stuck when one has waited long or is given up
+    interval: 1m
+    input_series:
+      - series: osdre_notification_wait_seconds{job="osdre", instance="a"}
+        values: 0+60x11 0x20
+      - series: osdre_notifications_dropped_total{job="osdre", instance="a", reason="overflow"}
+        values: 0x20 5x10
+    alert_rule_test:
+      - { alertname: OsdreNotificationsStuck, eval_time: 9m }
+      - alertname: OsdreNotificationsStuck
+        eval_time: 11m
+        exp_alerts: &stuck
+          - exp_labels: { job: osdre, severity: warning }
+            exp_annotations:
+              summary: osdre's notifications have waited for over 10 minutes, or have been given up.
+              description: Its log says for which destination, and why.
+      - { alertname: OsdreNotificationsStuck, eval_time: 15m }
+      - { alertname: OsdreNotificationsStuck, eval_time: 25m, exp_alerts: *stuck }
+
   - name: drift fires once for two replicas, names the columns, and ends
     interval: 1m
     input_series:
@@ -25,7 +83,7 @@ tests:
       - alertname: OsdreDrift
         eval_time: 2m
         exp_alerts:
-          - exp_labels: { job: osdre, monitor: say "hi", severity: critical }
+          - exp_labels: { job: osdre, monitor: say "hi", severity: warning }
             exp_annotations:
               summary: The rows of monitor say "hi" have drifted from the reference.
               description: >-
@@ -45,7 +103,7 @@ tests:
       - alertname: OsdreDrift
         eval_time: 2m
         exp_alerts:
-          - exp_labels: { job: osdre, monitor: orders, severity: critical }
+          - exp_labels: { job: osdre, monitor: orders, severity: warning }
             exp_annotations:
               summary: The rows of monitor orders have drifted from the reference.
               description: The alarm has resolved; the osdre dashboard shows it.
@@ -94,6 +152,25 @@ tests:
             exp_annotations:
               summary: osdre at b cannot read its store.
               description: Monitors take no rows and report no drift until it can. Its log says why.
+
+  - name: a store that is down pages once, and hides no errors that are not its own
+    interval: 1m
+    input_series:
+      - series: osdre_store_up{job="osdre", instance="a"}
+        values: 0x15 1x10
+      - series: osdre_http_requests_total{job="osdre", route="/v1/monitors/{name}/rows", status="503"}
+        values: 0+5x15 75x10
+      - series: osdre_http_requests_total{job="osdre", route="/v1/models/{name}/score", status="500"}
+        values: 0+5x25
+    alert_rule_test:
+      - alertname: OsdreErrors
+        eval_time: 14m
+        exp_alerts: &scoring
+          - exp_labels: { job: osdre, route: "/v1/models/{name}/score", severity: critical }
+            exp_annotations:
+              summary: osdre fails 100% of requests to /v1/models/{name}/score.
+              description: Its log says why.
+      - { alertname: OsdreErrors, eval_time: 17m, exp_alerts: *scoring }
 
   - name: lasting errors fire beside a busy route, and one burst does not
     interval: 1m

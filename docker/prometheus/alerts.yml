@@ -2,6 +2,18 @@
 groups:
   - name: osdre-monitors
     rules:
+      # No `for`: the monitor has already judged it, at its own rate of false incidents. The gauge
+      # leaves out what is muted or acknowledged.
+      - alert: OsdreIncident
+        expr: max by (job, monitor, kind, column) (osdre_incidents_open) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Monitor {{ $labels.monitor }} has a {{ $labels.kind }} incident
+            {{- with $labels.column }} in column {{ . }}{{ end }}.
+          description: The osdre dashboard says what changed, and in which segment.
+
       # No `for`: the detector has already waited for its evidence, at the monitor's own rate of
       # false alarms. The counter catches an alarm that opened and resolved between two scrapes.
       - alert: OsdreDrift
@@ -9,7 +21,7 @@ groups:
           max by (job, monitor) (osdre_drift_alarm) == 1
             or max by (job, monitor) (increase(osdre_alarms_total[5m])) > 0
         labels:
-          severity: critical
+          severity: warning
         annotations:
           summary: The rows of monitor {{ $labels.monitor }} have drifted from the reference.
           description: >-
@@ -25,8 +37,11 @@ groups:
             {{- end }}.
             {{- end }}
 
+      # For the silence that is no incident, as of a monitor that has yet to learn its usual gap.
       - alert: OsdreMonitorStale
-        expr: time() - max by (job, monitor) (osdre_monitor_last_row_timestamp_seconds) > 3600
+        expr: |
+          time() - max by (job, monitor) (osdre_monitor_last_row_timestamp_seconds) > 3600
+            unless on (job, monitor) osdre_incidents_open{kind="silence"} > 0
         labels:
           severity: warning
         annotations:
@@ -53,11 +68,16 @@ groups:
           summary: osdre at {{ $labels.instance }} cannot read its store.
           description: Monitors take no rows and report no drift until it can. Its log says why.
 
-      # By route, so that probes and scrapes do not dilute the failures of a quiet one.
+      # By route, so that probes and scrapes do not dilute the failures of a quiet one. A store that
+      # is down has paged already. An inhibition would let its errors page as soon as it was back.
       - alert: OsdreErrors
         expr: |
           sum by (job, route) (rate(osdre_http_requests_total{status=~"5.."}[5m]))
             / sum by (job, route) (rate(osdre_http_requests_total[5m])) > 0.05
+            unless on (job, route) (
+              osdre_http_requests_total{route=~"/v1/monitors.*|/ui/.*"}
+                and on (job) ALERTS{alertname="OsdreStoreDown", alertstate="firing"}
+            )
         for: 10m
         labels:
           severity: critical
@@ -65,14 +85,26 @@ groups:
           summary: osdre fails {{ $value | humanizePercentage }} of requests to {{ $labels.route }}.
           description: Its log says why.
 
-      # A renamed column or a changed type is drift too, but such a batch never reaches a monitor.
+      # For the refusals that are no incident, as of a wrong key or an unknown monitor.
       - alert: OsdreRowsRefused
         expr: |
           sum by (job) (rate(osdre_http_requests_total{route="/v1/monitors/{name}/rows", status=~"4.."}[5m]))
             / sum by (job) (rate(osdre_http_requests_total{route="/v1/monitors/{name}/rows"}[5m])) > 0.05
+            unless on (job) osdre_incidents_open{kind="schema"} > 0
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: osdre refuses {{ $value | humanizePercentage }} of the batches sent to monitors.
           description: Each answer tells its sender what was wrong.
+
+      # A warning, since an incident that is stuck there pages through OsdreIncident.
+      - alert: OsdreNotificationsStuck
+        expr: |
+          max by (job) (osdre_notification_wait_seconds) > 600
+            or sum by (job) (increase(osdre_notifications_dropped_total[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: osdre's notifications have waited for over 10 minutes, or have been given up.
+          description: Its log says for which destination, and why.

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,10 @@ from tests.tools import ROOT, tool
 DOCKERFILES = ["Dockerfile", "Dockerfile.cuda"]
 
 
+@cache
 def compose(**variables):
-    others = {name: value for name, value in os.environ.items() if not name.startswith("OSDRE_")}
+    ours = "OSDRE_", "ALERTMANAGER_"
+    others = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     done = run(
         *("--env-file", os.devnull, "config", "--format", "json"),
         command=[tool("docker-compose")],
@@ -43,7 +46,7 @@ def mounted(service, path):
 
 def test_compose_publishes_on_loopback_and_mounts_what_exists():
     services = compose()["services"]
-    assert set(services) == {"osdre", "prometheus", "grafana"}
+    assert set(services) == {"osdre", "prometheus", "alertmanager", "grafana"}
     for service in services.values():
         assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
         for volume in service["volumes"]:
@@ -71,6 +74,26 @@ def test_without_a_key_the_service_has_none_and_prometheus_still_has_its_file():
     project = compose()
     assert project["services"]["osdre"]["environment"].get("OSDRE_API_KEY") is None
     assert project["configs"]["api-key"]["content"]
+
+
+def test_the_service_is_given_its_destinations_and_links_to_its_published_port():
+    service = compose(OSDRE_NOTIFY="json://a json://b")["services"]["osdre"]
+    assert service["environment"]["OSDRE_NOTIFY"] == "json://a json://b"
+    published = service["ports"][0]["published"]
+    assert service["environment"]["OSDRE_PUBLIC_URL"] == f"http://localhost:{published}"
+
+
+def test_prometheus_finds_alertmanager_whose_settings_can_be_a_users_own():
+    services, path = compose()["services"], "/etc/alertmanager/alertmanager.yml"
+    settings = mounted(services["prometheus"], "/etc/prometheus/prometheus.yml").read_text()
+    (found,) = yaml.safe_load(settings)["alerting"]["alertmanagers"]
+    port = services["alertmanager"]["ports"][0]["target"]
+    assert found["static_configs"] == [{"targets": [f"alertmanager:{port}"]}]
+    assert f"--config.file={path}" in services["alertmanager"]["command"]
+    done = run("check-config", mounted(services["alertmanager"], path), command=[tool("amtool")])
+    assert done.returncode == 0, done.stdout + done.stderr
+    own = compose(ALERTMANAGER_CONFIG="/srv/own.yml")["services"]["alertmanager"]
+    assert mounted(own, path) == Path("/srv/own.yml")
 
 
 def test_grafana_finds_its_dashboard_and_its_data():

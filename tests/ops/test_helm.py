@@ -16,6 +16,8 @@ POSTGRES = {"store": {"postgres": {"secret": "database"}}}
 EVERYTHING = POSTGRES | {
     "image": {"repository": "team/osdre", "tag": "cuda", "pullSecrets": ["pull"]},
     "apiKey": {"secret": "access"},
+    "notify": {"secret": "pagers"},
+    "publicUrl": "https://osdre.example.com",
     "models": {"volume": {"persistentVolumeClaim": {"claimName": "bundles"}}, "folder": "live"},
     "gpu": {"enabled": True, "runtimeClassName": "nvidia"},
     "autoscaling": {"enabled": True},
@@ -92,6 +94,7 @@ def test_the_chart_is_for_this_version(plain):
         (POSTGRES | {"autoscaling": {"enabled": True, "minReplicas": 9}}, "minReplicas is above"),
         ({"resources": {"limits": None, "requests": None}}, "set resources.limits.cpu"),
         ({"apiKey": {"secretName": "access"}}, "secretName"),
+        ({"publicUrl": "osdre.example.com"}, "publicUrl"),
     ],
 )
 def test_values_that_would_go_wrong_are_refused(values, message):
@@ -147,7 +150,14 @@ def test_each_selector_finds_what_it_is_for(full):
 def test_secrets_are_given_by_reference(plain, full):
     assert variables(full)["OSDRE_STORE"] == {"secretKeyRef": {"name": "database", "key": "url"}}
     assert variables(full)["OSDRE_API_KEY"]["secretKeyRef"]["name"] == "access"
-    assert "OSDRE_API_KEY" not in variables(plain)
+    assert variables(full)["OSDRE_NOTIFY"] == {"secretKeyRef": {"name": "pagers", "key": "notify"}}
+    assert not {"OSDRE_API_KEY", "OSDRE_NOTIFY"} & variables(plain).keys()
+
+
+def test_links_go_to_the_public_url_or_else_to_the_service(plain, full):
+    name = plain["Service"]["metadata"]["name"]
+    assert variables(plain)["OSDRE_PUBLIC_URL"] == f"http://{name}.default.svc:8000"
+    assert variables(full)["OSDRE_PUBLIC_URL"] == "https://osdre.example.com"
 
 
 def test_prometheus_sends_the_key_when_there_is_one(full):

@@ -30,6 +30,15 @@ apiKey:
   secret: ""
   key: api-key
 
+# A Secret whose key holds the addresses to notify, separated by spaces.
+notify:
+  secret: ""
+  key: notify
+
+# Where a browser finds the dashboard, for the links in notifications. If empty, they name the
+# Service, and work only inside the cluster.
+publicUrl: ""
+
 # The CPU limit, rounded up, is the number of worker threads. Without a limit the request is.
 resources:
   requests:

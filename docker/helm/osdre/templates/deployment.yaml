@@ -98,6 +98,16 @@ spec:
                   name: {{ quote .Values.apiKey.secret }}
                   key: {{ quote .Values.apiKey.key }}
             {{- end }}
+            {{- if .Values.notify.secret }}
+            - name: OSDRE_NOTIFY
+              valueFrom:
+                secretKeyRef:
+                  name: {{ quote .Values.notify.secret }}
+                  key: {{ quote .Values.notify.key }}
+            {{- end }}
+            # Left to itself, the service would link to the pod, which does not last.
+            - name: OSDRE_PUBLIC_URL
+              value: {{ .Values.publicUrl | default (printf "http://%s.%s.svc:%v" (include "osdre.name" .) .Release.Namespace .Values.service.port) | quote }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
