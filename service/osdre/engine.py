@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from osdre.arrays import Floats
 from osdre.drift.baseline import Baseline
 from osdre.drift.features.encoder import EncodedRows
-from osdre.drift.window import check_levels, compare, window_drift
+from osdre.drift.segments import SegmentBaseline
+from osdre.drift.window import check_levels, compare, segment_drifts, window_drift
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
@@ -43,6 +44,10 @@ class DriftEngine:
     @cached_property
     def baseline(self) -> Baseline:
         return Baseline(self.reference.values, self.manifest)
+
+    @cached_property
+    def _segments(self) -> SegmentBaseline | None:
+        return SegmentBaseline.of(self.baseline)
 
     @cached_property
     def _outcomes(self) -> dict[str, OutcomeModel]:
@@ -95,6 +100,8 @@ class DriftEngine:
         drift = window_drift(comparison, rows, alpha, min_kl, self.reference.seen)
         drift.warnings.extend(extra_columns_warning(extra_columns(header, self.manifest)))
         added: dict[str, object] = {}
+        if self._segments:
+            added["segments"] = segment_drifts(self._segments, rows, comparison.rows, alpha, min_kl)
         if self._outcomes:
             ratio = BoundedRatio(comparison.ratio)
             added["outcomes"] = {name: fit.estimate(ratio) for name, fit in self._outcomes.items()}
@@ -170,7 +177,7 @@ class Engine(DriftEngine):
 
     def warm_up_for_windows(self) -> None:
         """Fit now what a monitor would otherwise fit while it holds its lock to close a window."""
-        _ = self.baseline, self._outcomes
+        _ = self.baseline, self._outcomes, self._segments
 
     def warm_up_for_streams(self) -> None:
         """The same, and what it needs to watch each row."""

@@ -1,6 +1,7 @@
 """From a user's tables to a reference: the steps that `compare`, `baseline` and `fit` share."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -12,6 +13,7 @@ import pyarrow as pa
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.baseline import sample_rows
 from osdre.drift.explain.warnings import undeclared_order
+from osdre.drift.features.segments import Segments
 from osdre.engine import DriftEngine
 from osdre.errors import InputError
 from osdre.model.manifest import Diagnostics, Manifest
@@ -87,6 +89,7 @@ def prepare(
         sides.append(bind(target, schema).values[_time_order(target, schema)])
 
     kept = sample_rows(sides[0], schema.ordered, np.random.default_rng(seed))
+    notices += _without_segments(sides[0][kept], schema)
     known = [_known(each, values[order][kept]) for each, values in outcomes.items()]
     rows = ReferenceRows(
         sides[0][kept], _seen(sides[0], schema), np.column_stack(known) if known else None
@@ -147,6 +150,19 @@ def _time_order(table: pa.Table, schema: Schema) -> Ints | slice:
     if schema.time is None:
         return slice(None)
     return np.argsort(read_times(table, schema.time, schema.time_unit), kind="stable")
+
+
+def _without_segments(values: Floats, schema: Schema) -> list[str]:
+    """Why some `by` columns will show nothing that the whole does not."""
+    if len(schema.by) == len(schema.groups):
+        return ["every column is given to --by, so there is none left to judge a segment on"]
+    segments = Counter(segment.column for segment in Segments(values, schema).names)
+    return [
+        f"column {quoted(name)} has no value that is common enough to be a segment, so all its "
+        "rows share one; give --by a column with fewer values"
+        for name in schema.by
+        if segments[name] == 1
+    ]
 
 
 def _known(outcome: Outcome, values: Floats) -> Floats:

@@ -44,7 +44,8 @@ SinceChange = Annotated[
 ]
 
 FailOnDrift = Annotated[
-    bool, Option("--fail-on-drift", help="Exit with status 1 if the file has drifted.")
+    bool,
+    Option("--fail-on-drift", help="Exit with status 1 if the file, or a segment, has drifted."),
 ]
 Alpha = Annotated[float, Option(help="Drift needs a p-value below this.")]
 MinKl = Annotated[float, Option(help="Drift needs at least this KL, in nats.")]

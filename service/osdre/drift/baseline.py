@@ -57,7 +57,8 @@ class Baseline:
         self._sorted: dict[int, Floats] = {}
 
     def _fit(self, values: Floats, rows: Ints) -> None:
-        self._values = values
+        self.values = values
+        """All that were given."""
         self.encoder = Encoder(values if len(rows) == len(values) else values[rows], self.schema)
         self.kept = rows[self.encoder.held_out :]
         """Where the encoder's reference rows lie among those that were given."""
@@ -72,10 +73,8 @@ class Baseline:
         return longest_window(len(self), self.schema.ordered)
 
     def null(self, rows: int) -> Null:
-        """Sizes within a factor of √2 share one, which is found when it is first asked for."""
-        steps = math.ceil(2 * math.log2(max(rows, MIN_WINDOW_ROWS)))
-        size = min(2 ** (steps / 2), self.longest_window)
-        if size not in self._nulls:
+        """It is found when it is first asked for."""
+        if (size := null_size(rows, self.longest_window)) not in self._nulls:
             windows = null_windows(len(self), size, self._windows, self.schema.ordered)
             test = Calibration(self.battery, self.encoder.reference, self.summary, windows)
             self._nulls[size] = Null(test, self.divergence.noise(windows))
@@ -99,15 +98,18 @@ class Baseline:
     def design(self) -> ReferenceDesign:
         return ReferenceDesign(self.encoder)
 
-    def sorted_column(self, column: int) -> Floats:
-        """Missing values are last."""
+    def sorted_column(self, column: int, among: Ints | None = None) -> Floats:
+        """Of all rows, or `among` some. Missing values are last."""
+        if among is not None:
+            return np.sort(self.values[self.kept[among], column])
         if column not in self._sorted:
-            self._sorted[column] = np.sort(self._values[self.kept, column])
+            self._sorted[column] = np.sort(self.values[self.kept, column])
         return self._sorted[column]
 
-    def sample(self, most: int) -> Floats:
+    def sample(self, most: int, among: Ints | None = None) -> Floats:
         """Some of the rows' values, evenly spaced."""
-        return self._values[self.kept[:: math.ceil(len(self) / most)]]
+        rows = self.kept if among is None else self.kept[among]
+        return self.values[rows[:: math.ceil(len(rows) / most)]]
 
     def warnings(self) -> list[str]:
         """Why this reference is a poor one to measure drift from."""
@@ -126,6 +128,11 @@ class Baseline:
                     "cycle, or --ignore the columns that follow the calendar"
                 )
         return found
+
+
+def null_size(rows: int, longest: int) -> float:
+    """Windows within a factor of √2 share a null."""
+    return min(2 ** (math.ceil(2 * math.log2(max(rows, MIN_WINDOW_ROWS))) / 2), float(longest))
 
 
 def sample_rows(

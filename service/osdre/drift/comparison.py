@@ -25,7 +25,7 @@ class Comparison:
 
     def __init__(self, baseline: Baseline, rows: EncodedRows, changed: bool = False) -> None:
         """`changed` says that another test has already found that the rows differ."""
-        self.baseline, self._rows = baseline, rows
+        self.baseline, self.rows = baseline, rows
         self._null, self._size = baseline.null(len(rows)), effective_size(len(rows), len(baseline))
         battery = baseline.battery
         self.summary = battery.summarise(rows)
@@ -40,7 +40,7 @@ class Comparison:
 
     @unshared_property
     def ratio(self) -> DensityRatio:
-        return DensityRatio(self.baseline.design, self._rows)
+        return DensityRatio(self.baseline.design, self.rows)
 
     @unshared_property
     def kl(self) -> float:
@@ -53,7 +53,7 @@ class Comparison:
         """It holds 0 wherever the test sees nothing."""
         noise, kl = self._null.joint, self.kl
         # Dependent rows add to the noise's mean, and widen the error by as much.
-        dependence = 1 + 2 * max(float(noise.mean), 0) / self._rows.phi.shape[1]
+        dependence = 1 + 2 * max(float(noise.mean), 0) / self.rows.phi.shape[1]
         errors = self._estimate.error * dependence**0.5, float(noise.spread) / self._size
         margin = _Z_95 * math.hypot(*errors, _METHOD_ERROR * kl)
         return max(kl - margin, 0) * self._is_suspect, kl + margin
@@ -105,7 +105,7 @@ class Comparison:
     @unshared_property
     def _of_lists(self) -> Floats:
         """For each column that is a list, the KL of all of it."""
-        groups, z = self.baseline.schema.groups, self._rows.coordinates
+        groups, z = self.baseline.schema.groups, self.rows.coordinates
         lists = self.baseline.lists if len(z) >= MIN_WINDOW_ROWS and len(groups) > 1 else {}
         kl = [lists[name].kl(z) if name in lists else 0 for name in groups]
         return self._null.joint.removed(np.array(kl), self._size, spreads=2) * np.not_equal(kl, 0)
@@ -113,9 +113,9 @@ class Comparison:
     @unshared_property
     def _estimate(self) -> Estimate:
         """Estimates tend to err low, so the one that is surely highest is the best."""
-        found = [self.baseline.divergence.small(self._rows.phi)]
+        found = [self.baseline.divergence.small(self.rows.phi)]
         if self._is_suspect:
-            found.append(self.baseline.divergence.large(self._rows.coordinates))
+            found.append(self.baseline.divergence.large(self.rows.coordinates))
             if self.ratio.kl().least > max(estimate.least for estimate in found):
                 found.append(self.ratio.kl(thorough=True))
         return max(found, key=lambda estimate: estimate.least)

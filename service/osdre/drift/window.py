@@ -2,15 +2,23 @@
 
 import numpy as np
 
-from osdre.arrays import Bools, chosen
+from osdre.arrays import Bools, Ints, chosen
 from osdre.drift.baseline import Baseline, most_rows
 from osdre.drift.comparison import Comparison
 from osdre.drift.explain.changes import with_changes
 from osdre.drift.explain.warnings import window_warnings
 from osdre.drift.features.encoder import EncodedRows
+from osdre.drift.segments import SegmentBaseline, SegmentComparison
 from osdre.errors import InputError
-from osdre.schemas.drift import ALPHA, MIN_KL, MIN_WINDOW_ROWS, Drift
-from osdre.tables.schema import Rows
+from osdre.schemas.drift import (
+    ALPHA,
+    MAX_SEGMENT_COLUMNS,
+    MIN_KL,
+    MIN_WINDOW_ROWS,
+    Drift,
+    SegmentDrift,
+)
+from osdre.tables.schema import UNSEEN, Rows, Schema
 
 
 def compare(baseline: Baseline, rows: Rows, encoded: EncodedRows | None = None) -> Comparison:
@@ -56,3 +64,40 @@ def window_drift(
         warnings=window_warnings(comparison, rows, drifted, seen),
         blamed_rows=blamed,
     )
+
+
+def segment_drifts(
+    reference: SegmentBaseline, rows: Rows, encoded: EncodedRows, alpha: float, min_kl: float
+) -> list[SegmentDrift]:
+    """Of each segment that has enough rows, the clearest first."""
+    comparison, found = SegmentComparison(reference, rows.values, encoded), []
+    for each in comparison.judged:
+        drifted, columns = each.p_value < alpha and each.kl >= min_kl, []
+        if drifted:
+            columns = with_changes(
+                comparison.moved(each)[:MAX_SEGMENT_COLUMNS],
+                reference.baseline,
+                _part(rows, each.rows, reference.baseline.schema),
+                among=reference.members[each.segment],
+            )
+        found.append(
+            SegmentDrift(
+                **dict(reference.names[each.segment]),
+                rows=len(each.rows),
+                kl=each.kl,
+                p_value=each.p_value,
+                drifted=drifted,
+                columns=columns,
+            )
+        )
+    return found
+
+
+def _part(rows: Rows, places: Ints, schema: Schema) -> Rows:
+    """New categories keep their names only if no other rows have any, since those may be theirs."""
+    unseen = {}
+    for name, labels in rows.unseen.items():
+        is_new = rows.values[:, schema.groups[name][0]] == UNSEEN
+        if is_new[places].sum() == is_new.sum():
+            unseen[name] = labels
+    return Rows(rows.values[places], unseen)

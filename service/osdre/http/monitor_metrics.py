@@ -11,6 +11,8 @@ from osdre.schemas.monitors import Monitor
 
 MAX_COLUMNS = 20
 """Of a monitor: those with the largest KL in its last window."""
+MAX_SEGMENTS = 40
+"""Of a monitor: the clearest in its last window."""
 
 _STORE_UP = "osdre_store_up", "1 if the store could be read for this scrape."
 _OUTCOME_FIGURES = {
@@ -46,6 +48,7 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
     low = gauge("osdre_drift_kl_low_nats", "The lower end of its 95% interval.")
     high = gauge("osdre_drift_kl_high_nats", "The upper end of its 95% interval.")
     columns = gauge("osdre_column_kl_nats", "KL of that window's most changed columns.", "column")
+    segments = gauge("osdre_segment_kl_nats", "KL of that window's segments.", "column", "value")
     alarm = gauge("osdre_drift_alarm", "1 while an alarm is open.")
     began = gauge("osdre_alarm_change_timestamp_seconds", "When its change began.")
     blamed = gauge("osdre_alarm_column_kl_nats", "Rough KL of the columns that it names.", "column")
@@ -70,7 +73,9 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
                 family.add_metric(name, value)
             for column in window.columns[:MAX_COLUMNS]:
                 columns.add_metric([*name, column.name], column.kl)
-    return [kl, low, high, columns, alarm, began, blamed, last_row, alarms, rows]
+            for segment in window.segments[:MAX_SEGMENTS]:
+                segments.add_metric([*name, segment.column, segment.value], segment.kl)
+    return [kl, low, high, columns, segments, alarm, began, blamed, last_row, alarms, rows]
 
 
 def _outcome_families(monitors: list[Monitor]) -> list[Metric]:

@@ -2,16 +2,18 @@
 
 import pyarrow as pa
 from rich import box
+from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from osdre.model.manifest import Manifest
 from osdre.reports.text import literal_console, printable
-from osdre.schemas.drift import Drift
+from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift, SegmentDrift
 from osdre.tables.names import locate
 
 _MAX_COLUMNS = 20
 _SHOWN_ROWS, _SHOWN_CELLS, _STATEMENTS = 5, 4, 5
+_MAX_SEGMENTS = 10
 _BAR_CELLS = 24
 _SMALLEST_FULL_BAR = 0.1
 """In nats, so that noise does not draw long bars."""
@@ -20,9 +22,12 @@ _SMALLEST_FULL_BAR = 0.1
 def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> None:
     console = literal_console()
     low, high = drift.kl_interval
-    p_value = f"p = {drift.p_value:.2g}" if drift.p_value >= 1e-6 else "p < 0.000001"
+    p_value, segments = _p_value(drift.p_value), [each for each in drift.segments if each.drifted]
     if drift.drifted:
         verdict = Text("Drifted", "bold red")
+    elif segments:
+        count = f"{len(segments)} segment" + "s" * (len(segments) > 1)
+        verdict = Text.assemble((f"Drifted in {count}", "bold red"), ", but not as a whole")
     else:
         aside = ": a real change, but too small to matter" if drift.p_value < alpha else ""
         verdict = Text.assemble(("Not drifted", "bold green"), aside)
@@ -54,11 +59,31 @@ def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> 
     for column in drift.columns[:_STATEMENTS]:
         if column.change:
             console.print(printable(f"{column.name}: {column.change}"), soft_wrap=True)
+    if model.by:
+        _print_segments(console, segments, judged=len(drift.segments))
     if drift.blamed_rows:
         console.print("\nRows most typical of the change, counted from 0:")
         console.print(_blamed(drift, rows, model))
     for warning in drift.warnings:
         console.print(f"Note: {printable(warning)}", soft_wrap=True)
+
+
+def _p_value(p: float) -> str:
+    return f"p = {p:.2g}" if p >= 1e-6 else "p < 0.000001"
+
+
+def _print_segments(console: Console, drifted: list[SegmentDrift], judged: int) -> None:
+    if not judged:
+        console.print(f"\nNo segment has the {MIN_WINDOW_ROWS} rows that it needs to be judged.")
+        return
+    console.print(f"\nSegments that have drifted: {len(drifted) or 'none'} of {judged}")
+    for each in drifted[:_MAX_SEGMENTS]:
+        figures = f"KL {each.kl:.3f} nats, {_p_value(each.p_value)}, {each.rows:,} rows"
+        lines = [f"  {each.column} {each.value}: {figures}"]
+        lines += [f"    {column.name}: {column.change}" for column in each.columns if column.change]
+        console.print("\n".join(map(printable, lines)), soft_wrap=True)
+    if len(drifted) > _MAX_SEGMENTS:
+        console.print(f"  and {len(drifted) - _MAX_SEGMENTS} more")
 
 
 def _blamed(drift: Drift, rows: pa.Table, model: Manifest) -> Table:

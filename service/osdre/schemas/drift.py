@@ -13,6 +13,7 @@ MIN_REFERENCE_ROWS = {False: 100, True: 200}
 """What calibrates drift, of independent and of ordered rows."""
 MAX_BLAMED_ROWS = 50
 MAX_BLAMED_COLUMNS = 10
+MAX_SEGMENT_COLUMNS = 3
 
 
 class ColumnDrift(BaseModel, frozen=True):

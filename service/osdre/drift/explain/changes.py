@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from osdre.arrays import Floats, sampled, strided
+from osdre.arrays import Floats, Ints, sampled, strided
 from osdre.drift.baseline import Baseline
 from osdre.schemas.drift import MAX_BLAMED_COLUMNS, ColumnDrift
 from osdre.stats.clusters import FIT_ROWS
@@ -18,19 +18,19 @@ _LOW_MIDDLE_HIGH = np.array([0.1, 0.5, 0.9])
 
 
 def with_changes(
-    columns: Sequence[ColumnDrift], baseline: Baseline, rows: Rows
+    columns: Sequence[ColumnDrift], baseline: Baseline, rows: Rows, among: Ints | None = None
 ) -> list[ColumnDrift]:
-    """The leading columns that have moved get their `change`."""
+    """The leading columns that have moved get their `change`. `among` picks a segment's rows."""
     schema, stated = baseline.schema, list(columns)
     for rank, moved in enumerate(columns[:MAX_BLAMED_COLUMNS]):
         if not moved.kl:
             continue
         own = schema.groups[moved.name]
         if moved.name in schema.lists:
-            vectors = baseline.sample(FIT_ROWS), sampled(rows.values, FIT_ROWS)
+            vectors = baseline.sample(FIT_ROWS, among), sampled(rows.values, FIT_ROWS)
             change = list_change(*(side[:, own] for side in vectors))
         else:
-            sides = baseline.sorted_column(own[0]), np.sort(rows.values[:, own[0]])
+            sides = baseline.sorted_column(own[0], among), np.sort(rows.values[:, own[0]])
             change = column_change(schema.columns[own[0]], *sides, rows.unseen.get(moved.name, []))
         stated[rank] = moved.model_copy(update={"change": change})
     return stated
@@ -105,12 +105,13 @@ def _of_codes(
     # New categories are due as often as the reference has one only once (Good and Turing).
     counts[0, 0] = np.sum(counts[0, 1:] == 1)
     shares = counts / [[len(before)], [len(now)]]
+    # Those that a segment lacks may be known from others, and then come under their own names.
+    shares[0, 0] = max(shares[0, 0] - shares[1, 1:][counts[0, 1:] == 0].sum(), 0)
     place = int(np.abs(np.diff(np.sqrt(shares), axis=0)).argmax())
     new = f"new ({listed(unseen)})" if unseen else "new"
     name = quoted(column.categories[place + UNSEEN]) if place else new
-    return float(
-        np.abs(np.diff(shares, axis=0)).sum() / 2
-    ), f"{name} {shares_text(*shares[:, place])}"
+    moved = float(np.abs(np.diff(shares, axis=0)).sum() / 2)
+    return moved, f"{name} {shares_text(*shares[:, place])}"
 
 
 def numbers(*values: float) -> list[str]:

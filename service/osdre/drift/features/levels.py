@@ -1,5 +1,7 @@
 """Each cell as one of some levels: a bin of scores, a code, a new code or missing."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
@@ -14,12 +16,42 @@ _MIN_CODE_ROWS = 5
 """Rarer codes add one level between them."""
 
 
-class Levels:
+class LevelLayout:
     """The levels of all columns, numbered through. A column's last one is for missing values.
 
     A categorical column is *coded*, and so is one of a few whole numbers, which may be labels as
     well as amounts. Its first level is for new codes, and the rest follow by falling frequency.
     """
+
+    def __init__(self, sizes: Ints, coded: Bools) -> None:
+        self.coded, self.size = coded, int(sizes.sum())
+        self.first, self.missing = sizes.cumsum() - sizes, sizes.cumsum() - 1
+        """Of each column."""
+        self.column = np.repeat(np.arange(len(sizes)), sizes)
+        """Of each level."""
+        within = np.arange(self.size) - self.first[self.column]
+        self.bins = np.flatnonzero(self.coded[self.column] | (within % _SUBDIVISIONS == 0))
+        """The first level of each whole bin. A code, and a missing value, is a bin by itself."""
+        self.first_bin = self.bins.searchsorted(self.first)
+
+    @staticmethod
+    def joined(parts: Sequence["LevelLayout"]) -> "LevelLayout":
+        """Of several tables' columns side by side."""
+        sizes = np.concatenate([part.missing + 1 - part.first for part in parts])
+        return LevelLayout(sizes, np.concatenate([part.coded for part in parts]))
+
+    def count(self, levels: Ints) -> Ints:
+        return np.bincount(levels.ravel(), minlength=self.size)
+
+    def binned(self, counts: Ints) -> Ints:
+        """The counts of whole bins, with none for missing values."""
+        binned: Ints = np.add.reduceat(counts, self.bins)
+        binned[self.first_bin - 1] = 0
+        return binned
+
+
+class Levels(LevelLayout):
+    """The levels that suit a table, and the way to find each cell's."""
 
     def __init__(self, values: Floats, numeric: Bools) -> None:
         self.numeric = numeric
@@ -28,18 +60,10 @@ class Levels:
             for i, column in enumerate(values.T)
             if not numeric[i] or _is_a_few_whole_numbers(column)
         }
-        self.coded = np.isin(np.arange(len(numeric)), list(self._codes))
+        coded = np.isin(np.arange(len(numeric)), list(self._codes))
         sizes = np.full(len(numeric), _FINE_BINS + 1)
-        sizes[self.coded] = [codes.size + 1 for codes in self._codes.values()]
-        self.size = int(sizes.sum())
-        self.first, self.missing = sizes.cumsum() - sizes, sizes.cumsum() - 1
-        """Of each column."""
-        self.column = np.repeat(np.arange(len(numeric)), sizes)
-        """Of each level."""
-        within = np.arange(self.size) - self.first[self.column]
-        self.bins = np.flatnonzero(self.coded[self.column] | (within % _SUBDIVISIONS == 0))
-        """The first level of each whole bin. A code, and a missing value, is a bin by itself."""
-        self.first_bin = self.bins.searchsorted(self.first)
+        sizes[coded] = [codes.size + 1 for codes in self._codes.values()]
+        super().__init__(sizes, coded)
 
     def __call__(self, values: Floats, scores: Floats, own: bool = False) -> Ints:
         """(rows, columns) levels, given the values and the numeric columns' scores.
@@ -55,15 +79,6 @@ class Levels:
         levels += self.first
         np.copyto(levels, self.missing, where=np.isnan(values))
         return levels
-
-    def count(self, levels: Ints) -> Ints:
-        return np.bincount(levels.ravel(), minlength=self.size)
-
-    def binned(self, counts: Ints) -> Ints:
-        """The counts of whole bins, with none for missing values."""
-        binned: Ints = np.add.reduceat(counts, self.bins)
-        binned[self.first_bin - 1] = 0
-        return binned
 
 
 class _Codes:

@@ -8,6 +8,7 @@ from osdre.drift.features.encoder import EncodedRows, Encoder
 from osdre.drift.testing import joint, marginal
 from osdre.drift.testing.statistic import Statistic, TestStatistics
 from osdre.drift.testing.summary import Summary
+from osdre.stats.linear import effective_size
 
 STATISTICS: tuple[type[Statistic], ...] = (
     marginal.Histogram,
@@ -40,3 +41,7 @@ class Battery:
     def compare(self, window: Summary, reference: Summary) -> TestStatistics:
         found = [statistic.compare(window, reference) for statistic in self._statistics]
         return TestStatistics(*map(np.concatenate, zip(*found, strict=True)))
+
+    def sizes(self, window: Summary, reference: Summary) -> float:
+        """The effective size of every component."""
+        return effective_size(window.rows, reference.rows)

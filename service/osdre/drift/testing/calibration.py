@@ -4,15 +4,13 @@ Independent rows are drawn at random. Ordered rows are cut as stretches, which k
 dependence and their seasons.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from osdre.arrays import Floats, Ints
-from osdre.drift.features.encoder import EncodedRows
-from osdre.drift.testing.battery import Battery
+from osdre.drift.testing.statistic import TestStatistics
 from osdre.drift.testing.summary import Summary
-from osdre.stats.linear import effective_size
 from osdre.stats.null import NullDistribution
 
 WINDOWS = 300
@@ -22,6 +20,27 @@ MIN_STRETCHES = 6
 """An ordered reference is cut into windows no longer than leaves room for so many."""
 _OVERLAP = 8
 """Stretches whose starts are closer than this part of their length add nothing."""
+
+
+class _Rows(Protocol):
+    """Encoded rows, of a table or of its segments."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: Ints | slice) -> Self: ...
+
+
+Rows = TypeVar("Rows", bound=_Rows, contravariant=True)
+
+
+class _Battery(Protocol[Rows]):
+    """The statistics of such rows."""
+
+    starts: Ints
+    leads: Floats
+
+    def summarise(self, rows: Rows) -> Summary: ...
+    def compare(self, window: Summary, reference: Summary) -> TestStatistics: ...
+    def sizes(self, window: Summary, reference: Summary) -> Floats | float: ...
 
 
 class Noise(NamedTuple):
@@ -35,7 +54,7 @@ class Noise(NamedTuple):
         """What never varied still gets the spread of about one row."""
         return cls(draws.mean(axis=0), np.maximum(draws.std(axis=0), 1))
 
-    def removed(self, kl: Floats | float, size: float, spreads: float) -> Floats:
+    def removed(self, kl: Floats | float, size: Floats | float, spreads: float) -> Floats:
         """0 within `spreads` of the noise, and ever less changed above (Breiman's garrote)."""
         excess, bar = kl - self.mean / size, spreads * self.spread / size
         return np.where(excess > bar, excess - bar**2 / np.maximum(excess, bar), 0)
@@ -50,13 +69,13 @@ class Calibration:
     """
 
     def __init__(
-        self, battery: Battery, rows: EncodedRows, total: Summary, windows: list[Ints] | list[slice]
+        self, battery: _Battery[Rows], rows: Rows, total: Summary, windows: list[Ints] | list[slice]
     ) -> None:
-        self._battery, kl, evidence = battery, [], []
+        self._starts, kl, evidence = battery.starts, [], []
         for window in windows:
             part = battery.summarise(rows[window])
-            found = battery.compare(part, total - part)
-            kl.append(found.kl * effective_size(part.rows, total.rows - part.rows))
+            found = battery.compare(part, rest := total - part)
+            kl.append(found.kl * battery.sizes(part, rest))
             evidence.append(found.evidence)
         self.noise, squares = Noise.of(np.array(kl)), np.square(evidence)
         self._units = np.sqrt(squares.mean(axis=0)).clip(1)
@@ -79,7 +98,7 @@ class Calibration:
         return np.asarray(evidence / self._units)
 
     def p_value(self, evidence: Floats) -> float:
-        best = np.maximum.reduceat(self.unusualness(evidence), self._battery.starts)
+        best = np.maximum.reduceat(self.unusualness(evidence), self._starts)
         highest = float(np.max(best - self._usual))
         # A reference with few events cannot show how often they bunch. One exact test is the floor.
         return max(self._null.p_value(highest), float(np.exp(-max(highest, 0))))

@@ -72,24 +72,32 @@ class Interaction(Statistic):
         self.columns, self._starts = np.unique(owners[self._order], return_index=True)
         self._apart = owners[:, None] != owners
         self._luck = np.log(np.bincount(owners, self._apart.sum(axis=1))[self.columns] + 1)
-        self.sums = {"products": self._products}
+        self.sums = {"products": lambda rows: products(rows.factors - self._centre)}
 
     def compare(self, window: Summary, reference: Summary) -> TestStatistics:
-        size, total = effective_size(window.rows, reference.rows), window.rows + reference.rows
-        first, second = (side.mean("products")[0] for side in (window, reference))
-        ours, theirs = (x[1:, 1:] - np.outer(x[0, 1:], x[0, 1:]) for x in (first, second))
-        mean, square = (window.sums["products"] + reference.sums["products"])[:, 1:, 1:] / total
-        evidence = bernstein(ours - theirs, (square - mean**2).clip(0), size, reach=1) * self._apart
+        size = effective_size(window.rows, reference.rows)
+        evidence = covariance_evidence(window.sums["products"], reference.sums["products"])
+        evidence *= self._apart
         best = np.maximum.reduceat(evidence.max(axis=1, initial=0)[self._order], self._starts)
         evidence = (best - self._luck).clip(0)
         return TestStatistics(evidence / size, evidence)
 
-    def _products(self, rows: EncodedRows) -> Floats:
-        """Of every two centred factors, and of their squares. A first factor of 1 gives sums."""
-        x = np.ones((len(rows), len(self._centre) + 1), np.float32)
-        np.subtract(rows.factors, self._centre, out=x[:, 1:])
-        products = x.T @ x
-        return np.array([products, np.square(x, out=x).T @ x])
+
+def products(factors: Floats) -> Floats:
+    """Of every two centred factors, and of their squares. A first factor of 1 gives sums."""
+    x = np.ones((len(factors), factors.shape[1] + 1), np.float32)
+    x[:, 1:] = factors
+    plain = x.T @ x
+    return np.array([plain, np.square(x, out=x).T @ x])
+
+
+def covariance_evidence(ours: Floats, theirs: Floats) -> Floats:
+    """That each two factors' covariance differs, from two sides' `products` or stacks of them."""
+    n, m = (side[..., 0, :1, :1].clip(1) for side in (ours, theirs))
+    means = ours[..., 0, :, :] / n, theirs[..., 0, :, :] / m
+    first, second = (x[..., 1:, 1:] - x[..., 1:, :1] * x[..., :1, 1:] for x in means)
+    mean, square = np.moveaxis((ours + theirs)[..., 1:, 1:], -3, 0) / (n + m)
+    return bernstein(first - second, (square - mean**2).clip(0), n * m / (n + m), reach=1)
 
 
 def _phi_moments(rows: EncodedRows) -> Floats:

@@ -4,27 +4,42 @@ Bins fit the reference, and new rows fall beyond it. So evidence treats both sid
 permutation test would, and does not depend on how far out a bin lies.
 """
 
+from typing import Protocol
+
 import numpy as np
 from scipy.special import ndtri
 
 from osdre.arrays import Floats, Ints
-from osdre.drift.features.encoder import Encoder
+from osdre.drift.features.levels import LevelLayout
 from osdre.drift.testing.statistic import Statistic, TestStatistics
 from osdre.drift.testing.summary import Summary
 from osdre.stats.evidence import bernstein, binomial, chi_square, log_count_ratio, luck
 from osdre.stats.linear import TINY, column_sums
 
 
-class _OfCounts(Statistic):
-    """A statistic with a component for each column."""
+class _Encoder(Protocol):
+    """An encoder, of a table or of its segments."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    @property
+    def levels(self) -> LevelLayout: ...
+    @property
+    def numeric(self) -> Ints: ...
+
+
+class _OfCounts(Statistic):
+    """A statistic with a component for each column. Columns may differ in their number of rows."""
+
+    def __init__(self, encoder: _Encoder) -> None:
         self._levels = levels = encoder.levels
         self.columns = np.arange(len(levels.first))
         self.sums = {"counts": lambda rows: levels.count(rows.levels)}
 
-    def _present(self, summary: Summary) -> Ints:
-        return np.asarray(summary.rows - summary.sums["counts"][self._levels.missing])
+    def _rows(self, summary: Summary) -> Ints:
+        """At least 1, so that it can divide."""
+        return np.maximum(np.add.reduceat(summary.sums["counts"], self._levels.first), 1)
+
+    def _gaps(self, summary: Summary) -> Ints:
+        return np.asarray(summary.sums["counts"][self._levels.missing])
 
 
 class Histogram(_OfCounts):
@@ -33,14 +48,14 @@ class Histogram(_OfCounts):
     def compare(self, window: Summary, reference: Summary) -> TestStatistics:
         levels = self._levels
         ours, theirs = (levels.binned(side.sums["counts"]) for side in (window, reference))
-        n, m = self._present(window), self._present(reference)
+        n, m = np.add.reduceat([ours, theirs], levels.first_bin, axis=1)
         share = (n / (n + m).clip(1))[levels.column[levels.bins]]
         # A bin that expects under half a row adds less than a degree of freedom.
         freedom = np.sqrt(2 * (ours + theirs) * np.minimum(share, 1 - share)).clip(max=1)
         terms = ours * log_count_ratio(ours, theirs), binomial(ours, ours + theirs, share), freedom
         kl, half_g, freedom = np.add.reduceat(terms, levels.first_bin, axis=1)
         freedom = (freedom - 1).clip(1)
-        kl = (kl - n * log_count_ratio(n, m)) / window.rows
+        kl = (kl - n * log_count_ratio(n, m)) / (n + self._gaps(window)).clip(1)
         return TestStatistics(kl, chi_square(2 * half_g / freedom, freedom))
 
 
@@ -48,17 +63,18 @@ class Missingness(_OfCounts):
     """The G-test of whether a column is missing. Apart, gaps and values do not hide each other."""
 
     def compare(self, window: Summary, reference: Summary) -> TestStatistics:
-        n, m = self._present(window), self._present(reference)
-        ours, theirs = np.array([[n, window.rows - n], [m, reference.rows - m]])
-        ratios = log_count_ratio(ours, theirs) - log_count_ratio(window.rows, reference.rows)
-        half_g = binomial(ours, ours + theirs, window.rows / (window.rows + reference.rows))
-        return TestStatistics((ours * ratios).sum(axis=0) / window.rows, half_g.sum(axis=0))
+        n, m = self._rows(window), self._rows(reference)
+        gaps, before = self._gaps(window), self._gaps(reference)
+        ours, theirs = np.array([[n - gaps, gaps], [m - before, before]])
+        ratios = log_count_ratio(ours, theirs) - log_count_ratio(n, m)
+        half_g = binomial(ours, ours + theirs, n / (n + m))
+        return TestStatistics((ours * ratios).sum(axis=0) / n, half_g.sum(axis=0))
 
 
 class Spike(_OfCounts):
     """The level that has gained most on its neighbours: a stuck value in its bin, or a category."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: _Encoder) -> None:
         super().__init__(encoder)
         levels = encoder.levels
         starts = np.union1d(levels.bins[~levels.coded[levels.column[levels.bins]]], levels.first)
@@ -77,14 +93,14 @@ class Spike(_OfCounts):
         gain = (counts * ratios).sum(axis=0) - n * log_count_ratio(n, total - n)
         kl, evidence = np.zeros((2, len(self.columns)))
         np.maximum.at(evidence, levels.column[at], excess)
-        np.maximum.at(kl, levels.column[at], gain / window.rows * (excess > luck(0)))
-        return TestStatistics(kl, evidence)
+        np.maximum.at(kl, levels.column[at], gain * (excess > luck(0)))
+        return TestStatistics(kl / self._rows(window), evidence)
 
 
 class LocationScale(_OfCounts):
     """The rank tests of van der Waerden (1952) and Klotz (1962), on the bins of a number."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: _Encoder) -> None:
         super().__init__(encoder)
         levels = encoder.levels
         self._binned = np.flatnonzero(~levels.coded)
@@ -117,4 +133,5 @@ class LocationScale(_OfCounts):
         shift = now / n - before / m
         far = shift**2 / 2 * ((shift**2 > 2) & (size > 1))
         kl[0], evidence[0] = np.where(far, far, kl[0]), np.maximum(evidence[0], size * far)
-        return TestStatistics(np.ravel(kl * n / window.rows), evidence.ravel())
+        rows = (n + self._gaps(window)[self._binned]).clip(1)
+        return TestStatistics(np.ravel(kl * n / rows), evidence.ravel())
