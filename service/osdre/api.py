@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from osdre.comparison import compare_tables
 from osdre.engine import Engine
@@ -16,6 +16,9 @@ from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import ALPHA, MIN_KL, Drift
 from osdre.tables import TableLike, as_table
 from osdre.tables.messages import within
+
+if TYPE_CHECKING:
+    from osdre.schemas.backtests import Backtest
 
 
 def compare(
@@ -125,6 +128,12 @@ class Model(Bundle):
         from osdre.changepoints import find
 
         return find.find_changepoints(table, self.manifest, time=time, ordered=ordered)
+
+    def backtest(self, table: TableLike, **settings: Any) -> "Backtest":
+        """The windows, alarms and incidents of a monitor with these settings, on past rows."""
+        from osdre.monitors.backtest import backtest
+
+        return backtest(self._engine, table, settings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the engine, whose ONNX session cannot be pickled."""

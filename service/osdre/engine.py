@@ -31,6 +31,7 @@ from osdre.tables.schema import Rows
 
 if TYPE_CHECKING:  # slow to import, and `compare` needs none of them
     from osdre.drift.online.detector import Detector
+    from osdre.incidents.tally import Tallier
     from osdre.model.devices import Device
     from osdre.model.session import Session
 
@@ -161,6 +162,12 @@ class Engine(DriftEngine):
         values = self.reference.values[self.baseline.kept]
         return Detector(self.baseline, self.pair_log_ratio(values))
 
+    @cached_property
+    def tallier(self) -> "Tallier":
+        from osdre.incidents.tally import Tallier
+
+        return Tallier(self.reference.values, self.manifest)
+
     def score(self, rows: Rows) -> Scores:
         if self.manifest.kind == "pair":
             return Scores("target", "reference", *self.session.run(rows.values, ["log_ratio"]))
@@ -177,7 +184,7 @@ class Engine(DriftEngine):
 
     def warm_up_for_windows(self) -> None:
         """Fit now what a monitor would otherwise fit while it holds its lock to close a window."""
-        _ = self.baseline, self._outcomes, self._segments
+        _ = self.baseline, self._outcomes, self._segments, self.tallier
 
     def warm_up_for_streams(self) -> None:
         """The same, and what it needs to watch each row."""

@@ -1,5 +1,8 @@
 """One tree of errors. Each carries the slug and the HTTP status that a caller sees."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 
 class OsdreError(Exception):
     """Something that the caller can put right. The message says what came and what to do.
@@ -113,3 +116,9 @@ class SlowBodyError(OsdreError):
 
     status = 408
     code = "slow_body"
+
+
+def bad_parameters(faults: Iterable[Mapping[str, Any]]) -> InputError:
+    """The faults that pydantic has found, in one sentence."""
+    named = (f'"{fault["loc"][-1]}": {fault["msg"]}' for fault in faults)
+    return InputError("; ".join(named), code="bad_parameter")

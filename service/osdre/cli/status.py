@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from osdre.errors import OsdreError
 
 DRIFTED = 1
-"""Only where `--fail-on-drift` asks for it."""
+"""Only where `--fail-on-drift` or `--fail-on-incident` asks for it."""
 BAD_INPUT = 2
 FAILED = 3
 

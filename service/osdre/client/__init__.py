@@ -2,13 +2,15 @@
 
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any, Self
 from urllib.parse import quote
 
 import numpy as np
 import orjson
 import pyarrow as pa
+from pydantic_core import to_jsonable_python
 
 from osdre.client.connection import Connection
 from osdre.client.moving import WAIT_SECONDS, move
@@ -17,7 +19,8 @@ from osdre.model.manifest import Manifest
 from osdre.model.scores import PER_ROW, Scores
 from osdre.reweighting.weights import Weights
 from osdre.schemas.changepoints import ChangePoints
-from osdre.schemas.drift import ALPHA, MIN_KL, Drift
+from osdre.schemas.drift import ALPHA, MIN_KL, Drift, Segment
+from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import (
     Alarm,
     Ingested,
@@ -69,7 +72,7 @@ class Client:
         schema = _model(model) if model else None
         return ChangePoints(**self._post("/v1/changepoints", table, schema, params=query))
 
-    def put_monitor(self, name: str, model: str, **settings: float | str | None) -> Monitor:
+    def put_monitor(self, name: str, model: str, **settings: object) -> Monitor:
         """Make or change a monitor. Settings that are not given take their defaults."""
         return Monitor(**self._send("PUT", _monitor(name), {"model": model, **settings}))
 
@@ -109,11 +112,18 @@ class Client:
     def delete_monitor(self, name: str) -> None:
         self._connection.request("DELETE", _monitor(name))
 
-    def ingest(self, name: str, table: TableLike, *, key: object = None) -> Ingested:
-        """Add rows to a monitor. Give a `key` if your own code may send the batch again."""
+    def ingest(
+        self, name: str, table: TableLike, *, key: object = None, replay: bool = False
+    ) -> Ingested:
+        """Add rows to a monitor. Give a `key` if your own code may send the batch again.
+
+        With `replay` they are rows of the past, which warm the monitor and page no one.
+        """
         headers = {"Idempotency-Key": quote(str(uuid.uuid4() if key is None else key))}
-        path = _monitor(name)
-        return Ingested(**self._post(f"{path}/rows", table, f"{path}/model", headers=headers))
+        path, options = _monitor(name), {"params": {"replay": True}} if replay else {}
+        return Ingested(
+            **self._post(f"{path}/rows", table, f"{path}/model", headers=headers, **options)
+        )
 
     def flush(self, name: str) -> Ingested:
         """Close a monitor's open window, if it has rows."""
@@ -126,6 +136,30 @@ class Client:
     def alarms(self, name: str, *, after: int = -1) -> list[Alarm]:
         """Those raised after row `after`, oldest first."""
         return [Alarm(**fields) for fields in self._pages(name, "alarms", after)]
+
+    def incidents(self, name: str, *, open: bool = False, after: int = -1) -> list[Incident]:
+        """Those with an id past `after`, oldest first. With `open`, only those that go on."""
+        return [Incident(**fields) for fields in self._pages(name, "incidents", after, open=open)]
+
+    def acknowledge(
+        self, name: str, id: int, note: str | None = None, expected: bool = False
+    ) -> Incident:
+        """Mark an incident as seen. If it is `expected` it ends, and the change is normal."""
+        path = f"{_monitor(name)}/incidents/{quote(str(id), safe='')}/acknowledge"
+        return Incident(**self._send("POST", path, {"note": note, "expected": expected}))
+
+    def mute(
+        self,
+        name: str,
+        *,
+        column: str | None = None,
+        segment: Segment | Mapping[str, str] | None = None,
+        kind: str | None = None,
+        until: datetime | str | None = None,
+    ) -> Monitor:
+        """Let such incidents page no one. The same fields with a past `until` lift that again."""
+        fields = {"column": column, "segment": segment, "kind": kind, "until": until}
+        return Monitor(**self._send("POST", f"{_monitor(name)}/mute", fields))
 
     def weights(self, name: str, table: TableLike, *, last_rows: int | None = None) -> Weights:
         """For each row of `table`, a weight that moves the reference toward a monitor's traffic."""
@@ -165,7 +199,7 @@ class Client:
             after = page["next"]
 
     def _send(self, method: str, path: str, fields: dict[str, Any]) -> Any:
-        body = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
+        body = orjson.dumps(fields, to_jsonable_python, option=orjson.OPT_SERIALIZE_NUMPY)
         return self._connection.json(
             method, path, content=body, headers={"Content-Type": "application/json"}
         )

@@ -15,7 +15,7 @@ from osdre.http.fast_path import FastPath
 from osdre.http.gate import Gate
 from osdre.http.metrics import MeasureRequests, Metrics
 from osdre.http.problems import PROBLEMS, handle_problems
-from osdre.http.routes import changepoints, health, models, monitors
+from osdre.http.routes import changepoints, health, incidents, models, monitors
 from osdre.http.scorer import Scorer
 from osdre.http.state import State
 from osdre.monitors.notifications.courier import Courier
@@ -30,6 +30,7 @@ _ROUTERS = (
     v2.router,
     changepoints.router,
     monitors.router,
+    incidents.router,
     health.router,
     dashboard.router,
 )
@@ -49,7 +50,7 @@ def create_app(
 ) -> ASGIApp:
     outbox = Outbox(destinations, public_url)
     courier = Courier(database, outbox)
-    streams = Monitors(database, registry)
+    streams = Monitors(database, registry, outbox)
     metrics = Metrics(registry, streams, courier)
     scorer = Scorer(threads, metrics.models)
     state = State(registry, streams, metrics, scorer, CapacityLimiter(threads))
@@ -59,7 +60,7 @@ def create_app(
         # Routes that are a plain `def` are those that wait for the store.
         to_thread.current_default_thread_limiter().total_tokens = CONNECTIONS
         # Models load in the background, so that /healthz answers meanwhile.
-        chores = (_RELOAD_SECONDS, registry.load), (_TICK_SECONDS, streams.close_due_windows)
+        chores = (_RELOAD_SECONDS, registry.load), (_TICK_SECONDS, streams.keep_time)
         tasks = [asyncio.create_task(every(*chore)) for chore in chores]
         async with courier.running():
             yield

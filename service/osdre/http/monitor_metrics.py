@@ -1,12 +1,16 @@
 """Monitors' metrics. Each scrape reads the store, so they are right on any replica at any time."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from osdre.errors import StoreError
 from osdre.monitors.service import Monitors
+from osdre.monitors.state import State
+from osdre.schemas.incidents import Kind
 from osdre.schemas.monitors import Monitor
 
 MAX_COLUMNS = 20
@@ -31,12 +35,14 @@ class MonitorMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            monitors = self._monitors.all()
+            states = self._monitors.states()
         except StoreError:
             yield GaugeMetricFamily(*_STORE_UP, value=0)
         else:
             yield GaugeMetricFamily(*_STORE_UP, value=1)
+            monitors = [state.record(name) for name, state in states.items()]
             yield from _families(monitors)
+            yield from _incident_families(states)
             yield from _outcome_families(monitors)
 
 
@@ -76,6 +82,21 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
             for segment in window.segments[:MAX_SEGMENTS]:
                 segments.add_metric([*name, segment.column, segment.value], segment.kl)
     return [kl, low, high, columns, segments, alarm, began, blamed, last_row, alarms, rows]
+
+
+def _incident_families(states: dict[str, State]) -> list[Metric]:
+    meaning = "Open incidents that are neither muted, acknowledged nor only replayed."
+    paging = GaugeMetricFamily(
+        "osdre_incidents_open", meaning, labels=["monitor", "kind", "column"]
+    )
+    total = CounterMetricFamily("osdre_incidents", "Incidents opened.", labels=["monitor", "kind"])
+    for name, state in states.items():
+        counts = Counter((each.kind, each.column or "") for each in state.casebook.paging())
+        for labels, count in counts.items():
+            paging.add_metric([name, *labels], count)
+        for kind in get_args(Kind):  # from 0, so that `increase` sees the first
+            total.add_metric([name, kind], state.casebook.totals.get(kind, 0))
+    return [paging, total]
 
 
 def _outcome_families(monitors: list[Monitor]) -> list[Metric]:

@@ -10,7 +10,8 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from osdre.errors import InputError, OsdreError, UnsupportedFormatError
+from osdre.errors import OsdreError, UnsupportedFormatError, bad_parameters
+from osdre.tables.messages import encodable
 
 
 class Problem(BaseModel):
@@ -40,9 +41,7 @@ def problem(
     column: str | None = None,
     row: int | None = None,
 ) -> Response:
-    body = Problem(
-        error=_encodable(error), code=code, column=column and _encodable(column), row=row
-    )
+    body = Problem(error=encodable(error), code=code, column=column and encodable(column), row=row)
     return JSONResponse(body.model_dump(exclude_none=True), status, headers)
 
 
@@ -51,11 +50,6 @@ def problem_of(error: OsdreError) -> Response:
     return problem(
         error.status, error.code, str(error), headers, column=error.column, row=error.row
     )
-
-
-def _encodable(text: str) -> str:
-    """It may be users' text, and JSON can carry halves of characters that UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
 
 
 def handle_problems(app: FastAPI) -> None:
@@ -68,8 +62,7 @@ def handle_problems(app: FastAPI) -> None:
         if isinstance(error.body, bytes):
             unread = "the body must be JSON, with Content-Type: application/json"
             return problem(UnsupportedFormatError.status, UnsupportedFormatError.code, unread)
-        faults = (f'"{fault["loc"][-1]}": {fault["msg"]}' for fault in error.errors())
-        return problem(InputError.status, "bad_parameter", "; ".join(faults))
+        return problem_of(bad_parameters(error.errors()))
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:

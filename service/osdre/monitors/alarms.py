@@ -7,7 +7,7 @@ from osdre.drift.explain.changes import with_changes
 from osdre.drift.features.encoder import EncodedRows
 from osdre.drift.window import compare
 from osdre.engine import Engine
-from osdre.monitors.measure import ClosedWindow
+from osdre.monitors.observation import ClosedWindow
 from osdre.monitors.periods import as_datetime
 from osdre.monitors.recent import Recent, Sample
 from osdre.monitors.state import LOOK_BACK_ROWS, Changes, State
@@ -50,6 +50,7 @@ class AlarmKeeper:
             self.resolve()
         elif not state.open_alarm and self._is_news(window):
             self._raise(closed.sample, [column for column in window.columns if column.kl])
+        self._announce(window.end_row - 1)
 
     def _is_news(self, window: Window) -> bool:
         settings = self.state.settings
@@ -102,6 +103,14 @@ class AlarmKeeper:
         self.state.open_alarm = self.changes.raised[alarm.row] = alarm
         self.state.alarms_total += 1
         self.state.quiet_row = alarm.row + 1
+        self._announce(alarm.row)
+
+    def _announce(self, row: int) -> None:
+        """Tell of an alarm that is open at that row, unless the row is of the past."""
+        state = self.state
+        if state.open_alarm and not state.is_alarm_announced and row >= state.replayed_row:
+            state.is_alarm_announced = True
+            self.changes.events.append(("alarm.opened", state.open_alarm))
 
     def resolve(self) -> None:
         state = self.state
@@ -111,5 +120,8 @@ class AlarmKeeper:
                 self.changes.raised[alarm.row] = alarm
             else:
                 self.changes.resolved = alarm
+            if state.is_alarm_announced:
+                self.changes.events.append(("alarm.resolved", alarm))
+        state.is_alarm_announced = False
         state.open_alarm, state.normal_row = None, state.rows_seen
         state.hysteresis.tolerate()

@@ -1,16 +1,14 @@
 """The record of a window that is closing."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from osdre.arrays import Floats
+from osdre.arrays import Bools, Floats
 from osdre.drift.features.encoder import EncodedRows
 from osdre.engine import Engine
+from osdre.monitors.observation import ClosedWindow
 from osdre.monitors.periods import YEAR, Periods, as_datetime
 from osdre.monitors.recent import Sample
 from osdre.monitors.state import State
-from osdre.monitors.trouble import SchemaTrouble
 from osdre.monitors.windowing import Reason
 from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.schemas.monitors import Window
@@ -18,27 +16,6 @@ from osdre.tables import Rows
 
 _OUTLYING_SPREADS = 10
 """Interquartile ranges from the median time. Steady traffic lies within one."""
-
-
-@dataclass(frozen=True)
-class ClosedWindow:
-    """All that is known of a window as it closes. Only `window` is stored."""
-
-    window: Window
-    sample: Sample
-    """Its rows, with their times and numbers: all, unless it has too many cells."""
-    rows: Rows
-    """Those of `sample`, bound."""
-    strays: int
-    """Of all its rows, those whose time is of another period, or far from the rest."""
-    period: tuple[float, float] | None
-    """The bounds of its whole period, which other windows may share. None without periods."""
-    reason: Reason
-    trouble: SchemaTrouble
-
-    @property
-    def own_rows(self) -> int:
-        return self.window.rows - self.strays
 
 
 def measure(
@@ -54,11 +31,11 @@ def measure(
     period = None
     if periods := Periods.of(state.settings):
         period = periods.bounds(state.window.period)
-        own = times[periods.numbers(times) == state.window.period]
-        start, end = _part_of(period, own, state.closed_until, reason)
+        is_stray = periods.numbers(times) != state.window.period
+        start, end = _part_of(period, times[~is_stray], state.closed_until, reason)
     else:
-        own = _without_strays(times) if time else times
-        start, end = own.min(), own.max()
+        is_stray = _strays(times) if time else np.zeros(count, bool)
+        start, end = times[~is_stray].min(), times[~is_stray].max()
     window = Window(
         start_row=state.window_row,
         end_row=state.rows_seen,
@@ -82,7 +59,7 @@ def measure(
         window.warnings.append(
             f"measured on a sample of {len(rows):,} of these rows, to which counts of cells refer"
         )
-    if strays := count - len(own):
+    if strays := int(is_stray.sum()):
         window.warnings.append(f"{strays:,} of these rows came late, or from a wrong clock")
     if misdated := state.window.misdated:
         window.warnings.append(
@@ -90,10 +67,12 @@ def measure(
             "their own"
         )
     table = sample.batch.table
-    if time and not periods and (time not in table.column_names or table[time].null_count):
+    is_dated = time and (periods or (time in table.column_names and not table[time].null_count))
+    if time and not is_dated:
         window.warnings.append(f'rows came without "{time}", and are dated by their arrival')
     window.warnings.extend(state.trouble.warnings())
-    return ClosedWindow(window, sample, rows, strays, period, reason, state.trouble)
+    own_times = sample.batch.times if is_dated else None
+    return ClosedWindow(window, sample, rows, own_times, is_stray, period, reason, state.trouble)
 
 
 def _part_of(
@@ -106,13 +85,13 @@ def _part_of(
     return start, end if reason in ("later_row", "clock") else float(own.max(initial=start))
 
 
-def _without_strays(times: Floats) -> Floats:
+def _strays(times: Floats) -> Bools:
     """An outlying time that is in order lies across a gap in the traffic, unless it is absurd."""
     if times[-1] - times[0] < YEAR and (np.diff(times) >= 0).all():
-        return times
+        return np.zeros(len(times), bool)
     low, middle, high = np.quantile(times, [0.25, 0.5, 0.75], method="nearest")
     is_late = times < np.maximum.accumulate(times)
     is_early = times > np.minimum.accumulate(times[::-1])[::-1]
     distance = np.abs(times - middle)
     is_odd = np.where(times < middle, is_late, is_early) | (distance > YEAR)
-    return np.asarray(times[~(is_odd & (distance > _OUTLYING_SPREADS * (high - low)))])
+    return np.asarray(is_odd & (distance > _OUTLYING_SPREADS * (high - low)))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from http import HTTPStatus
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -17,17 +18,22 @@ from osdre.engine import Engine
 from osdre.errors import BusyError, NotFoundError, OsdreError, StoreError
 from osdre.model.manifest import Manifest
 from osdre.monitors.batch import Batch
+from osdre.monitors.mutes import check_mutes
+from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.periods import as_datetime
 from osdre.monitors.rebase import is_made_of, new_baseline, rows_to_use
 from osdre.monitors.state import State
 from osdre.monitors.store import catalogue, tables
-from osdre.monitors.store.database import ConflictError, Database
+from osdre.monitors.store.database import ConflictError, Database, after_commit
 from osdre.monitors.store.ledger import Ledger, Receipt
-from osdre.monitors.stream import Stream, warnings_for
+from osdre.monitors.stream import Stream, farewell, warnings_for
 from osdre.registry import Registry
+from osdre.schemas.events import Event, Occurrence
+from osdre.schemas.incidents import Acknowledgement, Incident, Incidents, Mute
 from osdre.schemas.monitors import (
     Alarm,
     Alarms,
+    IncidentPage,
     Ingested,
     Monitor,
     MonitorSettings,
@@ -51,8 +57,9 @@ logger = logging.getLogger("osdre")
 class Monitors:
     """The monitors of one store, as one process of the service reads and changes them."""
 
-    def __init__(self, database: Database, models: Registry) -> None:
-        self._database, self._models = database, models
+    def __init__(self, database: Database, models: Registry, outbox: Outbox | None = None) -> None:
+        self._database, self._models, self._outbox = database, models, outbox or Outbox()
+        self._listening_since = time.time()
         self._engines: dict[str, Engine] = {}
         self._turns: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._turns_lock = threading.Lock()
@@ -67,6 +74,7 @@ class Monitors:
             ledger = Ledger.open(connection, name, lock=True)
             engine = self._engine_for(name, settings.model, version, ledger)
             engine.check_calibrated()
+            check_mutes(settings.mute, engine, ledger.state if ledger else None)
             catalogue.keep_bundle(connection, engine.bundle)
             if ledger is None:
                 state = State(
@@ -79,7 +87,7 @@ class Monitors:
                 return state.record(name)
             stream, before = self._stream(name, ledger), ledger.state.record(name)
             stream.configure(settings, engine)
-            ledger.save(stream.changes)
+            self._save(name, ledger, stream)
             catalogue.drop_unused_bundles(connection)
             after = ledger.state.record(name)
             if version is None and before.model == after.model and before.version != after.version:
@@ -119,7 +127,7 @@ class Monitors:
             stream = self._stream(name, ledger)
             stream.configure(state.settings, engine)
             state.rebased_since_row, state.replaced_versions = rows.start, replaced
-            ledger.save(stream.changes)
+            self._save(name, ledger, stream)
             catalogue.drop_unused_bundles(ledger.connection)
             return state.record(name)
 
@@ -130,24 +138,25 @@ class Monitors:
         return monitor
 
     def ingest(
-        self, name: str, read: Callable[[Schema], pa.Table], receipt: Receipt | None = None
+        self,
+        name: str,
+        read: Callable[[Schema], pa.Table],
+        receipt: Receipt | None = None,
+        *,
+        is_replay: bool = False,
     ) -> Ingested:
         """`read` gives the batch, from the monitor's columns. It runs outside the lock."""
 
-        def work(engine: Engine, table: pa.Table | OsdreError, ledger: Ledger) -> Ingested | None:
+        def work(
+            engine: Engine, table: pa.Table | OsdreError, ledger: Ledger
+        ) -> Ingested | OsdreError | None:
             if receipt and (earlier := ledger.earlier_answer(receipt)):
                 return earlier
             if ledger.state.version != engine.bundle.version:
                 return None
-            if isinstance(table, OsdreError):
-                raise table
-            stream, now = self._stream(name, ledger), time.time()
-            stream.ingest(table, now)
-            answer = _answer(stream)
-            ledger.save(stream.changes)
-            if receipt:
-                ledger.keep_answer(receipt, answer, now)
-            _log_alarms(name, answer)
+            answer = self._take(name, ledger, table, is_replay)
+            if receipt and isinstance(answer, Ingested):
+                ledger.keep_answer(receipt, answer, time.time())
             return answer
 
         # The model is nearly always that of the last batch, so the store is not asked first.
@@ -158,54 +167,72 @@ class Monitors:
                 table = read(engine.manifest)
             except OsdreError as error:  # it counts only once that guess has been confirmed
                 table = error
-            if answer := self._write(name, partial(work, engine, table)):
+            if isinstance(answer := self._write(name, partial(work, engine, table)), OsdreError):
+                raise answer
+            if answer:
                 return answer
             engine = self.engine(name)
         raise BusyError("the monitor keeps changing its model; try again")
 
     def flush(self, name: str) -> Ingested:
         """Close the open window, if it has rows."""
-
-        def work(ledger: Ledger) -> Ingested:
-            stream = self._stream(name, ledger)
-            stream.close_window("flush")
-            ledger.save(stream.changes)
-            return _answer(stream)
-
         self.engine(name).warm_up_for_windows()
-        answer = self._write(name, work)
-        _log_alarms(name, answer)
-        return answer
+        return self._change(name, lambda stream: stream.close_window("flush"))
 
-    def close_due_windows(self) -> None:
-        """Close the windows whose time is up, though no row has come to say so."""
-        now = time.time()
-        for name in self._transact(lambda connection: catalogue.due(connection, now)):
-
-            def work(ledger: Ledger, name: str = name) -> None:
-                if ledger.state.due is not None and ledger.state.due <= now:
-                    stream = self._stream(name, ledger)
-                    stream.close_window("clock")
-                    ledger.save(stream.changes)
-
+    def keep_time(self) -> None:
+        """Close windows, report silences and lift mutes, though no row has come to say so."""
+        try:
+            names = self._transact(lambda connection: catalogue.due(connection, time.time()))
+        except StoreError:  # senders are being turned away, and are not silent
+            self._listening_since = time.time()
+            raise
+        for name in names:
             with suppress(NotFoundError):
                 self.engine(name).warm_up_for_windows()
-                self._write(name, work)
+                self._change(name, lambda stream: stream.keep_time(self._listening_since))
 
-    def delete(self, name: str) -> Monitor:
+    def acknowledge(self, name: str, number: int, said: Acknowledgement) -> Incident:
+        def work(ledger: Ledger) -> Incident:
+            if not (incident := ledger.incidents(number, number).get(number)):
+                raise NotFoundError(
+                    f"the monitor {quoted(name)} has no incident {number}; its ids are in the "
+                    "list of its incidents",
+                    code="unknown_incident",
+                )
+            stream = self._stream(name, ledger)
+            incident = stream.incidents.acknowledge(incident, said)
+            self._save(name, ledger, stream)
+            return incident
+
+        return self._write(name, work)
+
+    def mute(self, name: str, mute: Mute) -> Monitor:
         def work(ledger: Ledger) -> Monitor:
-            catalogue.remove(ledger.connection, name)
-            catalogue.drop_unused_bundles(ledger.connection)
-            self._engines.pop(name, None)
+            (stream := self._stream(name, ledger)).mute(mute)
+            self._save(name, ledger, stream)
             return ledger.state.record(name)
 
         return self._write(name, work)
 
-    def all(self) -> list[Monitor]:
+    def delete(self, name: str) -> Monitor:
+        def work(ledger: Ledger) -> Monitor:
+            last = ledger.state.record(name)
+            self._tell(name, ledger, farewell(ledger.state, time.time()))
+            catalogue.remove(ledger.connection, name)
+            catalogue.drop_unused_bundles(ledger.connection)
+            self._engines.pop(name, None)
+            return last
+
+        return self._write(name, work)
+
+    def states(self) -> dict[str, State]:
         states = self._transact(catalogue.states)
         for name in self._engines.keys() - states.keys():  # deleted through another replica
             self._engines.pop(name, None)
-        return [state.record(name) for name, state in states.items()]
+        return states
+
+    def all(self) -> list[Monitor]:
+        return [state.record(name) for name, state in self.states().items()]
 
     def get(self, name: str) -> Monitor:
         return self._read(name, lambda ledger: ledger.state.record(name))
@@ -214,8 +241,22 @@ class Monitors:
         return self._read(name, lambda ledger: self._engine(name, ledger))
 
     def windows(self, name: str, page: Page) -> Windows:
-        found, more = self._read(name, lambda ledger: ledger.records(tables.windows, page))
-        return Windows(windows=[Window.model_validate_json(text) for text in found], next=more)
+        def work(ledger: Ledger) -> Windows:
+            texts, more = ledger.records(tables.windows, page)
+            found = [Window.model_validate_json(text) for text in texts]
+            ids = [incident.id for window in found for incident in window.incidents]
+            latest = ledger.incidents(min(ids), max(ids)) if ids else {}
+            return Windows(windows=[window.with_latest(latest) for window in found], next=more)
+
+        return self._read(name, work)
+
+    def incidents(self, name: str, page: IncidentPage) -> Incidents:
+        def work(ledger: Ledger) -> tuple[list[str], int | None]:
+            only = [case.incident.id for case in ledger.state.casebook.open] if page.open else None
+            return ledger.records(tables.incidents, page, only)
+
+        texts, more = self._read(name, work)
+        return Incidents(incidents=list(map(Incident.model_validate_json, texts)), next=more)
 
     def alarms(self, name: str, page: Page) -> Alarms:
         found, more = self._read(name, lambda ledger: ledger.records(tables.alarms, page))
@@ -285,7 +326,41 @@ class Monitors:
         return engine
 
     def _stream(self, name: str, ledger: Ledger) -> Stream:
-        return Stream(ledger.state, self._engine(name, ledger), ledger.parts)
+        return Stream(ledger.state, self._engine(name, ledger), ledger, time.time())
+
+    def _take(
+        self, name: str, ledger: Ledger, table: pa.Table | OsdreError, is_replay: bool
+    ) -> Ingested | OsdreError:
+        """A refusal is returned and not raised, since its incident is to be committed."""
+        stream = self._stream(name, ledger)
+        try:
+            if isinstance(table, OsdreError):
+                raise table
+            stream.ingest(table, is_replay=is_replay)
+        except OsdreError as error:
+            if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR or len(stream.changes.rows):
+                raise
+            stream.incidents.refused(error, is_replay)
+            self._save(name, ledger, stream)
+            return error
+        return self._save(name, ledger, stream)
+
+    def _change(self, name: str, change: Callable[[Stream], None]) -> Ingested:
+        def work(ledger: Ledger) -> Ingested:
+            change(stream := self._stream(name, ledger))
+            return self._save(name, ledger, stream)
+
+        return self._write(name, work)
+
+    def _save(self, name: str, ledger: Ledger, stream: Stream) -> Ingested:
+        ledger.save(stream.changes)
+        self._tell(name, ledger, stream.changes.events)
+        return stream.answer()
+
+    def _tell(self, name: str, ledger: Ledger, occurrences: list[Occurrence]) -> None:
+        if events := [Event.of(name, each) for each in occurrences]:
+            self._outbox.add(ledger.connection, events)
+            after_commit(ledger.connection, partial(_log, events))
 
     def _read(self, name: str, work: Callable[[Ledger], Result]) -> Result:
         return self._transact(lambda connection: work(_find(connection, name, lock=False)))
@@ -313,15 +388,15 @@ class Monitors:
         raise StoreError("other processes keep changing this monitor; try again")
 
 
-def _answer(stream: Stream) -> Ingested:
-    alarms = list(stream.changes.raised.values())
-    return Ingested(rows_seen=stream.state.rows_seen, windows=stream.changes.windows, alarms=alarms)
-
-
-def _log_alarms(name: str, answer: Ingested) -> None:
-    for alarm in answer.alarms:
-        fields = {"monitor": name, "row": alarm.row, "change_row": alarm.change_row}
-        logger.info('monitor "%s" alarms at row %d', name, alarm.row, extra={"fields": fields})
+def _log(events: list[Event]) -> None:
+    for event in (each for each in events if not each.resolved):
+        name = event.monitor
+        if alarm := event.alarm:
+            fields = {"monitor": name, "row": alarm.row, "change_row": alarm.change_row}
+            logger.info('monitor "%s" alarms at row %d', name, alarm.row, extra={"fields": fields})
+        elif found := event.incident:
+            fields = {"monitor": name, "incident": found.id, "kind": found.kind}
+            logger.info('monitor "%s" has incident %d', name, found.id, extra={"fields": fields})
 
 
 def _find(connection: Connection, name: str, *, lock: bool) -> Ledger:

@@ -10,9 +10,15 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from osdre.drift.online.filters import MEMORIES, Memory
 from osdre.drift.online.hysteresis import AlarmHysteresis
+from osdre.incidents.cases import Casebook, gravest_first
+from osdre.incidents.history import History
 from osdre.monitors.batch import Batch
+from osdre.monitors.observation import Coverage
+from osdre.monitors.pulse import Pulse
 from osdre.monitors.trouble import SchemaTrouble
 from osdre.monitors.windowing import OpenWindow
+from osdre.schemas.events import Occurrence
+from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings, Window
 
 LOOK_BACK_ROWS = 1000
@@ -33,6 +39,8 @@ class State(BaseModel):
 
     rows_seen: int = 0
     last_row_at: datetime | None = None
+    replayed_row: int = 0
+    """Rows before this one are of the past, and page no one."""
     baseline_row: int = 0
     """The first row that was compared with this version of the model."""
     rebased_since_row: int | None = None
@@ -58,6 +66,7 @@ class State(BaseModel):
 
     alarms_total: int = 0
     open_alarm: Alarm | None = None
+    is_alarm_announced: bool = False
     quiet_row: int = 0
     """The first row after the last alarm, and after the last drifted window."""
     normal_row: int = 0
@@ -65,6 +74,15 @@ class State(BaseModel):
     hysteresis: AlarmHysteresis = Field(default=AlarmHysteresis(), alias="watch")
     means: bytes = b""
     cusum: float = 0
+
+    casebook: Casebook = Field(default_factory=Casebook)
+    learning: bool = True
+    coverage: Coverage = Field(default_factory=Coverage)
+    pulse: Pulse = Field(default_factory=Pulse)
+    refused_row: int | None = None
+    """Where a batch was last refused, until a whole window has come without that."""
+    is_refusing_again: bool = False
+    """Whether batches have been taken between those refusals."""
 
     @field_validator("trouble", mode="before")
     @classmethod
@@ -84,6 +102,22 @@ class State(BaseModel):
         """Rows before this one may be forgotten."""
         return min(self.retained_row, self.window_row, self.rows_seen - LOOK_BACK_ROWS)
 
+    @property
+    def silent_at(self) -> float | None:
+        return self.pulse.deadline(self.settings.window_seconds, self.learning)
+
+    @property
+    def wakes_at(self) -> float | None:
+        """When the clock has work to do, though no batch comes."""
+        muted = [case.incident for case in self.casebook.open if case.incident.muted]
+        unmuted = (
+            max(mute.ends for mute in mutes)
+            for incident in muted
+            if (mutes := [mute for mute in self.settings.mute if mute.matches(incident)])
+        )
+        moments = (self.due, self.silent_at, *(unmuted if self.pulse.batches else ()))
+        return min((each for each in moments if each is not None and each < np.inf), default=None)
+
     def recall(self, features: int) -> Memory | None:
         """None as well if it was kept by a release that had other features."""
         if not self.means or len(self.means) != 8 * len(MEMORIES) * features:
@@ -96,6 +130,7 @@ class State(BaseModel):
     def record(self, name: str) -> Monitor:
         shown = {key: value for key, value in self if key in Monitor.model_fields}
         state = "drifting" if self.open_alarm else "ok"
+        shown["open_incidents"] = gravest_first(self.casebook.open)
         return Monitor.model_validate(
             {**dict(self.settings), **shown, "name": name, "state": state}
         )
@@ -111,3 +146,11 @@ class Changes:
     """An alarm that was open before."""
     rows: Batch = field(default_factory=lambda: Batch(pa.table({}), np.empty(0)))
     """The new ones, which end at `rows_seen`."""
+    incidents: dict[int, Incident] = field(default_factory=dict)
+    history: History | None = None
+    forgets_history: bool = False
+    events: list[Occurrence] = field(default_factory=list)
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        return [*filter(None, [self.resolved]), *self.raised.values()]

@@ -1,6 +1,8 @@
 """What a batch does to a monitor. Nothing here knows of SQL or HTTP."""
 
+from collections.abc import Iterable
 from itertools import islice
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -11,37 +13,55 @@ from osdre.drift.online.detector import BLOCK_ROWS, unsupported_rate
 from osdre.drift.online.hysteresis import AlarmHysteresis
 from osdre.engine import Engine
 from osdre.errors import TooLargeError
+from osdre.incidents.cases import Cases
 from osdre.monitors.alarms import AlarmKeeper
 from osdre.monitors.batch import Batch
+from osdre.monitors.incidents import IncidentKeeper
 from osdre.monitors.intake import Intake
-from osdre.monitors.measure import ClosedWindow, measure
+from osdre.monitors.measure import measure
+from osdre.monitors.mutes import check_mutes, with_mute
 from osdre.monitors.periods import Periods, as_datetime
-from osdre.monitors.recent import Recent, Stored
+from osdre.monitors.recent import Recent
 from osdre.monitors.state import Changes, State
 from osdre.monitors.trouble import SchemaTrouble
 from osdre.monitors.windowing import OpenWindow, Piece, Reason, cut
-from osdre.schemas.monitors import MonitorSettings
+from osdre.schemas.events import Occurrence
+from osdre.schemas.incidents import Mute
+from osdre.schemas.monitors import Ingested, MonitorSettings
 from osdre.tables import Rows
 
 MAX_WINDOWS_PER_BATCH = 10_000
+_GRACE_SECONDS = 60
+
+
+class Past(Protocol):
+    """What has been stored of a monitor, beside its state."""
+
+    def parts(self, start: int, end: int) -> Iterable[Batch]: ...
+
+    def blob(self, key: str) -> bytes | None: ...
 
 
 class Stream:
-    """Moves a `State` on, in place, by at most one batch. `stored` gives the rows from before."""
+    """Moves a `State` on, in place, by at most one batch, which arrives `now`."""
 
-    def __init__(self, state: State, engine: Engine, stored: Stored) -> None:
-        self.state, self.changes, self._engine = state, Changes(), engine
-        self._recent = Recent(stored, state.rows_seen, self.changes.rows)
+    def __init__(self, state: State, engine: Engine, past: Past, now: float) -> None:
+        self.state, self.changes, self._engine, self._now = state, Changes(), engine, now
+        self._recent = Recent(past.parts, state.rows_seen, self.changes.rows)
+        self.incidents = IncidentKeeper(state, self.changes, engine, past.blob, now)
         self._alarms = AlarmKeeper(state, self.changes, engine, self._recent)
         self._last_block: tuple[Rows | None, EncodedRows] | None = None
 
-    def ingest(self, table: pa.Table, now: float) -> None:
+    def ingest(self, table: pa.Table, *, is_replay: bool = False) -> None:
         """A batch that is refused leaves the state as it was."""
-        state, schema = self.state, self._engine.manifest
+        state, schema, now = self.state, self._engine.manifest, self._now
         intake = Intake.of(table, schema, state.settings, state.day_first)
         times, pieces = self._cut(intake.batch.times, now)
         self.changes.rows = self._recent.new = Batch(intake.batch.table, times)
         state.day_first, rows, periods = intake.day_first, intake.rows, Periods.of(state.settings)
+        if len(rows):
+            self.incidents.accepted(is_replay)
+            state.replayed_row = state.rows_seen + len(rows) if is_replay else state.replayed_row
         for piece in pieces:
             places = intake.places[piece.start : piece.end]
             state.trouble = state.trouble.adding(intake.extra, intake.faults, places)
@@ -51,6 +71,7 @@ class Stream:
                 self._last_block = None if rows.unseen else Rows(values), self._alarms.watch(values)
                 state.rows_seen += len(values)
             state.window = piece.window
+            self.incidents.watch(intake.faults, places, times[piece.start : piece.end])
             if piece.closes:
                 self.close_window(piece.closes, times[piece.end] if piece.end < len(rows) else None)
         if len(rows):
@@ -69,6 +90,7 @@ class Stream:
         bound, encoded = block if block and is_whole else (None, None)
         closed = measure(self._engine, state, sample, reason, bound, encoded)
         window, periods = closed.window, Periods.of(state.settings)
+        before = window.start_time.timestamp() if state.closed_until is None else state.closed_until
         state.closed_until = window.end_time.timestamp()
         if periods and next_time is not None and next_time - state.closed_until > periods.far:
             window.warnings.append(
@@ -76,7 +98,40 @@ class Stream:
                 f"{window.rows:,} rows may have come from a wrong clock"
             )
         state.window, state.due, state.trouble = state.window.following(), None, SchemaTrouble()
-        self._on_close(closed)
+        window.incidents.extend(
+            self.incidents.judge(closed, state.closed_until - before, next_time)
+        )
+        self.changes.windows.append(window)
+        if window.p_value is not None:
+            state.last_window = window
+        self._alarms.judge(closed)
+
+    def keep_time(self, started: float) -> None:
+        """Do what is due by the clock. A service that has just `started` has heard no silence."""
+        state, now = self.state, self._now
+        if state.due is not None and state.due <= now:
+            self.close_window("clock")
+        if state.silent_at is not None and state.silent_at <= now:
+            patience = state.pulse.patience(state.settings.window_seconds, state.learning)
+            if now - started >= min(patience, _GRACE_SECONDS):
+                self.close_window("silence")
+                self.incidents.fall_silent()
+        self.incidents.reconsider()
+
+    def mute(self, mute: Mute) -> None:
+        state = self.state
+        check_mutes([mute], self._engine, state)
+        mutes = with_mute(state.settings.mute, mute, self._now)
+        state.settings = state.settings.model_copy(update={"mute": mutes})
+        self.incidents.reconsider()
+
+    def answer(self) -> Ingested:
+        return Ingested(
+            rows_seen=self.state.rows_seen,
+            windows=[window.with_latest(self.changes.incidents) for window in self.changes.windows],
+            alarms=list(self.changes.raised.values()),
+            incidents=self.incidents.during_batch(),
+        )
 
     def configure(self, settings: MonitorSettings, engine: Engine) -> None:
         """Rows that came under the old settings are measured under them."""
@@ -88,6 +143,7 @@ class Stream:
         )
         if rebased or renumbered or settings.window_rows != old.window_rows:
             self.close_window("settings")
+            self.incidents.start_again()
         if renumbered:
             state.window = OpenWindow()
         if rebased:
@@ -98,13 +154,8 @@ class Stream:
         state.forgotten_rows = state.retained_row
         state.settings, state.version = settings, engine.bundle.version
         state.warnings = warnings_for(settings, engine)
-
-    def _on_close(self, closed: ClosedWindow) -> None:
-        """Every window passes here, once and in order, whatever closed it."""
-        self.changes.windows.append(closed.window)
-        if closed.window.p_value is not None:
-            self.state.last_window = closed.window
-        self._alarms.judge(closed)
+        if settings.mute != old.mute:
+            self.incidents.reconsider()
 
     def _cut(self, own_times: Floats, now: float) -> tuple[Floats, list[Piece]]:
         """A time for every row, and the batch's pieces.
@@ -139,3 +190,15 @@ def warnings_for(settings: MonitorSettings, engine: Engine) -> list[str]:
     """Why this monitor's alarms may not come at the rate asked for."""
     rate = unsupported_rate(engine.baseline, settings.false_alarm_rows)
     return [*engine.manifest.diagnostics.warnings, *rate]
+
+
+def farewell(state: State, now: float) -> list[Occurrence]:
+    """The resolutions that keep nothing of a deleted monitor open in a pager."""
+    events: list[Occurrence] = []
+    cases = Cases(state.casebook, {}, events)
+    for case in list(state.casebook.open):
+        cases.end(case, as_datetime(now), "deleted")
+    if state.open_alarm and state.is_alarm_announced:
+        ended = state.open_alarm.model_copy(update={"resolved_row": state.rows_seen})
+        events.append(("alarm.resolved", ended))
+    return events

@@ -16,7 +16,7 @@ from osdre.schemas.monitors import MAX_WINDOW_ROWS, MonitorSettings
 AGREEING_ROWS = 5
 """So many rows in a row, all far from the open window's time, are believed over it."""
 
-Reason = Literal["later_row", "clock", "row_cap", "flush", "settings"]
+Reason = Literal["later_row", "clock", "row_cap", "flush", "settings", "silence"]
 """Why a window closed. Only the first two say that its period is over."""
 
 

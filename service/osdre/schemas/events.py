@@ -7,14 +7,23 @@ from pydantic import BaseModel, Field, model_validator
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm
 
+EventName = Literal["incident.opened", "incident.resolved", "alarm.opened", "alarm.resolved"]
+Occurrence = tuple[EventName, Incident | Alarm]
+"""An event of a monitor that is understood."""
+
 
 class Event(BaseModel, frozen=True):
     """An incident or an alarm of a monitor has opened, or has been resolved."""
 
-    event: Literal["incident.opened", "incident.resolved", "alarm.opened", "alarm.resolved"]
+    event: EventName
     monitor: str
     incident: Incident | None = Field(default=None, exclude_if=lambda value: value is None)
     alarm: Alarm | None = Field(default=None, exclude_if=lambda value: value is None)
+
+    @classmethod
+    def of(cls, monitor: str, occurrence: Occurrence) -> Self:
+        name, subject = occurrence
+        return cls.model_validate({"event": name, "monitor": monitor, name.split(".")[0]: subject})
 
     @model_validator(mode="after")
     def _has_its_subject(self) -> Self:

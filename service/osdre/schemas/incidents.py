@@ -1,11 +1,13 @@
 """The answer to "has something just broken?"."""
 
+import math
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field, field_validator
 
 from osdre.schemas.drift import Segment
+from osdre.tables.messages import quoted
 
 Kind = Literal[
     "values",
@@ -18,7 +20,8 @@ Kind = Literal[
     "silence",
     "performance",
 ]
-MAX_NOTE_LENGTH = 2000
+Ending = Literal["recovered", "expected", "lasted", "new_baseline", "deleted"]
+MAX_NOTE_LENGTH, MAX_MUTES = 2000, 100
 
 
 class Incident(BaseModel, frozen=True):
@@ -35,7 +38,7 @@ class Incident(BaseModel, frozen=True):
     acknowledged: bool = False
     muted: bool = False
     note: str | None = Field(default=None, description="From whoever acknowledged it.")
-    ending: Literal["recovered", "expected", "lasted", "new_baseline"] | None = Field(
+    ending: Ending | None = Field(
         default=None,
         description="Why it ended. One that has `lasted` is not repaired: it is the new normal.",
     )
@@ -63,15 +66,31 @@ class Mute(BaseModel, frozen=True, extra="forbid"):
     kind: Kind | None = None
     until: datetime | None = Field(default=None, description="UTC, unless it names a zone.")
 
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _known_kind(cls, kind: Any) -> Any:
+        if isinstance(kind, str) and kind not in (kinds := get_args(Kind)):
+            raise ValueError(f"{quoted(kind)} is not a kind; choose from {', '.join(kinds)}")
+        return kind
+
     @field_validator("until")
     @classmethod
     def _with_zone(cls, until: datetime | None) -> datetime | None:
         return until and until.replace(tzinfo=until.tzinfo or UTC)
 
-    def covers(self, incident: Incident, now: datetime) -> bool:
+    @property
+    def ends(self) -> float:
+        return self.until.timestamp() if self.until else math.inf
+
+    def has_fields_of(self, other: "Mute") -> bool:
+        return (self.column, self.segment, self.kind) == (other.column, other.segment, other.kind)
+
+    def matches(self, incident: Incident) -> bool:
         return (
             self.column in (None, incident.column)
             and self.segment in (None, incident.segment)
             and self.kind in (None, incident.kind)
-            and (self.until is None or now < self.until)
         )
+
+    def covers(self, incident: Incident, now: datetime) -> bool:
+        return self.matches(incident) and now.timestamp() < self.ends

@@ -1,8 +1,9 @@
 """What the service says about monitors, and what the client hands back."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import BaseModel, Field, field_validator, model_validator
@@ -16,6 +17,7 @@ from osdre.schemas.drift import (
     Outcomes,
     SegmentDrifts,
 )
+from osdre.schemas.incidents import MAX_MUTES, Incident, Mute
 from osdre.tables.messages import quoted
 
 MAX_NAME_LENGTH = 128
@@ -51,6 +53,17 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
     on_bad_rows: Literal["refuse", "keep"] = Field(
         default="refuse",
         description="With `keep`, a bad cell or an absent column counts as missing.",
+    )
+    false_incident_windows: float = Field(
+        default=100,
+        ge=2,
+        le=1e9,
+        description="The mean number of normal windows to one with an incident.",
+    )
+    mute: list[Mute] = Field(
+        default=[],
+        max_length=MAX_MUTES,
+        description="Incidents that match one of these are recorded, and page no one.",
     )
 
     @field_validator("timezone")
@@ -120,6 +133,12 @@ class Window(BaseModel, frozen=True):
     outcomes: Outcomes = {}
     blamed_rows: BlamedRows = []
     segments: SegmentDrifts = []
+    incidents: list[Incident] = Field(default=[], description="Those open in it, gravest first.")
+
+    def with_latest(self, incidents: Mapping[int, Incident]) -> Self:
+        """An incident goes on changing after a window has closed."""
+        latest = [incidents.get(each.id, each) for each in self.incidents]
+        return self.model_copy(update={"incidents": latest}) if latest else self
 
 
 class Alarm(BaseModel, frozen=True):
@@ -149,6 +168,10 @@ class Monitor(MonitorSettings, frozen=True, extra="ignore"):
     last_row_at: datetime | None = Field(description="When the latest row arrived.")
     last_window: Window | None = Field(description="The latest that had enough rows for a KL.")
     open_alarm: Alarm | None
+    open_incidents: list[Incident] = Field(default=[], description="The gravest first.")
+    learning: bool = Field(
+        default=True, description="Until it has seen enough of its stream to judge windows by."
+    )
     warnings: list[str]
 
 
@@ -158,6 +181,9 @@ class Ingested(BaseModel, frozen=True):
     rows_seen: int
     windows: list[Window] = Field(description="Those that this batch closed.")
     alarms: list[Alarm] = Field(description="Those that this batch raised.")
+    incidents: list[Incident] = Field(
+        default=[], description="Those that are open, or were in those windows. The gravest first."
+    )
 
 
 class Page(BaseModel, frozen=True):
@@ -175,6 +201,12 @@ class Page(BaseModel, frozen=True):
             stop = rows.stop if self.after is None else min(self.after, rows.stop)
             return range(rows.start, stop)[::-1]
         return rows if self.after is None else range(max(self.after + 1, rows.start), rows.stop)
+
+
+class IncidentPage(Page, frozen=True):
+    """Which incidents are wanted. `after` is an incident's `id`."""
+
+    open: bool = Field(default=False, description="Only those that have not ended.")
 
 
 class RowPage(Page, frozen=True):

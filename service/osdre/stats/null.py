@@ -20,13 +20,15 @@ class NullDistribution:
     in doubt, and averaging over that doubt gives a Lomax curve, so p-values hold on average.
     """
 
-    def __init__(self, draws: Floats, repeats: float = 1) -> None:
+    def __init__(
+        self, draws: Floats, repeats: float = 1, least_excess: float = _LEAST_EXCESS
+    ) -> None:
         """Each event may be among the draws several times, and still tells of the tail once."""
         self._draws = np.sort(draws)
         count = math.ceil(min(TAIL_SHARE * len(draws), _TAIL_DRAWS * repeats))
         self._share = count / len(draws)
         self._threshold = float(self._draws[max(len(draws) - count - 1, 0)])
-        self._excess = max(float(self._draws[-count:].mean()) - self._threshold, _LEAST_EXCESS)
+        self._excess = max(float(self._draws[-count:].mean()) - self._threshold, least_excess)
         self._shape = count / repeats
 
     def p_value(self, evidence: float) -> float:

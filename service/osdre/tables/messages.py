@@ -81,3 +81,8 @@ def within(table: str) -> Iterator[None]:
     except OsdreError as error:
         error.table = error.table or table
         raise
+
+
+def encodable(text: str) -> str:
+    """It may be users' text, and JSON can carry halves of characters that UTF-8 cannot."""
+    return text.encode(errors="replace").decode()

@@ -84,5 +84,7 @@ def _answer(found: ComparedTables, alpha: float, json: bool, fail_on_drift: bool
         print(found.drift.model_dump_json(ensure_ascii=True), flush=True)
     else:
         print_drift(found.drift, alpha, found.current, found.manifest)
-    if fail_on_drift and any(each.drifted for each in (found.drift, *found.drift.segments)):
+    if fail_on_drift and (
+        found.drift.drifted or any(each.drifted for each in found.drift.segments)
+    ):
         raise Exit(DRIFTED)

@@ -3,7 +3,6 @@
 import logging
 from typing import Annotated
 
-import numpy as np
 import pyarrow as pa
 from typer import Option
 
@@ -11,11 +10,10 @@ from osdre.cli.options import Decimal, Encoding, TableFile, Url
 from osdre.cli.terminal import printable
 from osdre.client import Client, model_schema, monitor_schema
 from osdre.errors import OsdreError
-from osdre.monitors.intake import Intake
+from osdre.monitors.backtest import in_order
 from osdre.monitors.retraining.remote import first_contact
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings
 from osdre.tables import Schema, read_file
-from osdre.tables.names import is_among, locate_one
 
 logger = logging.getLogger("osdre")
 
@@ -32,23 +30,23 @@ def replay(
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
-    """Send a file's rows to a monitor, oldest first, and print the alarms that they raise."""
+    """Send a file's rows to a monitor, oldest first. It learns from them, and pages no one."""
     with first_contact(url) as first:
         found = _existing(first, monitor, model)
     with Client(url) as client:
         schema = monitor_schema(client, monitor) if found else model_schema(client, model or "")
         table = read_file(file, schema, encoding=encoding, decimal=decimal)
-        table = _checked(table, schema, found or MonitorSettings(model=model or ""))
+        table = in_order(table, schema, found or MonitorSettings(model=model or ""))
         for warning in (found or client.put_monitor(monitor, model or "")).warnings:
             logger.warning("%s", warning)
         _send(client, monitor, table, range(skip, len(table), batch_rows), schema)
 
 
 def _send(client: Client, monitor: str, table: pa.Table, starts: range, schema: Schema) -> None:
-    windows, alarms = [], 0
+    windows, alarms, incidents = [], 0, set[int]()
     for start in starts:
         try:
-            answer = client.ingest(monitor, table.slice(start, starts.step))
+            answer = client.ingest(monitor, table.slice(start, starts.step), replay=True)
         except (OsdreError, KeyboardInterrupt) as error:
             raise OsdreError(
                 f"{str(error) or 'interrupted'}; the first {start:,} rows were taken, and perhaps "
@@ -58,10 +56,17 @@ def _send(client: Client, monitor: str, table: pa.Table, starts: range, schema: 
         alarms += len(answer.alarms)
         for alarm in answer.alarms:
             print(_describe(alarm, schema), flush=True)
+        for each in sorted(answer.incidents, key=lambda incident: incident.id):
+            if each.id not in incidents:
+                incidents.add(each.id)
+                print(printable(f"Incident at row {each.start_row:,}: {each.change}"), flush=True)
+    after = client.monitor(monitor)
     print(
         f"Rows sent: {len(table[starts.start :]):,}. Windows closed: {len(windows):,}, drifted: "
-        f"{sum(windows):,}. Alarms: {alarms:,}. The monitor is {client.monitor(monitor).state}."
+        f"{sum(windows):,}. Alarms: {alarms:,}. The monitor is {after.state}."
     )
+    if after.learning:
+        logger.info("It is still learning its stream, and reports only the plainest incidents.")
 
 
 def _existing(client: Client, name: str, model: str | None) -> Monitor | None:
@@ -71,20 +76,6 @@ def _existing(client: Client, name: str, model: str | None) -> Monitor | None:
     if found and model not in (None, found.model):
         raise OsdreError(f'the monitor "{name}" is on the model "{found.model}"; leave out --model')
     return found
-
-
-def _checked(table: pa.Table, schema: Schema, settings: MonitorSettings) -> pa.Table:
-    """The whole file is read first, so that a bad row stops it before any is sent."""
-    intake = Intake.of(table, schema, settings)
-    checked, times = intake.batch.table, intake.batch.times
-    if settings.on_bad_rows == "keep":  # the monitor is to see the bad cells, and report them
-        checked = table.take(intake.places)
-        if schema.time and len(table) and is_among(schema.time, table.column_names):
-            position = locate_one(schema.time, table.column_names)
-            checked = checked.set_column(position, schema.time, intake.batch.table[schema.time])
-    # A row without a time stays behind the one before it.
-    dated = np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))
-    return checked.take(np.argsort(np.nan_to_num(times[dated], nan=-np.inf), kind="stable"))
 
 
 def _describe(alarm: Alarm, schema: Schema) -> str:

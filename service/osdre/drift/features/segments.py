@@ -18,7 +18,7 @@ class Segments:
     Each column's last one holds its rare, new and missing values.
     """
 
-    def __init__(self, reference: Floats, schema: Schema) -> None:
+    def __init__(self, reference: Floats, schema: Schema, most: int = MAX_SEGMENTS) -> None:
         self.positions = [schema.groups[name][0] for name in schema.by]
         """Of the `by` columns, among the schema's."""
         self.names: list[Segment] = []
@@ -26,7 +26,7 @@ class Segments:
         for position in self.positions:
             column, codes = schema.columns[position], reference[:, position]
             counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(column.categories))
-            common = np.argsort(-counts, kind="stable")[:MAX_SEGMENTS]
+            common = np.argsort(-counts, kind="stable")[: min(most, MAX_SEGMENTS)]
             common = common[counts[common] >= max(_LEAST_SHARE * len(codes), MIN_WINDOW_ROWS)]
             of_codes = np.full(len(counts) + 1, len(self.names) + len(common))
             of_codes[common] = len(self.names) + np.arange(len(common))

@@ -95,7 +95,7 @@ def describe_monitor(name: Name, service: Service) -> Monitor:
 
 @router.delete("/v1/monitors/{name}")
 def delete_monitor(name: Name, service: Service) -> Monitor:
-    """Delete a monitor with its windows, alarms and rows. The answer is how it last stood."""
+    """Delete a monitor with all that it has stored. The answer is how it last stood."""
     return service.monitors.delete(name)
 
 
@@ -107,7 +107,11 @@ def describe_monitor_model(name: Name, service: Service) -> ModelInfo:
 
 @router.post("/v1/monitors/{name}/rows", openapi_extra=TABLE_SPEC)
 async def post_rows(
-    name: Name, table: Table, service: Service, idempotency_key: IdempotencyKey = None
+    name: Name,
+    table: Table,
+    service: Service,
+    idempotency_key: IdempotencyKey = None,
+    replay: Annotated[bool, Query(description="The rows are of the past: page no one.")] = False,
 ) -> Ingested:
     """Add rows to a monitor. They are stored before the answer, all of them or none."""
 
@@ -115,7 +119,7 @@ async def post_rows(
         receipt = None
         if idempotency_key:
             receipt = Receipt(idempotency_key, hashlib.sha256(table.content).hexdigest())
-        return service.monitors.ingest(name, table.read, receipt)
+        return service.monitors.ingest(name, table.read, receipt, is_replay=replay)
 
     # For a plain function, FastAPI would wait for a second thread to check the answer.
     return await to_thread.run_sync(answer)

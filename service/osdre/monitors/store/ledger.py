@@ -1,6 +1,6 @@
 """One monitor's records, inside a transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -11,7 +11,16 @@ from osdre.errors import InputError
 from osdre.monitors.batch import Batch
 from osdre.monitors.state import Changes, State
 from osdre.monitors.store.database import ConflictError
-from osdre.monitors.store.tables import alarms, chunks, monitors, receipts, windows
+from osdre.monitors.store.tables import (
+    alarms,
+    chunks,
+    histories,
+    incidents,
+    monitors,
+    receipts,
+    windows,
+)
+from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Ingested, Page
 
 RECEIPT_SECONDS = 24 * 3600
@@ -35,6 +44,9 @@ _FORGET = chunks.delete().where(
     chunks.c.first_row < param("row"),
     chunks.c.end_row <= param("row"),
 )
+_OF_HISTORY = histories.c.monitor == param("own"), histories.c.key == param("name")
+_BLOB = sql.select(histories.c.content).where(*_OF_HISTORY)
+_REWRITE = histories.update().where(*_OF_HISTORY)
 
 
 class Receipt(NamedTuple):
@@ -46,7 +58,7 @@ class Receipt(NamedTuple):
 
 @dataclass(frozen=True)
 class Ledger:
-    """One monitor's state, rows, windows and alarms, as one transaction sees them."""
+    """One monitor's state, rows, records and history, as one transaction sees them."""
 
     connection: sql.Connection
     id: int
@@ -82,15 +94,29 @@ class Ledger:
         if start < end:
             raise ConflictError
 
-    def records(self, table: sql.Table, page: Page) -> tuple[list[str], int | None]:
-        """A page of windows or alarms as JSON, and the `after` of the next one."""
-        key, descending = table.c.first_row, page.order == "desc"
+    def records(
+        self, table: sql.Table, page: Page, only: Collection[int] | None = None
+    ) -> tuple[list[str], int | None]:
+        """A page of windows, alarms or incidents as JSON, and the `after` of the next one."""
+        key, descending = table.c[1], page.order == "desc"
         query = self._select(table).order_by(key.desc() if descending else key)
+        if only is not None:
+            query = query.where(key.in_(only))
         if page.after is not None:
             query = query.where(key < page.after if descending else key > page.after)
         found = self.connection.execute(query.limit(page.limit + 1)).all()
-        more = found[page.limit - 1].first_row if len(found) > page.limit else None
+        more = found[page.limit - 1][1] if len(found) > page.limit else None
         return [row.record for row in found[: page.limit]], more
+
+    def incidents(self, first: int, last: int) -> dict[int, Incident]:
+        found = self.connection.execute(
+            self._select(incidents, incidents.c.id.between(first, last))
+        )
+        return {row.id: Incident.model_validate_json(row.record) for row in found}
+
+    def blob(self, key: str) -> bytes | None:
+        content: bytes | None = self.connection.scalar(_BLOB, {"own": self.id, "name": key})
+        return content
 
     def earlier_answer(self, receipt: Receipt) -> Ingested | None:
         query = self._select(receipts, receipts.c.key == receipt.key)
@@ -110,6 +136,7 @@ class Ledger:
 
     def save(self, changes: Changes) -> None:
         state = self.state
+        state.last_window = state.last_window and state.last_window.with_latest(changes.incidents)
         fields = as_row(state, self.revision + 1) | {"own": self.id, "read": self.revision}
         if not self.connection.execute(_SAVE, fields).rowcount:
             raise ConflictError
@@ -118,15 +145,33 @@ class Ledger:
         if len(changes.rows):
             self._append(changes.rows)
 
-        written = list(changes.raised.values())
         if changes.resolved:
             self._delete(alarms, alarms.c.first_row == changes.resolved.row)
-            written.append(changes.resolved)
-        self._insert(alarms, [{"first_row": a.row, "record": a.model_dump_json()} for a in written])
+        self._insert(
+            alarms, [{"first_row": a.row, "record": a.model_dump_json()} for a in changes.alarms]
+        )
         self._insert(
             windows,
             [{"first_row": w.start_row, "record": w.model_dump_json()} for w in changes.windows],
         )
+        self._keep_incidents(changes.incidents)
+        self._keep_history(changes)
+
+    def _keep_incidents(self, changed: dict[int, Incident]) -> None:
+        if changed:
+            self._delete(incidents, incidents.c.id.in_(changed))
+            self._insert(
+                incidents,
+                [{"id": key, "record": i.model_dump_json()} for key, i in changed.items()],
+            )
+
+    def _keep_history(self, changes: Changes) -> None:
+        if changes.forgets_history:
+            self._delete(histories)
+        for key, content in changes.history.blobs().items() if changes.history else ():
+            fields = {"own": self.id, "name": key, "content": content}
+            if not self.connection.execute(_REWRITE, fields).rowcount:
+                self._insert(histories, [{"key": key, "content": content}])
 
     def _append(self, rows: Batch) -> None:
         end, needed = self.state.rows_seen, self.state.needed_row
@@ -162,5 +207,5 @@ def _width(rows: Batch) -> int:
 
 
 def as_row(state: State, revision: int) -> dict[str, object]:
-    fields = {"version": state.version, "due": state.due, "revision": revision}
+    fields = {"version": state.version, "due": state.wakes_at, "revision": revision}
     return {**fields, "state": state.model_dump_json()}

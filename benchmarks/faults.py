@@ -1,0 +1,138 @@
+"""Streams with seasons, and the faults that are put into them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import osdre
+from benchmarks.common import data_file
+
+REFERENCE_DAYS, BROKEN_EVERY = 59, 12
+
+
+class Fault(NamedTuple):
+    """`change` gives the new values of a share of a column, or of one segment's part of it."""
+
+    name: str
+    column: str
+    change: Callable[[pd.Series, np.random.Generator], object] | None
+    """None drops the rows."""
+    share: float = 1
+    segment: tuple[str, str] | None = None
+
+    def put(self, table, rows, rng):
+        rows = np.asarray(rows) & (rng.random(len(table)) < self.share)
+        if self.segment:
+            rows &= (table[self.segment[0]] == self.segment[1]).to_numpy()
+        if self.change is None:
+            return table[~rows]
+        cells = table[self.column]
+        return table.assign(**{self.column: cells.where(~rows, self.change(cells, rng))})
+
+
+@dataclass
+class Traffic:
+    """A table in the order of its `time` column, whose first days are the reference."""
+
+    table: pd.DataFrame
+    time: str
+    by: list[str]
+    faults: list[Fault]
+
+    def __post_init__(self):
+        self.day = self.table[self.time].dt.tz_localize(None).dt.floor("D")
+        self.judged = list(self.day.drop_duplicates())[REFERENCE_DAYS:]
+        self.broken = self.judged[BROKEN_EVERY - 1 :: BROKEN_EVERY]
+        self.reference = self.table[self.day < self.judged[0]]
+
+    def baseline(self):
+        return osdre.baseline(self.reference, time=self.time, by=self.by)
+
+    def with_fault(self, fault):
+        return fault.put(self.table, self.day.isin(self.broken), np.random.default_rng(0))
+
+
+def _missing(cells, _):
+    return np.nan
+
+
+def _shuffled(cells, rng):
+    return rng.permutation(cells.to_numpy())
+
+
+def _times(factor):
+    return lambda cells, _: cells * factor
+
+
+def _stuck(value):
+    return lambda cells, _: value
+
+
+def _prefixed(letters):
+    return lambda cells, _: letters + cells
+
+
+def flights():
+    faults = [
+        Fault("km for DL", "distance", _times(1.609), segment=("carrier", "DL")),
+        Fault("km for WN", "distance", _times(1.609), segment=("carrier", "WN")),
+        Fault("5% missing", "distance", _missing, 0.05),
+        Fault("10% at 0", "arr_delay", _stuck(0), 0.1),
+        Fault("3% with a K", "dest", _prefixed("K"), 0.03),
+        Fault("20% of another row", "air_time", _shuffled, 0.2),
+        Fault("No rows of US", "carrier", None, segment=("carrier", "US")),
+        Fault("Celsius at LGA", "temp", lambda x, _: (x - 32) / 1.8, segment=("origin", "LGA")),
+    ]
+    table = pd.read_parquet(data_file("flights_2013.parquet"))
+    return Traffic(table, "when", ["carrier", "origin"], faults)
+
+
+def retail():
+    faults = [
+        Fault("10% × 100", "UnitPrice", _times(100), 0.1),
+        Fault("3% missing", "Quantity", _missing, 0.03),
+        Fault("15% at 9.99", "UnitPrice", _stuck(9.99), 0.15),
+        Fault("5% renamed", "Country", _prefixed("The "), 0.05),
+        Fault("Rounded", "UnitPrice", lambda cells, _: cells.round()),
+    ]
+    columns = ["InvoiceDate", "StockCode", "Quantity", "UnitPrice", "Country"]
+    table = pd.read_parquet(data_file("online_retail.parquet"), columns=columns)
+    return Traffic(table, "InvoiceDate", ["Country"], faults)
+
+
+def hourly(weeks, seed, rows=200, zone="Europe/Berlin", start="2024-02-12"):
+    """Orders with daily and weekly cycles, in volume and in values, which grow 1% a week."""
+    rng = np.random.default_rng(seed)
+    hours = pd.date_range(start, periods=168 * weeks, freq="h", tz=zone)
+    day = np.sin((hours.hour.to_numpy() - 9) / 24 * 2 * np.pi)
+    weekend, growth = hours.weekday.to_numpy() >= 5, 1.01 ** (np.arange(len(hours)) / 168)
+    hour = np.repeat(range(len(hours)), rng.poisson(rows * (1 + 0.7 * day) * 0.6**weekend * growth))
+    day, weekend, growth, count = day[hour], weekend[hour], growth[hour], len(hour)
+    seconds = np.sort(hour + rng.random(count)) * 3600
+    shop = rng.choice(4, count, p=[0.45, 0.3, 0.15, 0.1])
+    items = 1 + rng.poisson(1.5 + 0.5 * weekend)
+    price = growth * rng.lognormal(3 + 0.25 * day + 0.2 * shop, 0.5)
+    latency = rng.gamma(4, 20 + 8 * day)
+    return pd.DataFrame(
+        {
+            "at": hours[0] + pd.to_timedelta(seconds.round(3), unit="s"),
+            "shop": np.array(["north", "south", "east", "west"])[shop],
+            "channel": np.where(rng.random(count) < 0.45 - 0.2 * day + 0.1 * weekend, "app", "web"),
+            "items": items,
+            "amount": (items * price).round(2),
+            "latency": np.where(rng.random(count) < 0.02, np.nan, latency),
+        }
+    )
+
+
+HOURLY_FAULTS = [
+    Fault("Cents in one shop", "amount", _times(100), segment=("shop", "south")),
+    Fault("× 3", "latency", _times(3)),
+    Fault("20% missing", "amount", _missing, 0.2),
+    Fault("30% stuck", "latency", _stuck(75.0), 0.3),
+    Fault("20% renamed", "channel", _prefixed("new "), 0.2),
+    Fault("One shop is gone", "shop", None, segment=("shop", "south")),
+]

@@ -1,0 +1,86 @@
+"""The command that shows when a monitor would have paged."""
+
+from typing import Annotated, Literal
+
+import orjson
+from typer import Exit, Option
+
+from osdre.api import load
+from osdre.cli.options import Decimal, Encoding, ModelFolder, TableFile
+from osdre.cli.status import DRIFTED
+from osdre.cli.terminal import end_quietly_under_head
+from osdre.errors import InputError
+from osdre.reports.incidents import print_backtest
+from osdre.schemas.monitors import MonitorSettings
+from osdre.tables import read_file
+from osdre.tables.messages import quoted
+
+_DEFAULT = MonitorSettings(model="")
+
+
+def backtest(
+    folder: ModelFolder,
+    file: TableFile,
+    window_seconds: Annotated[
+        float | None, Option(help="Close a window at each multiple of this: 86400 gives days.")
+    ] = None,
+    window_rows: Annotated[
+        int | None, Option(help="Close a window at this many rows. With neither, 1,000.")
+    ] = None,
+    timezone: Annotated[
+        str, Option(help="An IANA name, whose hours, weekdays and midnights count.")
+    ] = _DEFAULT.timezone,
+    false_incident_windows: Annotated[
+        float, Option(help="The mean number of normal windows to one with an incident.")
+    ] = _DEFAULT.false_incident_windows,
+    mute: Annotated[
+        list[str] | None,
+        Option(metavar="JSON", help='Incidents to mark as muted, such as {"column": "temp"}.'),
+    ] = None,
+    on_bad_rows: Annotated[
+        Literal["refuse", "keep"], Option(help="With keep, a bad cell counts as missing.")
+    ] = _DEFAULT.on_bad_rows,
+    false_alarm_rows: Annotated[
+        float, Option(help="The mean number of rows to a false alarm.")
+    ] = _DEFAULT.false_alarm_rows,
+    min_kl: Annotated[float, Option(help="A drifted window has at least this.")] = _DEFAULT.min_kl,
+    retain_rows: Annotated[
+        int, Option(help="Taken as a monitor takes it. No result depends on it.")
+    ] = _DEFAULT.retain_rows,
+    json: Annotated[bool, Option("--json", help="Print windows, alarms and incidents.")] = False,
+    fail_on_incident: Annotated[
+        bool, Option("--fail-on-incident", help="Exit with status 1 if one is not muted.")
+    ] = False,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+) -> None:
+    """Run a monitor over a file of the past, with no server, and print its incidents."""
+    model = load(folder)
+    result = model.backtest(
+        read_file(file, model.manifest, encoding=encoding, decimal=decimal),
+        window_seconds=window_seconds,
+        window_rows=window_rows,
+        timezone=timezone,
+        false_incident_windows=false_incident_windows,
+        mute=[each for text in mute or [] for each in _mutes(text)],
+        on_bad_rows=on_bad_rows,
+        false_alarm_rows=false_alarm_rows,
+        min_kl=min_kl,
+        retain_rows=retain_rows,
+    )
+    end_quietly_under_head()
+    if json:
+        print(result.model_dump_json(ensure_ascii=True), flush=True)
+    else:
+        print_backtest(result, timezone if model.manifest.time else None)
+    if fail_on_incident and not all(incident.muted for incident in result.incidents):
+        raise Exit(DRIFTED)
+
+
+def _mutes(text: str) -> list[object]:
+    try:
+        found = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        example = '{"column": "temp", "kind": "values"}'
+        raise InputError(f"--mute {quoted(text)} is not JSON; write it as {example}") from error
+    return found if isinstance(found, list) else [found]

@@ -1,0 +1,80 @@
+"""How surprising a stream's windows usually are: in each measure, and then in the worst of them."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from osdre.arrays import Bools, Floats
+from osdre.stats.null import NullDistribution
+
+_LEAST_SPREAD = 1.5
+"""About that of the largest evidence among many independent tests."""
+_ALLOWANCE_WINDOWS, _KEPT_DRAWS = 200, 1000
+_BOUND, _UNBOUNDED_WINDOWS = 6, 10
+"""In spreads: the most that a window can teach, so that one missed fault does not hide the next."""
+_LINEAR_SCORES = 5
+"""Real streams have heavy tails, so beyond this score the null takes logarithms."""
+_LEAST_EXCESS, _LEAST_THRESHOLD = 0.3, 2
+_LONGEST_FALSE = 2
+_CREDIBLE = 1.5
+"""Up to this many times the incidents that were asked for may be false, and as far past the bar."""
+
+
+class Allowances:
+    """The usual evidence of each measure, in the whole and in its most surprising segment.
+
+    Against it a column that swings with the weather does not drown one that never does.
+    """
+
+    def __init__(self, layers: Floats, draws: Floats) -> None:
+        self.layers, self.draws = layers, draws
+        """`draws` has each past window's highest score, which is negative if it had an incident."""
+        self._mean, self._square, self._windows = layers
+
+    @classmethod
+    def empty(cls, measures: int) -> Self:
+        return cls(np.zeros((3, 2, measures), np.float32), np.zeros(0, np.float32))
+
+    def scores(self, evidence: Floats) -> Floats:
+        """Both are (strata, measures)."""
+        view = np.arange(len(evidence)).clip(max=1)
+        return np.asarray((evidence - self._mean[view]) / self._spread[view])
+
+    def threshold(self, windows: float) -> float:
+        """The score that one normal window in so many passes.
+
+        Windows with incidents cannot all be left out, or the null would lose its tail and the
+        threshold would sink. Nor can all count, or each real fault would dull it for the next.
+        """
+        calm, others = self.draws[self.draws >= 0], np.sort(-self.draws[self.draws < 0])
+        draws = np.r_[calm, others[: math.ceil(_CREDIBLE * len(self.draws) / windows)]]
+        damped = _LINEAR_SCORES * np.log1p(draws / _LINEAR_SCORES)
+        null = NullDistribution(damped, least_excess=_LEAST_EXCESS)
+        level = min(null.level(1 / windows / self._incident_windows) / _LINEAR_SCORES, 50)
+        return max(_LINEAR_SCORES * float(np.expm1(level)), _LEAST_THRESHOLD)
+
+    def learn(self, evidence: Floats, counted: Bools) -> None:
+        """Of the measures that are `counted`."""
+        best = np.array([evidence[0], evidence[1:].max(axis=0, initial=0)])
+        most = np.where(self._windows > _UNBOUNDED_WINDOWS, _BOUND * self._spread, np.inf)
+        best = np.minimum(best, self._mean + most)
+        self._windows += counted
+        gain = counted / self._windows.clip(1, _ALLOWANCE_WINDOWS)
+        self._mean += gain * (best - self._mean)
+        self._square += gain * (best**2 - self._square)
+
+    def add_draw(self, score: float, threshold: float, has_incident: bool) -> None:
+        draw = -np.clip(score, threshold, _CREDIBLE * threshold) if has_incident else max(score, 0)
+        self.draws = np.append(self.draws, np.float32(draw))[-_KEPT_DRAWS:]
+
+    @property
+    def _incident_windows(self) -> float:
+        """How long a false incident lasts. A longer one is real, and counts only so far."""
+        inside = np.r_[False, self.draws < 0, False]
+        lengths = np.diff(np.flatnonzero(np.diff(inside)))[::2]
+        return float(np.r_[lengths.clip(max=_LONGEST_FALSE), _LONGEST_FALSE].mean())
+
+    @property
+    def _spread(self) -> Floats:
+        return np.asarray(np.sqrt((self._square - self._mean**2).clip(0) + _LEAST_SPREAD**2))

@@ -1,0 +1,165 @@
+"""All that a monitor has learnt of its stream. Its size does not grow with the stream's length."""
+
+import io
+from collections.abc import Callable
+
+import numpy as np
+
+from osdre.arrays import Arrays, Bools, Floats
+from osdre.incidents.allowances import Allowances
+from osdre.incidents.forecast import SETTLING_WINDOWS, Forecast, Season
+from osdre.incidents.surprise import Surprise, residuals
+from osdre.incidents.tally import VOLUME, WHOLE, Tallier, Tally
+from osdre.stats.evidence import binomial, luck
+from osdre.stats.linear import TINY
+
+LEARNING_WINDOWS = 14
+"""So many must have been forecast, and their errors seen, before one is judged."""
+LEAST_VOLUME_RATIO = 2**0.5
+"""Halfway to half the rows, or to twice. Less is a holiday, however regular the stream."""
+_CORE = "core"
+_BURST_WINDOWS, _BURST_MARGIN = 50, 2
+_ALARMING_ODDS, _ALARMING_FLOOR = 10, 2e-4
+"""With no history, a share is a fault at ten times its usual odds, and from 0.2% of the rows."""
+
+
+class History:
+    """A stream's forecast and allowances, read from a store of named blobs as they are needed."""
+
+    def __init__(self, tallier: Tallier, stored: Callable[[str], bytes | None]) -> None:
+        """If none is `stored`, or one of other measures, it starts to learn."""
+        self._tallier, self._stored = tallier, stored
+        self._seasons: dict[str, Season] = {}
+        core, measures = _unpack(stored(_CORE)), len(tallier.measures)
+        if not core or core["forecast"].shape[1:] != tallier.usual.shape:
+            self.forecast, self.allowances = Forecast.at(tallier.usual), Allowances.empty(measures)
+            self._burstiness = tallier.usual_burstiness.astype(np.float32)
+            self._windows, self._rehearsals, self._slots = 0, 0, set[int]()
+            self._last_slots = np.full(measures, -1)
+            self.recent_rows = np.zeros(0, np.uint64)
+            """Hashes of some, by which repeats are known."""
+        else:
+            self.forecast = Forecast(core["forecast"])
+            self.allowances = Allowances(core["allowances"], core["draws"])
+            self._burstiness, self.recent_rows = core["burstiness"], core["recent_rows"]
+            self._windows, self._rehearsals, *slots = core["counts"].tolist()
+            self._slots, self._last_slots = set(slots), core["last_slots"]
+
+    @property
+    def is_learning(self) -> bool:
+        return self._rehearsals < LEARNING_WINDOWS
+
+    def surprise(
+        self, tally: Tally, slot: int, false_incident_windows: float, is_partial: bool
+    ) -> Surprise:
+        """`slot` is the window's time of the week."""
+        forecast, observed = self.forecast, tally.shares
+        expected = forecast.nearest(season := self._season(slot), observed)
+        expected[:, VOLUME + 1 :] = expected[:, VOLUME + 1 :].clip(0, 1)
+        found = residuals(tally, observed, expected, forecast.rows_behind(season, tally.trials))
+        bursts, least = self._design_effect(tally), np.where(self._tallier.rises_only, 0, -np.inf)
+        sizes = (found / np.sqrt(np.maximum(forecast.dispersion, bursts))).clip(least)
+        evidence = np.maximum.reduceat(sizes**2 / 2, self._tallier.starts, axis=1)
+        if self.is_learning or is_partial:
+            sizes = (self._without_history(tally, observed, expected) / np.sqrt(bursts)).clip(least)
+            scores = np.maximum.reduceat(sizes**2 / 2, self._tallier.starts, axis=1)
+            threshold = luck(len(self._tallier.measures))
+        else:
+            scores = self._scores(evidence)
+            threshold = self.allowances.threshold(false_incident_windows)
+            scores[:, VOLUME] *= abs(observed - expected)[:, VOLUME] > np.log(LEAST_VOLUME_RATIO)
+        return Surprise(tally, observed, expected, found, sizes, evidence, scores, threshold)
+
+    def learn(self, window: Surprise, slot: int, held: Bools, unseen: Bools) -> None:
+        """The measures of incidents are `held`, and of those that are `unseen` it says nothing."""
+        tally, owners = window.tally, self._tallier.owners
+        rows = tally.trials * ~(unseen & ~held)[owners]
+        is_seen = rows[WHOLE, self._tallier.starts] > 0
+        season = self._seasons[str(slot)] = self._season(slot)
+        again = (self._last_slots == slot)[owners]
+        self.forecast.learn(season, window, rows, held[owners], again)
+        self._last_slots[is_seen] = slot
+        is_rehearsal = slot in self._slots
+        self._slots.add(slot)
+
+        self._windows += 1
+        gain = (is_seen & ~held) / min(self._windows, _BURST_WINDOWS)
+        self._burstiness += gain * (self._tallier.burstiness(tally) - self._burstiness)
+        if is_rehearsal:
+            self._rehearse(window, is_seen & ~held, bool(held.any()))
+
+    def _rehearse(self, window: Surprise, calm: Bools, has_incident: bool) -> None:
+        """First dispersions settle, then the allowances that rest on them, and then the null."""
+        scores, threshold = window.scores, window.threshold
+        if self.is_learning:
+            scores, threshold = self._scores(window.evidence) * calm, np.inf
+            has_incident = False
+        self._rehearsals += 1
+        if self._rehearsals >= 2 * SETTLING_WINDOWS:
+            self.allowances.add_draw(scores.max(), threshold, has_incident)
+        if self._rehearsals > SETTLING_WINDOWS:
+            self.allowances.learn(window.evidence, calm)
+
+    def blobs(self) -> dict[str, bytes]:
+        """What is to be stored, since it was read."""
+        core = {
+            "forecast": self.forecast.layers,
+            "allowances": self.allowances.layers,
+            "draws": self.allowances.draws,
+            "burstiness": self._burstiness,
+            "recent_rows": self.recent_rows,
+            "last_slots": self._last_slots,
+            "counts": np.array([self._windows, self._rehearsals, *sorted(self._slots)]),
+        }
+        seasons = {key: _pack({"season": each.layers}) for key, each in self._seasons.items()}
+        return {_CORE: _pack(core), **seasons}
+
+    def _scores(self, evidence: Floats) -> Floats:
+        """The more a measure's noise is the day's, and not the rows', the heavier is its tail."""
+        sums = np.add.reduceat(self.forecast.dispersion.clip(1), self._tallier.starts, axis=1)
+        dispersion = np.maximum(sums, sums[WHOLE]) / np.bincount(self._tallier.owners)
+        return np.asarray(self.allowances.scores(evidence) / (1 + np.log(dispersion)))
+
+    def _season(self, slot: int) -> Season:
+        if slot not in self._slots:
+            return Season.after(self.forecast.offset)
+        key = str(slot)
+        return self._seasons.get(key) or Season(_unpack(self._stored(key))["season"])
+
+    def _design_effect(self, tally: Tally) -> Floats:
+        """For each share, how many rows count as one (Kish, 1965).
+
+        One invoice, or one hour without a weather report, is one event however many rows it has.
+        It shows as variance between blocks of the window. That is an excuse only as far as the
+        column's values usually come in bursts.
+        """
+        most = 1 + _BURST_MARGIN * (self._burstiness - 1).clip(0)
+        seen, due = tally.variances
+        return np.asarray(np.clip(seen / (due + TINY), 1, most[self._tallier.owners]))
+
+    def _without_history(self, tally: Tally, observed: Floats, expected: Floats) -> Floats:
+        """Sizes that are 0 but where an alarming share is far beyond what has been seen."""
+        own, usual = self._tallier.alarming, self._tallier.usual[WHOLE]
+        sign = np.where(usual[own] > 1 / 2, -1, 1)
+        now, *before = (
+            1 / 2 + sign * (x[own] - 1 / 2) for x in (observed[WHOLE], expected[WHOLE], usual)
+        )
+        most = np.max(before, axis=0).clip(_ALARMING_FLOOR, 1)
+        ceiling, rows = (
+            _ALARMING_ODDS * most / (1 + (_ALARMING_ODDS - 1) * most),
+            tally.trials[WHOLE, own],
+        )
+        evidence = binomial(now.clip(ceiling, 1) * rows, rows, ceiling).clip(0)
+        sizes = np.zeros_like(observed)
+        sizes[WHOLE, own] = sign * np.sqrt(2 * evidence)
+        return sizes
+
+
+def _pack(arrays: Arrays) -> bytes:
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def _unpack(content: bytes | None) -> Arrays:
+    return dict(np.load(io.BytesIO(content), allow_pickle=False)) if content else {}

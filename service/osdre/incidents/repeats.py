@@ -1,0 +1,34 @@
+"""Which rows have come before, as when a batch is sent twice."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from osdre.arrays import Bools, Floats
+
+Hashes = NDArray[np.uint64]
+
+_ONE_IN, _KEPT = 8, 4096
+"""Of earlier windows only some rows are remembered, chosen by their hash, so that repeats are too."""
+REMEMBERED_ROWS = _ONE_IN * _KEPT
+
+
+def repeated(values: Floats, times: Floats | None, recent: Hashes) -> tuple[Bools, Hashes]:
+    """Which rows repeat one of this window or a `recent` one; and what is recent after them."""
+    hashes = _hashes(values if times is None else np.column_stack([values, times]))
+    found = np.ones(len(hashes), bool)
+    found[np.unique(hashes, return_index=True)[1]] = False
+    kept = np.flatnonzero(~found & (hashes % _ONE_IN == 0))
+    if len(kept) and len(recent):
+        # Rows are sent again in runs, so each is taken to be like the last one that can be checked.
+        nearest = (kept.searchsorted(np.arange(len(hashes)), "right") - 1).clip(0)
+        found |= np.isin(hashes[kept], recent)[nearest]
+    return found, np.r_[recent, hashes[kept]][-_KEPT:]
+
+
+def _hashes(values: Floats) -> Hashes:
+    """Multilinear hashing (Carter and Wegman, 1979) of each row's bits."""
+    words = np.ascontiguousarray(np.nan_to_num(values, nan=np.inf) + 0.0).view(np.uint32)
+    keys = np.random.PCG64(0).random_raw(words.shape[1])
+    hashes: Hashes = np.einsum("ij,j->i", words, keys, dtype=np.uint64)
+    turned = (hashes >> 32) | (hashes << 32)  # the low bits of such a sum are the worst
+    return np.asarray(turned, np.uint64)

@@ -1,0 +1,98 @@
+"""A monitor's own code, run over a table of the past with no server and no store."""
+
+import time
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+from pydantic import ValidationError
+
+from osdre.engine import Engine
+from osdre.errors import InputError, bad_parameters
+from osdre.monitors.batch import Batch
+from osdre.monitors.intake import Intake
+from osdre.monitors.mutes import check_mutes
+from osdre.monitors.periods import as_datetime
+from osdre.monitors.state import State
+from osdre.monitors.stream import MAX_WINDOWS_PER_BATCH, Stream, warnings_for
+from osdre.prepare import warn
+from osdre.schemas.backtests import Backtest
+from osdre.schemas.incidents import Incident
+from osdre.schemas.monitors import Alarm, MonitorSettings, Window
+from osdre.tables import Schema, TableLike, as_table
+from osdre.tables.names import is_among, locate_one
+
+
+def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) -> Backtest:
+    try:
+        settings = MonitorSettings.model_validate({"model": "", **options})
+    except ValidationError as error:
+        raise bad_parameters(error.errors()) from error
+    engine.check_calibrated()
+    if settings.window_seconds and not engine.manifest.time:
+        raise InputError(
+            "window_seconds needs rows with times, and this model has no time column; make it "
+            "with --time, or give window_rows",
+            code="bad_parameter",
+        )
+    check_mutes(settings.mute, engine)
+    warn(warnings_for(settings, engine))
+    table, now = in_order(as_table(given, engine.manifest), engine.manifest, settings), time.time()
+    state = State(settings=settings, version=engine.bundle.version, created_at=as_datetime(now))
+    store = _MemoryStore()
+    for start in range(0, len(table), MAX_WINDOWS_PER_BATCH):
+        stream = Stream(state, engine, store, now)
+        stream.ingest(table.slice(start, MAX_WINDOWS_PER_BATCH), is_replay=True)
+        if state.rows_seen == len(table):
+            stream.close_window("flush")
+        store.save(stream)
+    return Backtest(
+        windows=[window.with_latest(store.incidents) for window in store.windows],
+        alarms=list(store.alarms.values()),
+        incidents=list(store.incidents.values()),
+    )
+
+
+def in_order(table: pa.Table, schema: Schema, settings: MonitorSettings) -> pa.Table:
+    """The rows, oldest first. All are read here, so that a bad one stops a run before it starts."""
+    intake = Intake.of(table, schema, settings)
+    checked, times = intake.batch.table, intake.batch.times
+    if settings.on_bad_rows == "keep":  # the monitor is to see the bad cells, and report them
+        checked = table.take(intake.places)
+        if schema.time and len(table) and is_among(schema.time, table.column_names):
+            position = locate_one(schema.time, table.column_names)
+            checked = checked.set_column(position, schema.time, intake.batch.table[schema.time])
+    else:
+        for name in dict.fromkeys(intake.extra):  # of these it needs only the names
+            checked = checked.append_column(name, pa.nulls(len(checked)))
+    # A row without a time stays behind the one before it.
+    dated = np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))
+    return checked.take(np.argsort(np.nan_to_num(times[dated], nan=-np.inf), kind="stable"))
+
+
+class _MemoryStore:
+    """What a store would hold of one monitor, but for the rows that it only retains."""
+
+    def __init__(self) -> None:
+        self.windows: list[Window] = []
+        self.alarms: dict[int, Alarm] = {}
+        self.incidents: dict[int, Incident] = {}
+        self._rows: dict[int, Batch] = {}
+        self._blobs: dict[str, bytes] = {}
+
+    def parts(self, start: int, end: int) -> Iterator[Batch]:
+        for first, rows in self._rows.items():
+            if first < end and start < first + len(rows):
+                yield rows[max(start - first, 0) : end - first]
+
+    def blob(self, key: str) -> bytes | None:
+        return self._blobs.get(key)
+
+    def save(self, stream: Stream) -> None:
+        state, changes = stream.state, stream.changes
+        self._rows[state.rows_seen - len(changes.rows)] = changes.rows
+        self._rows = {k: rows for k, rows in self._rows.items() if k + len(rows) > state.needed_row}
+        self._blobs |= changes.history.blobs() if changes.history else {}
+        self.windows += changes.windows
+        self.alarms |= {alarm.row: alarm for alarm in changes.alarms}
+        self.incidents |= changes.incidents

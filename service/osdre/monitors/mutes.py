@@ -1,0 +1,42 @@
+"""The setting `mute`."""
+
+from collections.abc import Iterable
+
+from osdre.engine import Engine
+from osdre.errors import InputError
+from osdre.monitors.state import State
+from osdre.schemas.incidents import MAX_MUTES, Mute
+from osdre.tables.messages import listed, quoted
+
+
+def with_mute(mutes: Iterable[Mute], new: Mute, now: float) -> list[Mute]:
+    """It takes the place of one with the same fields. Those that have run out go."""
+    others = (mute for mute in mutes if not mute.has_fields_of(new))
+    if len(kept := [mute for mute in (*others, new) if mute.ends > now]) > MAX_MUTES:
+        raise InputError(f"a monitor has at most {MAX_MUTES} mutes; lift one", code="bad_parameter")
+    return kept
+
+
+def check_mutes(mutes: Iterable[Mute], engine: Engine, state: State | None = None) -> None:
+    """A mute that is misspelt would mute nothing. Those that a monitor has already may stay."""
+    schema = engine.manifest
+    columns = [*schema.groups, *filter(None, [schema.time])]
+    old, cases = (state.settings.mute, state.casebook.open) if state else ([], [])
+    others = [case.incident.column for case in cases]  # such as one that only batches have
+    for mute in (each for each in mutes if not any(map(each.has_fields_of, old))):
+        if mute.column not in (None, *columns, *others):
+            raise InputError(
+                f"mute names the column {quoted(mute.column or '')}, which the model lacks; "
+                f"choose from {listed(columns)}",
+                code="bad_parameter",
+                column=mute.column,
+            )
+        if mute.segment and mute.segment not in (known := engine.tallier.segments.names):
+            choices = listed([f"{each.column}={each.value}" for each in known])
+            raise InputError(
+                f"mute names the segment {quoted(mute.segment.value)} of "
+                f"{quoted(mute.segment.column)}, which the model lacks; "
+                + (f"choose from {choices}" if known else "make the model with --by"),
+                code="bad_parameter",
+                column=mute.segment.column,
+            )

@@ -1,0 +1,60 @@
+"""Incidents and backtests, for a terminal."""
+
+from collections.abc import Sequence
+from zoneinfo import ZoneInfo
+
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from osdre.reports.text import literal_console, printable
+from osdre.schemas.backtests import Backtest
+from osdre.schemas.incidents import Incident
+
+_ENDINGS = {
+    "recovered": "",
+    "expected": "expected",
+    "lasted": "became normal",
+    "new_baseline": "new baseline",
+}
+
+
+def print_backtest(result: Backtest, timezone: str | None) -> None:
+    """Without a `timezone` the rows have no times, and their numbers are shown."""
+    console, windows = literal_console(), result.windows
+    count = len(result.incidents)
+    verdict = f"{count:,} incident{'s' * (count != 1)}" if count else "No incidents"
+    console.print(
+        Text.assemble((verdict, "bold red" if count else "bold green")),
+        f"in {len(windows):,} windows. Windows with one: "
+        f"{sum(bool(window.incidents) for window in windows):,}. "
+        f"Drifted: {sum(window.drifted for window in windows):,}. Alarms: {len(result.alarms):,}.",
+        soft_wrap=True,
+    )
+    print_incidents(result.incidents, timezone)
+
+
+def print_incidents(incidents: Sequence[Incident], timezone: str | None) -> None:
+    if not incidents:
+        return
+    began = Column(f"Began ({timezone})" if timezone else "From row", no_wrap=True)
+    change = Column("Change", overflow="fold")
+    number, kind = Column("Id", justify="right"), Column("Kind", no_wrap=True)
+    table = Table(number, began, kind, change, box=box.SIMPLE_HEAD, pad_edge=False)
+    for each in incidents:
+        local = each.start_time.astimezone(ZoneInfo(timezone or "UTC"))
+        start = f"{local:%Y-%m-%d %H:%M}" if timezone else f"{each.start_row:,}"
+        table.add_row(str(each.id), start, each.kind, sentence(each))
+    literal_console().print(table)
+
+
+def sentence(incident: Incident) -> str:
+    """Its change, and how it stands if that is not simply repaired."""
+    marks = [
+        _ENDINGS.get(incident.ending) if incident.ending else "open",
+        "muted" * incident.muted,
+        "acknowledged" * (incident.acknowledged and incident.ending != "expected"),
+        incident.note,
+    ]
+    standing = ", ".join(filter(None, marks))
+    return printable(incident.change + f" ({standing})" * bool(standing))

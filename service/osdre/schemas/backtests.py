@@ -1,0 +1,27 @@
+"""The answer to "when would a monitor have paged?"."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from osdre.schemas.frames import data_frame
+from osdre.schemas.incidents import Incident
+from osdre.schemas.monitors import Alarm, Window
+
+_SHOWN = ["start_row", "end_row", "start_time", "end_time", "rows", "kl", "p_value", "drifted"]
+
+
+class Backtest(BaseModel, frozen=True):
+    """What a monitor would hold after a table's rows, with its last window closed."""
+
+    windows: list[Window]
+    alarms: list[Alarm]
+    incidents: list[Incident]
+
+    def to_pandas(self) -> Any:
+        """A data frame with a row for each window. `incidents` lists the `change` of each."""
+        records = [
+            (*(getattr(window, name) for name in _SHOWN), [i.change for i in window.incidents])
+            for window in self.windows
+        ]
+        return data_frame(records, [*_SHOWN, "incidents"])
