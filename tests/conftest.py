@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -8,7 +9,36 @@ import pytest
 import osdre
 from osdre import example
 from tests.postgres import running_postgres
-from tests.processes import serving
+from tests.processes import forking, serving
+
+LONGEST = (
+    "tests/test_tutorial.py",
+    "tests/http/test_spec.py",
+    "tests/training/",
+    "tests/dashboard/",
+)
+"""These start first, so that no worker is left with a long file after the others have finished."""
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports every library. The garbage collector need never walk those."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forking():
+    with forking():
+        yield
 
 
 @pytest.fixture(scope="session")

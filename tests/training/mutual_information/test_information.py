@@ -4,6 +4,7 @@ import pytest
 
 from osdre.errors import InputError
 from osdre.tables import as_table
+from osdre_training.mutual_information import dependence
 from osdre_training.mutual_information.estimate import mutual_information
 from osdre_training.mutual_information.functional_dependence import functional_dependence
 from osdre_training.mutual_information.groups import Groups
@@ -13,6 +14,14 @@ def mi(table, x=("x",), y=("y",), steps=100, **options):
     return mutual_information(pd.DataFrame(table), x, y, steps=steps, progress=False, **options)
 
 
+@pytest.fixture
+def few_pairs(monkeypatch):
+    """Most of a call goes on shuffled rows enough for 6 nats. A tenth is enough for 3."""
+    for name in ("_PROBED_PAIRS", "_VALUED_PAIRS"):
+        monkeypatch.setattr(dependence, name, getattr(dependence, name) // 10)
+
+
+@pytest.mark.usefixtures("few_pairs")
 def test_normal_columns_in_any_units(rng):
     x, noise = rng.normal(size=(2, 6000))
     result = mi({"x": np.exp(x), "y": 1e6 * (0.8 * x + 0.6 * noise) ** 3})
@@ -20,6 +29,7 @@ def test_normal_columns_in_any_units(rng):
     assert (result.method, result.held_out_rows, result.warnings) == ("bound", 1800, [])
 
 
+@pytest.mark.usefixtures("few_pairs")
 def test_a_support_with_sharp_edges(rng):
     x, noise = rng.random((2, 4000))
     result = mi({"x": x, "y": (3 * x + 0.3 * noise) % 1}, steps=300)
@@ -36,12 +46,14 @@ def test_the_path_reaches_what_shuffled_rows_cannot(rng):
 
 
 @pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.usefixtures("few_pairs")
 def test_independent_groups_of_a_messy_table(mixed, ordered):
     result = mi(mixed, ["size", "colour", "price", "constant"], ["shop", "refund"], ordered=ordered)
     assert result.interval[0] == 0 <= result.mi < 0.01 < result.interval[1]
     assert result.warnings == ['Columns that never change carry no information: "constant".']
 
 
+@pytest.mark.usefixtures("few_pairs")
 def test_duplicates_are_not_dependence(rng):
     x, y = np.tile(rng.normal(size=(2, 60)), 8)
     result = mi({"x": x, "y": y}, steps=200)
@@ -50,6 +62,7 @@ def test_duplicates_are_not_dependence(rng):
     assert any("taken for duplicates" in warning for warning in result.warnings)
 
 
+@pytest.mark.usefixtures("few_pairs")
 def test_a_product_and_its_price_are_not_duplicates(rng):
     product = rng.integers(700, size=12_000)
     table = {"x": [f"p{i}" for i in product], "y": rng.lognormal(size=700)[product]}
@@ -64,17 +77,20 @@ def test_one_bad_cell_is_named(rng, cell):
     assert "--ignore" not in str(refusal.value)
 
 
+@pytest.mark.usefixtures("few_pairs")
 def test_a_table_drawn_with_the_same_seed_is_split_at_random():
     x, noise = np.random.default_rng(0).random((2, 2000))
     assert mi({"x": x, "y": x + noise}, seed=0).mi == pytest.approx(0.5, abs=0.15)
 
 
+@pytest.mark.usefixtures("few_pairs")
 def test_a_gap_is_a_value(rng):
     x = rng.choice(["a", "b"], 2000)
     result = mi({"x": x, "y": np.where(x == "a", np.nan, rng.normal(size=2000))})
     assert result.mi == pytest.approx(np.log(2), abs=0.02)
 
 
+@pytest.mark.usefixtures("few_pairs")
 def test_a_code_and_its_label_share_their_entropy(rng):
     x = rng.integers(12, size=3000)
     result = mi({"x": x, "y": [f"label {code}" for code in x]})

@@ -1,0 +1,196 @@
+"""Commands forked from a Python that has already made their imports, which take seconds.
+
+A fork is a process of its own, with its own arguments, folder, environment, output and status.
+This file, run as a script, is the process that forks.
+"""
+
+import atexit
+import gc
+import json
+import os
+import pkgutil
+import runpy
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+_MAX_REQUEST_BYTES = 2**20
+
+
+class Fork:
+    """A forked command, with the part of `subprocess.Popen` that tests use."""
+
+    def __init__(self, args, reports):
+        self.args, self.returncode = args, None
+        self._reports, self._lock = reports, threading.Lock()
+        self.pid = self._report()
+
+    def _report(self):
+        number = self._reports.recv(64)
+        assert number, "the process that forks has failed; its error is on standard error"
+        return int(number)
+
+    def poll(self):
+        with self._lock:
+            if self.returncode is None and select.select([self._reports], [], [], 0)[0]:
+                self.returncode = self._report()
+        return self.returncode
+
+    def wait(self, timeout=None):
+        select.select([self._reports], [], [], timeout)  # an ended one stays readable
+        if self.poll() is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+    def __del__(self):
+        self._reports.close()
+
+
+class Template:
+    """A Python that imports `packages` whole, and forks for each command. It starts when needed."""
+
+    def __init__(self, packages, env):
+        self._packages, self.env = packages, env
+        self._process, self._lock = None, threading.Lock()
+        self._requests, self._far_end = _connected()
+
+    def start(self, args, stdout, stderr, cwd, env):
+        """`args` are Python's, with `-m` or `-c` first."""
+        request = {"args": args, "cwd": Path(cwd or ".").resolve(), "env": env}
+        reports, far_end = _connected()
+        with self._lock, far_end:
+            self._process = self._process or self._launch()
+            files = [stdout.fileno(), stderr.fileno(), far_end.fileno()]
+            socket.send_fds(
+                self._requests, [json.dumps(request, default=os.fspath).encode()], files
+            )
+        return Fork(args, reports)
+
+    def run(self, args, timeout, cwd, env):
+        with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+            fork = self.start(args, stdout, stderr, cwd, env)
+            try:
+                status = fork.wait(timeout)
+            finally:
+                fork.kill()
+            stdout.seek(0)
+            stderr.seek(0)
+            return subprocess.CompletedProcess(args, status, stdout.read(), stderr.read())
+
+    def close(self):
+        self._requests.close()
+        self._far_end.close()
+        if self._process:
+            self._process.wait(30)
+
+    def _launch(self):
+        with self._far_end as far_end:
+            return subprocess.Popen(
+                [sys.executable, "-P", __file__, str(far_end.fileno()), *self._packages],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=self.env,
+                pass_fds=[far_end.fileno()],
+            )
+
+
+def _connected():
+    return socket.socketpair(type=socket.SOCK_SEQPACKET)
+
+
+def _import_whole(packages):
+    gc.disable()
+    for name in packages:
+        package = import_module(name)
+        if name.startswith("osdre"):
+            for module in pkgutil.walk_packages(package.__path__, f"{name}."):
+                if not {"__main__", "migrations"} & {*module.name.split(".")}:  # these are scripts
+                    import_module(module.name)
+    gc.freeze()
+    gc.enable()
+
+
+def _fork_for_each_request(requests):
+    """Returns in each fork, with its request. The template itself exits when the tests do."""
+    while True:
+        request, files, *_ = socket.recv_fds(requests, _MAX_REQUEST_BYTES, 3)
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        if not request:
+            os._exit(0)
+        if not os.fork():
+            requests.close()
+            _fork_and_report(*files)
+            return json.loads(request)
+        for file in files:
+            os.close(file)
+
+
+def _fork_and_report(stdout, stderr, reports):
+    """Only a parent learns a status, so each command has one that does nothing else."""
+    if pid := os.fork():
+        try:
+            os.write(reports, b"%d" % pid)
+            os.write(reports, b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        finally:
+            os._exit(0)
+    os.dup2(stdout, 1)
+    os.dup2(stderr, 2)
+    for file in (stdout, stderr, reports):
+        os.close(file)
+
+
+def _become(args, cwd, env):
+    os.chdir(cwd)
+    for name in os.environ.keys() - env.keys():
+        if name.startswith("OSDRE_"):
+            del os.environ[name]
+    os.environ.update(env)
+    _, flag, program, *arguments = args
+    sys.argv = [flag, *arguments]
+    if flag == "-m":
+        runpy.run_module(program, run_name="__main__", alter_sys=True)
+    else:
+        exec(program, {"__name__": "__main__"})
+
+
+def _main(descriptor, *packages):
+    status = 1
+
+    @atexit.register  # first, and so it runs last
+    def skip_freeing_every_module():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+
+    _import_whole(packages)
+    assert "osdre_training" in packages or not {"torch", "onnx"} & sys.modules.keys()
+    try:
+        _become(**_fork_for_each_request(socket.socket(fileno=int(descriptor))))
+    except SystemExit as ending:
+        status = 1 if isinstance(ending.code, str) else ending.code or 0
+        raise
+    status = 0
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])
