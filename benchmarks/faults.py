@@ -108,7 +108,7 @@ def hourly(weeks, seed, rows=200, zone="Europe/Berlin", start="2024-02-12"):
     rng = np.random.default_rng(seed)
     hours = pd.date_range(start, periods=168 * weeks, freq="h", tz=zone)
     day = np.sin((hours.hour.to_numpy() - 9) / 24 * 2 * np.pi)
-    weekend, growth = hours.weekday.to_numpy() >= 5, 1.01 ** (np.arange(len(hours)) / 168)
+    weekend, growth = hours.day_of_week.to_numpy() >= 5, 1.01 ** (np.arange(len(hours)) / 168)
     hour = np.repeat(range(len(hours)), rng.poisson(rows * (1 + 0.7 * day) * 0.6**weekend * growth))
     day, weekend, growth, count = day[hour], weekend[hour], growth[hour], len(hour)
     seconds = np.sort(hour + rng.random(count)) * 3600

@@ -1,8 +1,11 @@
-"""A server killed again and again while a client sends to it, beside an unbroken run."""
+"""A server killed again and again, as it takes rows and delivers events, beside an unbroken run."""
 
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,46 +14,78 @@ import osdre
 from osdre import example
 from tests.postgres import free_port
 from tests.processes import serving, wait_for
-from tests.streams import timeless
+from tests.receiver import receiving
 
-KILLS, BATCH_ROWS = 50, 137
+KILLS, BATCH_HOURS, START = 50, 3, datetime(2024, 1, 1, tzinfo=UTC)
+SETTINGS = {"window_seconds": 4 * 3600, "retain_rows": 10**7}
 
 
 def batch(number):
-    """The drift comes and goes every 40 batches."""
-    return example.orders(BATCH_ROWS, np.random.default_rng(number), drift=number // 40 % 2)
+    """One country breaks for 4 batches in every 24."""
+    hours = range(BATCH_HOURS * number, BATCH_HOURS * (number + 1))
+    return example.traffic(START, hours, np.random.default_rng(number), "FR" * (number % 24 >= 20))
 
 
-def send(client, name, going):
+def send(client, going):
     """Batches for as long as `going(number)`, each of which must be counted exactly once."""
-    client.put_monitor(name, "example", retain_rows=10**7)
-    number = 0
+    client.put_monitor("broken", "shop", **SETTINGS)
+    number = rows = 0
     while going(number):
-        assert client.ingest(name, batch(number)).rows_seen == (number + 1) * BATCH_ROWS
+        rows += len(batch(number))
+        assert client.ingest("broken", batch(number)).rows_seen == rows
         number += 1
-    return number
+    client.flush("broken")
+    return pa.concat_tables(map(batch, range(number)))
 
 
-def compare(client, batches):
-    send(client, "unbroken", lambda number: number < batches)
-    broken, whole = ((client.windows(name), client.alarms(name)) for name in ("broken", "unbroken"))
-    sent = pa.concat_tables(map(batch, range(batches)))
-    print(f"{len(sent):,} rows, {len(broken[0])} windows, {len(broken[1])} alarms")
-    print("Each row kept once:", client.rows("broken").to_pydict() == sent.to_pydict())
-    print("The same windows and alarms:", timeless(*broken) == timeless(*whole))
+def held(client, name):
+    return client.windows(name), client.alarms(name), client.incidents(name)
 
 
-def main(folder):
+def compare(client, model, sent):
+    client.put_monitor("unbroken", "shop", **SETTINGS)
+    for start in range(0, len(sent), 1777):
+        client.ingest("unbroken", sent.slice(start, 1777), replay=True)
+    client.flush("unbroken")
+    broken, backtest = held(client, "broken"), model.backtest(sent, **SETTINGS)
+    print("{:,} rows, {} windows, {} alarms, {} incidents".format(len(sent), *map(len, broken)))
+    print("Each row kept once:", client.rows("broken")["amount"].equals(sent["amount"]))
+    print("The same as unbroken, in other batches:", broken == held(client, "unbroken"))
+    print("The same as a backtest:", broken == tuple(dict(backtest).values()))
+
+
+def check_events(client, receiver):
+    _, alarms, incidents = held(client, "broken")
+    due = len(alarms) + sum(each.resolved_row is not None for each in alarms)
+    due += len(incidents) + sum(each.end_time is not None for each in incidents)
+    ids = defaultdict(set)
+    for body in receiver.seen:
+        subject = body["incident"]["id"] if "incident" in body else body["alarm"]["row"]
+        ids[body["event"], subject].add(body["event_id"])
+    print(f"{len(ids)} of {due} events came, in {len(receiver.seen)} deliveries")
+    print("Repeats share an id:", all(len(own) == 1 for own in ids.values()))
+
+
+def slowly(_):
+    """So that kills strike deliveries too."""
+    time.sleep(0.1)
+    return 200
+
+
+def main(folder, receiver):
     port, rng, kills, reached = free_port(), np.random.default_rng(0), 0, [0]
+    model = osdre.baseline(example.traffic(START, range(168), rng), time="at", by=["country"])
+    model.save(folder / "shop")
     client = osdre.Client(f"http://127.0.0.1:{port}", retry_seconds=120)
-    options = "--models", example.BUNDLE, "--store", f"sqlite:///{folder}/db", "--port", port
+    options = "--models", folder / "shop", "--store", f"sqlite:///{folder}/db", "--port", port
+    options += "--notify", receiver.url
 
     def going(number):
         reached[0] = number
         return kills < KILLS
 
     with ThreadPoolExecutor(1) as pool:
-        sending = pool.submit(send, client, "broken", going)
+        sending = pool.submit(send, client, going)
         while kills < KILLS:
             before = reached[0]
             with serving("serve", *options) as server:
@@ -58,11 +93,13 @@ def main(folder):
                 time.sleep(rng.uniform(0, 0.2))
                 server.process.kill()
             kills += 1
-        with serving("serve", *options):
-            print(f"{kills} kills during ingestion")
-            compare(client, sending.result())
+        with serving("serve", *options) as server:
+            print(f"{kills} kills")
+            compare(client, model, sending.result())
+            wait_for(lambda: "osdre_notifications_pending 0.0" in server.http.get("/metrics").text)
+            check_events(client, receiver)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(scratch)
+    with tempfile.TemporaryDirectory() as scratch, receiving(slowly) as destination:
+        main(Path(scratch), destination)

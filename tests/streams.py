@@ -3,7 +3,7 @@
 import pytest
 
 from osdre import OsdreError
-from osdre.schemas.monitors import MonitorSettings, Page
+from osdre.schemas.monitors import IncidentPage, MonitorSettings, Page
 
 EVERYTHING = Page(limit=10_000)
 
@@ -12,11 +12,13 @@ def put(monitors, name="m", model="example", **settings):
     return monitors.put(name, MonitorSettings(model=model, **settings))
 
 
-def feed(monitors, table, size=None, name="m", receipt=None):
+def feed(monitors, table, size=None, name="m", receipt=None, replay=False):
     """The answer to the last batch."""
     size = size or max(len(table), 1)
     for start in range(0, max(len(table), 1), size):
-        answer = monitors.ingest(name, lambda _, start=start: table.slice(start, size), receipt)
+        answer = monitors.ingest(
+            name, lambda _, start=start: table.slice(start, size), receipt, is_replay=replay
+        )
     return answer
 
 
@@ -24,10 +26,15 @@ def history(monitors, name="m"):
     return monitors.windows(name, EVERYTHING).windows, monitors.alarms(name, EVERYTHING).alarms
 
 
-def timeless(windows, alarms):
+def incidents(monitors, name="m", **page):
+    return monitors.incidents(name, IncidentPage(limit=10_000, **page)).incidents
+
+
+def timeless(windows, alarms, incidents=()):
     """Without the times of arrival, in which two runs must differ."""
     times = {"start_time", "end_time", "time", "change_time"}
-    return [record.model_dump(exclude=times) for record in (*windows, *alarms)]
+    nested = dict.fromkeys(times, True) | {"incidents": {"__all__": times}}
+    return [record.model_dump(exclude=nested) for record in (*windows, *alarms, *incidents)]
 
 
 def refusal(code):

@@ -35,8 +35,8 @@ def program(peer: str, name: str = "python") -> Path:
     return environment / "bin" / name
 
 
-def ask(peer: str, *arguments: object):
-    """Run `run_PEER.py` in the peer's environment. Its last line of output is its JSON answer."""
-    command = [program(peer), HERE / f"run_{peer}.py", *map(str, arguments)]
+def ask(peer: str, *arguments: object, script: str = ""):
+    """Run `run_PEER.py`, or another script, in the peer's environment. Its last line is JSON."""
+    command = [program(peer), HERE / f"run_{script or peer}.py", *map(str, arguments)]
     output = subprocess.check_output(command, text=True, env=os.environ | NO_TELEMETRY)
     return json.loads(output.splitlines()[-1])

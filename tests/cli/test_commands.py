@@ -27,7 +27,8 @@ def orders(tmp_path, rng):
 
 def test_score_writes_csv(model, orders):
     file = orders()
-    header, *lines = run("score", example.BUNDLE, file, command=WITHOUT_TORCH).stdout.splitlines()
+    result = run("score", example.BUNDLE, file, command=WITHOUT_TORCH, fresh=True)
+    header, *lines = result.stdout.splitlines()
     assert header == "log_ratio,log_density,percentile"
     scores = model.score(file)
     expected = [scores.log_ratio, scores.log_density, scores.percentile]
@@ -73,7 +74,8 @@ def test_bad_input_is_one_line_and_status_2(orders, tmp_path, server):
 
 def test_training_warns_of_undeclared_order(tmp_path, rng):
     np.save(tmp_path / "series.npy", autoregressive(1000, 0.9, rng, columns=2))
-    result = run("train", "--reference", "series.npy", "--out", "m", "--steps", 20, cwd=tmp_path)
+    arguments = "--reference", "series.npy", "--out", "m", "--steps", 20
+    result = run("train", *arguments, cwd=tmp_path, fresh=True)
     assert (result.returncode, result.stdout) == (0, "")
     assert "--ordered" in result.stderr
     assert "--ordered" in osdre.load(tmp_path / "m").manifest.diagnostics.warnings[-1]
@@ -86,13 +88,14 @@ def test_a_failed_training_leaves_the_bundle(model, orders, tmp_path):
     assert osdre.load(folder).version == model.version
 
 
-def test_the_demo_answers_its_curl_line_and_alarms_without_torch():
-    with serving("demo", command=WITHOUT_TORCH) as demo:
+def test_the_demo_answers_its_curl_line_and_pages_without_torch():
+    with serving("demo", command=WITHOUT_TORCH, fresh=True) as demo:
         words = shlex.split(re.search("curl .*", demo.log.read_text())[0])
         headers = dict([words[words.index("-H") + 1].split(": ")])
         answer = demo.http.post(words[1], content=words[-1], headers=headers).json()
-        wait_for(lambda: "alarms at row" in demo.log.read_text())
-        assert demo.http.get("/v1/monitors/orders").json()["state"] == "drifting"
+        wait_for(lambda: "amount, country FR: median" in demo.log.read_text())
+        (incident,) = demo.http.get("/v1/monitors/orders").json()["open_incidents"]
+        assert incident["segment"] == {"column": "country", "value": "FR"}
     assert len(answer["log_density"]) == 1
 
 

@@ -43,7 +43,7 @@ def test_a_key_counts_a_batch_once(client, http, story):
     client.put_monitor("keyed", "example")
     request = {"json": story[:30].to_pylist(), "headers": {"Idempotency-Key": "batch 1"}}
     answers = [http.post("/v1/monitors/keyed/rows", **request).json() for _ in range(2)]
-    assert answers == [{"rows_seen": 30, "windows": [], "alarms": []}] * 2
+    assert answers == [{"rows_seen": 30, "windows": [], "alarms": [], "incidents": []}] * 2
     for _ in range(2):
         assert client.ingest("keyed", story[:20], key="é\n").rows_seen == 50
 
@@ -97,6 +97,7 @@ def test_metrics_are_right_after_a_restart(models, store, story):
             ("osdre_alarm_change_timestamp_seconds", None): alarm.change_time.timestamp(),
             **{("osdre_alarm_column_kl_nats", column.name): column.kl for column in alarm.columns},
             ("osdre_alarms_total", None): 1,
+            ("osdre_incidents_total", None): 0,
             ("osdre_monitor_rows_total", None): 4000,
             ("osdre_monitor_last_row_timestamp_seconds", None): arrived,
         }

@@ -112,14 +112,16 @@ def test_a_monitor_outlives_its_models_folder(monitors, database, story, tmp_pat
     assert feed(restarted, story[2000:3000]).windows[0].drifted
 
 
-def test_a_bad_batch_changes_nothing(monitors, story):
+def test_a_bad_batch_leaves_nothing_but_its_incident(monitors, story):
     put(monitors)
     feed(monitors, story[:500])
     before = monitors.get("m")
     amount = pa.array([*["1"] * 2999, "abc"])
     with pytest.raises(OsdreError, match="row 2999"):
         feed(monitors, story[:3000].set_column(0, "amount", amount), receipt=Receipt("k", "bad"))
-    assert (monitors.get("m"), history(monitors)) == (before, ([], []))
+    after = monitors.get("m")
+    assert after.open_incidents.pop().kind == "schema"
+    assert (after, history(monitors)) == (before, ([], []))
     assert feed(monitors, story[:10], receipt=Receipt("k", "mended")).rows_seen == 510
 
 

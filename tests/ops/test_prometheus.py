@@ -27,8 +27,6 @@ GRAFANA = json.loads((ROOT / "docker/grafana/dashboards/osdre.json").read_text()
 KEY = "a-key-for-prometheus"
 DRIFTING = 'orders "EU" \\ <b>{{ é }}'
 OUTCOME = 'large "€" \\ order'
-NOT_SERVED = re.compile(r"osdre_incidents_open|osdre_segment_kl_nats|kind=")
-"""Series that the fixtures below do not yet make the service have."""
 
 
 @contextmanager
@@ -55,9 +53,11 @@ def running(program, settings, folder, *options):
 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
-    """The example model, with an outcome: whether an order is over 100."""
+    """The example model, with segments and an outcome: whether an order is over 100."""
     plain, path = Bundle.load(example.BUNDLE), tmp_path_factory.mktemp("models") / "example"
-    manifest = plain.manifest.model_copy(update={"outcomes": (Outcome(name=OUTCOME),)})
+    manifest = plain.manifest.model_copy(
+        update={"outcomes": (Outcome(name=OUTCOME),), "by": ("channel",)}
+    )
     large = (plain.arrays["drift/values"][:, :1] > 100).astype(float)
     Bundle.build(manifest, plain.graph, {**plain.arrays, "outcomes": large}).save(path)
     return path
@@ -104,7 +104,7 @@ def scraper(alertmanager, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def service(bundle, scraper):
-    """With one calm monitor and one that is drifting."""
+    """With one monitor that is drifting, and a calm one that has refused a batch."""
     rng, env = np.random.default_rng(0), {"OSDRE_API_KEY": KEY, "OSDRE_PORT": str(scraper[1])}
     with serving("serve", "--models", bundle, env=env) as server:
         server.http.headers["Authorization"] = f"Bearer {KEY}"
@@ -113,6 +113,7 @@ def service(bundle, scraper):
             server.http.put(path, json={"model": "example", "window_rows": 200}).raise_for_status()
             rows = example.orders(400, rng, drift).to_pylist()
             server.http.post(f"{path}/rows", json=rows).raise_for_status()
+        assert server.http.post("/v1/monitors/calm/rows", json=[{"price": 1}]).is_client_error
         yield server
 
 
@@ -172,6 +173,7 @@ def test_the_panel_of_outcomes_draws_the_last_windows_figures(service, prometheu
     ("to", "name", "monitor", "words"),
     [
         ("ticket", "OsdreDrift", DRIFTING, "amount ("),
+        ("page", "OsdreIncident", "calm", "schema"),
     ],
 )
 def test_an_alert_goes_through_alertmanager_to_its_receiver(
@@ -212,16 +214,11 @@ def test_the_rules_select_series_that_the_service_has(prometheus):
     text = re.sub(r"ALERTS{.*?}", "", text)  # Prometheus's own
     selectors = re.findall(r"osdre_\w+", text)
     selectors += [f"{{{label}}}" for label in re.findall(r'\w+="[^"]*"', text)]
-    selectors = [selector for selector in selectors if not NOT_SERVED.search(selector)]
     assert selectors
     assert [selector for selector in selectors if not query(prometheus, selector)] == []
 
 
-@pytest.mark.parametrize(
-    "panel",
-    [panel for panel in GRAFANA["panels"] if not NOT_SERVED.search(panel["targets"][0]["expr"])],
-    ids=lambda panel: panel["title"],
-)
+@pytest.mark.parametrize("panel", GRAFANA["panels"], ids=lambda panel: panel["title"])
 def test_each_grafana_panel_has_data(service, prometheus, panel):
     everything = GRAFANA["templating"]["list"][0]["allValue"]
 

@@ -1,5 +1,6 @@
 """A made-up shop's orders, and the small model of them that `osdre demo` serves."""
 
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -26,3 +27,20 @@ def orders(rows: int, rng: np.random.Generator, drift: float = 0.0) -> pa.Table:
             "country": rng.choice(["DE", "FR", "NL", "ES"], rows, p=[0.45, 0.3, 0.15, 0.1]),
         }
     )
+
+
+def traffic(start: datetime, hours: range, rng: np.random.Generator, cents: str = "") -> pa.Table:
+    """The orders of some `hours` after `start`, a Monday's midnight, each with its time `at`.
+
+    Days are busier and dearer than nights, weekends are quieter, and the shop grows 2% a week.
+    The country `cents` sends its amounts in cents.
+    """
+    hour = np.array(hours)
+    daylight, growth = np.sin(2 * np.pi * (hour - 9) / 24), 1.02 ** (hour / 168)
+    rows = rng.poisson(150 * (1 + 0.6 * daylight) * growth * np.where(hour % 168 < 120, 1, 0.7))
+    table = orders(rows.sum(), rng)
+    seconds = start.timestamp() + 3600 * np.sort(hour.repeat(rows) + rng.random(len(table)))
+    amount = table["amount"].to_numpy() * (growth * (1 + 0.15 * daylight)).repeat(rows)
+    amount *= np.where(table["country"].to_numpy() == cents, 100, 1)
+    at = pa.array((1000 * seconds).astype(np.int64), pa.timestamp("ms", "UTC"))
+    return table.set_column(0, "amount", pa.array(amount.round(2))).append_column("at", at)

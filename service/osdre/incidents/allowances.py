@@ -16,6 +16,8 @@ _BOUND, _UNBOUNDED_WINDOWS = 6, 10
 _LINEAR_SCORES = 5
 """Real streams have heavy tails, so beyond this score the null takes logarithms."""
 _LEAST_EXCESS, _LEAST_THRESHOLD = 0.3, 2
+_REACH = 20
+"""In times their number: how far draws speak of a tail. Past that, doubt alone would blind it."""
 _LONGEST_FALSE = 2
 _CREDIBLE = 1.5
 """Up to this many times the incidents that were asked for may be false, and as far past the bar."""
@@ -48,10 +50,12 @@ class Allowances:
         threshold would sink. Nor can all count, or each real fault would dull it for the next.
         """
         calm, others = self.draws[self.draws >= 0], np.sort(-self.draws[self.draws < 0])
-        draws = np.r_[calm, others[: math.ceil(_CREDIBLE * len(self.draws) / windows)]]
+        draws = np.r_[calm, others[: round(_CREDIBLE * len(self.draws) / windows)]]
         damped = _LINEAR_SCORES * np.log1p(draws / _LINEAR_SCORES)
         null = NullDistribution(damped, least_excess=_LEAST_EXCESS)
-        level = min(null.level(1 / windows / self._incident_windows) / _LINEAR_SCORES, 50)
+        asked = 1 / windows / self._incident_windows
+        known = max(asked, 1 / (_REACH * len(draws)))
+        level = (null.level(known) + _LEAST_EXCESS * math.log(known / asked)) / _LINEAR_SCORES
         return max(_LINEAR_SCORES * float(np.expm1(level)), _LEAST_THRESHOLD)
 
     def learn(self, evidence: Floats, counted: Bools) -> None:

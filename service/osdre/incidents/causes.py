@@ -1,4 +1,4 @@
-"""From a window's surprises to their few causes: which column, which segment, and what to call it."""
+"""From a window's surprises to their few causes: which column, which segment, and what words."""
 
 from collections import defaultdict
 from collections.abc import Sequence

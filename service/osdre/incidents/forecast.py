@@ -54,7 +54,7 @@ class Forecast:
     def __init__(self, layers: Floats) -> None:
         self.layers = layers
         self.level, self.weight, self.offset = layers[:3]
-        """With the rows that it rests on, the older ones discounted; and the last window's offset."""
+        """With the rows that it rests on, older ones discounted; and the last window's offset."""
         self.dispersion, self.errors = layers[3:5]
         """The mean square of residuals that would have 1 for independent rows, and their number."""
         self._shift, self._shifted_rows = layers[5:7]
@@ -74,9 +74,13 @@ class Forecast:
         return np.asarray(np.clip(observed, low, high))
 
     def rows_behind(self, season: Season, rows: Floats) -> Floats:
-        """The sample that a forecast is worth. A quiet hour's offset rests on few rows."""
+        """The sample that a forecast is worth. A quiet hour's offset rests on few rows.
+
+        What has never varied, at any hour, has no offset to be unsure of.
+        """
         of_season = rows * (1 + season.visits.clip(1, 2 / _SEASON_GAIN - 1)) / 2
-        return np.asarray(1 / (1 / self.weight.clip(1) + 1 / of_season.clip(1)))
+        has_varied = (season.offset != 0) | (self.level * (1 - self.level) != 0)
+        return np.asarray(1 / (1 / self.weight.clip(1) + has_varied / of_season.clip(1)))
 
     def learn(
         self, season: Season, window: Surprise, rows: Floats, held: Bools, again: Bools

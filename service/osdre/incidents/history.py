@@ -1,9 +1,9 @@
 """All that a monitor has learnt of its stream. Its size does not grow with the stream's length."""
 
-import io
 from collections.abc import Callable
 
 import numpy as np
+import pyarrow as pa
 
 from osdre.arrays import Arrays, Bools, Floats
 from osdre.incidents.allowances import Allowances
@@ -12,6 +12,7 @@ from osdre.incidents.surprise import Surprise, residuals
 from osdre.incidents.tally import VOLUME, WHOLE, Tallier, Tally
 from osdre.stats.evidence import binomial, luck
 from osdre.stats.linear import TINY
+from osdre.tables.read.formats.arrow import write_arrow
 
 LEARNING_WINDOWS = 14
 """So many must have been forecast, and their errors seen, before one is judged."""
@@ -31,7 +32,8 @@ class History:
         self._tallier, self._stored = tallier, stored
         self._seasons: dict[str, Season] = {}
         core, measures = _unpack(stored(_CORE)), len(tallier.measures)
-        if not core or core["forecast"].shape[1:] != tallier.usual.shape:
+        self._shape = tallier.usual.shape
+        if not core or tuple(core["shape"]) != self._shape:
             self.forecast, self.allowances = Forecast.at(tallier.usual), Allowances.empty(measures)
             self._burstiness = tallier.usual_burstiness.astype(np.float32)
             self._windows, self._rehearsals, self._slots = 0, 0, set[int]()
@@ -39,8 +41,8 @@ class History:
             self.recent_rows = np.zeros(0, np.uint64)
             """Hashes of some, by which repeats are known."""
         else:
-            self.forecast = Forecast(core["forecast"])
-            self.allowances = Allowances(core["allowances"], core["draws"])
+            self.forecast = Forecast(core["forecast"].reshape(-1, *self._shape))
+            self.allowances = Allowances(core["allowances"].reshape(-1, 2, measures), core["draws"])
             self._burstiness, self.recent_rows = core["burstiness"], core["recent_rows"]
             self._windows, self._rehearsals, *slots = core["counts"].tolist()
             self._slots, self._last_slots = set(slots), core["last_slots"]
@@ -103,6 +105,7 @@ class History:
     def blobs(self) -> dict[str, bytes]:
         """What is to be stored, since it was read."""
         core = {
+            "shape": np.array(self._shape),
             "forecast": self.forecast.layers,
             "allowances": self.allowances.layers,
             "draws": self.allowances.draws,
@@ -123,8 +126,10 @@ class History:
     def _season(self, slot: int) -> Season:
         if slot not in self._slots:
             return Season.after(self.forecast.offset)
-        key = str(slot)
-        return self._seasons.get(key) or Season(_unpack(self._stored(key))["season"])
+        if (key := str(slot)) not in self._seasons:
+            layers = _unpack(self._stored(key))["season"]
+            self._seasons[key] = Season(layers.reshape(-1, *self._shape))
+        return self._seasons[key]
 
     def _design_effect(self, tally: Tally) -> Floats:
         """For each share, how many rows count as one (Kish, 1965).
@@ -156,10 +161,16 @@ class History:
 
 
 def _pack(arrays: Arrays) -> bytes:
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **arrays)
-    return file.getvalue()
+    """An Arrow stream of one row, with each array flat in a list. It reads far faster than .npz."""
+    lists = {
+        name: pa.ListArray.from_arrays([0, array.size], array.ravel())
+        for name, array in arrays.items()
+    }
+    return write_arrow(pa.table(lists))
 
 
 def _unpack(content: bytes | None) -> Arrays:
-    return dict(np.load(io.BytesIO(content), allow_pickle=False)) if content else {}
+    if not content:
+        return {}
+    row = pa.ipc.open_stream(content).read_next_batch()
+    return {name: np.array(row[name].values) for name in row.schema.names}

@@ -30,7 +30,7 @@ class Observation:
     volume: int
     """The rows of its period. It is 0 unless the window ends a period that was seen whole."""
     is_partial: bool
-    """Whether a break took part of its period. It is then judged without history, and not learnt."""
+    """Whether a break took part of its period. It is then judged without history."""
     slot: int
     """Its time of the week."""
     start_row: int

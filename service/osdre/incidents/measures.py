@@ -151,7 +151,9 @@ class Distribution(Measure):
         if (usual := self._expected_median(expected, np.sort(before))) is not None:
             passed = abs(np.mean(now > usual) - np.mean(now < usual)) / 2
             median = float(np.median(now))
-            if median != usual and passed > max(np.abs(observed - expected).max() / 2, 1 / 8):
+            if median != usual and passed > np.clip(
+                np.abs(observed - expected).max() / 2, 0.125, 0.4
+            ):
                 return "{}median {} → {}".format(self._name, *numbers(usual, median))
         was, has = expected[change.lead], observed[change.lead]
         (cut,) = numbers(float(self._cuts[change.lead]))

@@ -47,7 +47,7 @@ class Relations:
         self._usual = usual + TINY
 
     def __call__(self, values: Floats) -> Ints:
-        """(rows, `columns`): 1 where a value is at odds, 2 at twice that, and -1 if none can tell."""
+        """(rows, `columns`): 1 where a value is at odds, 2 at twice that, -1 if none can tell."""
         sizes = self._residuals(self._coordinates(values)) / self._usual
         return np.nan_to_num(sizes, nan=-1).clip(max=2).astype(int)
 

@@ -8,7 +8,7 @@ from osdre.arrays import Bools, Floats
 Hashes = NDArray[np.uint64]
 
 _ONE_IN, _KEPT = 8, 4096
-"""Of earlier windows only some rows are remembered, chosen by their hash, so that repeats are too."""
+"""Of earlier windows only some rows are remembered: by their hash, so that repeats are too."""
 REMEMBERED_ROWS = _ONE_IN * _KEPT
 
 
@@ -21,7 +21,10 @@ def repeated(values: Floats, times: Floats | None, recent: Hashes) -> tuple[Bool
     if len(kept) and len(recent):
         # Rows are sent again in runs, so each is taken to be like the last one that can be checked.
         nearest = (kept.searchsorted(np.arange(len(hashes)), "right") - 1).clip(0)
-        found |= np.isin(hashes[kept], recent)[nearest]
+        known = np.sort(recent)
+        found |= (known.take(known.searchsorted(hashes[kept]), mode="clip") == hashes[kept])[
+            nearest
+        ]
     return found, np.r_[recent, hashes[kept]][-_KEPT:]
 
 

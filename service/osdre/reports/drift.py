@@ -23,15 +23,7 @@ def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> 
     console = literal_console()
     low, high = drift.kl_interval
     p_value, segments = _p_value(drift.p_value), [each for each in drift.segments if each.drifted]
-    if drift.drifted:
-        verdict = Text("Drifted", "bold red")
-    elif segments:
-        count = f"{len(segments)} segment" + "s" * (len(segments) > 1)
-        verdict = Text.assemble((f"Drifted in {count}", "bold red"), ", but not as a whole")
-    else:
-        aside = ": a real change, but too small to matter" if drift.p_value < alpha else ""
-        verdict = Text.assemble(("Not drifted", "bold green"), aside)
-    console.print(verdict)
+    console.print(_verdict(drift, alpha, len(segments)))
     console.print(
         f"KL {drift.kl:.3f} nats ({low:.3f} to {high:.3f}), {p_value}, {drift.rows:,} rows"
     )
@@ -66,6 +58,16 @@ def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> 
         console.print(_blamed(drift, rows, model))
     for warning in drift.warnings:
         console.print(f"Note: {printable(warning)}", soft_wrap=True)
+
+
+def _verdict(drift: Drift, alpha: float, segments: int) -> Text:
+    if drift.drifted:
+        return Text("Drifted", "bold red")
+    if segments:
+        count = f"{segments} segment" + "s" * (segments > 1)
+        return Text.assemble((f"Drifted in {count}", "bold red"), ", but not as a whole")
+    aside = ": a real change, but too small to matter" if drift.p_value < alpha else ""
+    return Text.assemble(("Not drifted", "bold green"), aside)
 
 
 def _p_value(p: float) -> str:

@@ -1,54 +1,71 @@
 """The command that shows the service at work."""
 
 import json
+import shutil
 import tempfile
 import threading
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from osdre import example
+from osdre.api import baseline
 from osdre.cli.commands.serve import Port, listen, run, url_of
 from osdre.client import Client
 from osdre.errors import OsdreError
 from osdre.registry import Registry
 
-_MONITOR = "orders"
-_WINDOW_ROWS = 500
-_HISTORY = 20
-"""Calm windows that are there from the start. After them comes one a second."""
-_STORY = {0: 0.0, 28: 0.0, 48: 1.0, 68: 1.0, 78: 0.0, 100: 0.0}
-"""The drift at each window, in a cycle."""
+_MONITOR, _MODEL = "orders", "shop"
+_WEEK = 168
+_PAST = range(_WEEK, 3 * _WEEK, 24)
+"""The days that are replayed at the start. The week before them is the reference."""
+_BROKEN, _CYCLE = range(10, 22), 72
+"""After them comes an hour a second, of which these are broken, again and again."""
 
 
 def demo(port: Port = 8000) -> None:
-    """Serve the example model, and stream orders that drift into a monitor on it."""
+    """Serve the example model, and stream a shop's orders to a monitor until one country breaks."""
     listener = listen("127.0.0.1", port)
     url, stop = url_of(listener), threading.Event()
     print(
-        f"Open {url} and watch: in ten seconds prices begin to rise.\n"
+        f"Open {url} and watch: weeks of orders go by, and then France sends amounts in cents.\n"
         f"Or try this in another terminal:\n\n  curl {url}/v1/models/example/score"
         f" -H 'Content-Type: application/json' -d '{json.dumps([example.ROW])}'\n",
         flush=True,
     )
+    year, week, _ = (datetime.now(UTC) - timedelta(weeks=26)).isocalendar()
+    start = datetime.fromisocalendar(year, week, 1).replace(tzinfo=UTC)
+    traffic = partial(example.traffic, start, rng=np.random.default_rng(0))
     with tempfile.TemporaryDirectory(prefix="osdre-demo-") as folder:
-        threading.Thread(target=_stream, args=(url, stop), daemon=True).start()
+        models = Path(folder, "models")
+        shutil.copytree(example.BUNDLE, models / "example")
+        baseline(traffic(range(_WEEK)), time="at", by=["country"]).save(models / _MODEL)
+        threading.Thread(target=_stream, args=(url, traffic, stop), daemon=True).start()
         try:
-            run(Registry(example.BUNDLE), f"sqlite:///{Path(folder, 'demo.db')}", listener)
+            run(Registry(models), f"sqlite:///{Path(folder, 'demo.db')}", listener)
         finally:
             stop.set()
 
 
-def _stream(url: str, stop: threading.Event) -> None:
-    rng = np.random.default_rng(0)
+def _stream(url: str, traffic: Callable[..., pa.Table], stop: threading.Event) -> None:
     try:
         with Client(url) as client:
-            client.put_monitor(_MONITOR, "example", window_rows=_WINDOW_ROWS, false_alarm_rows=1e6)
-            for step in count():
-                drift = np.interp(step % max(_STORY), [*_STORY], [*_STORY.values()])
-                client.ingest(_MONITOR, example.orders(_WINDOW_ROWS, rng, float(drift)))
-                if stop.wait(1 if step >= _HISTORY else 0):
+            client.put_monitor(_MONITOR, _MODEL, window_seconds=3600, false_alarm_rows=1e6)
+            for hour in _PAST:
+                client.ingest(_MONITOR, traffic(range(hour, hour + _PAST.step)), replay=True)
+            told = 0
+            for step, hour in enumerate(count(_PAST.stop)):
+                rows = traffic(range(hour, hour + 1), cents="FR" * (step % _CYCLE in _BROKEN))
+                for incident in client.ingest(_MONITOR, rows).incidents:
+                    if incident.id > told:
+                        told = incident.id
+                        print(f"Incident {told}: {incident.change}", flush=True)
+                if stop.wait(1):
                     return
     except OsdreError as error:
         print(f"The stream has stopped: {error}", flush=True)

@@ -8,9 +8,16 @@ import { link } from "./selection.js";
 const STALE_MS = 3600_000;
 /** A shorter list needs no filter. */
 const FILTERED_FROM = 9;
-const LABELS = { drifting: "Drifting", stale: "Stale", ok: "OK", waiting: "No rows" };
+const LABELS = {
+  incident: "Incident",
+  drifting: "Drifting",
+  stale: "Stale",
+  ok: "OK",
+  waiting: "No rows",
+};
 
-function condition({ state, last_row_at }) {
+function condition({ state, last_row_at, open_incidents }) {
+  if (open_incidents.some(({ muted, acknowledged }) => !muted && !acknowledged)) return "incident";
   if (state === "drifting") return state;
   if (last_row_at === null) return "waiting";
   return Date.now() - new Date(last_row_at) > STALE_MS ? "stale" : "ok";

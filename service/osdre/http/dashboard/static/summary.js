@@ -32,8 +32,22 @@ export function showSummary({ monitor }) {
       {},
       facts.map(([term, fact]) => h("div", {}, h("dt", {}, term), h("dd", {}, fact))),
     ),
+    monitor.open_incidents.map(incidentNotice),
     monitor.open_alarm && notice(monitor.open_alarm),
     monitor.warnings.map((warning) => h("p", { class: "notice warning" }, warning)),
+  );
+}
+
+function incidentNotice({ id, change, start_time, acknowledged, muted }) {
+  const marks = [acknowledged && " It is acknowledged.", muted && " It is muted."];
+  return h(
+    "p",
+    { class: "notice incident", "data-key": id },
+    h("strong", {}, `Incident ${id}, since ${moment(start_time)}`),
+    ": ",
+    h("bdi", {}, change),
+    ".",
+    marks,
   );
 }
 

@@ -1,0 +1,124 @@
+"""What a history makes of each kind of fault, on traffic with seasons."""
+
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import osdre
+from benchmarks.faults import Fault, flights, hourly
+from osdre.incidents.cases import Casebook, Cases, gravest_first
+from osdre.incidents.history import History
+from osdre.incidents.judge import Judge, Observation
+from osdre.incidents.tally import Tallier
+from osdre.tables import as_table, bind
+
+SHOP = "shop", "south"
+
+
+class Days:
+    """Judges a table's days, with no drift and no store."""
+
+    def __init__(self, reference, **options):
+        model = osdre.baseline(reference, **options)
+        self.schema = model.manifest
+        self.tallier = Tallier(model.reference_rows().values, self.schema)
+        self.blobs, self.book = {}, Casebook()
+
+    def __call__(self, table, windows=1000):
+        """The incidents open in each day."""
+        found, time = [], self.schema.time
+        for day, rows in table.groupby(table[time].dt.floor("D")):
+            history, cases = History(self.tallier, self.blobs.get), Cases(self.book, {}, [])
+            bound, start = bind(as_table(rows), self.schema), day.to_pydatetime()
+            times, calm = rows[time].astype("int64").to_numpy(float), np.zeros(len(rows), bool)
+            seen = Observation(bound, times, calm, len(rows), False, day.weekday(), 0, start)
+            Judge(self.tallier, history, cases)(seen, windows)
+            cases.age(86400)
+            self.blobs |= history.blobs()
+            found.append(gravest_first(self.book.open))
+        return found
+
+    def copy(self):
+        other = object.__new__(Days)
+        vars(other).update(vars(self), blobs=dict(self.blobs), book=deepcopy(self.book))
+        return other
+
+
+@pytest.fixture(scope="module")
+def shop():
+    """A judge that has seen six weeks, and the days after them."""
+    table = hourly(8, seed=0, rows=40, zone="UTC")
+    days = [day for _, day in table.groupby(table["at"].dt.date)]
+    judge = Days(pd.concat(days[:14]), time="at", by=["shop"])
+    assert not any(judge(pd.concat(days[:42])))
+    return judge, days[42:]
+
+
+def broken(days, fault):
+    table = pd.concat(days)
+    return fault.put(table, np.ones(len(table), bool), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [
+        ("values", Fault("amount, shop south: median", "amount", lambda x, _: x * 3, 1, SHOP)),
+        ("values", Fault("latency: whole numbers", "latency", lambda x, _: x.round())),
+        ("missing", Fault("amount: missing 0", "amount", lambda *_: np.nan, 0.05)),
+        ("stuck", Fault("latency: value 77.5: ", "latency", lambda *_: 77.5, 0.1)),
+        (
+            "categories",
+            Fault('channel: new ("App", "Web")', "channel", lambda x, _: x.str.title(), 0.5),
+        ),
+        ("relation", Fault("at odds with", "amount", lambda x, rng: rng.permutation(x))),
+        ("volume", Fault("shop south: rows", "shop", None, 1, SHOP)),
+        ("volume", Fault("rows ", None, None, 0.5)),
+    ],
+    ids=lambda each: getattr(each, "name", each),
+)
+def test_a_fault_is_one_incident_of_its_kind_until_it_is_repaired(shop, kind, fault):
+    judge, days = shop[0].copy(), shop[1]
+    (first,), (second,) = judge(broken(days[:2], fault))
+    assert (first.kind, first.id) == (kind, second.id)
+    assert fault.name.partition("(")[0] in first.change
+    assert (first.segment and (first.segment.column, first.segment.value)) == fault.segment
+    assert not any(judge(pd.concat(days[2:10])))
+
+
+def test_a_change_that_lasts_is_normal_after_a_week_and_hides_no_other(shop):
+    judge, days = shop[0].copy(), shop[1]
+    table = broken(days, Fault("", "amount", lambda x, _: x * 100, 1, SHOP))
+    table.loc[days[3].index[::10], "latency"] = -1.0
+    found = [[each.column for each in day] for day in judge(table)]
+    assert found == [*[["amount"]] * 3, ["amount", "latency"], *[["amount"]] * 3, *[[]] * 7]
+
+
+def test_without_history_only_the_plainest_faults_are_reported(shop):
+    days = shop[1]
+    for fault, kinds in [
+        (Fault("", "amount", lambda x, _: x * 1.5), []),
+        (Fault("", "amount", lambda x, _: x * 1000), ["values"]),
+        (Fault("", "amount", lambda *_: np.nan, 0.3), ["missing"]),
+    ]:
+        judge = shop[0].copy()
+        judge.blobs = {}
+        assert [each.kind for each in judge(broken(days[:1], fault))[0]] == kinds
+
+
+def test_a_column_of_thousands_of_segments_keeps_the_history_small(rng):
+    table = pd.DataFrame(rng.normal(size=(4000, 200))).add_prefix("x")
+    table = table.assign(shop=rng.zipf(1.2, 4000).astype(str), at=pd.Timestamp("2024-01-01"))
+    judge = Days(table, time="at", by=["shop"])
+    judge(table[:500])
+    assert sum(map(len, judge.blobs.values())) < 6e6
+
+
+def test_real_flights_page_seldom_and_for_a_fault_in_its_segment(data):
+    traffic = flights()
+    judge = Days(traffic.reference, time="when", by=traffic.by)
+    found = judge(traffic.with_fault(traffic.faults[1])[lambda t: t["when"] < "2013-06"], 25)[59:]
+    faulty, others = found[11::12], [day for i, day in enumerate(found) if i % 12 != 11]
+    assert {(day[0].column, day[0].segment.value) for day in faulty} == {("distance", "WN")}
+    assert np.mean([bool(day) for day in others]) <= 0.05
