@@ -19,7 +19,7 @@ from osdre.monitors.store.ledger import Receipt
 from osdre.registry import Registry
 from osdre.schemas.monitors import RowPage
 from osdre.tables import read_times
-from tests.streams import feed, history
+from tests.streams import feed, history, incidents
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RELEASE = FIXTURES / "release-0.1"
@@ -139,3 +139,23 @@ def test_ten_digit_times_are_epochs_to_a_bundle_of_format_1():
     manifest = osdre.load(RELEASE / "ordered").manifest
     table = pa.table({manifest.time: [1_901_010_100]})
     assert read_times(table, manifest.time, manifest.time_unit).tolist() == [1_901_010_100]
+
+
+def test_a_store_of_schema_1_starts_to_learn(tmp_path, rng):
+    monitors = opened(FIXTURES / "store-1.sqlite", tmp_path)
+    assert (monitors.get("m").learning, incidents(monitors)) == (True, [])
+    feed(monitors, example.orders(3000, rng))
+    assert not monitors.get("m").learning
+
+
+def test_a_store_of_schema_2_keeps_its_history_and_its_open_incident(tmp_path, rng):
+    """It has 32 days of 60 rows, and in the last two `load` is ten times too high."""
+    monitors = opened(FIXTURES / "store-2.sqlite", tmp_path)
+    before = monitors.get("plant")
+    assert (before.learning, before.mute[0].kind) == (False, "silence")
+    assert [(each.column, each.note) for each in before.open_incidents] == [("load", "seen")]
+
+    days = np.datetime64("2024-02-02") + np.arange(4).repeat(60)
+    feed(monitors, pa.table({"at": days, "load": rng.gamma(9, size=240)}), name="plant")
+    (ended,) = incidents(monitors, "plant")
+    assert (ended.ending, str(ended.end_time.date())) == ("recovered", "2024-02-02")

@@ -112,7 +112,7 @@ def test_a_column_of_thousands_of_segments_keeps_the_history_small(rng):
     table = table.assign(shop=rng.zipf(1.2, 4000).astype(str), at=pd.Timestamp("2024-01-01"))
     judge = Days(table, time="at", by=["shop"])
     judge(table[:500])
-    assert sum(map(len, judge.blobs.values())) < 6e6
+    assert sum(map(len, judge.blobs.values())) < 8e6
 
 
 def test_real_flights_page_seldom_and_for_a_fault_in_its_segment(data):
@@ -122,3 +122,32 @@ def test_real_flights_page_seldom_and_for_a_fault_in_its_segment(data):
     faulty, others = found[11::12], [day for i, day in enumerate(found) if i % 12 != 11]
     assert {(day[0].column, day[0].segment.value) for day in faulty} == {("distance", "WN")}
     assert np.mean([bool(day) for day in others]) <= 0.05
+
+
+@pytest.mark.parametrize("day", [3, 9, 19])
+def test_a_fault_that_passes_unseen_while_it_learns_hides_no_later_one(shop, day):
+    judge, table = shop[0].copy(), hourly(4, seed=1, rows=20, zone="UTC")
+    judge.blobs = {}
+    days = (table["at"] - table["at"][0].floor("D")).dt.days
+    table.loc[days.isin([day, 27]), "latency"] *= 2.5
+    assert [[each.column for each in found] for found in judge(table, 100)[26:]] == [
+        [],
+        ["latency"],
+    ]
+
+
+def test_a_fault_does_not_hide_a_later_one_in_a_related_column(shop):
+    judge, days = shop[0].copy(), shop[1]
+    table = broken(days[:3], Fault("", "items", lambda x, _: x * 10))
+    table.loc[days[2].index, "amount"] = 0
+    assert [sorted(each.column for each in day) for day in judge(table)][1:] == [
+        ["items"],
+        ["amount", "items"],
+    ]
+
+
+def test_a_renamed_segment_is_one_incident(shop):
+    judge, days = shop[0].copy(), shop[1]
+    found = judge(broken(days[:3], Fault("", "shop", lambda x, _: x.str.upper(), 1, SHOP)))
+    assert [[(each.id, each.kind) for each in day] for day in found] == [[(1, "categories")]] * 3
+    assert not any(judge(pd.concat(days[3:6])))

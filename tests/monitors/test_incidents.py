@@ -293,3 +293,60 @@ def test_rows_without_times_have_the_same_incidents_in_any_batches(monitors, rng
     small, large = ((*history(monitors, n), incidents(monitors, n)) for n in ("130", "4400"))
     assert timeless(*small) == timeless(*large)
     assert {(each.column, each.start_row) for each in small[2]} >= {("amount", 4000)}
+
+
+@sqlite_only
+def test_the_first_live_window_after_a_replay_is_judged_by_history(monitors, told):
+    put(monitors, **SETTINGS)
+    feed(monitors, traffic(0, WARM), replay=True)
+    feed(monitors, traffic(WARM, 6, cents="DE"))
+    assert monitors.flush("m").incidents[0].segment.value == "DE"
+    assert told.of_incidents() == [("opened", 1)]
+
+
+@sqlite_only
+def test_the_rows_of_refused_batches_are_no_silence(warm):
+    with refusal("missing_column"):
+        feed(warm, traffic(WARM, 24).drop_columns("amount"))
+    later = traffic(WARM + 26, 24)
+    feed(warm, later.take([1, 0, *range(2, len(later))]))
+    assert [each.kind for each in incidents(warm)] == ["schema"]
+
+
+@sqlite_only
+def test_a_fault_after_a_long_gap_is_no_older_for_it(warm):
+    feed(warm, missing(traffic(WARM + 8 * 24, 25)))
+    assert [each.kind for each in incidents(warm, open=True)] == ["missing"]
+
+
+@sqlite_only
+def test_a_change_in_a_first_window_can_be_expected(monitors):
+    put(monitors, **SETTINGS)
+    feed(monitors, missing(traffic(0, 7)))
+    monitors.acknowledge("m", 1, Acknowledgement(expected=True))
+    feed(monitors, missing(traffic(7, 24)))
+    assert len(incidents(monitors)) == 1
+
+
+@sqlite_only
+def test_a_few_bad_cells_that_are_expected_do_not_hide_a_column_of_them(monitors, story):
+    put(monitors, window_rows=200, on_bad_rows="keep", false_incident_windows=1000)
+
+    def send(start, bad):
+        cells = ["abc"] * bad + ["20.5"] * (200 - bad)
+        return feed(monitors, story[start : start + 200].set_column(0, "amount", pa.array(cells)))
+
+    send(0, 1)
+    monitors.acknowledge("m", 1, Acknowledgement(expected=True))
+    assert send(200, 1).incidents == send(400, 1).incidents == []
+    assert [each.kind for each in send(600, 200).incidents] == ["missing"]
+
+
+def test_a_day_without_rows_is_a_silence_though_rows_have_only_dates(rng):
+    table = example.orders(60 * 40, rng)
+    days = np.datetime64("2024-01-01") + np.arange(40).repeat(60)
+    table = table.append_column("day", pa.array(days))
+    model = osdre.baseline(table[:900], time="day")
+    gapped = pa.concat_tables([table[: 60 * 30], table[60 * 31 :]])
+    found = model.backtest(gapped, window_seconds=86400, false_incident_windows=1000).incidents
+    assert [(each.kind, each.start_row) for each in found] == [("silence", 60 * 30)]

@@ -11,7 +11,7 @@ from osdre.stats.null import NullDistribution
 _LEAST_SPREAD = 1.5
 """About that of the largest evidence among many independent tests."""
 _ALLOWANCE_WINDOWS, _KEPT_DRAWS = 200, 1000
-_BOUND, _UNBOUNDED_WINDOWS = 6, 10
+_BOUND = 6
 """In spreads: the most that a window can teach, so that one missed fault does not hide the next."""
 _LINEAR_SCORES = 5
 """Real streams have heavy tails, so beyond this score the null takes logarithms."""
@@ -19,6 +19,7 @@ _LEAST_EXCESS, _LEAST_THRESHOLD = 0.3, 2
 _REACH = 20
 """In times their number: how far draws speak of a tail. Past that, doubt alone would blind it."""
 _LONGEST_FALSE = 2
+"""Windows. An incident that goes on is real, and says no more about false ones."""
 _CREDIBLE = 1.5
 """Up to this many times the incidents that were asked for may be false, and as far past the bar."""
 
@@ -50,7 +51,7 @@ class Allowances:
         threshold would sink. Nor can all count, or each real fault would dull it for the next.
         """
         calm, others = self.draws[self.draws >= 0], np.sort(-self.draws[self.draws < 0])
-        draws = np.r_[calm, others[: round(_CREDIBLE * len(self.draws) / windows)]]
+        draws = np.r_[0, calm, others[: round(_CREDIBLE * len(self.draws) / windows)]]
         damped = _LINEAR_SCORES * np.log1p(draws / _LINEAR_SCORES)
         null = NullDistribution(damped, least_excess=_LEAST_EXCESS)
         asked = 1 / windows / self._incident_windows
@@ -61,23 +62,24 @@ class Allowances:
     def learn(self, evidence: Floats, counted: Bools) -> None:
         """Of the measures that are `counted`."""
         best = np.array([evidence[0], evidence[1:].max(axis=0, initial=0)])
-        most = np.where(self._windows > _UNBOUNDED_WINDOWS, _BOUND * self._spread, np.inf)
-        best = np.minimum(best, self._mean + most)
+        best = np.minimum(best, self._mean + _BOUND * self._spread)
         self._windows += counted
         gain = counted / self._windows.clip(1, _ALLOWANCE_WINDOWS)
         self._mean += gain * (best - self._mean)
         self._square += gain * (best**2 - self._square)
 
     def add_draw(self, score: float, threshold: float, has_incident: bool) -> None:
+        if has_incident and np.sum(self.draws[-_LONGEST_FALSE:] < 0) == _LONGEST_FALSE:
+            return
         draw = -np.clip(score, threshold, _CREDIBLE * threshold) if has_incident else max(score, 0)
         self.draws = np.append(self.draws, np.float32(draw))[-_KEPT_DRAWS:]
 
     @property
     def _incident_windows(self) -> float:
-        """How long a false incident lasts. A longer one is real, and counts only so far."""
-        inside = np.r_[False, self.draws < 0, False]
-        lengths = np.diff(np.flatnonzero(np.diff(inside)))[::2]
-        return float(np.r_[lengths.clip(max=_LONGEST_FALSE), _LONGEST_FALSE].mean())
+        """How long a false incident lasts."""
+        inside = self.draws < 0
+        runs = np.sum(inside & ~np.r_[False, inside[:-1]])
+        return float((inside.sum() + _LONGEST_FALSE) / (runs + 1))
 
     @property
     def _spread(self) -> Floats:

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from osdre.incidents.causes import Cause, Description
+from osdre.incidents.causes import Cause
+from osdre.incidents.descriptions import Description
 from osdre.schemas.events import Occurrence
 from osdre.schemas.incidents import Acknowledgement, Ending, Incident, Kind, Mute
 from osdre.tables.convert.calendar import DAY
@@ -35,15 +36,18 @@ class Case(BaseModel):
     is_past: bool = False
     """Whether only replayed rows have shown it."""
     is_announced: bool = False
+    is_adopted: bool = False
+    """Whether the forecast has taken it for normal."""
     cause: Cause | None = None
     troubles: list[Trouble] = []
 
     @property
     def has_lasted(self) -> bool:
-        """It takes a day for each time that it is as strong as the threshold, up to a week."""
-        if self.windows >= min(_WINDOWS_A_DAY * self.strength, _MAX_LASTING_WINDOWS):
+        """One that is barely an incident takes a day, and one twice as strong four."""
+        days = self.strength**2
+        if self.windows >= min(_WINDOWS_A_DAY * days, _MAX_LASTING_WINDOWS):
             return True
-        return self.windows > 1 and self.seconds >= min(self.strength, _MAX_LASTING_DAYS) * DAY
+        return self.windows > 1 and self.seconds >= min(days, _MAX_LASTING_DAYS) * DAY
 
     @property
     def is_forgotten(self) -> bool:

@@ -19,6 +19,8 @@ _SEASON_GAIN, _KEPT_WEEKS = 0.2, 3
 _DISPERSION_WINDOWS = 60
 _STEP_BOUND, _DISPERSION_BOUND = 2.5, 4
 """In standard deviations: the most that one window can teach."""
+LEARNING_WINDOWS = 14
+"""So many must have been forecast, and their errors seen, before one is judged."""
 SETTLING_WINDOWS = 4
 """Before so many errors are known, nothing says that one of them is large."""
 
@@ -27,12 +29,14 @@ class Season:
     """One time of the week: for each of an array of quantities, how it differs from the level."""
 
     def __init__(self, layers: Floats) -> None:
-        self.layers, self.offset, self.visits, self._past = layers, layers[0], layers[1], layers[2:]
+        self.layers, self._past = layers, layers[3:]
+        self.offset, self.visits, self.rows = layers[:3]
+        """With the rows that it rests on, older ones discounted."""
 
     @classmethod
     def after(cls, offset: Floats) -> Self:
         """A time that has not come yet is expected to be like the one before it."""
-        return cls(np.array([offset, 0 * offset, *[offset] * _KEPT_WEEKS]))
+        return cls(np.array([offset, 0 * offset, 0 * offset, *[offset] * _KEPT_WEEKS]))
 
     def learn(self, deviation: Floats, step: Floats, seen: Bools, normal: Bools) -> None:
         """`deviation` is from the level, and `step` is the error within its bounds.
@@ -46,6 +50,11 @@ class Season:
         early = np.where(self.visits == 1, deviation, self._past.sum(axis=0) - low - high)
         later = np.clip(self.offset + _SEASON_GAIN * step * normal, low, high)
         self.offset[:] = np.where(normal & (self.visits <= _KEPT_WEEKS), early, later)
+
+    def refine(self, change: Floats) -> None:
+        """The last visit goes on."""
+        self.offset += change
+        self._past[0] += change
 
 
 class Forecast:
@@ -61,10 +70,12 @@ class Forecast:
         """The mean error during an incident."""
         self._former = layers[7]
         """The level before a change that has become normal, or NaN."""
+        self._lately = layers[8]
+        """The largest squared residual of the last few windows."""
 
     @classmethod
     def at(cls, level: Floats) -> Self:
-        layers = np.zeros((8, *level.shape), np.float32)
+        layers = np.zeros((9, *level.shape), np.float32)
         layers[0], layers[7] = level, np.nan
         return cls(layers)
 
@@ -78,45 +89,55 @@ class Forecast:
 
         What has never varied, at any hour, has no offset to be unsure of.
         """
-        of_season = rows * (1 + season.visits.clip(1, 2 / _SEASON_GAIN - 1)) / 2
+        of_season = np.where(season.visits > 0, season.rows, rows)
         has_varied = (season.offset != 0) | (self.level * (1 - self.level) != 0)
         return np.asarray(1 / (1 / self.weight.clip(1) + has_varied / of_season.clip(1)))
 
-    def learn(
-        self, season: Season, window: Surprise, rows: Floats, held: Bools, again: Bools
-    ) -> None:
-        """A quantity that is `held`, as part of an incident, moves its shift instead.
+    def track(self, season: Season, window: Surprise, held: Bools) -> None:
+        """Keep the mean error of the quantities that are `held`, as part of an incident."""
+        if held.any() or self._shifted_rows.any():
+            error, rows = window.observed - self.level - season.offset, window.tally.trials
+            self._shifted_rows[:] = held * (self._shifted_rows + rows)
+            change = (error - self._shift) * rows / self._shifted_rows.clip(1)
+            self._shift[:] = held * (self._shift + change)
 
-        All that is new in a season's first window goes to that season, and not to the level. A
-        quantity that comes `again` in the same slot, as in short windows, leaves the season alone.
+    def learn(self, season: Season, window: Surprise, held: Bools, again: Bools) -> None:
+        """Short windows come `again` in one slot, and are one visit to its season.
+
+        All that is new in a first visit goes to that season. If any went to the level, nothing
+        would hold that in place, and the offsets would be wrong by the next week.
         """
-        observed, residuals = window.observed, window.residuals
+        observed, residuals, rows = window.observed, window.residuals, window.tally.trials
         seen, error = rows > 0, observed - self.level - season.offset
         normal, usual = seen & ~held, self.dispersion.clip(1)
-        tested, is_early = normal & (season.visits > 0), self.errors < SETTLING_WINDOWS - 1
+        tested, is_first = normal & (season.visits > 0), again & (season.visits == 1)
         size = np.abs(residuals) / np.sqrt(usual)
         # A segment's residual is what sets it apart from the whole, which is the first.
-        bound = _STEP_BOUND / np.maximum(size, size[0]).clip(_STEP_BOUND)
-        step = error * np.where(is_early, 1, bound)
+        step = error * _STEP_BOUND / np.maximum(size, size[0]).clip(_STEP_BOUND)
 
-        if held.any():
-            self._shifted_rows += rows * held
-            self._shift += held * (error - self._shift) * rows / self._shifted_rows.clip(1)
-        is_visit = ~again | (season.visits == 0)
+        is_visit = ~again | (normal & (season.visits == 0))
         season.learn(observed - self.level, step, seen & is_visit, normal & is_visit)
-        self.level += tested * step * rows / (rows + self.weight + TINY)
+        move = tested * step * rows / (rows + np.where(is_first, season.rows, self.weight) + TINY)
+        is_counted = normal & (is_visit | is_first)
+        season.rows += is_counted * (rows - _SEASON_GAIN * season.rows)
+        season.refine(move * is_first)
+        self.level += move * ~is_first
         self.weight[:] = np.where(normal, (self.weight + rows) * _LEVEL_MEMORY, self.weight)
         self.offset[:] = season.offset
+        self._learn_dispersion(residuals**2, tested)
 
+    def _learn_dispersion(self, square: Floats, tested: Bools) -> None:
+        """Nothing bounds the first errors, so huge ones must be borne out by those that follow."""
+        is_early, is_young = self.errors < SETTLING_WINDOWS - 1, self.errors < LEARNING_WINDOWS
         self.errors += tested
-        square = np.where(is_early, residuals**2, usual * size.clip(max=_DISPERSION_BOUND) ** 2)
+        most = np.where(is_early, np.inf, _DISPERSION_BOUND**2 * self.dispersion.clip(1))
         # Later errors count for more, since the first are those of a forecast that knew little.
         gain = tested * (3 / (2 * self.errors.clip(1) + 1)).clip(1 / _DISPERSION_WINDOWS)
-        self.dispersion += gain * (square - self.dispersion)
-
-    def hold(self, quantities: Bools) -> None:
-        """An incident begins."""
-        self._shift[:, quantities] = self._shifted_rows[:, quantities] = 0
+        self.dispersion += gain * (square.clip(max=most) - self.dispersion)
+        if (is_young := is_young & tested).any():
+            self._lately[is_young] = np.maximum(square, self._lately / _DISPERSION_BOUND)[is_young]
+            borne_out = (_DISPERSION_BOUND * self._lately).clip(2 * _DISPERSION_BOUND)
+            np.minimum(self.dispersion, borne_out, out=self.dispersion, where=is_young)
 
     def adopt(self, quantities: Bools) -> None:
         """What they were during their incident is normal now."""

@@ -7,17 +7,17 @@ import pyarrow as pa
 
 from osdre.arrays import Arrays, Bools, Floats
 from osdre.incidents.allowances import Allowances
-from osdre.incidents.forecast import SETTLING_WINDOWS, Forecast, Season
+from osdre.incidents.forecast import LEARNING_WINDOWS, SETTLING_WINDOWS, Forecast, Season
 from osdre.incidents.surprise import Surprise, residuals
 from osdre.incidents.tally import VOLUME, WHOLE, Tallier, Tally
 from osdre.stats.evidence import binomial, luck
 from osdre.stats.linear import TINY
 from osdre.tables.read.formats.arrow import write_arrow
 
-LEARNING_WINDOWS = 14
-"""So many must have been forecast, and their errors seen, before one is judged."""
 LEAST_VOLUME_RATIO = 2**0.5
 """Halfway to half the rows, or to twice. Less is a holiday, however regular the stream."""
+_EARLY_THRESHOLD = 6
+"""While it learns, a higher score is taken for a fault, though none is reported."""
 _CORE = "core"
 _BURST_WINDOWS, _BURST_MARGIN = 50, 2
 _ALARMING_ODDS, _ALARMING_FLOOR = 10, 2e-4
@@ -33,7 +33,8 @@ class History:
         self._seasons: dict[str, Season] = {}
         core, measures = _unpack(stored(_CORE)), len(tallier.measures)
         self._shape = tallier.usual.shape
-        if not core or tuple(core["shape"]) != self._shape:
+        self.was_discarded = bool(core) and tuple(core["shape"]) != self._shape
+        if not core or self.was_discarded:
             self.forecast, self.allowances = Forecast.at(tallier.usual), Allowances.empty(measures)
             self._burstiness = tallier.usual_burstiness.astype(np.float32)
             self._windows, self._rehearsals, self._slots = 0, 0, set[int]()
@@ -59,8 +60,11 @@ class History:
         expected = forecast.nearest(season := self._season(slot), observed)
         expected[:, VOLUME + 1 :] = expected[:, VOLUME + 1 :].clip(0, 1)
         found = residuals(tally, observed, expected, forecast.rows_behind(season, tally.trials))
-        bursts, least = self._design_effect(tally), np.where(self._tallier.rises_only, 0, -np.inf)
-        sizes = (found / np.sqrt(np.maximum(forecast.dispersion, bursts))).clip(least)
+        bursts, is_arrival = self._design_effect(tally), self._tallier.rises_only
+        # What only ever turns up, such as a new category, is counted in bursts and not in rows.
+        found /= np.sqrt(np.where(is_arrival, bursts, 1))
+        noise = np.maximum(forecast.dispersion, np.where(is_arrival, 1, bursts))
+        sizes = (found / np.sqrt(noise)).clip(least := np.where(is_arrival, 0, -np.inf))
         evidence = np.maximum.reduceat(sizes**2 / 2, self._tallier.starts, axis=1)
         if self.is_learning or is_partial:
             sizes = (self._without_history(tally, observed, expected) / np.sqrt(bursts)).clip(least)
@@ -72,14 +76,16 @@ class History:
             scores[:, VOLUME] *= abs(observed - expected)[:, VOLUME] > np.log(LEAST_VOLUME_RATIO)
         return Surprise(tally, observed, expected, found, sizes, evidence, scores, threshold)
 
-    def learn(self, window: Surprise, slot: int, held: Bools, unseen: Bools) -> None:
-        """The measures of incidents are `held`, and of those that are `unseen` it says nothing."""
+    def track(self, window: Surprise, slot: int, held: Bools) -> None:
+        """Note how far off the measures of incidents are."""
+        self.forecast.track(self._season(slot), window, held[self._tallier.owners])
+
+    def learn(self, window: Surprise, slot: int, held: Bools) -> None:
+        """From all measures but the `held`."""
         tally, owners = window.tally, self._tallier.owners
-        rows = tally.trials * ~(unseen & ~held)[owners]
-        is_seen = rows[WHOLE, self._tallier.starts] > 0
+        is_seen = tally.trials[WHOLE, self._tallier.starts] > 0
         season = self._seasons[str(slot)] = self._season(slot)
-        again = (self._last_slots == slot)[owners]
-        self.forecast.learn(season, window, rows, held[owners], again)
+        self.forecast.learn(season, window, held[owners], (self._last_slots == slot)[owners])
         self._last_slots[is_seen] = slot
         is_rehearsal = slot in self._slots
         self._slots.add(slot)
@@ -94,8 +100,8 @@ class History:
         """First dispersions settle, then the allowances that rest on them, and then the null."""
         scores, threshold = window.scores, window.threshold
         if self.is_learning:
-            scores, threshold = self._scores(window.evidence) * calm, np.inf
-            has_incident = False
+            scores, threshold = self._scores(window.evidence) * calm, _EARLY_THRESHOLD
+            has_incident = bool(scores.max() > threshold)
         self._rehearsals += 1
         if self._rehearsals >= 2 * SETTLING_WINDOWS:
             self.allowances.add_draw(scores.max(), threshold, has_incident)

@@ -9,6 +9,8 @@ import numpy as np
 from osdre.arrays import Bools, Floats
 from osdre.incidents.cases import MAX_OPEN, Case, Cases
 from osdre.incidents.causes import Cause, Diagnosis
+from osdre.incidents.descriptions import describe
+from osdre.incidents.findings import Findings
 from osdre.incidents.history import History
 from osdre.incidents.measures import Missing
 from osdre.incidents.repeats import repeated
@@ -48,68 +50,71 @@ class Judge:
         again, history.recent_rows = repeated(seen.rows.values, seen.times, history.recent_rows)
         rows = tallier.sample(seen.rows, again, seen.stray)
         tally = tallier(rows, seen.volume)
-        self._take_in_what_is_normal(seen.start_time)
+        book = self._cases.book
+        self._adopt(case for case in book.settled if case.cause)
         window = history.surprise(tally, seen.slot, false_incident_windows, seen.is_partial)
 
-        diagnosis, book = Diagnosis(tallier, window, rows), self._cases.book
-        unreadable = self._unreadable()
-        for family in unreadable:
-            diagnosis.findings.pop(family, None)
-        self._forgive_leftovers(diagnosis, window)
+        found = Findings(tallier, window, rows)
+        self._excuse(found)
         for case, cause in [] if seen.is_partial else _with_causes(book.open):
-            self._follow(case, cause, window, diagnosis, seen.start_time)
-        known = [cause for _, cause in _with_causes(book.open)]
-        held = self._measures(family for cause in known for family in cause.families)
-        new = diagnosis.new_causes(known)[: max(MAX_OPEN - len(book.open), 0)]
-        for cause in new:
-            cause.shift = window.error(*cause.lead[:2])
+            self._follow(case, cause, found, seen.start_time)
+        known = [cause for _, cause in _with_causes(self._held())]
+        for cause in Diagnosis(found).new_causes(known)[: max(MAX_OPEN - len(book.open), 0)]:
+            cause.shift = window.error(*cause.lead.cell)
             details = {"cause": cause, "strength": cause.lead.score / window.threshold}
-            what = diagnosis.describe(cause)
-            self._cases.open(what, seen.start_row, seen.start_time, **details)
-        now_held = self._measures(family for cause in [*known, *new] for family in cause.families)
-        history.forecast.hold((now_held & ~held)[tallier.owners])
+            self._cases.open(describe(cause, found), seen.start_row, seen.start_time, **details)
+
+        held = self._measures(self._held())
+        history.track(window, seen.slot, held)
         if not seen.is_partial:
-            history.learn(window, seen.slot, now_held, self._measures(unreadable))
+            history.learn(window, seen.slot, held)
+        self._adopt(book.settled)
+        for case in [each for each in book.settled if each.is_forgotten]:
+            history.forecast.forget_former(self._measures([case])[tallier.owners])
+            book.settled.remove(case)
 
-    def _take_in_what_is_normal(self, now: datetime) -> None:
+    def _held(self) -> list[Case]:
+        """Those whose measures are kept out of the history."""
         book = self._cases.book
-        for case, _ in _with_causes(book.open):
-            if case.has_lasted:
-                self._cases.end(case, now, "lasted")
-        for case, cause in _with_causes(book.settled):
-            if not cause.is_adopted:
-                self._history.forecast.adopt(self._shares(cause))
-                cause.is_adopted = True
-            elif case.is_forgotten:
-                self._history.forecast.forget_former(self._shares(cause))
-                book.settled.remove(case)
+        return [*book.open, *(case for case in book.settled if not case.is_adopted)]
 
-    def _forgive_leftovers(self, diagnosis: Diagnosis, window: Surprise) -> None:
-        """What has become normal has a new noise and new seasons, which take a while to learn."""
+    def _adopt(self, settled: Iterable[Case]) -> None:
+        for case in (each for each in settled if not each.is_adopted):
+            self._history.forecast.adopt(self._measures([case])[self._tallier.owners])
+            case.is_adopted = True
+
+    def _excuse(self, found: Findings) -> None:
+        """Drop the gaps that a `schema` incident accounts for, and what is left of settled ones.
+
+        What has become normal has a new noise and new seasons, which take a while to learn.
+        """
+        for case in self._held():
+            for family in self._gaps(case):
+                found.of_family.pop(family, None)
         for case, cause in _with_causes(self._cases.book.settled):
-            for family in diagnosis.findings.keys() & cause.families:
-                if diagnosis.findings[family][0].score < case.strength * window.threshold / 4:
-                    del diagnosis.findings[family]
+            for family in found.of_family.keys() & cause.families:
+                if found.of_family[family][0].score < case.strength * found.window.threshold / 4:
+                    del found.of_family[family]
 
-    def _follow(
-        self, case: Case, cause: Cause, window: Surprise, diagnosis: Diagnosis, now: datetime
-    ) -> None:
-        found = diagnosis.findings.get(cause.families[0], [])
-        own = next((each for each in found if each.stratum == cause.lead.stratum), None)
+    def _follow(self, case: Case, cause: Cause, found: Findings, now: datetime) -> None:
+        window, same = found.window, found.of_family.get(cause.family, [])
+        own = next((each for each in same if each.stratum == cause.lead.stratum), None)
         cause.doubt = max(cause.doubt - self._support(cause, window), 0)
         if own is not None:
             cause.lead = own if cause.doubt else cause.lead
-            cause.shift, cause.doubt = window.error(*cause.lead[:2]), 0
+            cause.shift, cause.doubt = window.error(*cause.lead.cell), 0
             case.strength = max(case.strength, own.score / window.threshold)
         if cause.doubt > 1:
             self._cases.end(case, now, "recovered")
+        elif case.has_lasted:
+            self._cases.end(case, now, "lasted")
 
     def _support(self, cause: Cause, window: Surprise) -> float:
         """The log-likelihood ratio of the lead's being off by its shift, to its being as forecast.
 
         A window that has too few rows to tell gives about 0, and so changes nothing.
         """
-        forecast, cell = self._history.forecast, cause.lead[:2]
+        forecast, cell = self._history.forecast, cause.lead.cell
         expected, rows = window.expected[cell], window.tally.trials[cell]
         shift, error = cause.shift, window.error(*cell)
         middle = np.clip(expected + shift / 2, 0, 1)
@@ -117,20 +122,16 @@ class Judge:
         noise = variance * max(forecast.dispersion[cell], 1)
         return float(rows * shift * (error - shift / 2) / noise)
 
-    def _unreadable(self) -> list[int]:
-        """The gaps that a `schema` incident accounts for."""
-        cases = [*self._cases.book.open, *self._cases.book.settled]
-        names = {
-            name for case in cases for what, name in case.troubles if what in ("absent", "bad")
-        }
+    def _gaps(self, case: Case) -> list[int]:
+        names = {name for what, name in case.troubles if what in ("absent", "bad")}
         measures = enumerate(self._tallier.measures) if names else ()
         return [i for i, each in measures if isinstance(each, Missing) and each.column in names]
 
-    def _measures(self, families: Iterable[int]) -> Bools:
-        return np.isin(self._tallier.families, list(families))
-
-    def _shares(self, cause: Cause) -> Bools:
-        return self._measures(cause.families)[self._tallier.owners]
+    def _measures(self, cases: Iterable[Case]) -> Bools:
+        flags = np.zeros(len(self._tallier.measures), bool)
+        for case in cases:
+            flags[case.cause.families if case.cause else self._gaps(case)] = True
+        return flags[self._tallier.families]
 
 
 def _with_causes(cases: list[Case]) -> list[tuple[Case, Cause]]:

@@ -83,7 +83,7 @@ class Measure(ABC):
 
     @property
     def family(self) -> Hashable:
-        """One fault upsets several measures of a column's values. Its gaps are another matter."""
+        """One fault upsets several measures of a column's values. Its gaps and links are apart."""
         return self.column or self
 
     def usual(self, share: Floats, rows: int) -> Floats:
@@ -218,8 +218,11 @@ class Spikes(_OfColumn):
         value = _mode(self._cells(side)[self.members(side, change.lead)])
         if value is None:
             return f"some values {change.shares}"
-        has = float(np.mean(_present(cells).astype(np.float32) == np.float32(value)))
-        return f"value {value + 0:.8g}: {shares_text(max(has - rise, 0), has)}"
+        had, has = (_share_of(value, x) for x in (self._cells(change.reference), cells))
+        is_common = change.lead >= 2**_BUCKET_BITS
+        if not is_common and abs(has - had) < abs(rise) / 2:
+            return f"some values, such as {value + 0:.8g}, {change.shares}"
+        return f"value {value + 0:.8g}: {shares_text(was if is_common else had, has)}"
 
 
 class NewCategories(_OfColumn):
@@ -287,6 +290,10 @@ class AtOdds(_OfColumn):
         super().__init__(schema, int(relations.columns[place]))
         self._place = place
         self.partners = [schema.columns[i].name for i in relations.partners(self.position)]
+
+    @property
+    def family(self) -> Hashable:
+        return self
 
     def levels(self, rows: Sample) -> Ints:
         return rows.at_odds[:, self._place]
@@ -370,6 +377,11 @@ def _of_list(name: str, own: slice, reference: Floats) -> list[Measure]:
 
 def _present(cells: Floats) -> Floats:
     return np.asarray(cells[~np.isnan(cells)])
+
+
+def _share_of(value: float, cells: Floats) -> float:
+    present = _present(cells).astype(np.float32)
+    return float(np.sum(present == np.float32(value)) / max(len(present), 1))
 
 
 def _codes(cells: Floats) -> Ints:

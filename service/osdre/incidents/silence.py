@@ -1,4 +1,4 @@
-"""How long a stream usually goes without rows, and so when it has fallen silent."""
+"""How long a stream usually goes without rows."""
 
 from pydantic import BaseModel
 
@@ -7,6 +7,8 @@ from osdre.tables.convert.calendar import DAY
 MARGIN = 3
 """A silence is so many times the usual gap."""
 _KEPT_DAYS = 28
+_LONGEST = 100 * DAY
+"""A longer gap is never usual."""
 _UNITS = (("days", DAY), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
@@ -26,6 +28,8 @@ class Gaps(BaseModel):
 
     def add(self, gap: float, end: float, *, is_normal: bool) -> None:
         """One that `is_normal` is usual at once."""
+        if not 0 < gap < _LONGEST:
+            return
         day = int(end // DAY)
         own = sorted([*self.longest.pop(day, (0.0, 0.0)), gap, gap * is_normal])
         self.longest[day] = own[-2], own[-1]

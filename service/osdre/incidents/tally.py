@@ -10,7 +10,7 @@ from osdre.drift.features.segments import Segments
 from osdre.incidents.measures import Sample, measures_of
 from osdre.incidents.relations import Relations
 from osdre.incidents.repeats import repeated
-from osdre.stats.linear import TINY
+from osdre.stats.linear import FEW_ROWS, TINY
 from osdre.tables.schema import Rows, Schema
 
 WHOLE = 0
@@ -68,6 +68,11 @@ class Tallier:
             :, self.owners
         ]
         self._by = by
+        self.others = {column: stratum for stratum, column in enumerate(by) if column}
+        """For each `by` column, the stratum of its rare, new and missing values."""
+        # One that the reference hardly has holds rows of which nothing can be expected.
+        rows = np.bincount(self.segments(reference).ravel(), minlength=len(self.segments))
+        self._counts[1:] &= rows[:, None] > FEW_ROWS
 
         again, _ = repeated(reference, None, np.zeros(0, np.uint64))
         self.reference = self.sample(Rows(reference), again, np.zeros_like(again))

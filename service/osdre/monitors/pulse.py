@@ -1,11 +1,11 @@
-"""A monitor's `silence` incidents: by the wall clock as they happen, and by its rows' own times."""
+"""The gaps in a stream, and which of them are silences."""
 
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
-from osdre.arrays import Floats
+from osdre.arrays import Floats, Ints
 from osdre.incidents.silence import MARGIN, Gaps
 from osdre.monitors.periods import YEAR
 
@@ -14,13 +14,13 @@ _LEAST_BATCHES = 5
 _LEAST_SECONDS, _PATIENT_SECONDS = 5, 60
 
 
-class Hole(NamedTuple):
-    """A silence between two rows, by their own times."""
+class Gap(NamedTuple):
+    """A time without rows."""
 
     start: float
     end: float
-    place: int
-    """That of the row after it, among the times."""
+    row: int
+    """The one after it."""
     usual: float
 
 
@@ -30,8 +30,8 @@ class Pulse(BaseModel):
     arrivals: Gaps = Gaps()
     times: Gaps = Gaps()
     batches: int = 0
-    silent_row: int | None = None
-    """The row for which the wall clock last waited in vain."""
+    break_row: int | None = None
+    """The first row after the last silence, refusal or replay. A gap there is accounted for."""
     is_silent: bool = False
 
     @property
@@ -57,20 +57,17 @@ class Pulse(BaseModel):
             return None
         return self.arrivals.last + self.patience(window_seconds, is_learning)
 
-    def is_hole(self, gap: float, window_seconds: float | None) -> bool:
-        """Less than a period is a matter of volume, and a year or more one of clocks."""
-        return max(MARGIN * self.times.usual, window_seconds or _PATIENT_SECONDS) < gap < YEAR
+    def is_silence(self, gap: float, window_seconds: float | None) -> bool:
+        """By the rows' times. Under a period is a matter of volume, and a year one of clocks."""
+        usual, period = self.times.usual, window_seconds or _PATIENT_SECONDS
+        skips_a_period = window_seconds is not None and usual <= period <= gap - usual
+        return gap < YEAR and (skips_a_period or gap > max(MARGIN * usual, period))
 
-    def read(self, times: Floats, window_seconds: float | None, is_learning: bool) -> Hole | None:
-        """Take in a window's own times. Give their longest gap, if that is a silence."""
+    def longest_gap(self, times: Floats, rows: Ints) -> Gap:
+        """Among a window's own times, and between them and those of the window before."""
         order = np.argsort(times, kind="stable")
         ends = np.r_[times[order[0]] if self.times.last is None else self.times.last, times[order]]
-        gaps = np.diff(ends)
+        gaps, self.times.last = np.diff(ends), float(ends[-1])
         place = int(np.argmax(gaps * (gaps < YEAR)))
         start, end = ends[place : place + 2].tolist()
-        hole = Hole(start, end, int(order[place]), self.times.usual)
-        is_hole = not is_learning and self.is_hole(end - start, window_seconds)
-        self.times.last = float(ends[-1])
-        if 0 < end - start < YEAR:
-            self.times.add(end - start, end, is_normal=is_learning)
-        return hole if is_hole else None
+        return Gap(start, end, int(rows[order[place]]), self.times.usual)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from osdre.errors import OsdreError
 from osdre.incidents.cases import MAX_OPEN, PLAIN, Case, Cases, Trouble
-from osdre.incidents.causes import Description
+from osdre.incidents.descriptions import Description
 from osdre.monitors.state import State
 from osdre.monitors.trouble import SchemaTrouble
 from osdre.tables.messages import encodable, listed, quoted
@@ -75,12 +75,12 @@ class SchemaIncidents:
         for case in [each for each in self._book.settled if each.troubles]:
             if goes_on(case):
                 case.windows, case.seconds = 0, 0
-            elif case.is_forgotten or _is_refusal(case):
+            elif _is_refusal(case):
                 self._book.settled.remove(case)
 
     def _is_growing(self, case: Case) -> bool:
         is_recent = case.incident.start_row >= self._state.window_row
-        is_seen = case.incident.acknowledged or _is_refusal(case)
+        is_seen = case.incident.acknowledged or case.incident.muted or _is_refusal(case)
         return bool(case.troubles) and is_recent and not is_seen
 
 

@@ -18,6 +18,7 @@ from osdre.engine import Engine
 from osdre.errors import BusyError, NotFoundError, OsdreError, StoreError
 from osdre.model.manifest import Manifest
 from osdre.monitors.batch import Batch
+from osdre.monitors.engines import Engines
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.periods import as_datetime
@@ -60,7 +61,7 @@ class Monitors:
     def __init__(self, database: Database, models: Registry, outbox: Outbox | None = None) -> None:
         self._database, self._models, self._outbox = database, models, outbox or Outbox()
         self._listening_since = time.time()
-        self._engines: dict[str, Engine] = {}
+        self._engines = Engines(models)
         self._turns: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._turns_lock = threading.Lock()
 
@@ -72,7 +73,7 @@ class Monitors:
 
         def work(connection: Connection) -> Monitor:
             ledger = Ledger.open(connection, name, lock=True)
-            engine = self._engine_for(name, settings.model, version, ledger)
+            engine = self._engines.choose(name, settings.model, version, ledger)
             engine.check_calibrated()
             check_mutes(settings.mute, engine, ledger.state if ledger else None)
             catalogue.keep_bundle(connection, engine.bundle)
@@ -105,7 +106,7 @@ class Monitors:
         """Move a monitor to a baseline of its retained rows. Batches go on while it is fitted."""
 
         def read(ledger: Ledger) -> tuple[State, Manifest, range, list[Batch]]:
-            model = self._engine(name, ledger).manifest
+            model = self._engines.of(name, ledger).manifest
             rows = rows_to_use(ledger.state, model, since_row)
             return ledger.state, model, rows, ledger.batches(rows.start, rows.stop)
 
@@ -132,7 +133,7 @@ class Monitors:
             return state.record(name)
 
         monitor = self._write(name, write)
-        self._engines[name] = engine
+        self._engines.latest[name] = engine
         fields = {"monitor": name, "since_row": rows.start, "version": monitor.version}
         logger.info('monitor "%s" has a new baseline', name, extra={"fields": fields})
         return monitor
@@ -160,7 +161,7 @@ class Monitors:
             return answer
 
         # The model is nearly always that of the last batch, so the store is not asked first.
-        engine = self._engines.get(name) or self.engine(name)
+        engine = self._engines.latest.get(name) or self.engine(name)
         for _ in range(_ATTEMPTS):
             engine.warm_up_for_streams()
             try:
@@ -187,9 +188,15 @@ class Monitors:
             self._listening_since = time.time()
             raise
         for name in names:
-            with suppress(NotFoundError):
+            try:
                 self.engine(name).warm_up_for_windows()
                 self._change(name, lambda stream: stream.keep_time(self._listening_since))
+            except (NotFoundError, BusyError):
+                continue
+            except StoreError:
+                raise
+            except Exception:  # the other monitors' silences must still be heard
+                logger.exception('the clock failed for the monitor "%s"', name)
 
     def acknowledge(self, name: str, number: int, said: Acknowledgement) -> Incident:
         def work(ledger: Ledger) -> Incident:
@@ -220,15 +227,15 @@ class Monitors:
             self._tell(name, ledger, farewell(ledger.state, time.time()))
             catalogue.remove(ledger.connection, name)
             catalogue.drop_unused_bundles(ledger.connection)
-            self._engines.pop(name, None)
+            self._engines.latest.pop(name, None)
             return last
 
         return self._write(name, work)
 
     def states(self) -> dict[str, State]:
         states = self._transact(catalogue.states)
-        for name in self._engines.keys() - states.keys():  # deleted through another replica
-            self._engines.pop(name, None)
+        for name in self._engines.latest.keys() - states.keys():  # deleted through another replica
+            self._engines.latest.pop(name, None)
         return states
 
     def all(self) -> list[Monitor]:
@@ -238,7 +245,7 @@ class Monitors:
         return self._read(name, lambda ledger: ledger.state.record(name))
 
     def engine(self, name: str) -> Engine:
-        return self._read(name, lambda ledger: self._engine(name, ledger))
+        return self._read(name, lambda ledger: self._engines.of(name, ledger))
 
     def windows(self, name: str, page: Page) -> Windows:
         def work(ledger: Ledger) -> Windows:
@@ -266,7 +273,7 @@ class Monitors:
         """A page of the retained rows, their numbers, and the `after` of the next page."""
 
         def work(ledger: Ledger) -> tuple[pa.Table, range, int | None]:
-            schema = self._engine(name, ledger).manifest
+            schema = self._engines.of(name, ledger).manifest
             names = [*schema.groups, schema.time] if schema.time else list(schema.groups)
             cells = len(schema.columns) + bool(schema.time)
             left = page.following(range(ledger.state.retained_row, ledger.state.rows_seen))
@@ -283,7 +290,7 @@ class Monitors:
         """Up to `count` of the last retained rows, of those under the present baseline."""
 
         def work(ledger: Ledger) -> Rows:
-            state, schema = ledger.state, self._engine(name, ledger).manifest
+            state, schema = ledger.state, self._engines.of(name, ledger).manifest
             start = max(state.rows_seen - count, state.retained_row, state.baseline_row)
             if start == state.rows_seen:
                 return Rows(np.empty((0, len(schema.columns))))
@@ -291,42 +298,8 @@ class Monitors:
 
         return self._read(name, work)
 
-    def _engine_for(
-        self, name: str, model: str, version: str | None, ledger: Ledger | None
-    ) -> Engine:
-        """The served model, unless the monitor is to stay on its own copy, or its own baseline."""
-        own = ledger if ledger and ledger.state.settings.model == model else None
-        if own and version == own.state.version:
-            return self._engine(name, own)
-        try:
-            served = self._models[model]
-        except NotFoundError:
-            if own is None or version is not None:
-                raise
-            return self._engine(name, own)
-        if version not in (None, served.bundle.version):
-            raise NotFoundError(
-                f"model {quoted(model)} is at version {served.bundle.version}, not "
-                f"{quoted(version)}; ask for that one, or for none",
-                code="unknown_version",
-            )
-        if own and version is None and served.bundle.version in own.state.replaced_versions:
-            return self._engine(name, own)
-        return served
-
-    def _engine(self, name: str, ledger: Ledger) -> Engine:
-        version, engine = ledger.state.version, self._engines.get(name)
-        if engine is None or engine.bundle.version != version:
-            loaded = [*self._models.models.values(), *self._engines.values()]
-            engine = next((other for other in loaded if other.bundle.version == version), None)
-            engine = engine or self._models.open_engine(
-                catalogue.read_bundle(ledger.connection, version)
-            )
-            self._engines[name] = engine
-        return engine
-
     def _stream(self, name: str, ledger: Ledger) -> Stream:
-        return Stream(ledger.state, self._engine(name, ledger), ledger, time.time())
+        return Stream(ledger.state, self._engines.of(name, ledger), ledger, time.time())
 
     def _take(
         self, name: str, ledger: Ledger, table: pa.Table | OsdreError, is_replay: bool
