@@ -1,13 +1,9 @@
-"""Outcomes without labels: on tilts of real tables, and on the ACS files beside NannyML."""
-
-import argparse
+"""Outcomes without labels, on tilts of real tables."""
 
 import numpy as np
 import pandas as pd
 
-import osdre
 from benchmarks.common import data_file, print_table, tilt
-from benchmarks.peers import ask
 from benchmarks.tilts import TILTS
 from benchmarks.windows import baseline_of, ratio_of
 from osdre.reweighting.bounded import BoundedRatio
@@ -24,7 +20,6 @@ OUTCOMES = {
 _GIVEAWAYS = ["total"]
 """The taxi's total is its fare plus its tip."""
 WINDOW = 2000
-ACS_WINDOWS = (2000, 5000, 10_000)
 
 
 def on_tilts(seeds):
@@ -49,33 +44,5 @@ def on_tilts(seeds):
         yield name, outcome, *figures, f"{covered:.0%} of {len(found)}"
 
 
-def on_acs():
-    files = [data_file(f"acs_{part}.parquet") for part in ("reference", "analysis")]
-    reference, later = map(pd.read_parquet, files)
-    labels = pd.read_parquet(data_file("acs_analysis_labels.parquet")).employed
-    correct = (later.prediction == labels).to_numpy()
-    reference["correct"] = reference.prediction == reference.employed
-    codes = [name for name in reference if name.isupper() and name != "AGEP"]
-    options = {"ignore": ["id", "year", "employed"], "categorical": codes, "outcome": ["correct"]}
-    model = osdre.baseline(reference, **options)
-    for size in ACS_WINDOWS:
-        starts = range(0, len(later) - size + 1, size)
-        truth = np.array([correct[start : start + size].mean() for start in starts])
-        ours = [model.drift(later[start : start + size]).outcomes["correct"] for start in starts]
-        theirs = ask("nannyml", *files, size)[: len(truth)]
-        guesses = [each.estimate for each in ours], theirs, ours[0].reference
-        low, high = np.transpose([each.interval for each in ours])
-        errors = (f"{np.abs(guess - truth).mean():.5f}" for guess in guesses)
-        yield size, len(truth), *errors, f"{np.mean((low <= truth) & (truth <= high)):.0%}"
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["tilts", "acs"])
-    parser.add_argument("--seeds", type=int, default=10)
-    options = parser.parse_args()
-    if options.part == "tilts":
-        header = ["Table", "Outcome", "Error", "Of no change", "Ratio", "Covered"]
-        print_table(header, on_tilts(options.seeds))
-    else:
-        print_table(["Rows", "Windows", "osdre", "CBPE", "No change", "Covered"], on_acs())
+    print_table(["Table", "Outcome", "Error", "Of no change", "Ratio", "Covered"], on_tilts(10))

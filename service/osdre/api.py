@@ -35,6 +35,10 @@ def compare(
     time: str | None = None,
     ordered: bool = False,
     by: Sequence[str] = (),
+    given: Sequence[str] = (),
+    id: str | None = None,
+    label: str | None = None,
+    prediction: Sequence[str] = (),
 ) -> Drift:
     """How far `current` has drifted from `reference`, and in which columns.
 
@@ -42,7 +46,7 @@ def compare(
     if p < `alpha` and KL ≥ `min_kl`. The other options are those of `baseline`, which is the
     better call where one reference meets many tables.
     """
-    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered, by)
+    columns = ColumnOptions.among(locals())
     return compare_tables(
         reference, current, as_table, columns, seed=seed, alpha=alpha, min_kl=min_kl
     ).drift
@@ -59,6 +63,10 @@ def baseline(
     time: str | None = None,
     ordered: bool = False,
     by: Sequence[str] = (),
+    given: Sequence[str] = (),
+    id: str | None = None,
+    label: str | None = None,
+    prediction: Sequence[str] = (),
 ) -> "Model":
     """A model of `reference` that does all but `score`, and so needs no training.
 
@@ -66,8 +74,10 @@ def baseline(
     names columns that only the reference has, whose means each drift then estimates. `time` names
     a column to sort by; it and `ordered` declare that neighbouring rows may depend on each other.
     `by` names columns each of whose common values is a segment, which is judged apart as well.
+    `given` names a context: drift is then that of the other columns, given these. With `label` and
+    `prediction` each drift estimates a watched model's metrics, and `id` joins late labels to rows.
     """
-    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered, by)
+    columns = ColumnOptions.among(locals())
     prepared = prepare_baseline(as_table(reference), columns, seed)
     warn([*prepared.notices, *prepared.manifest.diagnostics.warnings])
     return Model.build(prepared.manifest, b"", prepared.reference.arrays())

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from osdre.arrays import Floats
-from osdre.drift.baseline import Baseline
+from osdre.arrays import Floats, sampled
+from osdre.drift.baseline import Baseline, most_rows
+from osdre.drift.divergence.ratio import DensityRatio
 from osdre.drift.features.encoder import EncodedRows
 from osdre.drift.segments import SegmentBaseline
 from osdre.drift.window import check_levels, compare, segment_drifts, window_drift
@@ -20,16 +21,20 @@ from osdre.model.mismatches import extra_columns, extra_columns_warning
 from osdre.model.percentiles import Percentiles
 from osdre.model.reference_rows import ReferenceRows
 from osdre.model.scores import Scores
+from osdre.performance.estimator import PerformanceModel
+from osdre.performance.expectations import Expectations
 from osdre.reweighting.bounded import BoundedRatio
 from osdre.reweighting.outcomes import OutcomeModel
 from osdre.reweighting.weights import Weights, weigh
 from osdre.schemas.drift import ALPHA, MIN_KL, MIN_REFERENCE_ROWS, Drift
 from osdre.tables import TableLike, as_table, bind
+from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.messages import listed, quoted
 from osdre.tables.read.fast_path import FastPathReader
 from osdre.tables.schema import Rows
 
 if TYPE_CHECKING:  # slow to import, and `compare` needs none of them
+    from osdre.drift.given import GivenBaseline
     from osdre.drift.online.detector import Detector
     from osdre.incidents.tally import Tallier
     from osdre.model.devices import Device
@@ -47,8 +52,30 @@ class DriftEngine:
         return Baseline(self.reference.values, self.manifest)
 
     @cached_property
+    def given(self) -> "GivenBaseline | None":
+        if not self.manifest.given:
+            return None
+        from osdre.drift.given import GivenBaseline
+
+        return GivenBaseline(self.reference.rows, self.manifest)
+
+    @property
+    def watched(self) -> Baseline:
+        """That which drift is measured from. It reads rows that are `conditioned`."""
+        return self.given.conditioner.baseline if self.given else self.baseline
+
+    def conditioned(self, rows: Rows) -> Rows:
+        return self.given.conditioner(rows).rows if self.given else rows
+
+    @cached_property
     def _segments(self) -> SegmentBaseline | None:
         return SegmentBaseline.of(self.baseline)
+
+    @cached_property
+    def _performance(self) -> PerformanceModel | None:
+        if self.reference.labels is None:
+            return None
+        return PerformanceModel(self.baseline, self.reference.labels[self.baseline.kept])
 
     @cached_property
     def _outcomes(self) -> dict[str, OutcomeModel]:
@@ -68,7 +95,7 @@ class DriftEngine:
     def reference_warnings(self) -> list[str]:
         """Why this reference is a poor one to measure drift from."""
         if self.is_calibrated:
-            return self.baseline.warnings()
+            return self.watched.warnings()
         return [
             f"drift needs a reference of at least {MIN_REFERENCE_ROWS[self.manifest.ordered]} rows "
             f"to be calibrated, and this model's has {len(self.reference.values)}; give it more "
@@ -84,33 +111,54 @@ class DriftEngine:
 
     def table_drift(self, table: TableLike, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
         arrow = as_table(table, self.manifest)
-        return self.drift(bind(arrow, self.manifest), alpha, min_kl, arrow.column_names)
+        return self.drift(bind_for_drift(arrow, self.manifest), alpha, min_kl, arrow.column_names)
 
     def drift(
-        self,
-        rows: Rows,
-        alpha: float = ALPHA,
-        min_kl: float = MIN_KL,
-        header: Sequence[str] = (),
-        encoded: EncodedRows | None = None,
+        self, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL, header: Sequence[str] = ()
     ) -> Drift:
         """`header` is that of the rows' table, which may have had columns that binding dropped."""
+        drift, expected = self.measure(rows, alpha, min_kl)
+        drift.warnings.extend(extra_columns_warning(extra_columns(header, self.manifest)))
+        if expected:
+            drift.performance.update(expected.estimates())
+        if expected and rows.labels is not None:
+            labels = rows.labels[expected.places]
+            drift.performance.update(expected.realised(drift.performance, labels))
+        return drift
+
+    def measure(
+        self, rows: Rows, alpha: float, min_kl: float, encoded: EncodedRows | None = None
+    ) -> tuple[Drift, Expectations | None]:
+        """The drift without its performance, and what that follows from once labels are known."""
         check_levels(alpha, min_kl)
         self.check_calibrated()
-        comparison = compare(self.baseline, rows, encoded)
-        drift = window_drift(comparison, rows, alpha, min_kl, self.reference.seen)
-        drift.warnings.extend(extra_columns_warning(extra_columns(header, self.manifest)))
         added: dict[str, object] = {}
-        if self._segments:
-            added["segments"] = segment_drifts(self._segments, rows, comparison.rows, alpha, min_kl)
-        if self._outcomes:
-            ratio = BoundedRatio(comparison.ratio)
+        if self.given:
+            drift, comparison = self.given.drift(rows, alpha, min_kl), None
+        else:
+            comparison = compare(self.baseline, rows, encoded)
+            drift = window_drift(comparison, rows, alpha, min_kl, self.reference.seen)
+            if self._segments:
+                drift.segments.extend(
+                    segment_drifts(self._segments, rows, comparison.rows, alpha, min_kl)
+                )
+        ratio = None
+        if self._outcomes or self._performance:
+            ratio = BoundedRatio(comparison.ratio if comparison else self._ratio(rows))
             added["outcomes"] = {name: fit.estimate(ratio) for name, fit in self._outcomes.items()}
-            doubt = "outcomes are extrapolated there, and their intervals do not cover that"
+            subject = "outcomes" if self._outcomes else "metrics"
+            doubt = f"{subject} are extrapolated there, and their intervals do not cover that"
             drift.warnings.extend(ratio.outside_warning(doubt))
         if (log_ratio := self.pair_log_ratio(rows.values)) is not None:
             added["mean_log_ratio"] = float(log_ratio.mean(dtype=float))
-        return drift.model_copy(update=added)
+        return drift.model_copy(update=added), self.expectations(rows, ratio)
+
+    def expectations(self, rows: Rows, ratio: BoundedRatio | None = None) -> Expectations | None:
+        return self._performance(rows, ratio) if self._performance else None
+
+    def _ratio(self, rows: Rows) -> DensityRatio:
+        encoded = self.baseline.encoder(sampled(rows.values, most_rows(rows.values)))
+        return DensityRatio(self.baseline.design, encoded)
 
     def pair_log_ratio(self, values: Floats) -> Floats | None:
         """Only a pair model has one."""
@@ -159,8 +207,13 @@ class Engine(DriftEngine):
         from osdre.drift.online.detector import Detector
 
         self.check_calibrated()
-        values = self.reference.values[self.baseline.kept]
-        return Detector(self.baseline, self.pair_log_ratio(values))
+        return Detector(
+            self.watched, self.watched_log_ratio(self.reference.values[self.watched.kept])
+        )
+
+    def watched_log_ratio(self, values: Floats) -> Floats | None:
+        """A network knows nothing of a context."""
+        return None if self.given else self.pair_log_ratio(values)
 
     @cached_property
     def tallier(self) -> "Tallier":
@@ -176,7 +229,7 @@ class Engine(DriftEngine):
 
     def warm_up(self) -> None:
         """Do now the work that the first request would otherwise wait for."""
-        rows = Rows(self.reference.values[:100])
+        rows = self.reference.rows.take(slice(100))
         if self.manifest.has_network:
             self.score(rows)
         if self.is_calibrated:
@@ -184,7 +237,8 @@ class Engine(DriftEngine):
 
     def warm_up_for_windows(self) -> None:
         """Fit now what a monitor would otherwise fit while it holds its lock to close a window."""
-        _ = self.baseline, self._outcomes, self._segments, self.tallier
+        _ = self.watched, self._outcomes, self._performance, self.tallier
+        _ = (self.given.context, self.given.segments) if self.given else self._segments
 
     def warm_up_for_streams(self) -> None:
         """The same, and what it needs to watch each row."""

@@ -2,16 +2,18 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from itertools import product
 from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.baseline import sample_rows
+from osdre.drift.context.cycles import cycle_notices
 from osdre.drift.explain.warnings import undeclared_order
 from osdre.drift.features.segments import Segments
 from osdre.engine import DriftEngine
@@ -19,11 +21,14 @@ from osdre.errors import InputError
 from osdre.model.manifest import Diagnostics, Manifest
 from osdre.model.reference_rows import ReferenceRows
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
-from osdre.tables import Schema, bind, infer_schema, read_times
+from osdre.tables import Rows, Schema, bind, infer_schema, read_times
+from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.convert.outcomes import Outcome, read_outcome
+from osdre.tables.infer.roles import Roles
 from osdre.tables.messages import quoted
+from osdre.tables.names import is_among
 
-_MIN_KNOWN_OUTCOMES = 50
+MIN_KNOWN_ROWS = 50
 """Fewer leave too little to regress on."""
 
 logger = logging.getLogger("osdre")
@@ -40,6 +45,16 @@ class ColumnOptions:
     time: str | None = None
     ordered: bool = False
     by: Sequence[str] = ()
+    given: Sequence[str] = ()
+    id: str | None = None
+    label: str | None = None
+    prediction: Sequence[str] = ()
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """From the arguments of a call or a command, which has one for each field."""
+        own = {each.name: arguments[each.name] for each in fields(cls)}
+        return cls(**{name: given for name, given in own.items() if given is not None})
 
 
 @dataclass(frozen=True)
@@ -68,32 +83,46 @@ def prepare(
     """A reference too small for drift gets a warning, since a network may still learn from it."""
     check_seed(seed)
     outcomes = _read_outcomes(reference, columns)
+    roles = _roles(reference, columns)
+    hidden = [*filter(None, [roles.id, roles.label]), *(each.name for each in outcomes)]
     schema, notices = infer_schema(
         reference,
         target,
-        ignore=[*_names(columns.ignore), *(each.name for each in outcomes)],
-        categorical=columns.categorical,
-        numeric=columns.numeric,
+        ignore=[*_names(columns.ignore), *hidden],
+        categorical=[name for name in _names(columns.categorical) if not is_among(name, hidden)],
+        numeric=[
+            *(name for name in _names(columns.numeric) if not is_among(name, hidden)),
+            *roles.predictions,
+        ],
         time=columns.time,
         ordered=columns.ordered,
         by=columns.by,
     )
-    notices += [
+    schema, said = roles.applied(schema, reference)
+    notices += said + [
         f"the outcome {quoted(each.name)} is the share of {quoted(each.label)}"
         for each in outcomes
         if each.label
     ]
-    order = _time_order(reference, schema)
-    sides = [bind(reference, schema).values[order]]
+    times = _times(reference, schema)
+    bound = bind_for_drift(reference, schema).take(order := _order(times))
+    sides = [bound.values]
     if target is not None:
-        sides.append(bind(target, schema).values[_time_order(target, schema)])
+        sides.append(bind(target, schema).values[_order(_times(target, schema))])
 
     kept = sample_rows(sides[0], schema.ordered, np.random.default_rng(seed))
     notices += _without_segments(sides[0][kept], schema)
     known = [_known(each, values[order][kept]) for each, values in outcomes.items()]
+    sample = bound.take(kept)
+    notices += cycle_notices(sample.values, schema, None if times is None else times[order][kept])
     rows = ReferenceRows(
-        sides[0][kept], _seen(sides[0], schema), np.column_stack(known) if known else None
+        sample.values,
+        _seen(sides[0], schema),
+        np.column_stack(known) if known else None,
+        _known_labels(sample, schema),
+        sample.times,
     )
+    notices += _inverted(sample, schema)
     manifest = Manifest(
         **dict(schema),
         kind="baseline",
@@ -126,6 +155,44 @@ def warn(messages: Iterable[str]) -> None:
         logger.warning("%s", message)
 
 
+def _roles(reference: pa.Table, columns: ColumnOptions) -> Roles:
+    def named(*options: str) -> dict[str, Sequence[str]]:
+        given = {option: getattr(columns, option) for option in options}
+        return {option: [] if each is None else _names(each) for option, each in given.items()}
+
+    others = named("ignore", "time", "by", "outcome", "categorical")
+    return Roles.of(reference.column_names, named("given", "id", "label", "prediction"), others)
+
+
+def _known_labels(rows: Rows, schema: Schema) -> Floats | None:
+    if rows.labels is None:
+        return None
+    predictions = rows.values[:, [schema.groups[name][0] for name in schema.predictions]]
+    count = np.sum(~np.isnan(rows.labels + predictions.sum(axis=1)))
+    if count < MIN_KNOWN_ROWS:
+        raise InputError(
+            f"the label {quoted(schema.label)} and the prediction must both be known in at least "
+            f"{MIN_KNOWN_ROWS} of the reference rows that the model keeps, and are in {count}",
+            code="too_few_rows",
+        )
+    return rows.labels
+
+
+def _inverted(rows: Rows, schema: Schema) -> list[str]:
+    """A notice if the one probability is more likely that of the other label."""
+    if rows.labels is None or len(schema.classes) != 2:
+        return []
+    (name,), earlier = schema.predictions, schema.classes[0]
+    chances = rows.values[:, schema.groups[name][0]]
+    known = ~np.isnan(chances + rows.labels)
+    if np.cov(chances[known], rows.labels[known])[0, 1] >= 0:
+        return []
+    return [
+        f"{quoted(name)} is higher where the label is {quoted(earlier)}; if it is the probability "
+        f"of that, give --prediction {quoted(f'{earlier}={name}')}"
+    ]
+
+
 def _read_outcomes(reference: pa.Table, columns: ColumnOptions) -> dict[Outcome, Floats]:
     outcomes = dict(read_outcome(reference, name) for name in _names(columns.outcome))
     typed = {
@@ -143,13 +210,15 @@ def _read_outcomes(reference: pa.Table, columns: ColumnOptions) -> dict[Outcome,
 
 
 def _names(given: Sequence[str]) -> Sequence[str]:
-    return [given] if isinstance(given, str) else list(map(str, given))
+    return [str(given)] if isinstance(given, str | Integral) else list(map(str, given))
 
 
-def _time_order(table: pa.Table, schema: Schema) -> Ints | slice:
-    if schema.time is None:
-        return slice(None)
-    return np.argsort(read_times(table, schema.time, schema.time_unit), kind="stable")
+def _times(table: pa.Table, schema: Schema) -> Floats | None:
+    return None if schema.time is None else read_times(table, schema.time, schema.time_unit)
+
+
+def _order(times: Floats | None) -> Ints | slice:
+    return slice(None) if times is None else np.argsort(times, kind="stable")
 
 
 def _without_segments(values: Floats, schema: Schema) -> list[str]:
@@ -167,9 +236,9 @@ def _without_segments(values: Floats, schema: Schema) -> list[str]:
 
 def _known(outcome: Outcome, values: Floats) -> Floats:
     """An outcome's values on the kept rows, if enough of them have one."""
-    if (count := np.isfinite(values).sum()) < _MIN_KNOWN_OUTCOMES:
+    if (count := np.isfinite(values).sum()) < MIN_KNOWN_ROWS:
         raise InputError(
-            f"the outcome {quoted(outcome.name)} must be known in at least {_MIN_KNOWN_OUTCOMES} "
+            f"the outcome {quoted(outcome.name)} must be known in at least {MIN_KNOWN_ROWS} "
             f"of the reference rows that the model keeps, and is in {count}",
             code="too_few_rows",
         )

@@ -14,9 +14,8 @@ import numpy as np
 import pytest
 import yaml
 
+import osdre
 from osdre import example
-from osdre.model.bundle import Bundle
-from osdre.tables.convert.outcomes import Outcome
 from tests.postgres import free_port
 from tests.processes import run, serving, wait_for
 from tests.receiver import receiving
@@ -53,14 +52,18 @@ def running(program, settings, folder, *options):
 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
-    """The example model, with segments and an outcome: whether an order is over 100."""
-    plain, path = Bundle.load(example.BUNDLE), tmp_path_factory.mktemp("models") / "example"
-    manifest = plain.manifest.model_copy(
-        update={"outcomes": (Outcome(name=OUTCOME),), "by": ("channel",)}
-    )
-    large = (plain.arrays["drift/values"][:, :1] > 100).astype(float)
-    Bundle.build(manifest, plain.graph, {**plain.arrays, "outcomes": large}).save(path)
-    return path
+    """A model of the example's orders with every role, so that every series has a value."""
+    path = tmp_path_factory.mktemp("models") / "example"
+    table = orders(2000, np.random.default_rng(1)).append_column("in app", [[True, False] * 1000])
+    roles = {"by": ["channel"], "given": ["country"], "label": "in app", "prediction": ["chance"]}
+    table = table.append_column(OUTCOME, [table["amount"].to_numpy() > 100])
+    osdre.baseline(table, outcome=[OUTCOME], **roles).save(path.with_name("roles"))
+    shutil.copytree(example.BUNDLE, path)
+    return path.parent
+
+
+def orders(rows, rng, drift=0):
+    return example.orders(rows, rng, drift).append_column("chance", [rng.random(rows)])
 
 
 @pytest.fixture(scope="module")
@@ -110,8 +113,8 @@ def service(bundle, scraper):
         server.http.headers["Authorization"] = f"Bearer {KEY}"
         for name, drift in {"calm": 0, DRIFTING: 1.5}.items():
             path = f"/v1/monitors/{quote(name)}"
-            server.http.put(path, json={"model": "example", "window_rows": 200}).raise_for_status()
-            rows = example.orders(400, rng, drift).to_pylist()
+            server.http.put(path, json={"model": "roles", "window_rows": 200}).raise_for_status()
+            rows = orders(400, rng, drift).to_pylist()
             server.http.post(f"{path}/rows", json=rows).raise_for_status()
         assert server.http.post("/v1/monitors/calm/rows", json=[{"price": 1}]).is_client_error
         yield server

@@ -29,6 +29,10 @@ def fit(
     time: str | None = None,
     ordered: bool = False,
     by: Sequence[str] = (),
+    given: Sequence[str] = (),
+    id: str | None = None,
+    label: str | None = None,
+    prediction: Sequence[str] = (),
     kernel: str = "gaussian",
     path: str | None = None,
     objective: str = "tsm",
@@ -38,11 +42,8 @@ def fit(
 ) -> Model:
     """Train a model of `target` over `reference`, or of the density of `reference` alone.
 
-    Each is a pandas, Polars, Arrow or NumPy table, or the path of a file. `ignore`, `categorical`
-    and `numeric` name columns whose type should not be inferred. `outcome` names columns that only
-    the reference has, whose means each drift then estimates. `time` names a column to sort by; it
-    and `ordered` declare that neighbouring rows may depend on each other. `by` names columns each
-    of whose common values is a segment, which is judged apart as well. `steps` caps training.
+    Each is a pandas, Polars, Arrow or NumPy table, or the path of a file. The options that name
+    columns are those of `osdre.baseline`. `steps` caps training.
     The result answers as a loaded model does, and `save(folder)` keeps it.
     """
     settings = Settings(
@@ -57,7 +58,9 @@ def fit(
                 f"training needs at least {MIN_ROWS} rows, and the {name} has {len(table)}",
                 code="too_few_rows",
             )
-    columns = ColumnOptions(ignore, categorical, numeric, outcome, time, ordered, by)
+    columns = ColumnOptions(
+        ignore, categorical, numeric, outcome, time, ordered, by, given, id, label, prediction
+    )
     prepared = prepare(tables["reference"], tables.get("target"), columns, seed)
     warn(prepared.notices)
 

@@ -49,3 +49,21 @@ FailOnDrift = Annotated[
 ]
 Alpha = Annotated[float, Option(help="Drift needs a p-value below this.")]
 MinKl = Annotated[float, Option(help="Drift needs at least this KL, in nats.")]
+
+Given = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COL", help="A context: judge the other columns given it. Or hour, weekday, month."
+    ),
+]
+Id = Annotated[
+    str | None, Option(metavar="COL", help="The column that joins a late label to its row.")
+]
+Label = Annotated[
+    str | None, Option(metavar="COL", help="The truth that a watched model predicts.")
+]
+Prediction = Annotated[
+    list[str] | None,
+    Option(metavar="[LABEL=]COL", help="That model's output: a probability, or a number."),
+]
+Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and their labels.")]

@@ -24,6 +24,7 @@ from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import (
     Alarm,
     Ingested,
+    Joined,
     Monitor,
     Window,
     check_monitor_name,
@@ -124,6 +125,10 @@ class Client:
         return Ingested(
             **self._post(f"{path}/rows", table, f"{path}/model", headers=headers, **options)
         )
+
+    def send_labels(self, name: str, table: TableLike) -> Joined:
+        """Give a monitor's rows their labels, from a table that has the model's id and label."""
+        return Joined(**self._post(f"{_monitor(name)}/labels", table, None))
 
     def flush(self, name: str) -> Ingested:
         """Close a monitor's open window, if it has rows."""

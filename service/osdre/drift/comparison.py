@@ -23,10 +23,18 @@ _Z_95 = 1.96
 class Comparison:
     """The test, the KL and the columns of some encoded rows, each worked out at first use."""
 
-    def __init__(self, baseline: Baseline, rows: EncodedRows, changed: bool = False) -> None:
-        """`changed` says that another test has already found that the rows differ."""
+    def __init__(
+        self, baseline: Baseline, rows: EncodedRows, changed: bool = False, doubt: float = 1
+    ) -> None:
+        """`changed` says that another test has already found that the rows differ.
+
+        Their means vary `doubt` times as much as those of the null's windows.
+        """
         self.baseline, self.rows = baseline, rows
-        self._null, self._size = baseline.null(len(rows)), effective_size(len(rows), len(baseline))
+        self._null, self._size = (
+            baseline.null(len(rows)),
+            effective_size(len(rows), len(baseline)) / doubt,
+        )
         battery = baseline.battery
         self.summary = battery.summarise(rows)
         self._found = tested = battery.compare(self.summary, baseline.summary)
@@ -34,9 +42,9 @@ class Comparison:
         if len(rows) > len(baseline):
             part = battery.summarise(rows[chosen(len(rows), len(baseline))])
             tested = battery.compare(part, baseline.summary)
-        self.p_value = self._null.test.p_value(tested.evidence)
+        self.p_value = self._null.test.p_value(tested.evidence / doubt)
         self._is_suspect = changed or self.p_value < SUSPECT
-        self._unusualness = self._null.test.unusualness(tested.evidence)
+        self._unusualness = self._null.test.unusualness(tested.evidence / doubt)
 
     @unshared_property
     def ratio(self) -> DensityRatio:

@@ -128,8 +128,10 @@ class Judged(NamedTuple):
 class SegmentComparison:
     """The test and the KL of every segment that has enough of some rows."""
 
-    def __init__(self, reference: SegmentBaseline, values: Floats, encoded: EncodedRows) -> None:
-        """`encoded` may be a `chosen` sample of the values."""
+    def __init__(
+        self, reference: SegmentBaseline, values: Floats, encoded: EncodedRows, doubt: float = 1
+    ) -> None:
+        """`encoded` may be a `chosen` sample of the values. `doubt` is as for a `Comparison`."""
         self.reference, encoder, battery = reference, reference.encoder, reference.battery
         numbers, sample = reference.numbers(values), chosen(len(values), len(encoded))
         every = {segment: rows for segment, _, rows in members(numbers)}
@@ -148,6 +150,7 @@ class SegmentComparison:
             battery.compare(summary, battery.total),
             battery.sizes(summary, battery.total),
         )
+        found, sizes = found._replace(evidence=found.evidence / doubt), sizes / doubt
         self._unusualness = null.unusualness(found.evidence)
         self._excess = (found.kl - null.noise.mean / sizes).clip(0)
         self._kl = null.noise.removed(found.kl, sizes, spreads=math.sqrt(2 * luck(len(sizes))))

@@ -21,7 +21,9 @@ from osdre.schemas.drift import (
 from osdre.tables.schema import UNSEEN, Rows, Schema
 
 
-def compare(baseline: Baseline, rows: Rows, encoded: EncodedRows | None = None) -> Comparison:
+def compare(
+    baseline: Baseline, rows: Rows, encoded: EncodedRows | None = None, doubt: float = 1
+) -> Comparison:
     """A caller that has `encoded` the rows need not have it done again."""
     if len(rows) < MIN_WINDOW_ROWS:
         raise InputError(
@@ -30,7 +32,7 @@ def compare(baseline: Baseline, rows: Rows, encoded: EncodedRows | None = None) 
             code="too_few_rows",
         )
     sample = chosen(len(rows), most_rows(rows.values))
-    return Comparison(baseline, encoded or baseline.encoder(rows.values[sample]))
+    return Comparison(baseline, encoded or baseline.encoder(rows.values[sample]), doubt=doubt)
 
 
 def check_levels(alpha: float, min_kl: float) -> None:
@@ -67,10 +69,15 @@ def window_drift(
 
 
 def segment_drifts(
-    reference: SegmentBaseline, rows: Rows, encoded: EncodedRows, alpha: float, min_kl: float
+    reference: SegmentBaseline,
+    rows: Rows,
+    encoded: EncodedRows,
+    alpha: float,
+    min_kl: float,
+    doubt: float = 1,
 ) -> list[SegmentDrift]:
     """Of each segment that has enough rows, the clearest first."""
-    comparison, found = SegmentComparison(reference, rows.values, encoded), []
+    comparison, found = SegmentComparison(reference, rows.values, encoded, doubt), []
     for each in comparison.judged:
         drifted, columns = each.p_value < alpha and each.kl >= min_kl, []
         if drifted:

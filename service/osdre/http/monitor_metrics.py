@@ -43,6 +43,7 @@ class MonitorMetrics(Collector):
             monitors = [state.record(name) for name, state in states.items()]
             yield from _families(monitors)
             yield from _incident_families(states)
+            yield _performance_family(states)
             yield from _outcome_families(monitors)
 
 
@@ -53,6 +54,7 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
     kl = gauge("osdre_drift_kl_nats", "KL of the last measured window from the reference.")
     low = gauge("osdre_drift_kl_low_nats", "The lower end of its 95% interval.")
     high = gauge("osdre_drift_kl_high_nats", "The upper end of its 95% interval.")
+    context = gauge("osdre_context_kl_nats", "KL of that window's context.")
     columns = gauge("osdre_column_kl_nats", "KL of that window's most changed columns.", "column")
     segments = gauge("osdre_segment_kl_nats", "KL of that window's segments.", "column", "value")
     alarm = gauge("osdre_drift_alarm", "1 while an alarm is open.")
@@ -73,15 +75,15 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
         if monitor.last_row_at:
             last_row.add_metric(name, monitor.last_row_at.timestamp())
         if window and window.kl is not None and window.kl_interval:
-            for family, value in zip(
-                (kl, low, high), (window.kl, *window.kl_interval), strict=True
-            ):
+            figures = window.kl, *window.kl_interval, window.context_kl
+            pairs = zip((kl, low, high, context), figures, strict=True)
+            for family, value in ((a, b) for a, b in pairs if b is not None):
                 family.add_metric(name, value)
             for column in window.columns[:MAX_COLUMNS]:
                 columns.add_metric([*name, column.name], column.kl)
             for segment in window.segments[:MAX_SEGMENTS]:
                 segments.add_metric([*name, segment.column, segment.value], segment.kl)
-    return [kl, low, high, columns, segments, alarm, began, blamed, last_row, alarms, rows]
+    return [kl, low, high, context, columns, segments, alarm, began, blamed, last_row, alarms, rows]
 
 
 def _incident_families(states: dict[str, State]) -> list[Metric]:
@@ -97,6 +99,20 @@ def _incident_families(states: dict[str, State]) -> list[Metric]:
         for kind in get_args(Kind):  # from 0, so that `increase` sees the first
             total.add_metric([name, kind], state.casebook.totals.get(kind, 0))
     return [paging, total]
+
+
+def _performance_family(states: dict[str, State]) -> Metric:
+    meaning = "A watched model's metric: in the reference, as estimated for the last measured "
+    meaning += "window, and as realised in the last that has labels."
+    family = GaugeMetricFamily("osdre_performance", meaning, labels=["monitor", "metric", "source"])
+    for name, state in states.items():
+        for metric, found in state.last_window.performance.items() if state.last_window else ():
+            for source, value in ("reference", found.reference), ("estimate", found.estimate):
+                if value is not None:
+                    family.add_metric([name, metric, source], value)
+        for metric, value in state.realised.items():
+            family.add_metric([name, metric, "realised"], value)
+    return family
 
 
 def _outcome_families(monitors: list[Monitor]) -> list[Metric]:

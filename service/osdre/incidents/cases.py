@@ -24,6 +24,14 @@ _WINDOWS_A_DAY, _MAX_LASTING_WINDOWS = 24, 2000
 _CHANGE_LETTERS = 500
 
 
+class Loss(BaseModel):
+    """By how much a metric was worse than expected, and the latest window that showed it."""
+
+    metric: str
+    size: float
+    row: int
+
+
 class Case(BaseModel):
     """An incident, with what is needed to follow it."""
 
@@ -40,6 +48,7 @@ class Case(BaseModel):
     """Whether the forecast has taken it for normal."""
     cause: Cause | None = None
     troubles: list[Trouble] = []
+    loss: Loss | None = None
 
     @property
     def has_lasted(self) -> bool:
@@ -61,6 +70,10 @@ class Casebook(BaseModel):
     settled: list[Case] = []
     """Those that have become normal. When one is repaired after all, that is no new incident."""
     totals: dict[Kind, int] = {}
+    repaired: list[Case] = []
+    """The last few losses that have ended. In late labels of earlier windows they are no news."""
+    judged_row: int = 0
+    """Labels of windows before this row, such as an earlier model's, open no incident."""
 
     def paging(self) -> list[Incident]:
         """Those that are waiting for a person."""
@@ -111,7 +124,7 @@ class Cases:
     def end(self, case: Case, time: datetime, ending: Ending) -> None:
         self._update(case, end_time=max(time, case.incident.start_time), ending=ending)
         self.book.open.remove(case)
-        if ending in ("expected", "lasted") and (case.cause or case.troubles):
+        if ending in ("expected", "lasted") and (case.cause or case.troubles or case.loss):
             case.windows, case.seconds = 0, 0
             self.book.settled = [*self.book.settled[-MAX_OPEN:], case]
         if case.is_announced:

@@ -3,16 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
 
-from osdre.arrays import Arrays, Bools, Floats
+from osdre.arrays import Bools, Floats
 from osdre.incidents.allowances import Allowances
 from osdre.incidents.forecast import LEARNING_WINDOWS, SETTLING_WINDOWS, Forecast, Season
 from osdre.incidents.surprise import Surprise, residuals
 from osdre.incidents.tally import VOLUME, WHOLE, Tallier, Tally
 from osdre.stats.evidence import binomial, luck
 from osdre.stats.linear import TINY
-from osdre.tables.read.formats.arrow import write_arrow
+from osdre.tables.packing import pack, unpack
 
 LEAST_VOLUME_RATIO = 2**0.5
 """Halfway to half the rows, or to twice. Less is a holiday, however regular the stream."""
@@ -31,7 +30,7 @@ class History:
         """If none is `stored`, or one of other measures, it starts to learn."""
         self._tallier, self._stored = tallier, stored
         self._seasons: dict[str, Season] = {}
-        core, measures = _unpack(stored(_CORE)), len(tallier.measures)
+        core, measures = unpack(stored(_CORE)), len(tallier.measures)
         self._shape = tallier.usual.shape
         self.was_discarded = bool(core) and tuple(core["shape"]) != self._shape
         if not core or self.was_discarded:
@@ -120,8 +119,8 @@ class History:
             "last_slots": self._last_slots,
             "counts": np.array([self._windows, self._rehearsals, *sorted(self._slots)]),
         }
-        seasons = {key: _pack({"season": each.layers}) for key, each in self._seasons.items()}
-        return {_CORE: _pack(core), **seasons}
+        seasons = {key: pack({"season": each.layers}) for key, each in self._seasons.items()}
+        return {_CORE: pack(core), **seasons}
 
     def _scores(self, evidence: Floats) -> Floats:
         """The more a measure's noise is the day's, and not the rows', the heavier is its tail."""
@@ -133,7 +132,7 @@ class History:
         if slot not in self._slots:
             return Season.after(self.forecast.offset)
         if (key := str(slot)) not in self._seasons:
-            layers = _unpack(self._stored(key))["season"]
+            layers = unpack(self._stored(key))["season"]
             self._seasons[key] = Season(layers.reshape(-1, *self._shape))
         return self._seasons[key]
 
@@ -164,19 +163,3 @@ class History:
         sizes = np.zeros_like(observed)
         sizes[WHOLE, own] = sign * np.sqrt(2 * evidence)
         return sizes
-
-
-def _pack(arrays: Arrays) -> bytes:
-    """An Arrow stream of one row, with each array flat in a list. It reads far faster than .npz."""
-    lists = {
-        name: pa.ListArray.from_arrays([0, array.size], array.ravel())
-        for name, array in arrays.items()
-    }
-    return write_arrow(pa.table(lists))
-
-
-def _unpack(content: bytes | None) -> Arrays:
-    if not content:
-        return {}
-    row = pa.ipc.open_stream(content).read_next_batch()
-    return {name: np.array(row[name].values) for name in row.schema.names}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from osdre.arrays import Arrays, Bools, Floats
 from osdre.model.manifest import FORMAT_VERSION
+from osdre.tables.schema import Rows
 
 
 class _Keys(NamedTuple):
@@ -14,6 +15,8 @@ class _Keys(NamedTuple):
     values: str
     seen: str
     outcomes: str
+    labels: str = "reference/labels"
+    times: str = "reference/times"
 
 
 _KEYS = {
@@ -33,14 +36,20 @@ class ReferenceRows:
     """(categorical columns, codes): whether the whole reference, kept or not, has that category."""
     outcomes: Floats | None = None
     """(rows, the manifest's outcomes), with NaN where one is unknown."""
+    labels: Floats | None = None
+    times: Floats | None = None
+    """If the context has a part of the calendar."""
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.values, times=self.times)
 
     @classmethod
     def read(cls, arrays: Mapping[str, Any], format_version: int) -> Self:
         keys = _KEYS[format_version]
-        return cls(arrays[keys.values], arrays[keys.seen], arrays.get(keys.outcomes))
+        return cls(arrays[keys.values], arrays[keys.seen], *map(arrays.get, keys[2:]))
 
     def arrays(self) -> Arrays:
         """In the present format."""
-        keys = _KEYS[FORMAT_VERSION]
-        outcomes = {} if self.outcomes is None else {keys.outcomes: self.outcomes}
-        return {keys.values: self.values, keys.seen: self.seen, **outcomes}
+        arrays = zip(_KEYS[FORMAT_VERSION], vars(self).values(), strict=True)
+        return {key: array for key, array in arrays if array is not None}

@@ -13,6 +13,7 @@ from osdre.monitors.recent import Recent, Sample
 from osdre.monitors.state import LOOK_BACK_ROWS, Changes, State
 from osdre.schemas.drift import MAX_BLAMED_COLUMNS, MAX_BLAMED_ROWS, MIN_WINDOW_ROWS, ColumnDrift
 from osdre.schemas.monitors import Alarm, Window
+from osdre.tables import Rows
 
 _WINDOW_SHARE = 0.1
 """The share of false alarms left to windows, which can see changes that the detector cannot."""
@@ -26,10 +27,10 @@ class AlarmKeeper:
     def __init__(self, state: State, changes: Changes, engine: Engine, recent: Recent) -> None:
         self.state, self.changes, self._engine, self._recent = state, changes, engine, recent
 
-    def watch(self, values: Floats) -> EncodedRows:
+    def watch(self, rows: Rows) -> EncodedRows:
         """Read the rows that follow `rows_seen`."""
-        state, engine, detector = self.state, self._engine, self._engine.detector
-        encoded, log_ratio = engine.baseline.encoder(values), engine.pair_log_ratio(values)
+        state, detector = self.state, self._engine.detector
+        encoded, log_ratio = self._features(rows)
         before = state.recall(detector.features)
         scores, causes, memory = detector.read(encoded.phi, log_ratio, before)
         state.remember(memory)
@@ -68,9 +69,15 @@ class AlarmKeeper:
             return False
         kl, p_value = window.kl, window.p_value
         if start != window.start_row or kl is None or p_value is None:
-            schema = self._engine.manifest
-            rows = self._recent.sample(start, end, schema).batch.bound(schema)
-            pooled = compare(self._engine.baseline, rows)
+            schema, given = self._engine.manifest, self._engine.given
+            rows = self._recent.sample(start, end, schema).bound(schema)
+            pooled = (
+                given.compare(given.conditioner(rows, is_window=True))
+                if given
+                else compare(self._engine.baseline, rows)
+            )
+            if pooled is None:
+                return False
             kl, p_value = pooled.kl, pooled.p_value
         # Well short of `drifted`, so that a borderline drift does not flap.
         return p_value > SUSPECT or kl < state.settings.min_kl / 2
@@ -78,17 +85,27 @@ class AlarmKeeper:
     def _raise_from_detector(self, row: int, cause: int) -> None:
         engine = self._engine
         recent = self._recent.whole(max(row + 1 - LOOK_BACK_ROWS, self.state.normal_row), row + 1)
-        values = recent.batch.bound(engine.manifest).values
-        phi, log_ratio = engine.baseline.encoder(values).phi, engine.pair_log_ratio(values)
-        run = engine.detector.run_length(cause, phi, log_ratio)
-        self._raise(recent.last(run), [])
+        encoded, log_ratio = self._features(recent.bound(engine.manifest))
+        run = engine.detector.run_length(cause, encoded.phi, log_ratio)
+        changed, given = recent.last(run), engine.given
+        # Stand-ins for rows outside the context say nothing of the stream.
+        if not given or given.conditioner(changed.bound(engine.manifest)).usual.all(axis=0).any():
+            self._raise(changed, [])
+
+    def _features(self, rows: Rows) -> tuple[EncodedRows, Floats | None]:
+        engine = self._engine
+        encoded = engine.watched.encoder(engine.conditioned(rows).values)
+        return encoded, engine.watched_log_ratio(rows.values)
 
     def _raise(self, changed: Sample, columns: list[ColumnDrift]) -> None:
         """Without `columns`, they are those that these rows show."""
-        baseline, rows = self._engine.baseline, changed.batch.bound(self._engine.manifest)
+        engine, baseline = self._engine, self._engine.watched
+        rows = engine.conditioned(bound := changed.bound(engine.manifest))
         sample = chosen(len(rows), most_rows(rows.values))
         comparison = Comparison(baseline, baseline.encoder(rows.values[sample]), changed=True)
-        columns = (columns or comparison.moved())[:MAX_BLAMED_COLUMNS]
+        if not columns:
+            columns = with_changes(comparison.moved(), baseline, rows)
+            columns = engine.given.conditioner.restated(columns, bound) if engine.given else columns
         # A few rows are too few to compare, but then each of them is the change.
         typical = sample[comparison.ratio.typical_rows()].tolist() or range(len(rows))[::-1]
         alarm = Alarm(
@@ -96,7 +113,7 @@ class AlarmKeeper:
             time=as_datetime(changed.all_times[-1]),
             change_row=changed.start,
             change_time=as_datetime(changed.all_times[0]),
-            columns=with_changes(columns, baseline, rows),
+            columns=columns[:MAX_BLAMED_COLUMNS],
             resolved_row=None,
             blamed_rows=[int(changed.numbers[row]) for row in typical[:MAX_BLAMED_ROWS]],
         )

@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 from pydantic import ValidationError
 
+from osdre.arrays import Ints
 from osdre.engine import Engine
 from osdre.errors import InputError, bad_parameters
+from osdre.model.manifest import Manifest
 from osdre.monitors.batch import Batch
 from osdre.monitors.intake import Intake
 from osdre.monitors.mutes import check_mutes
@@ -19,7 +21,8 @@ from osdre.prepare import warn
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, MonitorSettings, Window
-from osdre.tables import Schema, TableLike, as_table
+from osdre.tables import TableLike, as_table
+from osdre.tables.convert.labels import LabelIndex
 from osdre.tables.names import is_among, locate_one
 
 
@@ -53,7 +56,7 @@ def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) ->
     )
 
 
-def in_order(table: pa.Table, schema: Schema, settings: MonitorSettings) -> pa.Table:
+def in_order(table: pa.Table, schema: Manifest, settings: MonitorSettings) -> pa.Table:
     """The rows, oldest first. All are read here, so that a bad one stops a run before it starts."""
     intake = Intake.of(table, schema, settings)
     checked, times = intake.batch.table, intake.batch.times
@@ -87,6 +90,10 @@ class _MemoryStore:
 
     def blob(self, key: str) -> bytes | None:
         return self._blobs.get(key)
+
+    def early_labels(self, keys: Ints) -> LabelIndex:
+        """A backtest's labels come with its rows."""
+        return LabelIndex(keys[:0], np.zeros(0))
 
     def save(self, stream: Stream) -> None:
         state, changes = stream.state, stream.changes

@@ -1,6 +1,6 @@
-"""Rows as a monitor keeps them: the model's columns, cleaned, and last each row's time."""
+"""Rows as a monitor keeps them: the model's columns, cleaned, any ids and labels, and the times."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -26,7 +26,14 @@ class Batch:
     """Seconds since 1970: from the model's time column, or else when the rows arrived."""
 
     @classmethod
-    def of(cls, table: pa.Table, rows: Rows, schema: Schema, times: Floats | None) -> Self:
+    def of(
+        cls,
+        table: pa.Table,
+        rows: Rows,
+        schema: Schema,
+        times: Floats | None,
+        beside: Mapping[str, pa.Array] = {},
+    ) -> Self:
         """`rows` is `table`, bound. `times` are the rows' own, if they came with any."""
         found, columns = pick(table, schema), {}
         for name, own in schema.groups.items():
@@ -43,7 +50,7 @@ class Batch:
             ticks = np.rint(np.nan_to_num(times) * 1e6).astype(np.int64)
             stamps = pa.array(ticks, pa.timestamp("us", "UTC"), mask=np.isnan(times))
             columns.setdefault(schema.time, stamps)
-        return cls(pa.table(columns), times)
+        return cls(pa.table({**columns, **beside}), times)
 
     @classmethod
     def join(cls, batches: Sequence["Batch"]) -> "Batch":

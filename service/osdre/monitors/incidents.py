@@ -10,11 +10,14 @@ from osdre.incidents.cases import Case, Cases, Trouble, gravest_first
 from osdre.incidents.history import History
 from osdre.incidents.judge import Judge
 from osdre.monitors.observation import ClosedWindow, Coverage
+from osdre.monitors.performance_incidents import PerformanceIncidents
 from osdre.monitors.periods import as_datetime
 from osdre.monitors.schema_incidents import SchemaIncidents, troubles_of
 from osdre.monitors.silence_incidents import SilenceIncidents
 from osdre.monitors.state import Changes, State
+from osdre.monitors.waiting import Waiting
 from osdre.schemas.incidents import Acknowledgement, Incident
+from osdre.schemas.monitors import Window
 from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.mending import Faults
 
@@ -73,6 +76,8 @@ class IncidentKeeper:
         gap, has_hole = self._silence.judge(closed, next_time)
         silence = self._silence.open(gap) if gap else None
 
+        for case in [each for each in book.open if each.loss and each.has_lasted]:
+            self._cases.end(case, window.start_time, "lasted")
         history = self._history()
         seen = state.coverage.observe(closed, state.settings, seconds, has_hole)
         Judge(self._engine.tallier, history, self._cases)(
@@ -82,18 +87,29 @@ class IncidentKeeper:
         # No incident is older for a time without rows.
         self._cases.age(min(max(seconds, 0), state.settings.window_seconds or DAY))
 
+        shown = [case for case in book.open if not case.loss]  # only labels can show a loss
         if window.end_row <= state.replayed_row:
             self.reconsider(window.start_time)
         elif seen.is_partial or window.start_row < state.replayed_row:
             # It cannot say that an incident of the past goes on.
-            self._shown_live(c for c in book.open if c.incident.start_row >= state.replayed_row)
+            self._shown_live(c for c in shown if c.incident.start_row >= state.replayed_row)
         else:
-            self._shown_live(book.open)
+            self._shown_live(shown)
         held = list(book.open)
         if silence and gap:
             self._cases.end(silence, as_datetime(gap.end), "recovered")
         self._in_windows |= {case.incident.id: case for case in held}
         return gravest_first(held)
+
+    def judge_labels(self, window: Window, waiting: Waiting) -> Incident | None:
+        """The open incident that a window's labels show, if any."""
+        losses = PerformanceIncidents(self.state, self._cases, self._engine.manifest.label)
+        if case := losses.judge(window, waiting):
+            if window.end_row <= self.state.replayed_row:
+                self.reconsider(window.start_time)
+            else:
+                self._shown_live([case])
+        return case.incident if case else None
 
     def fall_silent(self) -> None:
         self._shown_live([self._silence.fall_silent()])
@@ -101,7 +117,7 @@ class IncidentKeeper:
     def acknowledge(self, incident: Incident, said: Acknowledgement) -> Incident:
         if said.expected and incident.kind == "silence":
             self._silence.expect(incident)
-        of_windows = [case.incident for case in self.state.casebook.open if case.cause]
+        of_windows = [case.incident for case in self.state.casebook.open if case.cause or case.loss]
         is_dated = self._engine.manifest.time and incident in of_windows
         time = as_datetime(self.state.closed_until or 0) if is_dated else self._now
         return self._cases.acknowledge(incident, said, time)
@@ -115,7 +131,8 @@ class IncidentKeeper:
         state, book = self.state, self.state.casebook
         for case in [each for each in book.open if each.incident.kind != "silence"]:
             self._cases.end(case, self._now, "new_baseline")
-        book.settled, state.learning = [], True
+        book.settled, book.repaired, book.judged_row = [], [], state.rows_seen
+        state.learning = True
         state.coverage = Coverage(resumed_row=state.rows_seen)
         self.changes.history, self.changes.forgets_history = None, True
 

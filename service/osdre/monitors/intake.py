@@ -1,5 +1,6 @@
 """A table as it came → the rows that a monitor takes, in the order in which it takes them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,13 +8,24 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Floats, Ints
+from osdre.errors import OsdreError
+from osdre.model.manifest import Manifest
 from osdre.model.mismatches import extra_columns
 from osdre.monitors.batch import Batch
 from osdre.monitors.ordering import sorting
 from osdre.monitors.periods import Periods
 from osdre.schemas.monitors import MonitorSettings
-from osdre.tables import Rows, Schema, as_table, bind
+from osdre.tables import Rows, as_table, bind
 from osdre.tables.convert.calendar import YEARS_2_TO_9998
+from osdre.tables.convert.labels import (
+    check_probabilities,
+    improbable,
+    optional_column,
+    read_labels,
+    spelled_ids,
+    spelled_labels,
+    usable_labels,
+)
 from osdre.tables.convert.mending import Faults, mend, mend_times
 from osdre.tables.convert.times import Times, parse_times
 from osdre.tables.messages import cell_error
@@ -38,7 +50,7 @@ class Intake:
     def of(
         cls,
         table: pa.Table,
-        schema: Schema,
+        schema: Manifest,
         settings: MonitorSettings,
         day_first: bool | None = None,
     ) -> Self:
@@ -47,6 +59,7 @@ class Intake:
         keeps = settings.on_bad_rows == "keep"
         usable, faults = mend(table, schema) if keeps else (table, Faults())
         rows = bind(usable, schema)
+        beside = _beside(table, rows, schema, faults if keeps else None)
         places: Ints = np.arange(len(table))
 
         day_first = day_first if schema.day_first is None else schema.day_first
@@ -55,12 +68,40 @@ class Intake:
             given = table, schema.time, schema.time_unit, day_first
             found = mend_times(*given, faults) if keeps else parse_times(*given)
             times, day_first = _in_calendar(schema.time, found), found.day_first
-        batch = Batch.of(usable, rows, schema, times)
+        batch = Batch.of(usable, rows, schema, times, beside)
         # Row windows are the sender's own stretches, whatever their times.
         if periods and (order := sorting(batch.times, periods.far)) is not None:
             batch, rows, places = batch.take(order), Rows(rows.values[order], rows.unseen), order
         extra = extra_columns(table.column_names, schema)
         return cls(batch, rows, places, extra, faults, day_first)
+
+
+def _beside(
+    table: pa.Table, rows: Rows, schema: Manifest, faults: Faults | None
+) -> dict[str, pa.Array]:
+    """The ids, labels and outcomes that came. With `faults`, a bad cell counts as missing."""
+    if faults is None:
+        check_probabilities(rows.values, schema)
+    else:
+        for name, bad in improbable(rows.values, schema).items():
+            rows.values[bad, schema.groups[name][0]] = np.nan
+            faults.note(name, optional_column(table, name, schema), bad)
+    found = {}
+    if schema.id and (ids := optional_column(table, schema.id, schema)) is not None:
+        found[schema.id] = spelled_ids(schema.id, ids)
+    label = schema.label if schema.predictions else None
+    if label and (cells := optional_column(table, label, schema)) is not None:
+        if faults is None:
+            labels = read_labels(cells, schema)
+        else:
+            labels, bad = usable_labels(cells, schema)
+            faults.note(label, cells, bad)
+        found[label] = spelled_labels(labels, schema)
+    for name in (outcome.name for outcome in schema.outcomes):
+        with suppress(OsdreError):  # only a rebase reads them, so they never cost a batch
+            if (cells := optional_column(table, name, schema)) is not None:
+                found[name] = spelled_ids(name, cells)
+    return found
 
 
 def _in_calendar(name: str, times: Times) -> Floats:

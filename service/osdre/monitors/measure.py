@@ -10,7 +10,7 @@ from osdre.monitors.periods import YEAR, Periods, as_datetime
 from osdre.monitors.recent import Sample
 from osdre.monitors.state import State
 from osdre.monitors.windowing import Reason
-from osdre.schemas.drift import MIN_WINDOW_ROWS
+from osdre.schemas.drift import ALPHA, MIN_WINDOW_ROWS
 from osdre.schemas.monitors import Window
 from osdre.tables import Rows
 
@@ -50,11 +50,13 @@ def measure(
         columns=[],
         warnings=[f"too few rows: drift needs {MIN_WINDOW_ROWS}, and these are {count}"],
     )
-    rows = bound or sample.batch.bound(engine.manifest)
+    rows = bound or sample.bound(engine.manifest)
     if count >= MIN_WINDOW_ROWS:
-        drift = engine.drift(rows, min_kl=state.settings.min_kl, encoded=encoded)
+        drift, expected = engine.measure(rows, ALPHA, state.settings.min_kl, encoded)
         blamed = sample.numbers[drift.blamed_rows].tolist()
         window = window.model_copy(update=dict(drift) | {"blamed_rows": blamed, "rows": count})
+    else:
+        expected = engine.expectations(rows)
     if len(rows) < count:
         window.warnings.append(
             f"measured on a sample of {len(rows):,} of these rows, to which counts of cells refer"
@@ -72,7 +74,9 @@ def measure(
         window.warnings.append(f'rows came without "{time}", and are dated by their arrival')
     window.warnings.extend(state.trouble.warnings())
     own_times = sample.batch.times if is_dated else None
-    return ClosedWindow(window, sample, rows, own_times, is_stray, period, reason, state.trouble)
+    return ClosedWindow(
+        window, sample, rows, own_times, is_stray, period, reason, state.trouble, expected
+    )
 
 
 def _part_of(

@@ -12,6 +12,7 @@ from osdre.monitors.periods import YEAR, as_datetime
 from osdre.monitors.recent import Sample
 from osdre.monitors.trouble import SchemaTrouble
 from osdre.monitors.windowing import Reason
+from osdre.performance.expectations import Expectations
 from osdre.schemas.monitors import MonitorSettings, Window
 from osdre.tables import Rows
 
@@ -37,6 +38,8 @@ class ClosedWindow:
     """The bounds of its whole period, which other windows may share. None without periods."""
     reason: Reason
     trouble: SchemaTrouble
+    expected: Expectations | None
+    """Of its labels, if the model has some."""
 
 
 class Coverage(BaseModel):

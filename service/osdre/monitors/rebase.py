@@ -5,14 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from osdre.errors import InputError
+from osdre.arrays import Floats
+from osdre.errors import InputError, OsdreError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
 from osdre.monitors.batch import Batch
 from osdre.monitors.inherited_columns import of_kind, with_left_out
 from osdre.monitors.state import State
-from osdre.prepare import ColumnOptions, prepare_baseline
+from osdre.prepare import MIN_KNOWN_ROWS, ColumnOptions, prepare_baseline
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
+from osdre.tables.convert.labels import spelled_labels
+from osdre.tables.convert.outcomes import read_outcome
 from osdre.tables.limits import MAX_BODY_CELLS
 from osdre.tables.messages import listed, quoted
 
@@ -39,18 +42,23 @@ def rows_to_use(state: State, model: Manifest, since_row: int | None) -> range:
     return rows[-(MAX_BODY_CELLS // len(model.columns)) :]
 
 
-def is_made_of(state: State, model: Manifest, rows: range) -> bool:
-    """Whether the monitor's baseline is of just those rows already."""
+def is_made_of(state: State, model: Manifest, rows: range, labels: Floats) -> bool:
+    """Whether the monitor's baseline is of just those rows and labels already."""
+    if model.settings.get("labelled_rows", 0) != np.sum(~np.isnan(labels)):
+        return False
     return (state.rebased_since_row, model.settings.get("end_row")) == (rows.start, rows.stop)
 
 
-def new_baseline(model: Manifest, rows: range, batches: Sequence[Batch]) -> Bundle:
+def new_baseline(model: Manifest, rows: range, batches: Sequence[Batch], labels: Floats) -> Bundle:
     """Of those rows, which `batches` hold, with the columns of `model` in their roles."""
     _check_columns(model, rows, batches)
     retained = Batch.join(batches).table
-    table, warnings = retained.select(list(model.groups)), []
+    outcomes = [each.name for each in model.outcomes if _is_known(retained, each.name)]
+    table, warnings = retained.select([*model.groups, *outcomes]), []
+    if is_labelled := _are_enough(labels, retained, model):
+        table = table.append_column(model.label, spelled_labels(labels, model))
     if model.time is not None:
-        table = table.append_column(model.time, _times(retained, model.time))
+        table = table.append_column(model.time, _times(Batch.join(batches), model))
     table, left_out = with_left_out(table, model)
     columns = ColumnOptions(
         ignore=left_out,
@@ -59,6 +67,10 @@ def new_baseline(model: Manifest, rows: range, batches: Sequence[Batch]) -> Bund
         time=model.time,
         ordered=model.ordered,
         by=model.by,
+        outcome=outcomes,
+        given=model.given,
+        label=model.label if is_labelled else None,
+        prediction=_predictions(model) if is_labelled else (),
     )
     prepared = prepare_baseline(table, columns, seed=0)
     if empty := model.lists.keys() - prepared.manifest.lists.keys():
@@ -68,17 +80,26 @@ def new_baseline(model: Manifest, rows: range, batches: Sequence[Batch]) -> Bund
             "have it, or give an earlier since_row",
             column=min(empty),
         )
-    if model.outcomes:
+    lost = [each.name for each in model.outcomes if each.name not in outcomes]
+    if lost:
         warnings.append(
-            "retained rows have no outcomes, so this baseline does not estimate "
-            f"{listed([outcome.name for outcome in model.outcomes])}; for that, make one from a "
-            "file of recent rows in which they are known"
+            f"too few retained rows came with {listed(lost)} for this baseline to estimate that; "
+            "make one from a file of recent rows in which it is known"
+        )
+    if model.predictions and not is_labelled:
+        warnings.append(
+            "too few retained rows have labels for this baseline to estimate performance; rebase "
+            "again when more have come"
         )
     manifest, diagnostics = prepared.manifest, prepared.manifest.diagnostics
     warnings += [*prepared.notices, *diagnostics.warnings]
     update = {
+        # Labels go on being taken, though these rows had too few to learn from.
+        **model.model_dump(include={"id", "label", "predictions", "classes"}),
         "time_unit": model.time_unit,  # retained times are converted, and later ones will not be
-        "settings": manifest.settings | {"start_row": rows.start, "end_row": rows.stop},
+        "settings": manifest.settings
+        | {"start_row": rows.start, "end_row": rows.stop}
+        | ({"labelled_rows": int(np.sum(~np.isnan(labels)))} if model.predictions else {}),
         "diagnostics": diagnostics.model_copy(update={"warnings": tuple(warnings)}),
     }
     return Bundle.build(manifest.model_copy(update=update), b"", prepared.reference.arrays())
@@ -107,8 +128,30 @@ def _check_columns(model: Manifest, rows: range, batches: Sequence[Batch]) -> No
         end -= len(batch)
 
 
-def _times(retained: pa.Table, name: str) -> pa.Array | pa.ChunkedArray:
+def _times(retained: Batch, model: Manifest) -> pa.Array | pa.ChunkedArray:
     """If some rows came without a time, stand-ins that keep all in the order of their arrival."""
-    if name in retained.column_names and not retained[name].null_count:
-        return retained[name]
-    return pa.array(np.arange(len(retained)), pa.timestamp("s"))
+    table = retained.table
+    if model.time in table.column_names and not table[model.time].null_count:
+        return table[model.time]
+    seconds = retained.times.astype(int) if model.needs_times else np.arange(len(table))
+    return pa.array(seconds, pa.timestamp("s"))
+
+
+def _is_known(retained: pa.Table, outcome: str) -> bool:
+    try:
+        return bool(np.isfinite(read_outcome(retained, outcome)[1]).sum() >= MIN_KNOWN_ROWS)
+    except OsdreError:
+        return False
+
+
+def _are_enough(labels: Floats, retained: pa.Table, model: Manifest) -> bool:
+    for name in model.predictions:
+        labels = labels + np.where(retained[name].is_null(), np.nan, 0)
+    known = labels[~np.isnan(labels)]
+    return len(known) >= MIN_KNOWN_ROWS and len(np.unique(known)) >= (2 if model.classes else 3)
+
+
+def _predictions(model: Manifest) -> list[str]:
+    """As the option names them."""
+    pairs = zip(model.classes[-len(model.predictions) :], model.predictions, strict=False)
+    return [f"{label}={column}" for label, column in pairs] or list(model.predictions)

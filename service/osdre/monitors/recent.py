@@ -1,13 +1,13 @@
 """A stream's latest rows, wherever they are: in the store, or in the batch at hand."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from osdre.arrays import Floats, Ints, chosen
 from osdre.monitors.batch import Batch
-from osdre.tables import Schema
+from osdre.tables import Rows, Schema
 
 MAX_SAMPLE_CELLS = 4_000_000
 """32 MB as numbers. The largest window is whole up to 40 columns."""
@@ -28,6 +28,9 @@ class Sample:
     start: int
     all_times: Floats
     """Of every row of the stretch, from `start` on."""
+
+    def bound(self, schema: Schema) -> Rows:
+        return replace(self.batch.bound(schema), times=self.batch.times, numbers=self.numbers)
 
     def last(self, rows: int) -> "Sample":
         """Of a stretch that is whole."""

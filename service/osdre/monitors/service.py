@@ -14,11 +14,13 @@ import numpy as np
 import pyarrow as pa
 from sqlalchemy import Connection
 
+from osdre.arrays import Floats
 from osdre.engine import Engine
 from osdre.errors import BusyError, NotFoundError, OsdreError, StoreError
 from osdre.model.manifest import Manifest
 from osdre.monitors.batch import Batch
 from osdre.monitors.engines import Engines
+from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.periods import as_datetime
@@ -36,6 +38,7 @@ from osdre.schemas.monitors import (
     Alarms,
     IncidentPage,
     Ingested,
+    Joined,
     Monitor,
     MonitorSettings,
     Page,
@@ -44,6 +47,7 @@ from osdre.schemas.monitors import (
     check_monitor_name,
 )
 from osdre.tables import Rows, Schema
+from osdre.tables.convert.labels import LabelIndex, labels_schema, read_late_labels
 from osdre.tables.limits import MAX_BODY_CELLS
 from osdre.tables.messages import quoted
 
@@ -105,15 +109,16 @@ class Monitors:
     def rebase(self, name: str, since_row: int | None = None) -> Monitor:
         """Move a monitor to a baseline of its retained rows. Batches go on while it is fitted."""
 
-        def read(ledger: Ledger) -> tuple[State, Manifest, range, list[Batch]]:
+        def read(ledger: Ledger) -> tuple[State, Manifest, range, list[Batch], Floats]:
             model = self._engines.of(name, ledger).manifest
             rows = rows_to_use(ledger.state, model, since_row)
-            return ledger.state, model, rows, ledger.batches(rows.start, rows.stop)
+            batches = ledger.batches(rows.start, rows.stop)
+            return ledger.state, model, rows, batches, ledger.labels.of(rows, batches, model)
 
-        before, model, rows, batches = self._read(name, read)
-        if is_made_of(before, model, rows):
+        before, model, rows, batches, labels = self._read(name, read)
+        if is_made_of(before, model, rows, labels):
             return before.record(name)
-        engine = self._models.open_engine(new_baseline(model, rows, batches))
+        engine = self._models.open_engine(new_baseline(model, rows, batches, labels))
         engine.warm_up_for_streams()
         self.engine(name).warm_up_for_windows()  # the old baseline measures the open one
 
@@ -179,6 +184,33 @@ class Monitors:
         """Close the open window, if it has rows."""
         self.engine(name).warm_up_for_windows()
         return self._change(name, lambda stream: stream.close_window("flush"))
+
+    def add_labels(self, name: str, read: Callable[[Schema | None], pa.Table]) -> Joined:
+        """`read` gives the table of ids and labels. It runs outside the lock."""
+        engine = self.engine(name)
+        schema = engine.manifest
+        keys, labels = read_late_labels(read(labels_schema(schema)), schema)
+
+        def work(ledger: Ledger) -> Joined:
+            state, index, book = ledger.state, LabelIndex(keys, labels), ledger.labels
+            if state.version != engine.bundle.version:
+                raise BusyError("the monitor has just changed its model; try again")
+            stream = self._stream(name, ledger)
+            in_closed, in_open = np.zeros((2, len(index.keys)), bool)
+            for group in book.matching(index):
+                for window, waiting in group:
+                    stream.labels.join(window, waiting, index)
+                    in_closed[index.among(waiting.keys)] = True
+                book.rewrite(group)
+            if state.window.rows:
+                for part in ledger.parts(state.window_row, state.rows_seen):
+                    in_open[index.among(keys_and_labels(part.table, schema)[0])] = True
+            waits = in_open | ~in_closed
+            book.keep_early(index.keys[waits], index.labels[waits], in_open[waits])
+            self._save(name, ledger, stream)
+            return Joined(**index.tally(in_closed | in_open))
+
+        return self._write(name, work)
 
     def keep_time(self) -> None:
         """Close windows, report silences and lift mutes, though no row has come to say so."""
@@ -282,6 +314,8 @@ class Monitors:
                 return pa.table({column: [] for column in names}), shown, None
             start, last = sorted([shown[0], shown[-1]])
             table = ledger.rows(start, last + 1).table.take(np.array(shown) - start)
+            kept_apart = {schema.label, *(outcome.name for outcome in schema.outcomes)}
+            table = table.drop_columns([each for each in table.column_names if each in kept_apart])
             return table, shown, shown[-1] if len(shown) < len(left) else None
 
         return self._read(name, work)

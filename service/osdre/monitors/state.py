@@ -16,10 +16,12 @@ from osdre.monitors.batch import Batch
 from osdre.monitors.observation import Coverage
 from osdre.monitors.pulse import Pulse
 from osdre.monitors.trouble import SchemaTrouble
+from osdre.monitors.waiting import Waiting
 from osdre.monitors.windowing import OpenWindow
 from osdre.schemas.events import Occurrence
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings, Window
+from osdre.tables.convert.calendar import DAY
 
 LOOK_BACK_ROWS = 1000
 """How far before an alarm its change is looked for. The longest memory has long forgotten them."""
@@ -84,6 +86,13 @@ class State(BaseModel):
     is_refusing_again: bool = False
     """Whether batches have been taken between those refusals."""
 
+    waiting_since: float | None = None
+    """When the oldest row or label that waits for the other was stored."""
+    has_early_labels: bool = False
+    realised: dict[str, float] = {}
+    realised_row: int = 0
+    """Where the latest window that has labels begins, of which those are the metrics."""
+
     @field_validator("trouble", mode="before")
     @classmethod
     def _from_extra_columns(cls, stored: Any) -> Any:
@@ -107,6 +116,11 @@ class State(BaseModel):
         return self.pulse.deadline(self.settings.window_seconds, self.learning)
 
     @property
+    def labels_expire_at(self) -> float | None:
+        """A little late, so that one sweep takes many."""
+        return self.waiting_since and self.waiting_since + 1.01 * DAY * self.settings.label_days
+
+    @property
     def wakes_at(self) -> float | None:
         """When the clock has work to do, though no batch comes."""
         muted = [case.incident for case in self.casebook.open if case.incident.muted]
@@ -115,7 +129,12 @@ class State(BaseModel):
             for incident in muted
             if (mutes := [mute for mute in self.settings.mute if mute.matches(incident)])
         )
-        moments = (self.due, self.silent_at, *(unmuted if self.pulse.batches else ()))
+        moments = (
+            self.due,
+            self.silent_at,
+            self.labels_expire_at,
+            *(unmuted if self.pulse.batches else ()),
+        )
         return min((each for each in moments if each is not None and each < np.inf), default=None)
 
     def recall(self, features: int) -> Memory | None:
@@ -149,6 +168,10 @@ class Changes:
     incidents: dict[int, Incident] = field(default_factory=dict)
     history: History | None = None
     forgets_history: bool = False
+    waiting: list[Waiting] = field(default_factory=list)
+    used_labels: list[int] = field(default_factory=list)
+    """The keys of early labels that have met their rows."""
+    forgets_labels: bool = False
     events: list[Occurrence] = field(default_factory=list)
 
     @property

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from osdre.arrays import Floats
+from osdre.arrays import Floats, Ints
 from osdre.drift.features.encoder import EncodedRows
 from osdre.drift.online.detector import BLOCK_ROWS, unsupported_rate
 from osdre.drift.online.hysteresis import AlarmHysteresis
@@ -18,6 +18,7 @@ from osdre.monitors.alarms import AlarmKeeper
 from osdre.monitors.batch import Batch
 from osdre.monitors.incidents import IncidentKeeper
 from osdre.monitors.intake import Intake
+from osdre.monitors.labels import LabelKeeper
 from osdre.monitors.measure import measure
 from osdre.monitors.mutes import check_mutes, with_mute
 from osdre.monitors.periods import Periods, as_datetime
@@ -28,7 +29,8 @@ from osdre.monitors.windowing import OpenWindow, Piece, Reason, cut
 from osdre.schemas.events import Occurrence
 from osdre.schemas.incidents import Mute
 from osdre.schemas.monitors import Ingested, MonitorSettings
-from osdre.tables import Rows
+from osdre.tables import Rows, Schema
+from osdre.tables.convert.labels import LabelIndex
 
 MAX_WINDOWS_PER_BATCH = 10_000
 _GRACE_SECONDS = 60
@@ -41,6 +43,8 @@ class Past(Protocol):
 
     def blob(self, key: str) -> bytes | None: ...
 
+    def early_labels(self, keys: Ints) -> LabelIndex: ...
+
 
 class Stream:
     """Moves a `State` on, in place, by at most one batch, which arrives `now`."""
@@ -49,6 +53,7 @@ class Stream:
         self.state, self.changes, self._engine, self._now = state, Changes(), engine, now
         self._recent = Recent(past.parts, state.rows_seen, self.changes.rows)
         self.incidents = IncidentKeeper(state, self.changes, engine, past.blob, now)
+        self.labels, self._past = LabelKeeper(state, self.changes, engine, self.incidents), past
         self._alarms = AlarmKeeper(state, self.changes, engine, self._recent)
         self._last_block: tuple[Rows | None, EncodedRows] | None = None
 
@@ -66,10 +71,12 @@ class Stream:
             places = intake.places[piece.start : piece.end]
             state.trouble = state.trouble.adding(intake.extra, intake.faults, places)
             for start in range(piece.start, piece.end, BLOCK_ROWS):
-                values = rows.values[start : min(start + BLOCK_ROWS, piece.end)]
+                own = slice(start, min(start + BLOCK_ROWS, piece.end))
+                numbers = state.rows_seen + np.arange(own.stop - start)
+                block = Rows(rows.values[own], times=times[own], numbers=numbers)
                 # The names of new categories are the whole batch's, and not the block's.
-                self._last_block = None if rows.unseen else Rows(values), self._alarms.watch(values)
-                state.rows_seen += len(values)
+                self._last_block = None if rows.unseen else block, self._alarms.watch(block)
+                state.rows_seen += len(block)
             state.window = piece.window
             self.incidents.watch(intake.faults, places, times[piece.start : piece.end])
             if piece.closes:
@@ -98,6 +105,7 @@ class Stream:
                 f"{window.rows:,} rows may have come from a wrong clock"
             )
         state.window, state.due, state.trouble = state.window.following(), None, SchemaTrouble()
+        self.labels.close(closed, self._past.early_labels)
         window.incidents.extend(
             self.incidents.judge(closed, state.closed_until - before, next_time)
         )
@@ -148,6 +156,8 @@ class Stream:
             state.window = OpenWindow()
         if rebased:
             self._alarms.resolve()
+            self.changes.forgets_labels = _task(self._engine.manifest) != _task(engine.manifest)
+            state.realised = {} if self.changes.forgets_labels else state.realised
             state.baseline_row, state.last_window = state.rows_seen, None
             state.hysteresis, state.means, state.cusum = AlarmHysteresis(), b"", 0
             state.rebased_since_row, state.replaced_versions = None, []
@@ -186,9 +196,14 @@ class Stream:
         return times, pieces
 
 
+def _task(schema: Schema) -> object:
+    """Stored labels mean the same to two models that agree in this."""
+    return schema.id, schema.label, schema.classes, bool(schema.predictions)
+
+
 def warnings_for(settings: MonitorSettings, engine: Engine) -> list[str]:
     """Why this monitor's alarms may not come at the rate asked for."""
-    rate = unsupported_rate(engine.baseline, settings.false_alarm_rows)
+    rate = unsupported_rate(engine.watched, settings.false_alarm_rows)
     return [*engine.manifest.diagnostics.warnings, *rate]
 
 

@@ -7,6 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from osdre.model.manifest import Manifest
+from osdre.reports.performance import performance_table
 from osdre.reports.text import literal_console, printable
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift, SegmentDrift
 from osdre.tables.names import locate
@@ -27,17 +28,7 @@ def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> 
     console.print(
         f"KL {drift.kl:.3f} nats ({low:.3f} to {high:.3f}), {p_value}, {drift.rows:,} rows"
     )
-    if drift.mean_log_ratio is not None:
-        console.print(f"Mean log-ratio of target to reference {drift.mean_log_ratio:.3f}")
-    for outcome in model.outcomes:
-        found, name = drift.outcomes[outcome.name], outcome.name
-        subject = f"Share of {name} = {outcome.label}" if outcome.label else f"Mean of {name}"
-        console.print(
-            "{}: {:.4g} in the reference, about {:.4g} here ({:.4g} to {:.4g})".format(
-                printable(subject), found.reference, found.estimate, *found.interval
-            ),
-            soft_wrap=True,
-        )
+    _print_estimates(console, drift, model)
 
     table = Table("Column", Column("KL", justify="right"), "", box=box.SIMPLE_HEAD, pad_edge=False)
     full = max(drift.columns[0].kl, _SMALLEST_FULL_BAR)
@@ -60,6 +51,25 @@ def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> 
         console.print(f"Note: {printable(warning)}", soft_wrap=True)
 
 
+def _print_estimates(console: Console, drift: Drift, model: Manifest) -> None:
+    if drift.context_kl is not None:
+        given = printable(", ".join(model.given))
+        console.print(f"That is given {given}, whose own KL is {drift.context_kl:.3f} nats")
+    if drift.performance:
+        console.print(performance_table(drift.performance))
+    if drift.mean_log_ratio is not None:
+        console.print(f"Mean log-ratio of target to reference {drift.mean_log_ratio:.3f}")
+    for outcome in model.outcomes:
+        found, name = drift.outcomes[outcome.name], outcome.name
+        subject = f"Share of {name} = {outcome.label}" if outcome.label else f"Mean of {name}"
+        console.print(
+            "{}: {:.4g} in the reference, about {:.4g} here ({:.4g} to {:.4g})".format(
+                printable(subject), found.reference, found.estimate, *found.interval
+            ),
+            soft_wrap=True,
+        )
+
+
 def _verdict(drift: Drift, alpha: float, segments: int) -> Text:
     if drift.drifted:
         return Text("Drifted", "bold red")
@@ -67,6 +77,8 @@ def _verdict(drift: Drift, alpha: float, segments: int) -> Text:
         count = f"{segments} segment" + "s" * (segments > 1)
         return Text.assemble((f"Drifted in {count}", "bold red"), ", but not as a whole")
     aside = ": a real change, but too small to matter" if drift.p_value < alpha else ""
+    if drift.outside_rows and drift.outside_rows > drift.rows / 20:
+        aside = f", but {drift.outside_rows:,} rows are outside the context and were not judged"
     return Text.assemble(("Not drifted", "bold green"), aside)
 
 

@@ -55,6 +55,47 @@ class OutcomeEstimate(BaseModel, frozen=True):
     interval: tuple[float, float] = Field(description="A 90% interval.")
 
 
+class Performance(BaseModel, frozen=True):
+    """One metric of the watched model. A figure is null where the metric is not defined."""
+
+    reference: float | None
+    estimate: float | None = Field(
+        description="On these rows, if the label given the columns has not changed. It differs "
+        "from `reference` by what the traffic's shift explains."
+    )
+    interval: tuple[float, float] | None = Field(description="A 90% interval.")
+    realised: float | None = Field(default=None, description="On the rows whose labels have come.")
+    labelled_rows: int = 0
+    concept_change: float | None = Field(
+        default=None, description="`realised`, less the estimate for those very rows."
+    )
+    concept_p_value: float | None = Field(
+        default=None,
+        description="How often they would do this much worse or better than estimated, had the "
+        "label's link to the columns not changed.",
+    )
+
+
+Performances = Annotated[
+    dict[str, Performance],
+    Field(description="From a model with a label and a prediction.", exclude_if=lambda x: not x),
+]
+ContextKl = Annotated[
+    float | None,
+    Field(
+        description="From a model with a context: how far that has moved. The other figures are "
+        "then given the context.",
+        exclude_if=lambda value: value is None,
+    ),
+]
+OutsideRows = Annotated[
+    int | None,
+    Field(
+        description="With a context: the rows that were not judged, since the reference has too "
+        "few in theirs.",
+        exclude_if=lambda value: value is None,
+    ),
+]
 Outcomes = Annotated[
     dict[str, OutcomeEstimate],
     Field(description="From a model with outcomes.", exclude_if=lambda value: not value),
@@ -94,6 +135,9 @@ class Drift(BaseModel, frozen=True):
     outcomes: Outcomes = {}
     blamed_rows: BlamedRows = []
     segments: SegmentDrifts = []
+    context_kl: ContextKl = None
+    outside_rows: OutsideRows = None
+    performance: Performances = {}
 
     def to_pandas(self) -> Any:
         """A data frame with a row for each column, largest first: `name`, `kl` and `change`."""

@@ -14,7 +14,10 @@ from osdre.schemas.drift import (
     MIN_WINDOW_ROWS,
     BlamedRows,
     ColumnDrift,
+    ContextKl,
     Outcomes,
+    OutsideRows,
+    Performances,
     SegmentDrifts,
 )
 from osdre.schemas.incidents import MAX_MUTES, Incident, Mute
@@ -59,6 +62,12 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         ge=2,
         le=1e9,
         description="The mean number of normal windows to one with an incident.",
+    )
+    label_days: float = Field(
+        default=30,
+        gt=0,
+        le=3660,
+        description="How long a row waits for its label, and a label for its row.",
     )
     mute: list[Mute] = Field(
         default=[],
@@ -133,6 +142,9 @@ class Window(BaseModel, frozen=True):
     outcomes: Outcomes = {}
     blamed_rows: BlamedRows = []
     segments: SegmentDrifts = []
+    context_kl: ContextKl = None
+    outside_rows: OutsideRows = None
+    performance: Performances = {}
     incidents: list[Incident] = Field(default=[], description="Those open in it, gravest first.")
 
     def with_latest(self, incidents: Mapping[int, Incident]) -> Self:
@@ -184,6 +196,14 @@ class Ingested(BaseModel, frozen=True):
     incidents: list[Incident] = Field(
         default=[], description="Those that are open, or were in those windows. The gravest first."
     )
+
+
+class Joined(BaseModel, frozen=True):
+    """What came of sending labels to a monitor."""
+
+    matched: int = Field(description="Labels whose row the monitor has.")
+    unmatched: int = Field(description="The others. Each that has an id waits for its row.")
+    repeated: int = Field(description="Of all, those that a later one for the same id replaced.")
 
 
 class Page(BaseModel, frozen=True):

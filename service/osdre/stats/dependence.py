@@ -109,14 +109,14 @@ def _series(values: Floats, numeric: Bools) -> Iterator[tuple[Ints, Floats]]:
     for first in range(0, len(numeric), step):
         batch = np.arange(first, min(first + step, len(numeric)))
         if len(columns := batch[numeric[batch]]):
-            ranks = np.apply_along_axis(_centred_ranks, 0, values[:, columns])
+            ranks = np.apply_along_axis(centred_ranks, 0, values[:, columns])
             yield from ((columns, ranks), (columns, np.abs(ranks)))
         if len(columns := batch[~numeric[batch]]):
             for code in (0, 1):
                 yield columns, (values[:, columns] == code).astype(float)
 
 
-def _centred_ranks(column: Floats) -> Floats:
+def centred_ranks(column: Floats) -> Floats:
     """Between ±½. Ties share their rank, and so do gaps."""
     _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
     return np.asarray((counts.cumsum() - counts / 2)[places] / len(column) - 1 / 2)

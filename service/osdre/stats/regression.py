@@ -41,9 +41,15 @@ class Family:
         return float(y @ f - self.cumulant(f).sum())
 
 
+def _bounded_exp(f: Floats) -> Floats:
+    return np.asarray(np.exp(f.clip(-40, 40)))
+
+
 LOGISTIC = Family(
     expit, lambda m: m * (1 - m), lambda f: f.clip(0) + np.log1p(np.exp(-abs(f))), logit
 )
+POISSON = Family(_bounded_exp, lambda m: m, _bounded_exp, np.log)
+"""For a size, on which columns act by factors."""
 NORMAL = Family(lambda f: f, np.ones_like, lambda f: f * f / 2, float)
 """For a response with a variance of 1. What the terms explain makes it cautious."""
 
@@ -82,7 +88,7 @@ class Regression:
             scaled = x * np.sqrt(family.curvature(mean), dtype=np.float32)
             gram = (scaled @ scaled.T).astype(float)
             moment = gram @ beta + _times(y - mean, x.T)
-            kept, alpha, covariance = _relevance(gram, moment, terms + 1, alpha)
+            kept, alpha, covariance = relevance(gram, moment, terms + 1, alpha)
             x, terms, before = x[kept], terms[kept], f
             beta, f = _step(x, y, family, alpha, beta[kept], covariance @ moment[kept])
             if np.std(f - before) < _NEGLIGIBLE:
@@ -117,7 +123,7 @@ def _times(vector: Floats, design: Floats) -> Floats:
     return (vector.astype(np.float32) @ design).astype(float)
 
 
-def _relevance(
+def relevance(
     gram: Floats, moment: Floats, terms: Ints, alpha: Floats
 ) -> tuple[Ints, Floats, Floats]:
     """The features that stay, their precisions, and their posterior covariance."""

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from osdre.arrays import Bools, Floats
+from osdre.arrays import Bools, Floats, Ints
 
 UNSEEN = -1
 """The code of a category that is not in the schema."""
@@ -51,6 +51,18 @@ class Schema(BaseModel, frozen=True):
     """Whether neighbouring rows may depend on each other. Always true with a time column."""
     by: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
     """Categorical columns, each of whose common values is judged apart as well."""
+    given: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    """The context: columns, or else parts of the calendar. Drift is of the others, given it."""
+    id: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    label: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    predictions: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    """The watched model's output: a number, the later class's probability, or each class's."""
+    classes: tuple[str, ...] = Field(default=(), exclude_if=lambda labels: not labels)
+    """The label's values, unless it is a number."""
+
+    @property
+    def needs_times(self) -> bool:
+        return any(name not in self.groups for name in self.given)
 
     @property
     def names(self) -> list[str]:
@@ -97,6 +109,19 @@ class Rows:
     """The graph's input: float64 (rows, columns), with category codes, and NaN for missing."""
     unseen: dict[str, list[str]] = field(default_factory=dict)
     """For each column that has any, the most frequent few of its categories coded `UNSEEN`."""
+    times: Floats | None = None
+    labels: Floats | None = None
+    """Numbers, or places among the classes. NaN is unknown."""
+    numbers: Ints | None = None
+    """Where they lie in a stream."""
+
+    @property
+    def places(self) -> Ints:
+        return np.arange(len(self)) if self.numbers is None else self.numbers
+
+    def take(self, rows: Ints | Bools | slice) -> "Rows":
+        times, labels = (None if x is None else x[rows] for x in (self.times, self.labels))
+        return Rows(self.values[rows], self.unseen, times, labels, self.places[rows])
 
     def __len__(self) -> int:
         return len(self.values)

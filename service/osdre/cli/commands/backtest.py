@@ -1,14 +1,16 @@
 """The command that shows when a monitor would have paged."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 import orjson
 from typer import Exit, Option
 
 from osdre.api import load
-from osdre.cli.options import Decimal, Encoding, ModelFolder, TableFile
+from osdre.cli.options import Decimal, Encoding, Labels, ModelFolder, TableFile
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
+from osdre.comparison import labelled
 from osdre.errors import InputError
 from osdre.reports.incidents import print_backtest
 from osdre.schemas.monitors import MonitorSettings
@@ -47,6 +49,10 @@ def backtest(
     retain_rows: Annotated[
         int, Option(help="Taken as a monitor takes it. No result depends on it.")
     ] = _DEFAULT.retain_rows,
+    label_days: Annotated[
+        float, Option(help="Taken as a monitor takes it. Here every label comes in time.")
+    ] = _DEFAULT.label_days,
+    labels: Labels = None,
     json: Annotated[bool, Option("--json", help="Print windows, alarms and incidents.")] = False,
     fail_on_incident: Annotated[
         bool, Option("--fail-on-incident", help="Exit with status 1 if one is not muted.")
@@ -55,9 +61,10 @@ def backtest(
     decimal: Decimal = None,
 ) -> None:
     """Run a monitor over a file of the past, with no server, and print its incidents."""
-    model = load(folder)
+    model, read = load(folder), partial(read_file, encoding=encoding, decimal=decimal)
+    table = read(file, model.manifest)
     result = model.backtest(
-        read_file(file, model.manifest, encoding=encoding, decimal=decimal),
+        labelled(table, labels, read, model.manifest) if labels else table,
         window_seconds=window_seconds,
         window_rows=window_rows,
         timezone=timezone,
@@ -67,6 +74,7 @@ def backtest(
         false_alarm_rows=false_alarm_rows,
         min_kl=min_kl,
         retain_rows=retain_rows,
+        label_days=label_days,
     )
     end_quietly_under_head()
     if json:

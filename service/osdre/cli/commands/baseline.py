@@ -9,11 +9,15 @@ from osdre.cli.options import (
     Categorical,
     Decimal,
     Encoding,
+    Given,
+    Id,
     Ignore,
+    Label,
     Numeric,
     Ordered,
     Out,
     Outcome,
+    Prediction,
     Reference,
     Seed,
     SinceChange,
@@ -38,15 +42,17 @@ def baseline(
     time: Time = None,
     ordered: Ordered = False,
     by: By = None,
+    given: Given = None,
+    id: Id = None,
+    label: Label = None,
+    prediction: Prediction = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
     """Keep a reference as a model for drift, monitors and weights, with no training."""
     check_destination(out)
-    given = ColumnOptions(
-        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered, by or []
-    )
-    read = read_sources({"reference": reference}, given, since_change, encoding, decimal)
+    columns = ColumnOptions.among(locals())
+    read = read_sources({"reference": reference}, columns, since_change, encoding, decimal)
     model = read.finish(api.baseline(read.tables[0], seed=seed, **asdict(read.columns)))
     model.save(out)
     logger.info('Wrote "%s", version %s.', out, model.version)

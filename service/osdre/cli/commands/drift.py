@@ -14,20 +14,25 @@ from osdre.cli.options import (
     Decimal,
     Encoding,
     FailOnDrift,
+    Given,
+    Id,
     Ignore,
     Json,
+    Label,
+    Labels,
     MinKl,
     ModelFolder,
     Numeric,
     Ordered,
     Outcome,
+    Prediction,
     Seed,
     TableFile,
     Time,
 )
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
-from osdre.comparison import ComparedTables, compare_tables
+from osdre.comparison import ComparedTables, compare_tables, labelled
 from osdre.prepare import ColumnOptions
 from osdre.reports.drift import print_drift
 from osdre.schemas.drift import ALPHA, MIN_KL
@@ -49,15 +54,20 @@ def compare(
     time: Time = None,
     ordered: Ordered = False,
     by: By = None,
+    given: Given = None,
+    id: Id = None,
+    label: Label = None,
+    prediction: Prediction = None,
+    labels: Labels = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
     """Say how far one file has drifted from another, and in which columns."""
     read = partial(read_file, encoding=encoding, decimal=decimal)
-    columns = ColumnOptions(
-        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered, by or []
+    columns = ColumnOptions.among(locals())
+    found = compare_tables(
+        reference, current, read, columns, seed=seed, alpha=alpha, min_kl=min_kl, labels=labels
     )
-    found = compare_tables(reference, current, read, columns, seed=seed, alpha=alpha, min_kl=min_kl)
     _answer(found, alpha, json, fail_on_drift)
 
 
@@ -68,12 +78,15 @@ def drift(
     fail_on_drift: FailOnDrift = False,
     alpha: Alpha = ALPHA,
     min_kl: MinKl = MIN_KL,
+    labels: Labels = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
     """Say how far a file has drifted from the model's reference, and in which columns."""
     model = load(folder)
-    table = read_file(file, model.manifest, encoding=encoding, decimal=decimal)
+    read = partial(read_file, encoding=encoding, decimal=decimal)
+    table = read(file, model.manifest)
+    table = labelled(table, labels, read, model.manifest) if labels else table
     result = model.drift(table, alpha=alpha, min_kl=min_kl)
     _answer(ComparedTables(result, table, model.manifest), alpha, json, fail_on_drift)
 

@@ -1,19 +1,25 @@
 """The command that sends a file to a monitor."""
 
 import logging
+from collections import Counter
 from typing import Annotated
 
 import pyarrow as pa
 from typer import Option
 
-from osdre.cli.options import Decimal, Encoding, TableFile, Url
+from osdre.cli.options import Decimal, Encoding, Labels, TableFile, Url
 from osdre.cli.terminal import printable
 from osdre.client import Client, model_schema, monitor_schema
 from osdre.errors import OsdreError
+from osdre.model.manifest import Manifest
 from osdre.monitors.backtest import in_order
 from osdre.monitors.retraining.remote import first_contact
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings
-from osdre.tables import Schema, read_file
+from osdre.tables import read_file
+from osdre.tables.convert.labels import TALLY, labels_schema, read_late_labels
+from osdre.tables.messages import within
+
+_LABEL_ROWS = 100_000
 
 logger = logging.getLogger("osdre")
 
@@ -27,6 +33,7 @@ def replay(
     ] = None,
     batch_rows: Annotated[int, Option(min=1, help="Rows in one request.")] = 1000,
     skip: Annotated[int, Option(min=0, help="Leave out this many of the first rows.")] = 0,
+    labels: Labels = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
@@ -37,12 +44,26 @@ def replay(
         schema = monitor_schema(client, monitor) if found else model_schema(client, model or "")
         table = read_file(file, schema, encoding=encoding, decimal=decimal)
         table = in_order(table, schema, found or MonitorSettings(model=model or ""))
+        late = None
+        if labels:
+            with within("the labels"):
+                late = read_file(labels, labels_schema(schema), encoding=encoding, decimal=decimal)
+                read_late_labels(late, schema)
         for warning in (found or client.put_monitor(monitor, model or "")).warnings:
             logger.warning("%s", warning)
         _send(client, monitor, table, range(skip, len(table), batch_rows), schema)
+        if late is not None:
+            _send_labels(client, monitor, late)
 
 
-def _send(client: Client, monitor: str, table: pa.Table, starts: range, schema: Schema) -> None:
+def _send_labels(client: Client, monitor: str, table: pa.Table) -> None:
+    counts = Counter[str](matched=0, unmatched=0, repeated=0)
+    for start in range(0, len(table), _LABEL_ROWS):
+        counts.update(dict(client.send_labels(monitor, table.slice(start, _LABEL_ROWS))))
+    print(TALLY.format(**counts))
+
+
+def _send(client: Client, monitor: str, table: pa.Table, starts: range, schema: Manifest) -> None:
     windows, alarms, incidents = [], 0, set[int]()
     for start in starts:
         try:
@@ -78,7 +99,7 @@ def _existing(client: Client, name: str, model: str | None) -> Monitor | None:
     return found
 
 
-def _describe(alarm: Alarm, schema: Schema) -> str:
+def _describe(alarm: Alarm, schema: Manifest) -> str:
     columns = ", ".join(printable(column.name) for column in alarm.columns)
     since = f" ({alarm.change_time:%Y-%m-%d %H:%M:%S} UTC)" if schema.time else ""
     head = f"Alarm at row {alarm.row:,}: changed from row {alarm.change_row:,}{since}, in {columns}"

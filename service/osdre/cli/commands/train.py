@@ -12,11 +12,15 @@ from osdre.cli.options import (
     Categorical,
     Decimal,
     Encoding,
+    Given,
+    Id,
     Ignore,
+    Label,
     Numeric,
     Ordered,
     Out,
     Outcome,
+    Prediction,
     Reference,
     Seed,
     SinceChange,
@@ -44,6 +48,10 @@ def train(
     time: Time = None,
     ordered: Ordered = False,
     by: By = None,
+    given: Given = None,
+    id: Id = None,
+    label: Label = None,
+    prediction: Prediction = None,
     kernel: Annotated[str | None, Option(help="gaussian, imq, rq or matern.")] = None,
     path: Annotated[str | None, Option(help="rotation, linear, vp or bridge.")] = None,
     objective: Annotated[str | None, Option(help="tsm, joint, ctsm or ctsm-v.")] = None,
@@ -56,10 +64,8 @@ def train(
     require_train_extra("training")
     check_destination(out)
     sources = {"reference": reference} | ({} if target is None else {"target": target})
-    given = ColumnOptions(
-        ignore or [], categorical or [], numeric or [], outcome or [], time, ordered, by or []
-    )
-    read = read_sources(sources, given, since_change, encoding, decimal)
+    columns = ColumnOptions.among(locals())
+    read = read_sources(sources, columns, since_change, encoding, decimal)
     method: dict[str, Any] = {"kernel": kernel, "path": path, "objective": objective}
 
     from osdre_training import fit

@@ -25,12 +25,18 @@ class RowRegression:
     """A response as a function of a row: coarse terms first, then fine ones, and then pairs."""
 
     def __init__(
-        self, encoder: Encoder, rows: DesignRows, response: Floats, family: Family
+        self,
+        encoder: Encoder,
+        rows: DesignRows,
+        response: Floats,
+        family: Family,
+        leading: Sequence[Term] = (),
     ) -> None:
+        """`leading` terms are offered with the coarse ones."""
         self._encoder, self._rows, self._terms = encoder, rows, list[Term]()
         self._owners = np.r_[encoder.owners, encoder.factor_owners]
         self._first_indicator = len(encoder.owners) * (1 + len(STEPS))
-        self.fit = self._with(Regression.flat(family, response), [*self._coarse()])
+        self.fit = self._with(Regression.flat(family, response), [*leading, *self._coarse()])
         self.left_out = self.fit.left_out()
         """For each row that was fitted, what the others predict of it."""
         for offer in (self._fine, self._pairs):

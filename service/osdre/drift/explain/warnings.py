@@ -35,7 +35,7 @@ def window_warnings(
             f"the reference calibrates ordered windows of up to {baseline.longest_window} rows; "
             "for this longer one the p-value assumes that there are no slower cycles"
         )
-    found += _empty_columns(comparison) + _unseen_categories(baseline.schema, rows, seen)
+    found += _empty_columns(comparison) + unseen_categories(baseline.schema, rows, seen)
     return shortened(found)
 
 
@@ -80,7 +80,7 @@ def _empty_columns(comparison: Comparison) -> list[str]:
     ]
 
 
-def _unseen_categories(schema: Schema, rows: Rows, seen: Bools | None) -> list[str]:
+def unseen_categories(schema: Schema, rows: Rows, seen: Bools | None) -> list[str]:
     found = []
     for place, i in enumerate(schema.positions("categorical")):
         column, codes = schema.columns[i], rows.values[:, i]

@@ -17,6 +17,7 @@ from osdre.reweighting.weights import MIN_CURRENT_ROWS, Weights
 from osdre.schemas.monitors import (
     Alarms,
     Ingested,
+    Joined,
     Monitor,
     MonitorPut,
     MonitorSettings,
@@ -123,6 +124,12 @@ async def post_rows(
 
     # For a plain function, FastAPI would wait for a second thread to check the answer.
     return await to_thread.run_sync(answer)
+
+
+@router.post("/v1/monitors/{name}/labels", openapi_extra=TABLE_SPEC)
+def post_labels(name: Name, table: Table, service: Service) -> Joined:
+    """Add labels, as a table of the model's id and label. For each id the last one holds."""
+    return service.monitors.add_labels(name, table.read)
 
 
 @router.post("/v1/monitors/{name}/flush")

@@ -24,7 +24,10 @@ def inherit_schema(
     """
     _check_retained(given, monitors)
     model, header = next(iter(monitors.values())).model, [name.strip() for name in header]
-    named = _spelled([*given.ignore, *given.outcome, *_read(given)], header)
+    key = given.id or next(iter(_spelled([*filter(None, [model.id])], header)), None)
+    key = None if key and _spelled([key], given.ignore) else key
+    roles = filter(None, [key, given.label])
+    named = _spelled([*given.ignore, *given.outcome, *roles, *_read(given)], header)
     free = shared = [name for name in header if name not in named]
     for rows in monitors.values():
         shared = _spelled(rows.table.column_names, shared, known=named)
@@ -40,17 +43,35 @@ def inherit_schema(
             f"{listed([outcome.name for outcome in model.outcomes])}; for that, use a file "
             "of recent rows in which they are known"
         )
+    if "reference" in monitors and model.predictions:
+        logger.warning(
+            "a monitor does not hand out labels, so the new model will not estimate performance; "
+            "for that, use `osdre rebase`, or a file of recent rows that have them"
+        )
     # The command that trained the old model may be run again, on rows that lack what it ignored.
     gone = set(map(fold, model.left_out)) - set(map(fold, header))
+    time = given.time or _time(model, shared, named)
     return ColumnOptions(
         ignore=[*(name for name in given.ignore if fold(name) not in gone), *absent],
         categorical=[*given.categorical, *_spelled(of_kind(model, "categorical"), shared, named)],
         numeric=[*given.numeric, *_spelled(of_kind(model, "numeric"), shared, named)],
         outcome=[*given.outcome, *outcomes],
-        time=given.time or _time(model, shared, named),
+        time=time,
         ordered=given.ordered or model.ordered or given.time is not None,
         by=given.by or _spelled(model.by, [*shared, *_spelled(given.categorical, header)], named),
+        given=given.given or _context(model, header, given.ignore, time),
+        id=key,
+        label=given.label,
+        prediction=given.prediction,
     )
+
+
+def _context(
+    model: Manifest, header: list[str], ignored: Sequence[str], time: str | None
+) -> list[str]:
+    """What is left of the model's."""
+    kept = (name for name in model.given if not _spelled([name], ignored))
+    return [n for n in kept if _spelled([n], header) or (time and n not in model.groups)]
 
 
 def _read(given: ColumnOptions) -> list[str]:

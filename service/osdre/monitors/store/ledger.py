@@ -1,5 +1,6 @@
 """One monitor's records, inside a transaction."""
 
+import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -7,10 +8,12 @@ from typing import Any, NamedTuple, Self
 import sqlalchemy as sql
 from sqlalchemy import bindparam as param
 
+from osdre.arrays import Ints
 from osdre.errors import InputError
 from osdre.monitors.batch import Batch
 from osdre.monitors.state import Changes, State
 from osdre.monitors.store.database import ConflictError
+from osdre.monitors.store.label_book import LabelBook
 from osdre.monitors.store.tables import (
     alarms,
     chunks,
@@ -22,6 +25,7 @@ from osdre.monitors.store.tables import (
 )
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Ingested, Page
+from osdre.tables.convert.labels import LabelIndex
 
 RECEIPT_SECONDS = 24 * 3600
 
@@ -72,6 +76,13 @@ class Ledger:
         if row is None:
             return None
         return cls(connection, row.id, row.revision, State.model_validate_json(row.state))
+
+    @property
+    def labels(self) -> LabelBook:
+        return LabelBook(self.connection, self.id, self.state, time.time())
+
+    def early_labels(self, keys: Ints) -> LabelIndex:
+        return self.labels.early(keys)
 
     def rows(self, start: int, end: int) -> Batch:
         """The rows from `start` up to `end`, of which there must be some."""
@@ -136,6 +147,7 @@ class Ledger:
 
     def save(self, changes: Changes) -> None:
         state = self.state
+        self.labels.save(changes)
         state.last_window = state.last_window and state.last_window.with_latest(changes.incidents)
         fields = as_row(state, self.revision + 1) | {"own": self.id, "read": self.revision}
         if not self.connection.execute(_SAVE, fields).rowcount:

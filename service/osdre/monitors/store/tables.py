@@ -62,6 +62,21 @@ histories = _of_monitor(
     Column("key", Text, primary_key=True),
     Column("content", LargeBinary, nullable=False),
 )
+waiting = _of_monitor(
+    "waiting",
+    _first_row(),
+    Column("end_row", BigInteger, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("keys", LargeBinary, nullable=False),
+    Column("labels", LargeBinary, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+early_labels = _of_monitor(
+    "early_labels",
+    Column("key", BigInteger, primary_key=True),
+    Column("label", Double, nullable=False),
+    Column("created", Double, nullable=False),
+)
 receipts = _of_monitor(
     "receipts",
     Column("key", Text, primary_key=True),

@@ -8,8 +8,10 @@ import pyarrow as pa
 
 from osdre.tables.convert.categories import Labelled, most_frequent_first, seen_label
 from osdre.tables.convert.cells import simplify
+from osdre.tables.convert.labels import check_probabilities, optional_column, read_labels
 from osdre.tables.convert.lists import to_matrix
 from osdre.tables.convert.numeric import to_numbers
+from osdre.tables.convert.times import read_times
 from osdre.tables.limits import MAX_COLUMNS
 from osdre.tables.names import is_among, locate
 from osdre.tables.schema import UNSEEN, Rows, Schema
@@ -37,6 +39,18 @@ def bind(table: pa.Table, schema: Schema) -> Rows:
             new = Counter({k: rows for k, rows in labelled.counts().items() if k not in known})
             unseen[column.name] = most_frequent_first(new)[:UNSEEN_NAMED]
     return Rows(values, unseen)
+
+
+def bind_for_drift(table: pa.Table, schema: Schema) -> Rows:
+    """With the times that a context needs, and any labels."""
+    rows, times, labels = bind(table, schema), None, None
+    if schema.time and schema.needs_times:
+        times = read_times(table, schema.time, schema.time_unit, schema.day_first)
+    if schema.predictions:
+        check_probabilities(rows.values, schema)
+        if (column := optional_column(table, schema.label, schema)) is not None:
+            labels = read_labels(column, schema)
+    return Rows(rows.values, rows.unseen, times, labels)
 
 
 def pick(table: pa.Table, schema: Schema) -> dict[str, tuple[list[int], pa.ChunkedArray]]:

@@ -8,6 +8,7 @@ from osdre.tables.schema import TimeUnit
 
 FIRST_YEAR, LAST_YEAR = 1900, 2100
 DAY = 86_400
+CALENDAR_PARTS = {"hour": 24, "weekday": 7, "month": 12}
 YEARS_2_TO_9998 = -62_104_060_800, 253_370_764_800
 """The epoch seconds that Python can show in any time zone."""
 DATE_WORDS = frozenset({"date", "datetime", "day", "datum", "fecha"})
@@ -123,3 +124,11 @@ def midnights(year: Floats, month: Floats, day: Floats) -> tuple[Floats, Bools]:
     days = months.astype("datetime64[D]") + (day - 1).astype(np.int64)
     exists = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
     return days.astype("datetime64[s]").astype(np.float64), exists
+
+
+def calendar_part(name: str, seconds: Floats) -> Floats:
+    """One of `CALENDAR_PARTS`, in UTC and counted from 0. A week begins on Monday."""
+    if name == "month":
+        months = np.nan_to_num(seconds).astype("datetime64[s]").astype("datetime64[M]")
+        return np.where(np.isnan(seconds), np.nan, months.astype(int) % 12)
+    return seconds // 3600 % 24 if name == "hour" else (seconds // DAY + 3) % 7

@@ -1,0 +1,53 @@
+"""What is kept of a closed window's rows, so that labels that come late can be judged."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from osdre.arrays import Arrays, Floats, Ints
+from osdre.performance.expectations import Expectation, Expectations
+from osdre.schemas.drift import Segment
+from osdre.tables.packing import pack, unpack
+
+
+class _Header(BaseModel):
+    classes: int
+    metrics: dict[str, Expectation]
+    segments: list[Segment]
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """The rows of one window that have a prediction. Its `places` count from the window's start."""
+
+    start_row: int
+    keys: Ints
+    expected: Expectations
+    labels: Floats
+    segments: list[Segment]
+    strata: Ints
+    """(`by` columns, rows): each row's places among the `segments`."""
+
+    def pack(self) -> bytes:
+        """Without the keys and the labels, which a join reads, and writes, by themselves."""
+        own = self.expected
+        header = _Header(classes=own.classes, metrics=own.metrics, segments=self.segments)
+        arrays: Arrays = {
+            "header": np.frombuffer(header.model_dump_json().encode(), np.uint8),
+            "places": own.places.astype(np.int32),
+            "predictions": own.predictions,
+            "targets": own.targets,
+            "strata": self.strata.astype(np.uint8),
+        }
+        return pack(arrays)
+
+    @classmethod
+    def unpack(cls, start_row: int, keys: Ints, labels: Floats, content: bytes) -> Self:
+        arrays = unpack(content)
+        header = _Header.model_validate_json(arrays["header"].tobytes())
+        tables = (arrays[name].reshape(len(keys), -1) for name in ("predictions", "targets"))
+        expected = Expectations(header.classes, header.metrics, arrays["places"], *tables)
+        strata = arrays["strata"].reshape(len(arrays["strata"]) // len(keys), len(keys))
+        return cls(start_row, keys, expected, labels, header.segments, strata)

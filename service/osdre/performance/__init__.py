@@ -1,0 +1,1 @@
+"""How well the watched model does: estimated without labels, and then beside those that come."""

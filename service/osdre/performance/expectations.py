@@ -1,0 +1,108 @@
+"""What was expected of some rows' labels, and how far those that have come are from it.
+
+Labels are rarely of a random part of the rows, so they are set against the estimate for those very
+rows. What is left is concept drift.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import ndtr
+
+from osdre.arrays import Bools, Floats, Ints
+from osdre.performance.metrics import metrics_of, targets_of
+from osdre.schemas.drift import Performance
+from osdre.stats.linear import TINY
+
+_Z_90 = 1.645
+_MOST_SELECTIVE = 3
+"""Labels that are of a third of the rows may be of one corner of them. Fewer count as no worse."""
+
+
+class Expectation(BaseModel, frozen=True):
+    """What the reference adds to one metric of some rows' expected targets. See `TargetError`."""
+
+    reference: float | None
+    correction: float
+    variance: float
+    spread: float
+    reach: float
+    inflation: float
+
+
+class Gap(NamedTuple):
+    """One metric on some labelled rows, beside its estimate for them."""
+
+    realised: float
+    expected: float
+    error: float
+    """The standard error of their difference."""
+    rows: int
+
+    @property
+    def z(self) -> float:
+        return (self.realised - self.expected) / self.error
+
+
+@dataclass(frozen=True)
+class Expectations:
+    """All that is needed to judge some rows' labels, whenever they come."""
+
+    classes: int
+    metrics: dict[str, Expectation]
+    places: Ints
+    """Of the rows that have a prediction, of which the two arrays are."""
+    predictions: Floats
+    targets: Floats
+
+    def estimates(self) -> dict[str, Performance]:
+        found, most = {}, 1 if self.classes else np.inf
+        for name, metric in metrics_of(self.classes).items():
+            own, estimate, interval = self.metrics.get(name), None, None
+            if own and (each := metric(self.predictions, self.targets)):
+                margins = _Z_90 * own.variance**0.5 * np.array([0, -1, 1])
+                estimate, *interval = (each.value + own.correction + margins).clip(0, most).tolist()
+            figures = {
+                "reference": own and own.reference,
+                "estimate": estimate,
+                "interval": interval,
+            }
+            found[name] = Performance.model_validate(figures)
+        return found
+
+    def realised(self, estimates: dict[str, Performance], labels: Floats) -> dict[str, Performance]:
+        """`labels` are of the rows at `places`, with NaN for each that has not come."""
+        found, labelled = {}, int(np.sum(~np.isnan(labels)))
+        for name, before in estimates.items():
+            gap = self.gap(name, labels)
+            figures = {
+                "labelled_rows": labelled,
+                "realised": gap and gap.realised,
+                "concept_change": gap and gap.realised - gap.expected,
+                "concept_p_value": gap and 2 * float(ndtr(-abs(gap.z))),
+            }
+            found[name] = before.model_copy(update=figures)
+        return found
+
+    def gap(self, name: str, labels: Floats, among: Bools | bool = True) -> Gap | None:
+        """None where the metric is not defined."""
+        rows, metric = ~np.isnan(labels) & among, metrics_of(self.classes)[name]
+        if not (count := int(rows.sum())) or not (own := self.metrics.get(name)):
+            return None
+        predictions, targets = self.predictions[rows], self.targets[rows]
+        true = targets_of(predictions, labels[rows], self.classes)
+        realised, expected = metric(predictions, true), metric(predictions, targets)
+        if not (realised and expected):
+            return None
+        # A root's slope changes much between two errors that are far apart.
+        halfway = (
+            expected if self.classes else metric(predictions, (true + targets) / 2) or expected
+        )
+        # Rows that happen to vary little are no proof that they must.
+        terms = (halfway.influence(predictions) * (true - targets)).sum(axis=1)
+        spread = max(float(terms.var()), own.spread, TINY)
+        selective = min(len(labels) / count, _MOST_SELECTIVE)
+        error = (spread * own.inflation * (1 / count + selective * own.reach)) ** 0.5
+        return Gap(realised.value, expected.value + own.correction, error, count)

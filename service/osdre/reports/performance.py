@@ -1,0 +1,28 @@
+"""A watched model's metrics, for a terminal."""
+
+from rich import box
+from rich.table import Column, Table
+
+from osdre.schemas.drift import Performance
+
+
+def performance_table(metrics: dict[str, Performance]) -> Table:
+    labelled = max(each.labelled_rows for each in metrics.values())
+    heads = ["Reference", "Estimate", "90% interval"]
+    heads += ["Realised", "Concept", "p"] * bool(labelled)
+    caption = f"On {labelled:,} labels. Concept is what their columns do not explain."
+    columns = (Column(head, justify="right") for head in heads)
+    table = Table("Metric", *columns, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
+    table.caption, table.caption_justify = caption * bool(labelled), "left"
+    for name, each in metrics.items():
+        interval = " to ".join(map(_figure, each.interval or ()))
+        cells = [_figure(each.reference), _figure(each.estimate), interval, _figure(each.realised)]
+        if each.concept_change is not None and each.concept_p_value is not None:
+            p_value = f"{each.concept_p_value:.2g}" if each.concept_p_value >= 1e-3 else "< 0.001"
+            cells += [f"{each.concept_change:+.2g}", p_value]
+        table.add_row(name, *cells[: len(heads)])
+    return table
+
+
+def _figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.3f}" if value <= 1 else f"{value:,.4g}"
