@@ -16,5 +16,4 @@ for window in arrays["windows"].astype(np.float32):
     start = time.perf_counter()
     p_value = detector.predict(window[:, 1:], window[:, :1])["data"]["p_val"]
     found.append((float(p_value), time.perf_counter() - start))
-    print(found[-1], file=sys.stderr)
 print(json.dumps(found))
