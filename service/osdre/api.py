@@ -15,6 +15,7 @@ from osdre.reweighting.weights import Weights
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import ALPHA, MIN_KL, Drift
 from osdre.tables import TableLike, as_table
+from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.messages import within
 
 if TYPE_CHECKING:
@@ -118,7 +119,9 @@ class Model(Bundle):
 
     def drift(self, table: TableLike, *, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
         """KL(table ‖ reference). It is `drifted` if p < `alpha` and KL ≥ `min_kl`."""
-        return self._engine.table_drift(table, alpha, min_kl)
+        arrow = as_table(table, self.manifest)
+        rows = bind_for_drift(arrow, self.manifest)
+        return self._engine.reported_drift(arrow, rows, alpha, min_kl)
 
     def weights(self, table: TableLike, current: TableLike) -> Weights:
         """For each row of `table`, a weight that moves the reference toward `current`."""

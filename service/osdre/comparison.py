@@ -57,7 +57,7 @@ def compare_tables(
                 f"drift needs at least {MIN_WINDOW_ROWS} rows, and there are {len(rows)}",
                 code="too_few_rows",
             )
-    drift = prepared.engine.drift(rows, alpha, min_kl, table.column_names)
+    drift = prepared.engine.reported_drift(table, rows, alpha, min_kl)
     return ComparedTables(drift, table, prepared.manifest)
 
 

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from osdre.arrays import Floats, sampled
 from osdre.drift.baseline import Baseline, most_rows
 from osdre.drift.divergence.ratio import DensityRatio
@@ -32,6 +34,8 @@ from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.messages import listed, quoted
 from osdre.tables.read.fast_path import FastPathReader
 from osdre.tables.schema import Rows
+from osdre.views.details import DriftDetails
+from osdre.views.histograms import Histograms
 
 if TYPE_CHECKING:  # slow to import, and `compare` needs none of them
     from osdre.drift.given import GivenBaseline
@@ -87,6 +91,10 @@ class DriftEngine:
             for i, outcome in enumerate(self.manifest.outcomes)
         }
 
+    @cached_property
+    def histograms(self) -> Histograms:
+        return Histograms(self.reference.values, self.manifest)
+
     @property
     def is_calibrated(self) -> bool:
         """A network may have learnt from fewer rows than drift needs."""
@@ -112,6 +120,12 @@ class DriftEngine:
     def table_drift(self, table: TableLike, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
         arrow = as_table(table, self.manifest)
         return self.drift(bind_for_drift(arrow, self.manifest), alpha, min_kl, arrow.column_names)
+
+    def reported_drift(self, table: pa.Table, rows: Rows, alpha: float, min_kl: float) -> Drift:
+        """With all that its HTML report shows. `rows` is `table`, bound."""
+        drift = self.drift(rows, alpha, min_kl, table.column_names)
+        reference = self.manifest, self.reference.values, self.histograms
+        return drift._with_details(DriftDetails.of(drift, alpha, *reference, table, rows))
 
     def drift(
         self, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL, header: Sequence[str] = ()
@@ -237,7 +251,7 @@ class Engine(DriftEngine):
 
     def warm_up_for_windows(self) -> None:
         """Fit now what a monitor would otherwise fit while it holds its lock to close a window."""
-        _ = self.watched, self._outcomes, self._performance, self.tallier
+        _ = self.watched, self._outcomes, self._performance, self.tallier, self.histograms
         _ = (self.given.context, self.given.segments) if self.given else self._segments
 
     def warm_up_for_streams(self) -> None:

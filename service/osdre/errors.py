@@ -111,6 +111,13 @@ class UnauthorizedError(OsdreError):
     code = "unauthorized"
 
 
+class ForbiddenError(OsdreError):
+    """A browser sent the request for a page of another origin."""
+
+    status = 403
+    code = "cross_origin"
+
+
 class SlowBodyError(OsdreError):
     """A request's body took too long to arrive."""
 

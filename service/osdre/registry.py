@@ -57,6 +57,11 @@ class Registry:
             logger.info('model "%s" has left the folder', name, extra={"fields": {"model": name}})
         self._missed, self._loaded = missed, True
 
+    @property
+    def vacancy(self) -> Path:
+        """A folder in which a first model would be served."""
+        return self._folder.resolve() / ("" if self._is_bundle() else "my-model")
+
     def check_ready(self) -> None:
         self._check_loaded()
         if self.broken and not self.models:
@@ -93,8 +98,11 @@ class Registry:
         if not self._loaded:
             raise NotReadyError("the models are still loading; try again in a moment")
 
+    def _is_bundle(self) -> bool:
+        return any((self._folder / name).is_file() for name in FILES)
+
     def _bundles(self) -> dict[str, Path]:
-        if any((self._folder / name).is_file() for name in FILES):
+        if self._is_bundle():
             return {self._folder.resolve().name: self._folder}
         return {
             path.name: path

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from osdre.http.dashboard.distribution import compare, compare_lists
+
 from osdre.tables.schema import UNSEEN, Column
 
 NUMBER = Column(name="x", kind="numeric")

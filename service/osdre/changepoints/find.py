@@ -14,6 +14,7 @@ from osdre.schemas.changepoints import ChangePoint, ChangePoints
 from osdre.stats.dependence import MIN_BLOCKS, Dependence
 from osdre.tables import Schema, TableLike, as_table
 from osdre.tables.messages import quoted
+from osdre.views.details import ChangePointDetails
 
 
 def find_changepoints(
@@ -50,9 +51,12 @@ def find_changepoints(
 
     doubts = _slow_swings(schema, blocks) + undeclared_order(values, schema, rows)
     warnings = shortened(doubts + sequence.warnings)
-    return ChangePoints(
+    result = ChangePoints(
         rows=len(values), ordered=schema.ordered, changepoints=found, warnings=warnings
     )
+    if work < math.inf:  # a request, whose answer is only JSON
+        return result
+    return result._with_details(ChangePointDetails.of(result, schema, values, rows))
 
 
 def _slow_swings(schema: Schema, blocks: Dependence) -> list[str]:

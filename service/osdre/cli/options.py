@@ -47,6 +47,10 @@ FailOnDrift = Annotated[
     bool,
     Option("--fail-on-drift", help="Exit with status 1 if the file, or a segment, has drifted."),
 ]
+Html = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write a report, as one file for a browser.")
+]
+HtmlRows = Annotated[bool, Option(help="Whether that report may show the cells of single rows.")]
 Alpha = Annotated[float, Option(help="Drift needs a p-value below this.")]
 MinKl = Annotated[float, Option(help="Drift needs at least this KL, in nats.")]
 

@@ -9,8 +9,10 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from osdre.http import dashboard, v2
+from osdre.http import v2
 from osdre.http.clock import every
+from osdre.http.dashboard import files as pages
+from osdre.http.dashboard import routes as dashboard
 from osdre.http.fast_path import FastPath
 from osdre.http.gate import Gate
 from osdre.http.metrics import MeasureRequests, Metrics
@@ -32,6 +34,7 @@ _ROUTERS = (
     monitors.router,
     incidents.router,
     health.router,
+    pages.router,
     dashboard.router,
 )
 _TICK_SECONDS = 0.5
@@ -75,11 +78,12 @@ def create_app(
         version=package["Version"],
         lifespan=lifespan,
         responses=PROBLEMS,
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.osdre = state
+    app.state.osdre, app.state.public_url = state, public_url
     handle_problems(app)
     for router in _ROUTERS:
         app.include_router(router)

@@ -17,8 +17,8 @@ MAX_SETTINGS_BYTES = 2**16
 BODY_SECONDS = 60
 
 _PROBES = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
-_PAGE = "/ui/static/"
-"""The dashboard's files hold no data, and must load before the page can ask for the key."""
+_PAGES, _FILES = {"/", "/docs"}, "/ui/static/"
+"""These hold no data, and must load before they can ask for the key."""
 _OF_THE_STORE = ("/v1/monitors", "/ui/")
 
 
@@ -36,7 +36,7 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "/")
-        if path in _PROBES or path == "/" or path.startswith(_PAGE):
+        if path in _PROBES or path in _PAGES or path.startswith(_FILES):
             return await self._app(scope, receive, send)
         lane = None if path == "/metrics" else path.startswith(_OF_THE_STORE)
         chunks: list[bytes] = []

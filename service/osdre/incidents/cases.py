@@ -47,6 +47,8 @@ class Case(BaseModel):
     is_adopted: bool = False
     """Whether the forecast has taken it for normal."""
     cause: Cause | None = None
+    watched: tuple[int, int] | None = None
+    """The stratum and the share that its page draws."""
     troubles: list[Trouble] = []
     loss: Loss | None = None
 

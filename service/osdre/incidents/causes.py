@@ -174,7 +174,7 @@ class Diagnosis:
         gained, wanted = (window.excess(f.stratum, f.share) for f in (first, second))
         rows = self._found.rows if gained > 0 else self._tallier.reference
         ours, theirs = self._members(rows, first), self._members(rows, second)
-        inside = self._tallier.within(rows, second.stratum)
+        inside = self._tallier.within(rows.values, second.stratum)
         if not (ours & inside).any() or not (is_alike or (inside & ~ours).any()):
             return False
         usual = window.expected[second.cell] if is_alike else theirs[inside & ~ours].mean()
@@ -185,4 +185,4 @@ class Diagnosis:
         tallier = self._tallier
         number = tallier.owners[finding.share]
         members = tallier.measures[number].members(rows, finding.share - tallier.starts[number])
-        return np.asarray(members & tallier.within(rows, finding.stratum))
+        return np.asarray(members & tallier.within(rows.values, finding.stratum))

@@ -24,20 +24,26 @@ class Description(NamedTuple):
     change: str
 
 
+def change_of(cause: Cause, found: Findings) -> Change:
+    tallier, window, (stratum, share) = found.tallier, found.window, cause.lead.cell
+    span = tallier.span(tallier.owners[share])
+    sides = (x.where(tallier.within(x.values, stratum)) for x in (found.rows, tallier.reference))
+    shares = window.expected[stratum, span], window.observed[stratum, span]
+    return Change(*shares, share - span.start, *sides)
+
+
 def describe(cause: Cause, found: Findings) -> Description:
     tallier, window, (stratum, share) = found.tallier, found.window, cause.lead.cell
-    measure, span = found.measure(cause.lead), tallier.span(tallier.owners[share])
+    measure = found.measure(cause.lead)
     if segment := found.as_segment(cause.lead):
         count = window.tally.counts[WHOLE, share]
         kind: Kind = "volume"
         words = f"rows {count - window.excess(WHOLE, share):,.0f} → {count:,.0f}"
         subject = []
     else:
-        sides = (x.where(tallier.within(x, stratum)) for x in (found.rows, tallier.reference))
-        shares = window.expected[stratum, span], window.observed[stratum, span]
         is_spread = isinstance(measure, Spikes) and not found.is_spike(cause.lead)
         kind = "values" if is_spread else measure.kind
-        words = measure.describe(Change(*shares, share - span.start, *sides))
+        words = measure.describe(change_of(cause, found))
         segment = tallier.segments.names[stratum - 1] if stratum else None
         subject = [measure.column] if measure.column else []
     subject += [f"{segment.column} {segment.value}"] if segment else []

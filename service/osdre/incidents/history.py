@@ -9,6 +9,7 @@ from osdre.incidents.allowances import Allowances
 from osdre.incidents.forecast import LEARNING_WINDOWS, SETTLING_WINDOWS, Forecast, Season
 from osdre.incidents.surprise import Surprise, residuals
 from osdre.incidents.tally import VOLUME, WHOLE, Tallier, Tally
+from osdre.incidents.trail import Trail
 from osdre.stats.evidence import binomial, luck
 from osdre.stats.linear import TINY
 from osdre.tables.packing import pack, unpack
@@ -33,6 +34,7 @@ class History:
         core, measures = unpack(stored(_CORE)), len(tallier.measures)
         self._shape = tallier.usual.shape
         self.was_discarded = bool(core) and tuple(core["shape"]) != self._shape
+        self.trail = Trail(self._shape, (lambda _: None) if self.was_discarded else stored)
         if not core or self.was_discarded:
             self.forecast, self.allowances = Forecast.at(tallier.usual), Allowances.empty(measures)
             self._burstiness = tallier.usual_burstiness.astype(np.float32)
@@ -58,7 +60,8 @@ class History:
         forecast, observed = self.forecast, tally.shares
         expected = forecast.nearest(season := self._season(slot), observed)
         expected[:, VOLUME + 1 :] = expected[:, VOLUME + 1 :].clip(0, 1)
-        found = residuals(tally, observed, expected, forecast.rows_behind(season, tally.trials))
+        past = forecast.rows_behind(season, tally.trials)
+        found = residuals(tally, observed, expected, past)
         bursts, is_arrival = self._design_effect(tally), self._tallier.rises_only
         # What only ever turns up, such as a new category, is counted in bursts and not in rows.
         found /= np.sqrt(np.where(is_arrival, bursts, 1))
@@ -73,7 +76,13 @@ class History:
             scores = self._scores(evidence)
             threshold = self.allowances.threshold(false_incident_windows)
             scores[:, VOLUME] *= abs(observed - expected)[:, VOLUME] > np.log(LEAST_VOLUME_RATIO)
-        return Surprise(tally, observed, expected, found, sizes, evidence, scores, threshold)
+        sampling = np.where(is_arrival, bursts, 1) * (1 / tally.trials.clip(1) + 1 / past.clip(1))
+        sampling[:, VOLUME] = 1
+        figures = found, sizes, np.sqrt(noise * sampling) / 2, evidence, scores
+        return Surprise(tally, observed, expected, *figures, threshold)
+
+    def remember(self, window: Surprise, row: int, time: float) -> None:
+        self.trail.add(self._windows, row, time, window)
 
     def track(self, window: Surprise, slot: int, held: Bools) -> None:
         """Note how far off the measures of incidents are."""
@@ -120,7 +129,7 @@ class History:
             "counts": np.array([self._windows, self._rehearsals, *sorted(self._slots)]),
         }
         seasons = {key: pack({"season": each.layers}) for key, each in self._seasons.items()}
-        return {_CORE: pack(core), **seasons}
+        return {_CORE: pack(core), **seasons, **self.trail.blobs()}
 
     def _scores(self, evidence: Floats) -> Floats:
         """The more a measure's noise is the day's, and not the rows', the heavier is its tail."""

@@ -45,7 +45,7 @@ class Judge:
     def __init__(self, tallier: Tallier, history: History, cases: Cases) -> None:
         self._tallier, self._history, self._cases = tallier, history, cases
 
-    def __call__(self, seen: Observation, false_incident_windows: float) -> None:
+    def __call__(self, seen: Observation, false_incident_windows: float) -> Findings:
         tallier, history = self._tallier, self._history
         again, history.recent_rows = repeated(seen.rows.values, seen.times, history.recent_rows)
         rows = tallier.sample(seen.rows, again, seen.stray)
@@ -53,6 +53,7 @@ class Judge:
         book = self._cases.book
         self._adopt(case for case in book.settled if case.cause)
         window = history.surprise(tally, seen.slot, false_incident_windows, seen.is_partial)
+        history.remember(window, seen.start_row, seen.start_time.timestamp())
 
         found = Findings(tallier, window, rows)
         self._excuse(found)
@@ -72,6 +73,7 @@ class Judge:
         for case in [each for each in book.settled if each.is_forgotten]:
             history.forecast.forget_former(self._measures([case])[tallier.owners])
             book.settled.remove(case)
+        return found
 
     def _held(self) -> list[Case]:
         """Those whose measures are kept out of the history."""

@@ -74,12 +74,17 @@ class Measure(ABC):
     alarming: tuple[int, ...] = ()
     """Shares that need no history: far more of them than the reference has is a fault."""
     column: str | None
+    words: str
 
     @abstractmethod
     def levels(self, rows: Sample) -> Ints: ...
 
-    @abstractmethod
-    def describe(self, change: Change) -> str: ...
+    def quantity(self, change: Change) -> str:
+        """What the leading share is of."""
+        return self.words
+
+    def describe(self, change: Change) -> str:
+        return f"{self.quantity(change)} {change.shares}"
 
     @property
     def family(self) -> Hashable:
@@ -108,7 +113,7 @@ class _OfColumn(Measure):
 class Missing(_OfColumn):
     """The share of a column that is empty."""
 
-    kind, alarming = "missing", (0,)
+    kind, alarming, words = "missing", (0,), "missing"
 
     @property
     def family(self) -> Hashable:
@@ -116,9 +121,6 @@ class Missing(_OfColumn):
 
     def levels(self, rows: Sample) -> Ints:
         return np.isnan(self._cells(rows)).astype(int)
-
-    def describe(self, change: Change) -> str:
-        return f"missing {change.shares}"
 
 
 class Distribution(Measure):
@@ -145,6 +147,9 @@ class Distribution(Measure):
         cells = self._number(rows.values).astype(np.float32)
         return np.where(np.isnan(cells), -1, self._cuts.searchsorted(cells))
 
+    def quantity(self, change: Change) -> str:
+        return "{}above {}".format(self._name, *numbers(float(self._cuts[change.lead])))
+
     def describe(self, change: Change) -> str:
         now, before = (_present(self._number(x.values)) for x in (change.rows, change.reference))
         expected, observed = change.expected, change.observed
@@ -160,7 +165,7 @@ class Distribution(Measure):
         if was > 1 / 2:
             below = "below" if change.lead <= len(_BEYOND) else "up to"
             return f"{self._name}{below} {cut}: {shares_text(1 - was, 1 - has)}"
-        return f"{self._name}above {cut}: {shares_text(was, has)}"
+        return f"{self.quantity(change)}: {shares_text(was, has)}"
 
     def _expected_median(self, above: Floats, before: Floats) -> float | None:
         """The shares say between which cuts it lies, and the reference where between them."""
@@ -177,14 +182,11 @@ class Distribution(Measure):
 class WholeNumbers(_OfColumn):
     """The share of a column's values that have no fraction."""
 
-    kind = "values"
+    kind, words = "values", "whole numbers"
 
     def levels(self, rows: Sample) -> Ints:
         cells = self._cells(rows)
         return np.where(np.isnan(cells), -1, cells == np.rint(cells))
-
-    def describe(self, change: Change) -> str:
-        return f"whole numbers {change.shares}"
 
 
 class Spikes(_OfColumn):
@@ -211,12 +213,21 @@ class Spikes(_OfColumn):
         levels = np.where(self._common[places] == cells, places + 2**_BUCKET_BITS, buckets)
         return np.where(np.isnan(cells), -1, levels)
 
+    def _value(self, change: Change) -> float | None:
+        has_risen = change.observed[change.lead] > change.expected[change.lead]
+        side = change.rows if has_risen else change.reference
+        return _mode(self._cells(side)[self.members(side, change.lead)])
+
+    def quantity(self, change: Change) -> str:
+        if (value := self._value(change)) is None:
+            return "some values"
+        others = "" if change.lead >= 2**_BUCKET_BITS else " and a few others"
+        return f"value {value + 0:.8g}{others}"
+
     def describe(self, change: Change) -> str:
         cells, was = self._cells(change.rows), change.expected[change.lead]
         rise = change.observed[change.lead] - was
-        side = change.rows if rise > 0 else change.reference
-        value = _mode(self._cells(side)[self.members(side, change.lead)])
-        if value is None:
+        if (value := self._value(change)) is None:
             return f"some values {change.shares}"
         had, has = (_share_of(value, x) for x in (self._cells(change.reference), cells))
         is_common = change.lead >= 2**_BUCKET_BITS
@@ -228,7 +239,7 @@ class Spikes(_OfColumn):
 class NewCategories(_OfColumn):
     """The share of a column's values that the reference lacks."""
 
-    kind, alarming, rises_only = "categories", (0,), True
+    kind, alarming, rises_only, words = "categories", (0,), True, "new categories"
 
     def __init__(self, schema: Schema, position: int, reference: Floats) -> None:
         super().__init__(schema, position)
@@ -273,9 +284,12 @@ class Categories(_OfColumn):
         codes = np.flatnonzero(self._levels == share)
         return self._names[codes[0]] if len(codes) == 1 else None
 
+    def quantity(self, change: Change) -> str:
+        return "some rare values" if (name := self.category(change.lead)) is None else quoted(name)
+
     def describe(self, change: Change) -> str:
-        if (name := self.category(change.lead)) is not None:
-            return f"{quoted(name)} {change.shares}"
+        if self.category(change.lead) is not None:
+            return super().describe(change)
         code = _mode(self._cells(change.rows)[self.members(change.rows, change.lead)])
         example = "" if code is None else f", most of all {quoted(self._names[int(code)])},"
         return f"some rare values{example} {change.shares}"
@@ -290,6 +304,7 @@ class AtOdds(_OfColumn):
         super().__init__(schema, int(relations.columns[place]))
         self._place = place
         self.partners = [schema.columns[i].name for i in relations.partners(self.position)]
+        self.words = f"at odds with {listed(self.partners)}"
 
     @property
     def family(self) -> Hashable:
@@ -298,14 +313,11 @@ class AtOdds(_OfColumn):
     def levels(self, rows: Sample) -> Ints:
         return rows.at_odds[:, self._place]
 
-    def describe(self, change: Change) -> str:
-        return f"at odds with {listed(self.partners)} {change.shares}"
-
 
 class Volume(Measure):
     """The number of rows in a period. It alone is no share, and is watched as its logarithm."""
 
-    kind, column, is_cumulative = "volume", None, False
+    kind, column, is_cumulative, words = "volume", None, False, "rows"
 
     def levels(self, rows: Sample) -> Ints:
         return np.zeros(len(rows.values), int)
@@ -317,7 +329,7 @@ class Volume(Measure):
 class Repeats(Measure):
     """The share of rows that have come before."""
 
-    kind, column, alarming, rises_only = "volume", None, (0,), True
+    kind, column, alarming, rises_only, words = "volume", None, (0,), True, "repeated rows"
 
     def levels(self, rows: Sample) -> Ints:
         return rows.repeated.astype(int)
@@ -326,14 +338,11 @@ class Repeats(Measure):
         """A row has more to be equal to by chance, the more are remembered."""
         return 1 - (1 - share) ** max(2 * REMEMBERED_ROWS / rows, 1)
 
-    def describe(self, change: Change) -> str:
-        return f"repeated rows {change.shares}"
-
 
 class Strays(Measure):
     """The share of rows whose time lies outside their window."""
 
-    kind, alarming, rises_only = "values", (0,), True
+    kind, alarming, rises_only, words = "values", (0,), True, "late, or from a wrong clock"
 
     def __init__(self, time: str) -> None:
         self.column = time
@@ -343,9 +352,6 @@ class Strays(Measure):
 
     def usual(self, share: Floats, rows: int) -> Floats:
         return share + _USUALLY_LATE
-
-    def describe(self, change: Change) -> str:
-        return f"late, or from a wrong clock {change.shares}"
 
 
 def measures_of(schema: Schema, reference: Floats, relations: Relations) -> list[Measure]:

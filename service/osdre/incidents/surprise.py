@@ -20,6 +20,8 @@ class Surprise:
     """Each would be about standard normal, were rows independent and the forecast right."""
     sizes: Floats
     """The residuals, in units of what is usual for each."""
+    spread: Floats
+    """That unit, on the scale of `angle` or, for the volume, of its root."""
     evidence: Floats
     """(strata, measures): that of each measure's largest."""
     scores: Floats

@@ -125,10 +125,10 @@ class Tallier:
         """The segments of its column, itself among them."""
         return [int(each) for each in np.flatnonzero(self._by == self._by[stratum])]
 
-    def within(self, rows: Sample, stratum: int) -> Bools:
+    def within(self, values: Floats, stratum: int) -> Bools:
         if stratum == WHOLE:
-            return np.ones(len(rows.values), bool)
-        return np.asarray((self.segments(rows.values) == stratum - 1).any(axis=0))
+            return np.ones(len(values), bool)
+        return np.asarray((self.segments(values) == stratum - 1).any(axis=0))
 
 
 def _firsts(keys: list[Hashable]) -> Ints:

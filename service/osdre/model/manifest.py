@@ -53,6 +53,10 @@ class Manifest(Schema, frozen=True):
     def has_network(self) -> bool:
         return self.kind != "baseline"
 
+    @property
+    def outcome_labels(self) -> dict[str, str | None]:
+        return {outcome.name: outcome.label for outcome in self.outcomes}
+
     def require_network(self, task: str) -> None:
         if not self.has_network:
             raise InputError(

@@ -7,6 +7,7 @@ from osdre.drift.explain.changes import with_changes
 from osdre.drift.features.encoder import EncodedRows
 from osdre.drift.window import compare
 from osdre.engine import Engine
+from osdre.monitors.evidence import counted
 from osdre.monitors.observation import ClosedWindow
 from osdre.monitors.periods import as_datetime
 from osdre.monitors.recent import Recent, Sample
@@ -19,6 +20,12 @@ _WINDOW_SHARE = 0.1
 """The share of false alarms left to windows, which can see changes that the detector cannot."""
 _TELLING_ROWS = 200
 """Fewer rows can miss a change that goes on, so they resolve an alarm only if the score is calm."""
+
+
+def resolved(alarm: Alarm, state: State) -> Alarm:
+    """As of the last window that closed."""
+    time = max(as_datetime(state.closed_until or 0), alarm.time)
+    return alarm.model_copy(update={"resolved_row": state.rows_seen, "resolved_time": time})
 
 
 class AlarmKeeper:
@@ -118,6 +125,7 @@ class AlarmKeeper:
             blamed_rows=[int(changed.numbers[row]) for row in typical[:MAX_BLAMED_ROWS]],
         )
         self.state.open_alarm = self.changes.raised[alarm.row] = alarm
+        self.changes.alarm_counts[alarm.row] = counted(bound, self.state, self.changes, engine)
         self.state.alarms_total += 1
         self.state.quiet_row = alarm.row + 1
         self._announce(alarm.row)
@@ -132,7 +140,7 @@ class AlarmKeeper:
     def resolve(self) -> None:
         state = self.state
         if state.open_alarm:
-            alarm = state.open_alarm.model_copy(update={"resolved_row": state.rows_seen})
+            alarm = resolved(state.open_alarm, state)
             if alarm.row in self.changes.raised:
                 self.changes.raised[alarm.row] = alarm
             else:

@@ -1,6 +1,7 @@
 """A monitor's own code, run over a table of the past with no server and no store."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -24,6 +25,8 @@ from osdre.schemas.monitors import Alarm, MonitorSettings, Window
 from osdre.tables import TableLike, as_table
 from osdre.tables.convert.labels import LabelIndex
 from osdre.tables.names import is_among, locate_one
+from osdre.views.details import BacktestDetails
+from osdre.views.evidence import Evidence, Reading
 
 
 def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) -> Backtest:
@@ -49,11 +52,16 @@ def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) ->
         if state.rows_seen == len(table):
             stream.close_window("flush")
         store.save(stream)
-    return Backtest(
+    result = Backtest(
         windows=[window.with_latest(store.incidents) for window in store.windows],
         alarms=list(store.alarms.values()),
         incidents=list(store.incidents.values()),
     )
+    model = engine.manifest
+    details = BacktestDetails(
+        bool(model.time), model.outcome_labels, store.evidence, store.readings
+    )
+    return result._with_details(details)
 
 
 def in_order(table: pa.Table, schema: Manifest, settings: MonitorSettings) -> pa.Table:
@@ -80,6 +88,8 @@ class _MemoryStore:
         self.windows: list[Window] = []
         self.alarms: dict[int, Alarm] = {}
         self.incidents: dict[int, Incident] = {}
+        self.evidence: dict[int, Evidence] = {}
+        self.readings: dict[int, list[Reading]] = defaultdict(list)
         self._rows: dict[int, Batch] = {}
         self._blobs: dict[str, bytes] = {}
 
@@ -103,3 +113,6 @@ class _MemoryStore:
         self.windows += changes.windows
         self.alarms |= {alarm.row: alarm for alarm in changes.alarms}
         self.incidents |= changes.incidents
+        self.evidence |= changes.evidence
+        for id, reading in changes.readings:
+            self.readings[id].append(reading)

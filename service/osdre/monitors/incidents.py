@@ -9,9 +9,11 @@ from osdre.errors import OsdreError
 from osdre.incidents.cases import Case, Cases, Trouble, gravest_first
 from osdre.incidents.history import History
 from osdre.incidents.judge import Judge
+from osdre.monitors.evidence import EvidenceKeeper
 from osdre.monitors.observation import ClosedWindow, Coverage
 from osdre.monitors.performance_incidents import PerformanceIncidents
 from osdre.monitors.periods import as_datetime
+from osdre.monitors.recent import Recent
 from osdre.monitors.schema_incidents import SchemaIncidents, troubles_of
 from osdre.monitors.silence_incidents import SilenceIncidents
 from osdre.monitors.state import Changes, State
@@ -29,8 +31,15 @@ class IncidentKeeper:
     """Keeps a `State`'s incidents and its history, as of the moment `now`."""
 
     def __init__(
-        self, state: State, changes: Changes, engine: Engine, blobs: Blobs, now: float
+        self,
+        state: State,
+        changes: Changes,
+        engine: Engine,
+        blobs: Blobs,
+        recent: Recent,
+        now: float,
     ) -> None:
+        self._evidence = EvidenceKeeper(state, changes, engine, recent)
         self.state, self.changes, self._engine, self._blobs = state, changes, engine, blobs
         self._now, self._in_windows = as_datetime(now), dict[int, Case]()
         self._cases = Cases(state.casebook, changes.incidents, changes.events)
@@ -80,9 +89,10 @@ class IncidentKeeper:
             self._cases.end(case, window.start_time, "lasted")
         history = self._history()
         seen = state.coverage.observe(closed, state.settings, seconds, has_hole)
-        Judge(self._engine.tallier, history, self._cases)(
-            seen, state.settings.false_incident_windows
-        )
+        judge, before = Judge(self._engine.tallier, history, self._cases), list(book.open)
+        found = judge(seen, state.settings.false_incident_windows)
+        followed = {case.incident.id: case for case in [*before, *book.open]}
+        self._evidence.note(followed.values(), closed, found, history)
         state.learning = history.is_learning
         # No incident is older for a time without rows.
         self._cases.age(min(max(seconds, 0), state.settings.window_seconds or DAY))

@@ -19,6 +19,7 @@ from osdre.engine import Engine
 from osdre.errors import BusyError, NotFoundError, OsdreError, StoreError
 from osdre.model.manifest import Manifest
 from osdre.monitors.batch import Batch
+from osdre.monitors.brief import Brief
 from osdre.monitors.engines import Engines
 from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.mutes import check_mutes
@@ -115,7 +116,7 @@ class Monitors:
             batches = ledger.batches(rows.start, rows.stop)
             return ledger.state, model, rows, batches, ledger.labels.of(rows, batches, model)
 
-        before, model, rows, batches, labels = self._read(name, read)
+        before, model, rows, batches, labels = self.read(name, read)
         if is_made_of(before, model, rows, labels):
             return before.record(name)
         engine = self._models.open_engine(new_baseline(model, rows, batches, labels))
@@ -270,14 +271,17 @@ class Monitors:
             self._engines.latest.pop(name, None)
         return states
 
+    def briefs(self) -> dict[str, Brief]:
+        return self._transact(catalogue.briefs)
+
     def all(self) -> list[Monitor]:
         return [state.record(name) for name, state in self.states().items()]
 
     def get(self, name: str) -> Monitor:
-        return self._read(name, lambda ledger: ledger.state.record(name))
+        return self.read(name, lambda ledger: ledger.state.record(name))
 
     def engine(self, name: str) -> Engine:
-        return self._read(name, lambda ledger: self._engines.of(name, ledger))
+        return self.read(name, lambda ledger: self._engines.of(name, ledger))
 
     def windows(self, name: str, page: Page) -> Windows:
         def work(ledger: Ledger) -> Windows:
@@ -287,18 +291,18 @@ class Monitors:
             latest = ledger.incidents(min(ids), max(ids)) if ids else {}
             return Windows(windows=[window.with_latest(latest) for window in found], next=more)
 
-        return self._read(name, work)
+        return self.read(name, work)
 
     def incidents(self, name: str, page: IncidentPage) -> Incidents:
         def work(ledger: Ledger) -> tuple[list[str], int | None]:
             only = [case.incident.id for case in ledger.state.casebook.open] if page.open else None
             return ledger.records(tables.incidents, page, only)
 
-        texts, more = self._read(name, work)
+        texts, more = self.read(name, work)
         return Incidents(incidents=list(map(Incident.model_validate_json, texts)), next=more)
 
     def alarms(self, name: str, page: Page) -> Alarms:
-        found, more = self._read(name, lambda ledger: ledger.records(tables.alarms, page))
+        found, more = self.read(name, lambda ledger: ledger.records(tables.alarms, page))
         return Alarms(alarms=[Alarm.model_validate_json(text) for text in found], next=more)
 
     def rows(self, name: str, page: Page) -> tuple[pa.Table, range, int | None]:
@@ -318,7 +322,7 @@ class Monitors:
             table = table.drop_columns([each for each in table.column_names if each in kept_apart])
             return table, shown, shown[-1] if len(shown) < len(left) else None
 
-        return self._read(name, work)
+        return self.read(name, work)
 
     def latest(self, name: str, count: int) -> Rows:
         """Up to `count` of the last retained rows, of those under the present baseline."""
@@ -330,7 +334,7 @@ class Monitors:
                 return Rows(np.empty((0, len(schema.columns))))
             return ledger.rows(start, state.rows_seen).bound(schema)
 
-        return self._read(name, work)
+        return self.read(name, work)
 
     def _stream(self, name: str, ledger: Ledger) -> Stream:
         return Stream(ledger.state, self._engines.of(name, ledger), ledger, time.time())
@@ -369,7 +373,7 @@ class Monitors:
             self._outbox.add(ledger.connection, events)
             after_commit(ledger.connection, partial(_log, events))
 
-    def _read(self, name: str, work: Callable[[Ledger], Result]) -> Result:
+    def read(self, name: str, work: Callable[[Ledger], Result]) -> Result:
         return self._transact(lambda connection: work(_find(connection, name, lock=False)))
 
     def _write(self, name: str, work: Callable[[Ledger], Result]) -> Result:

@@ -22,6 +22,8 @@ from osdre.schemas.events import Occurrence
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings, Window
 from osdre.tables.convert.calendar import DAY
+from osdre.views.evidence import Evidence, Reading
+from osdre.views.histograms import Binning, Counts
 
 LOOK_BACK_ROWS = 1000
 """How far before an alarm its change is looked for. The longest memory has long forgotten them."""
@@ -65,6 +67,8 @@ class State(BaseModel):
     due: float | None = None
     """When the clock closes the open window, if its rows have no times of their own."""
     last_window: Window | None = None
+    binned_version: str = ""
+    """The last version of the model whose bins have been stored."""
 
     alarms_total: int = 0
     open_alarm: Alarm | None = None
@@ -173,6 +177,12 @@ class Changes:
     """The keys of early labels that have met their rows."""
     forgets_labels: bool = False
     events: list[Occurrence] = field(default_factory=list)
+    binnings: dict[str, list[Binning]] = field(default_factory=dict)
+    window_counts: dict[int, Counts] = field(default_factory=dict)
+    alarm_counts: dict[int, Counts] = field(default_factory=dict)
+    evidence: dict[int, Evidence] = field(default_factory=dict)
+    readings: list[tuple[int, Reading]] = field(default_factory=list)
+    """Each with its incident's id."""
 
     @property
     def alarms(self) -> list[Alarm]:

@@ -14,8 +14,9 @@ from osdre.drift.online.hysteresis import AlarmHysteresis
 from osdre.engine import Engine
 from osdre.errors import TooLargeError
 from osdre.incidents.cases import Cases
-from osdre.monitors.alarms import AlarmKeeper
+from osdre.monitors.alarms import AlarmKeeper, resolved
 from osdre.monitors.batch import Batch
+from osdre.monitors.evidence import counted
 from osdre.monitors.incidents import IncidentKeeper
 from osdre.monitors.intake import Intake
 from osdre.monitors.labels import LabelKeeper
@@ -52,7 +53,7 @@ class Stream:
     def __init__(self, state: State, engine: Engine, past: Past, now: float) -> None:
         self.state, self.changes, self._engine, self._now = state, Changes(), engine, now
         self._recent = Recent(past.parts, state.rows_seen, self.changes.rows)
-        self.incidents = IncidentKeeper(state, self.changes, engine, past.blob, now)
+        self.incidents = IncidentKeeper(state, self.changes, engine, past.blob, self._recent, now)
         self.labels, self._past = LabelKeeper(state, self.changes, engine, self.incidents), past
         self._alarms = AlarmKeeper(state, self.changes, engine, self._recent)
         self._last_block: tuple[Rows | None, EncodedRows] | None = None
@@ -110,6 +111,8 @@ class Stream:
             self.incidents.judge(closed, state.closed_until - before, next_time)
         )
         self.changes.windows.append(window)
+        counts = counted(closed.rows, state, self.changes, self._engine)
+        self.changes.window_counts[window.start_row] = counts
         if window.p_value is not None:
             state.last_window = window
         self._alarms.judge(closed)
@@ -214,6 +217,5 @@ def farewell(state: State, now: float) -> list[Occurrence]:
     for case in list(state.casebook.open):
         cases.end(case, as_datetime(now), "deleted")
     if state.open_alarm and state.is_alarm_announced:
-        ended = state.open_alarm.model_copy(update={"resolved_row": state.rows_seen})
-        events.append(("alarm.resolved", ended))
+        events.append(("alarm.resolved", resolved(state.open_alarm, state)))
     return events

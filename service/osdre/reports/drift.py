@@ -11,6 +11,7 @@ from osdre.reports.performance import performance_table
 from osdre.reports.text import literal_console, printable
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift, SegmentDrift
 from osdre.tables.names import locate
+from osdre.views.excerpts import for_python
 
 _MAX_COLUMNS = 20
 _SHOWN_ROWS, _SHOWN_CELLS, _STATEMENTS = 5, 4, 5
@@ -107,8 +108,7 @@ def _blamed(drift: Drift, rows: pa.Table, model: Manifest) -> Table:
     names = [*names[:_SHOWN_CELLS], *[n for n in model.left_out if header.count(n) == 1][:2]]
     names = names or [c.name for c in drift.columns if c.name in scalars][:_SHOWN_CELLS]
     columns = [
-        _for_python(rows.column(i))
-        for i in locate(names, header, known=[*scalars, *model.left_out])
+        for_python(rows.column(i)) for i in locate(names, header, known=[*scalars, *model.left_out])
     ]
     table = Table("Row", *map(printable, names), box=box.SIMPLE_HEAD, pad_edge=False)
     for row in drift.blamed_rows[:_SHOWN_ROWS]:
@@ -117,10 +117,3 @@ def _blamed(drift: Drift, rows: pa.Table, model: Manifest) -> Table:
             str(row), *("" if cell is None else printable(str(cell)[:80]) for cell in cells)
         )
     return table
-
-
-def _for_python(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without pandas, Arrow refuses to hand over a time that has nanoseconds."""
-    if not pa.types.is_timestamp(column.type):
-        return column
-    return column.cast(pa.timestamp("us", column.type.tz), safe=False)

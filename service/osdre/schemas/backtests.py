@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from pydantic import BaseModel
-
 from osdre.schemas.frames import data_frame
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Window
+from osdre.schemas.reportable import Reportable
 
 _SHOWN = ["start_row", "end_row", "start_time", "end_time", "rows", "kl", "p_value", "drifted"]
 
 
-class Backtest(BaseModel, frozen=True):
+class Backtest(Reportable, frozen=True):
     """What a monitor would hold after a table's rows, with its last window closed."""
 
     windows: list[Window]

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from osdre.schemas.drift import ColumnDrift
 from osdre.schemas.frames import data_frame
+from osdre.schemas.reportable import Reportable
 
 
 class ChangePoint(BaseModel, frozen=True):
@@ -25,7 +26,7 @@ class ChangePoint(BaseModel, frozen=True):
     )
 
 
-class ChangePoints(BaseModel, frozen=True):
+class ChangePoints(Reportable, frozen=True):
     """Every change found in a sequence of rows."""
 
     rows: int

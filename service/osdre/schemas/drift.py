@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from osdre.schemas.frames import data_frame
+from osdre.schemas.reportable import Reportable
 
 ALPHA = 0.01
 MIN_KL = 0.02
@@ -117,7 +118,7 @@ BlamedRows = Annotated[
 ]
 
 
-class Drift(BaseModel, frozen=True):
+class Drift(Reportable, BaseModel, frozen=True):
     """How far some rows are from the reference, whether that is chance, and what moved."""
 
     rows: int

@@ -162,6 +162,9 @@ class Alarm(BaseModel, frozen=True):
     change_time: datetime
     columns: list[ColumnDrift] = Field(description="Those that moved, the clearest first.")
     resolved_row: int | None = Field(description="Where the stream was normal again, if it is.")
+    resolved_time: datetime | None = Field(
+        default=None, description="When that was.", exclude_if=lambda value: value is None
+    )
     blamed_rows: BlamedRows = []
 
 

@@ -7,7 +7,7 @@ import orjson
 from typer import Exit, Option
 
 from osdre.api import load
-from osdre.cli.options import Decimal, Encoding, Labels, ModelFolder, TableFile
+from osdre.cli.options import Decimal, Encoding, Html, HtmlRows, Labels, ModelFolder, TableFile
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
 from osdre.comparison import labelled
@@ -54,6 +54,8 @@ def backtest(
     ] = _DEFAULT.label_days,
     labels: Labels = None,
     json: Annotated[bool, Option("--json", help="Print windows, alarms and incidents.")] = False,
+    html: Html = None,
+    html_rows: HtmlRows = True,
     fail_on_incident: Annotated[
         bool, Option("--fail-on-incident", help="Exit with status 1 if one is not muted.")
     ] = False,
@@ -76,6 +78,8 @@ def backtest(
         retain_rows=retain_rows,
         label_days=label_days,
     )
+    if html:
+        result.save_html(html, rows=html_rows)
     end_quietly_under_head()
     if json:
         print(result.model_dump_json(ensure_ascii=True), flush=True)

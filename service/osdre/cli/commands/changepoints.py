@@ -7,7 +7,7 @@ from typer import Option
 
 from osdre.changepoints.find import find_changepoints
 from osdre.changepoints.sequence import with_time
-from osdre.cli.options import Decimal, Encoding, Json, Ordered, TableFile, Time
+from osdre.cli.options import Decimal, Encoding, Html, Json, Ordered, TableFile, Time
 from osdre.cli.terminal import end_quietly_under_head
 from osdre.model.bundle import Bundle
 from osdre.reports.changepoints import print_changepoints
@@ -25,6 +25,7 @@ def changepoints(
     time: Time = None,
     ordered: Ordered = False,
     json: Json = False,
+    html: Html = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
@@ -33,6 +34,8 @@ def changepoints(
     schema = None if model is None else Bundle.load(model).manifest
     table = read_file(file, schema and with_time(schema, time), encoding=encoding, decimal=decimal)
     result = find_changepoints(table, schema, time=time, ordered=ordered)
+    if html:
+        result.save_html(html)
     if json:
         print(result.model_dump_json(ensure_ascii=True), flush=True)
     else:

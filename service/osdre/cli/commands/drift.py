@@ -15,6 +15,8 @@ from osdre.cli.options import (
     Encoding,
     FailOnDrift,
     Given,
+    Html,
+    HtmlRows,
     Id,
     Ignore,
     Json,
@@ -43,6 +45,8 @@ def compare(
     reference: Annotated[Path, Argument(metavar="REFERENCE", help="A file of normal rows.")],
     current: Annotated[Path, Argument(metavar="CURRENT", help="A file of rows to judge.")],
     json: Json = False,
+    html: Html = None,
+    html_rows: HtmlRows = True,
     fail_on_drift: FailOnDrift = False,
     alpha: Alpha = ALPHA,
     min_kl: MinKl = MIN_KL,
@@ -68,6 +72,8 @@ def compare(
     found = compare_tables(
         reference, current, read, columns, seed=seed, alpha=alpha, min_kl=min_kl, labels=labels
     )
+    if html:
+        found.drift.save_html(html, rows=html_rows)
     _answer(found, alpha, json, fail_on_drift)
 
 
@@ -75,6 +81,8 @@ def drift(
     folder: ModelFolder,
     file: TableFile,
     json: Json = False,
+    html: Html = None,
+    html_rows: HtmlRows = True,
     fail_on_drift: FailOnDrift = False,
     alpha: Alpha = ALPHA,
     min_kl: MinKl = MIN_KL,
@@ -88,6 +96,8 @@ def drift(
     table = read(file, model.manifest)
     table = labelled(table, labels, read, model.manifest) if labels else table
     result = model.drift(table, alpha=alpha, min_kl=min_kl)
+    if html:
+        result.save_html(html, rows=html_rows)
     _answer(ComparedTables(result, table, model.manifest), alpha, json, fail_on_drift)
 
 

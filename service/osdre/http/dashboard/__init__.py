@@ -1,5 +1,1 @@
-"""The page at `/`: static files, and the few answers that the public routes do not give it."""
-
-from osdre.http.dashboard.routes import router
-
-__all__ = ["router"]
+"""The page at `/`: static files, and the answers that the public routes do not give it."""

@@ -1,80 +1,100 @@
 """The dashboard's routes. They are private, and may change with the page."""
 
-import mimetypes
-from pathlib import Path
+import time
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.staticfiles import StaticFiles
+from fastapi import APIRouter, Query, Response
+from pydantic_core import to_json
 
 from osdre.errors import NotFoundError
-from osdre.http.dashboard.blame import Blame, Kind, blame
-from osdre.http.dashboard.distribution import Distribution, compare, compare_lists
+from osdre.http.dashboard.history import stretch
+from osdre.http.dashboard.overview import overview
+from osdre.http.dashboard.subjects import Kind, blame, compared
 from osdre.http.state import Service
+from osdre.monitors.brief import Brief
+from osdre.monitors.store.ledger import Ledger
+from osdre.views.timeline import Json
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter(prefix="/ui", include_in_schema=False)
 
-_FILES = StaticFiles(directory=Path(__file__).parent / "static")
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    # The browser then refuses to parse any string as HTML, so a name cannot become markup.
-    "require-trusted-types-for 'script'"
-)
-_HEADERS = {
-    "Content-Security-Policy": _POLICY,
-    "X-Content-Type-Options": "nosniff",
-    # Checked at each load, so that an upgrade never mixes old modules with new.
-    "Cache-Control": "no-cache",
-}
-_MAX_ROWS = 2000
-"""Enough for a smooth histogram, and few enough to read at each refresh."""
-
-# Windows may map it to text/plain, which a browser will not run as a module.
-mimetypes.add_type("text/javascript", ".js")
+Number = Annotated[int, Query(ge=0, lt=10**15)]
+Row = Annotated[int | None, Query(ge=0, lt=10**15)]
 
 
-@router.get("/")
-async def page(request: Request) -> Response:
-    return await static("index.html", request)
+@router.get("/overview")
+def front_page(service: Service, filter: str = "", limit: Number = 50) -> Response:
+    registry, found = service.models, overview(service.monitors, filter, limit)
+    found["broken"] = list(registry.broken.items())
+    if not found["counts"]:  # for the steps to a first monitor
+        vacancy = registry.vacancy
+        found["model"] = next(iter(registry.models), vacancy.name)
+        found["vacancy"] = None if registry.models else str(vacancy)
+    return _json(found)
 
 
-@router.get("/ui/static/{path:path}")
-async def static(path: str, request: Request) -> Response:
-    response = await _FILES.get_response(path, request.scope)
-    response.headers.update(_HEADERS)
-    return response
+@router.get("/monitor")
+def head(monitor: str, service: Service) -> Response:
+    """It is polled. Its `revision` changes whenever anything of the monitor does."""
+    given = service.monitors.engine(monitor).manifest.given
+
+    def read(ledger: Ledger) -> Json:
+        state = ledger.state
+        added = {"condition": Brief.of(state).condition(time.time()), "given": given}
+        return dict(state.record(monitor)) | added | {"revision": (ledger.id, ledger.revision)}
+
+    return _json(service.monitors.read(monitor, read))
 
 
-@router.get("/ui/columns")
-def columns(monitor: str, service: Service) -> list[str]:
-    return list(service.monitors.engine(monitor).manifest.groups)
+@router.get("/timeline")
+def timeline(
+    monitor: str, service: Service, start: Row = None, end: Row = None, chosen: Row = None
+) -> Response:
+    labels = service.monitors.engine(monitor).manifest.outcome_labels
+    return _json(service.monitors.read(monitor, lambda it: stretch(it, labels, start, end, chosen)))
 
 
-@router.get("/ui/distribution")
+@router.get("/window")
+def window_of_time(
+    monitor: str, time: Annotated[float, Query(allow_inf_nan=False)], service: Service
+) -> Response:
+    return _json(
+        {"row": service.monitors.read(monitor, lambda it: it.archive.window_of_time(time))}
+    )
+
+
+@router.get("/blame")
+def blamed(monitor: str, kind: Kind, row: Number, service: Service) -> Response:
+    return _json(blame(service.monitors, monitor, kind, row))
+
+
+@router.get("/distribution")
 def distribution(
     monitor: str,
-    position: Annotated[int, Query(ge=0)],
-    rows: Annotated[int, Query(ge=1)],
     service: Service,
-) -> Distribution:
-    """One of `/ui/columns`, in the reference and in up to that many of the latest rows."""
+    column: str | None = None,
+    kind: Kind | None = None,
+    row: Number = 0,
+) -> Response:
     engine = service.monitors.engine(monitor)
-    groups = list(engine.manifest.groups.values())
-    if position >= len(groups):
-        raise NotFoundError(f'the model of monitor "{monitor}" has no column {position}')
-    first, last = groups[position][0], groups[position][-1]
-    column = engine.manifest.columns[first]
-    latest = service.monitors.latest(monitor, min(rows, _MAX_ROWS))
-    sides = engine.reference.values, latest.values
-    if column.part_of is not None:
-        return compare_lists(column.part_of, *(side[:, first : last + 1] for side in sides))
-    reference, current = (side[:, first] for side in sides)
-    return compare(column, reference, current, latest.unseen.get(column.name, []))
+    return _json(service.monitors.read(monitor, lambda it: compared(it, engine, column, kind, row)))
 
 
-@router.get("/ui/blame")
-def blamed(
-    monitor: str, kind: Kind, row: Annotated[int, Query(ge=0, lt=10**15)], service: Service
-) -> Blame:
-    return blame(service.monitors, monitor, kind, row)
+@router.get("/incident")
+def incident(monitor: str, id: Number, service: Service) -> Response:
+    def read(ledger: Ledger) -> Json:
+        if not (found := ledger.incidents(id, id).get(id)):
+            raise NotFoundError(f"there is no incident {id}", code="unknown_incident")
+        archive, mutes = ledger.archive, ledger.state.settings.mute
+        return {
+            "incident": found,
+            "evidence": archive.evidence(id),
+            "readings": archive.readings(id),
+            "window": archive.window_at(found.start_row),
+            "mutes": [each for each in mutes if each.matches(found) and each.ends > time.time()],
+        }
+
+    return _json(service.monitors.read(monitor, read))
+
+
+def _json(data: Json) -> Response:
+    return Response(to_json(data, inf_nan_mode="null"), media_type="application/json")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 
+from osdre.http.origins import SAME_ORIGIN
 from osdre.http.routes.monitors import Name
 from osdre.http.state import Service
 from osdre.schemas.incidents import Acknowledgement, Incident, Incidents, Mute
@@ -20,7 +21,7 @@ def list_incidents(
     return service.monitors.incidents(name, page)
 
 
-@router.post("/v1/monitors/{name}/incidents/{id}/acknowledge")
+@router.post("/v1/monitors/{name}/incidents/{id}/acknowledge", dependencies=SAME_ORIGIN)
 def acknowledge_incident(
     name: Name,
     id: Annotated[int, Path(ge=0, le=10**15)],
@@ -31,7 +32,7 @@ def acknowledge_incident(
     return service.monitors.acknowledge(name, id, body or Acknowledgement())
 
 
-@router.post("/v1/monitors/{name}/mute")
+@router.post("/v1/monitors/{name}/mute", dependencies=SAME_ORIGIN)
 def mute_incidents(name: Name, body: Mute, service: Service) -> Monitor:
     """Add to the setting `mute`, in place of any with the same fields. A past `until` lifts it."""
     return service.monitors.mute(name, body)

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Header, Path, Query, Response
 from pydantic import BaseModel, Field
 
 from osdre.http.bodies import TABLE_SPEC, Table
+from osdre.http.origins import SAME_ORIGIN
 from osdre.http.routes.models import ModelInfo
 from osdre.http.state import Service
 from osdre.monitors.queries import rows_numbered, weights_toward
@@ -79,7 +80,7 @@ def put_monitor(name: Name, body: MonitorPut, service: Service) -> Monitor:
     return service.monitors.put(name, settings, body.version)
 
 
-@router.post("/v1/monitors/{name}/rebase")
+@router.post("/v1/monitors/{name}/rebase", dependencies=SAME_ORIGIN)
 async def rebase_monitor(name: Name, service: Service, body: Rebase | None = None) -> Monitor:
     """Make a new baseline of the retained rows. The open window closes, and an alarm resolves."""
     since_row = body.since_row if body else None
@@ -126,13 +127,13 @@ async def post_rows(
     return await to_thread.run_sync(answer)
 
 
-@router.post("/v1/monitors/{name}/labels", openapi_extra=TABLE_SPEC)
+@router.post("/v1/monitors/{name}/labels", dependencies=SAME_ORIGIN, openapi_extra=TABLE_SPEC)
 def post_labels(name: Name, table: Table, service: Service) -> Joined:
     """Add labels, as a table of the model's id and label. For each id the last one holds."""
     return service.monitors.add_labels(name, table.read)
 
 
-@router.post("/v1/monitors/{name}/flush")
+@router.post("/v1/monitors/{name}/flush", dependencies=SAME_ORIGIN)
 def flush_monitor(name: Name, service: Service) -> Ingested:
     """Close the open window, if it has rows."""
     return service.monitors.flush(name)

@@ -46,7 +46,7 @@ class Outbox:
             after_commit(connection, listener)
 
     def _notification(self, event: Event) -> Notification:
-        # The dashboard's selection.js reads these.
+        # The dashboard's address.js reads these.
         shown = {"incident": event.incident.id} if event.incident else {"blame": event.subject}
         link = f"{self._public_url}/#{urlencode({'monitor': event.monitor, **shown})}"
         return Notification(event_id=str(uuid.uuid4()), link=link, **dict(event))

@@ -4,6 +4,7 @@ import sqlalchemy as sql
 
 from osdre.errors import InputError
 from osdre.model.bundle import FILES, Bundle
+from osdre.monitors.brief import Brief
 from osdre.monitors.state import State
 from osdre.monitors.store.database import ConflictError
 from osdre.monitors.store.ledger import as_row
@@ -18,6 +19,18 @@ _FILE_COLUMNS = ("manifest", "graph", "arrays")
 def states(connection: sql.Connection) -> dict[str, State]:
     rows = sorted(connection.execute(sql.select(*monitors.c["name", "state"])))
     return {name: State.model_validate_json(state) for name, state in rows}
+
+
+def briefs(connection: sql.Connection) -> dict[str, Brief]:
+    """A monitor that an earlier release last wrote has only its state."""
+    state = sql.case((monitors.c.brief.is_(None), monitors.c.state))
+    rows = connection.execute(sql.select(monitors.c.name, monitors.c.brief, state))
+    return {
+        name: Brief.model_validate_json(brief)
+        if brief
+        else Brief.of(State.model_validate_json(old))
+        for name, brief, old in rows
+    }
 
 
 def due(connection: sql.Connection, now: float) -> list[str]:

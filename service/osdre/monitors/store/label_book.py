@@ -12,6 +12,7 @@ from osdre.arrays import Bools, Floats, Ints
 from osdre.monitors.batch import Batch
 from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.state import Changes, State
+from osdre.monitors.store.archive import window_fields
 from osdre.monitors.store.tables import early_labels, waiting, windows
 from osdre.monitors.waiting import Waiting
 from osdre.schemas.monitors import Window
@@ -46,7 +47,7 @@ class LabelBook:
                 starts, group_rows = [], 0
 
     def rewrite(self, changed: Sequence[tuple[Window, Waiting]]) -> None:
-        records = [{"row": w.start_row, "record": w.model_dump_json()} for w, _ in changed]
+        records = [{"row": w.start_row, **window_fields(w)} for w, _ in changed]
         contents = [{"row": own.start_row, "labels": _bytes(own.labels)} for _, own in changed]
         for table, rows in (windows, records), (waiting, contents):
             own = table.c.monitor == self.id, table.c.first_row == param("row")

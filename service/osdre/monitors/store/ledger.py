@@ -11,17 +11,17 @@ from sqlalchemy import bindparam as param
 from osdre.arrays import Ints
 from osdre.errors import InputError
 from osdre.monitors.batch import Batch
+from osdre.monitors.brief import Brief
 from osdre.monitors.state import Changes, State
+from osdre.monitors.store.archive import Archive
 from osdre.monitors.store.database import ConflictError
 from osdre.monitors.store.label_book import LabelBook
 from osdre.monitors.store.tables import (
-    alarms,
     chunks,
     histories,
     incidents,
     monitors,
     receipts,
-    windows,
 )
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Ingested, Page
@@ -81,6 +81,10 @@ class Ledger:
     def labels(self) -> LabelBook:
         return LabelBook(self.connection, self.id, self.state, time.time())
 
+    @property
+    def archive(self) -> Archive:
+        return Archive(self.connection, self.id)
+
     def early_labels(self, keys: Ints) -> LabelIndex:
         return self.labels.early(keys)
 
@@ -110,13 +114,14 @@ class Ledger:
     ) -> tuple[list[str], int | None]:
         """A page of windows, alarms or incidents as JSON, and the `after` of the next one."""
         key, descending = table.c[1], page.order == "desc"
-        query = self._select(table).order_by(key.desc() if descending else key)
+        query = self._select(table).with_only_columns(key, table.c.record)
+        query = query.order_by(key.desc() if descending else key)
         if only is not None:
             query = query.where(key.in_(only))
         if page.after is not None:
             query = query.where(key < page.after if descending else key > page.after)
         found = self.connection.execute(query.limit(page.limit + 1)).all()
-        more = found[page.limit - 1][1] if len(found) > page.limit else None
+        more = found[page.limit - 1][0] if len(found) > page.limit else None
         return [row.record for row in found[: page.limit]], more
 
     def incidents(self, first: int, last: int) -> dict[int, Incident]:
@@ -157,25 +162,18 @@ class Ledger:
         if len(changes.rows):
             self._append(changes.rows)
 
-        if changes.resolved:
-            self._delete(alarms, alarms.c.first_row == changes.resolved.row)
-        self._insert(
-            alarms, [{"first_row": a.row, "record": a.model_dump_json()} for a in changes.alarms]
-        )
-        self._insert(
-            windows,
-            [{"first_row": w.start_row, "record": w.model_dump_json()} for w in changes.windows],
-        )
+        self.archive.save(changes)
         self._keep_incidents(changes.incidents)
         self._keep_history(changes)
 
     def _keep_incidents(self, changed: dict[int, Incident]) -> None:
         if changed:
             self._delete(incidents, incidents.c.id.in_(changed))
-            self._insert(
-                incidents,
-                [{"id": key, "record": i.model_dump_json()} for key, i in changed.items()],
-            )
+            rows: list[dict[str, object]] = [
+                {"id": each.id, "first_row": each.start_row, "record": each.model_dump_json()}
+                for each in changed.values()
+            ]
+            self._insert(incidents, rows)
 
     def _keep_history(self, changes: Changes) -> None:
         if changes.forgets_history:
@@ -220,4 +218,4 @@ def _width(rows: Batch) -> int:
 
 def as_row(state: State, revision: int) -> dict[str, object]:
     fields = {"version": state.version, "due": state.wakes_at, "revision": revision}
-    return {**fields, "state": state.model_dump_json()}
+    return {**fields, "state": state.model_dump_json(), "brief": Brief.of(state).model_dump_json()}

@@ -15,6 +15,8 @@ from sqlalchemy import (
     Text,
 )
 
+from osdre.views.evidence import Reading
+
 metadata = MetaData()
 
 
@@ -25,6 +27,14 @@ def _of_monitor(name: str, key: Column[Any], *columns: Column[Any]) -> Table:
 
 def _first_row() -> Column[int]:
     return Column("first_row", BigInteger, primary_key=True)
+
+
+def _incident() -> Column[int]:
+    return Column("id", BigInteger, primary_key=True)
+
+
+def _record() -> Column[str]:
+    return Column("record", Text, nullable=False)
 
 
 bundles = Table(
@@ -44,10 +54,20 @@ monitors = Table(
     Column("revision", BigInteger, nullable=False),
     Column("due", Double),
     Column("state", Text, nullable=False),
+    Column("brief", Text),
     sqlite_autoincrement=True,  # so that a deleted monitor's id is never another's
 )
-windows = _of_monitor("windows", _first_row(), Column("record", Text, nullable=False))
-alarms = _of_monitor("alarms", _first_row(), Column("record", Text, nullable=False))
+windows = _of_monitor(
+    "windows",
+    _first_row(),
+    _record(),
+    Column("counts", LargeBinary),
+    Column("end_time", Double),
+    Column("gravity", BigInteger),
+)
+Index("windows_in_brief", *windows.c["monitor", "first_row", "gravity", "end_time"])
+alarms = _of_monitor("alarms", _first_row(), _record(), Column("counts", LargeBinary))
+binnings = _of_monitor("binnings", Column("version", Text, primary_key=True), _record())
 chunks = _of_monitor(
     "chunks",
     _first_row(),
@@ -55,7 +75,14 @@ chunks = _of_monitor(
     Column("content", LargeBinary, nullable=False),
 )
 incidents = _of_monitor(
-    "incidents", Column("id", BigInteger, primary_key=True), Column("record", Text, nullable=False)
+    "incidents", _incident(), Column("first_row", BigInteger, nullable=False), _record()
+)
+evidence = _of_monitor("evidence", _incident(), _record())
+readings = _of_monitor(
+    "readings",
+    _incident(),
+    _first_row(),
+    *(Column(name, Double, nullable=False) for name in Reading._fields[1:]),
 )
 histories = _of_monitor(
     "histories",

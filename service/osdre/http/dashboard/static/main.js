@@ -1,25 +1,23 @@
-// Keeps the page in step with the service and with the user's choice.
+// Keeps the page in step with the service and with the address.
 
-import { showAlarms } from "./alarms.js";
-import { Failure, forgetKey, get, hasKey, keepKey } from "./api.js";
-import { showBlame } from "./blame.js";
-import { showDistribution } from "./distribution.js";
-import { byId, patch } from "./dom.js";
-import { moment } from "./format.js";
-import { load } from "./load.js";
-import { mostUrgent, showMonitors } from "./monitors.js";
-import { link, selection } from "./selection.js";
-import { showSummary } from "./summary.js";
-import { showTimeline } from "./timeline.js";
-import { showWelcome } from "./welcome.js";
+import { Failure, find } from "./api.js";
+import { frontPage } from "./front.js";
+import { incidentPage } from "./incident.js";
+import { login } from "./login.js";
+import { monitorPage } from "./monitor.js";
+import { chosen, settle } from "./views/address.js";
+import { byId, h, patch } from "./views/dom.js";
+import { moment } from "./views/format.js";
 
 const REFRESH_MS = 2000;
 /** Only the title of a hidden tab is read. */
 const HIDDEN_REFRESH_MS = 30_000;
-const PARTS = [showSummary, showTimeline, showBlame, showDistribution, showAlarms];
+/** A refresh that takes longer is reported, and goes on waiting. */
+const SLOW_MS = 2500;
 
-let view = null;
 let updatedAt = null;
+/** Which page is on the screen, and the answers that it was made from. */
+let shown = { place: null, answers: new Map() };
 let timer;
 /** Counts refreshes, so that the late answer to an earlier one is dropped. */
 let turn = 0;
@@ -27,84 +25,90 @@ let turn = 0;
 async function refresh() {
   clearTimeout(timer);
   const mine = ++turn;
-  const current = () => mine === turn;
+  const isCurrent = () => mine === turn;
+  const slow = setTimeout(
+    () => isCurrent() && showConnection("The service does not answer"),
+    SLOW_MS,
+  );
+  const { monitor, incident } = chosen();
+  const next = { place: JSON.stringify([monitor, incident]), answers: new Map() };
   try {
-    await update(current);
-    if (current()) showConnection(null);
+    const { title, content } = await load(next.answers);
+    if (!isCurrent()) return;
+    document.title = `${title} · osdre`;
+    show(next, content);
+    showConnection(null);
   } catch (error) {
-    if (!current()) return;
-    if (error.status === 401) return askForKey();
-    showConnection(error);
+    if (!isCurrent()) return;
+    if (error.status === 401) return lock();
+    // Another page must not stand in for this one.
+    if (next.place !== shown.place) show(next, []);
+    showConnection(error.message);
     if (!(error instanceof Failure)) reportError(error);
+  } finally {
+    clearTimeout(slow);
   }
-  if (current()) timer = setTimeout(refresh, document.hidden ? HIDDEN_REFRESH_MS : REFRESH_MS);
+  timer = setTimeout(refresh, document.hidden ? HIDDEN_REFRESH_MS : REFRESH_MS);
 }
 
-async function update(current) {
-  const { monitors } = await get("v1/monitors");
-  if (!current()) return;
-  const drifting = monitors.filter(({ state }) => state === "drifting").length;
-  document.title = drifting ? `${drifting} drifting · osdre` : "osdre";
-  if (!monitors.length) {
-    const { models } = await get("v1/models");
-    if (!current()) return;
-    showWelcome(models);
-    return reveal("welcome");
-  }
-
-  // Written down, so that the page stays on it when another monitor begins to drift.
-  if (selection().monitor === null) {
-    history.replaceState(null, "", link({ monitor: mostUrgent(monitors).name }));
-  }
-  const chosen = selection();
-  const monitor = monitors.find(({ name }) => name === chosen.monitor);
-  showMonitors(monitors, chosen.monitor);
-  if (!monitor) {
-    patch(byId("absent"), `There is no monitor “${chosen.monitor}”. Choose one from the list.`);
-    return reveal("dashboard", "absent");
-  }
-  const loaded = await load(monitor, chosen, view).catch((error) => {
-    // Another monitor's charts must not stand in for this one's.
-    if (current() && view?.monitor.name !== monitor.name) reveal("dashboard");
-    throw error;
-  });
-  if (!current()) return;
-  view = loaded;
-  reveal("dashboard", "monitor");
-  for (const show of PARTS) show(view);
+async function load(answers) {
+  const { monitor: name, incident } = chosen();
+  if (name === null) return frontPage();
+  const monitor = await find("ui/monitor", { monitor: name });
+  if (!monitor) return absent(`There is no monitor “${name}”.`);
+  // Only what may have changed is asked for again.
+  const ask = async (path, query) => {
+    const key = JSON.stringify([path, query, monitor.revision]);
+    const known = shown.answers.has(key);
+    answers.set(
+      key,
+      known ? shown.answers.get(key) : await find(path, { monitor: name, ...query }),
+    );
+    return answers.get(key);
+  };
+  if (incident === null) return monitorPage(monitor, ask);
+  const page = await incidentPage(monitor, ask);
+  return page ?? absent(`The monitor “${name}” has no incident ${incident}.`);
 }
 
-function reveal(...ids) {
-  for (const id of ["login", "welcome", "dashboard", "absent", "monitor"]) {
-    byId(id).hidden = !ids.includes(id);
-  }
+function absent(sentence) {
+  const way = h("p", {}, "It may have been deleted. ", h("a", { href: "#" }, "See all monitors"));
+  return {
+    title: "Not found",
+    content: h("div", { class: "card lone" }, h("h1", {}, sentence), way),
+  };
 }
 
-function showConnection(error) {
-  if (!error) updatedAt = Date.now();
-  document.body.dataset.connection = error ? "lost" : "live";
-  patch(byId("connection"), error ? "Not updating" : "Live");
+function show(next, content) {
+  const page = byId("page");
+  const hasMoved = shown.place !== null && next.place !== shown.place;
+  if (hasMoved) page.replaceChildren();
+  shown = next;
+  patch(page, content);
+  if (hasMoved) {
+    page.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  settle();
+}
+
+function showConnection(trouble) {
+  if (!trouble) updatedAt = Date.now();
+  document.body.dataset.connection = trouble ? "lost" : "live";
+  patch(byId("connection"), trouble ? "Not updating" : "Live");
   const age = updatedAt ? ` What you see is from ${moment(updatedAt)}.` : "";
-  byId("problem").hidden = !error;
-  patch(byId("problem"), error && `${error.message}.${age} The page keeps trying.`);
+  byId("problem").hidden = !trouble;
+  patch(byId("problem"), trouble && `${trouble}.${age} The page keeps trying.`);
 }
 
-function askForKey() {
-  byId("refused").hidden = !hasKey();
-  forgetKey();
+function lock() {
   document.body.dataset.connection = "locked";
   patch(byId("connection"), "Locked");
   byId("problem").hidden = true;
-  reveal("login");
-  byId("key").focus();
+  login(byId("page"), refresh);
 }
 
-byId("login").addEventListener("submit", (event) => {
-  event.preventDefault();
-  keepKey(byId("key").value.trim());
-  event.target.reset();
-  refresh();
-});
 addEventListener("hashchange", refresh);
+addEventListener("refresh", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 refresh();

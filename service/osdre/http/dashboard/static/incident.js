@@ -1,0 +1,159 @@
+// The page that a notification links to: one incident, its evidence, and what to do about it.
+
+import { change } from "./api.js";
+import { address, chosen } from "./views/address.js";
+import { Axis } from "./views/axis.js";
+import { chart } from "./views/chart.js";
+import { byId, caption, card, h, name } from "./views/dom.js";
+import { performance } from "./views/estimates.js";
+import { moment } from "./views/format.js";
+import { evidenceOf, particulars, segmentName } from "./views/incident.js";
+
+const HOUR_MS = 3600_000;
+const MUTES = { "for an hour": 1, "for a day": 24, "for a week": 168, "until it is lifted": "" };
+
+/** Why the last action failed, and on which page. */
+let failure = null;
+
+/** Null if the monitor has no such incident. */
+export async function incidentPage(monitor, ask) {
+  const found = await ask("ui/incident", { id: chosen().incident });
+  if (!found) return null;
+  const { incident, evidence, readings, window } = found;
+  const points = !evidence && (await ask("ui/timeline", { chosen: incident.start_row }));
+  const around = {
+    monitor: monitor.name,
+    column: incident.column,
+    blame: window === null ? null : `window-${window}`,
+  };
+  const content = [
+    h(
+      "p",
+      {},
+      h("a", { href: address({ monitor: monitor.name }) }, name(monitor.name)),
+      ` › Incident ${incident.id}`,
+    ),
+    h("h1", {}, name(incident.change)),
+    h(
+      "div",
+      { class: "stack" },
+      particulars(incident, false),
+      h("p", {}, h("a", { href: address(around) }, "See this time in the monitor's history")),
+    ),
+    respond(monitor.name, found),
+    evidence
+      ? evidenceOf(incident, evidence, readings, false)
+      : points?.rows?.length > 0 && background(incident, points),
+  ];
+  return { title: `Incident ${incident.id} in ${monitor.name}`, content };
+}
+
+/** For an incident that is of no forecast: a loss, a silence, or rows of the wrong form. */
+function background({ kind, start_row }, points) {
+  const axis = new Axis(points);
+  if (kind === "performance") {
+    const i = points.start_row.findLastIndex((row) => row <= start_row);
+    const marked = { class: "pointed", "--at": axis.share(start_row + points.rows[i] / 2) };
+    return card(
+      "trace",
+      "Around the window that showed it",
+      h("div", marked, performance({ points, axis, i })),
+    );
+  }
+  const title = "Rows in each window";
+  return card(
+    "trace",
+    title,
+    chart(points, 200, { role: "img", "aria-label": title }, () => ({
+      x: axis.middles,
+      range: axis.range,
+      isTime: axis.isTime,
+      lines: [{ values: points.rows, tone: "accent", only: true }],
+      top: 1,
+      marks: [{ x: axis.x(start_row - 1e-3), text: "began", tone: "bad" }],
+    })),
+  );
+}
+
+function respond(monitor, { incident, mutes }) {
+  const { id, kind, column, segment, ending, acknowledged } = incident;
+  const place = address({ monitor, id });
+  const button = (text, act, isPrimary) => {
+    const onclick = async () => {
+      failure = null;
+      await act().catch((error) => (failure = { place, text: `${error.message}.` }));
+      byId("respond")?.focus({ preventScroll: true });
+      dispatchEvent(new Event("refresh"));
+    };
+    return h("button", { class: isPrimary && "primary", "data-key": text, onclick }, text);
+  };
+  const acknowledge = (expected) => async () => {
+    await change(monitor, `incidents/${id}/acknowledge`, {
+      note: byId("note").value || null,
+      expected,
+    });
+    byId("note").value = "";
+  };
+  const mute = () => {
+    const hours = byId("until").value;
+    const until = hours ? new Date(Date.now() + hours * HOUR_MS) : null;
+    return change(monitor, "mute", { kind, column, segment, until });
+  };
+  const muted = (each) =>
+    h(
+      "p",
+      { class: "controls" },
+      h(
+        "span",
+        {},
+        "Muted ",
+        each.until ? `until ${moment(each.until)}` : "until it is lifted",
+        ": ",
+        covered(each),
+        ".",
+      ),
+      button("Lift the mute", () => change(monitor, "mute", { ...each, until: new Date(0) })),
+    );
+  const choices = Object.entries(MUTES).map(([text, value]) =>
+    h("option", { value, selected: value === 24 && "" }, text),
+  );
+  return card(
+    "respond",
+    "Respond",
+    h(
+      "div",
+      { class: "controls" },
+      h("input", {
+        id: "note",
+        maxlength: 2000,
+        placeholder: "A note, if you like",
+        "aria-label": "Note",
+      }),
+      button(
+        acknowledged ? "Save the note" : "Acknowledge",
+        acknowledge(false),
+        !acknowledged && !ending,
+      ),
+      !ending && button("Mark as expected", acknowledge(true)),
+      !mutes.length && [
+        button("Mute", mute),
+        h("select", { id: "until", "aria-label": "How long to mute" }, choices),
+      ],
+    ),
+    mutes.map(muted),
+    caption(
+      "Acknowledge says that someone has seen it. ",
+      !ending && "Expected ends it, and takes the change for normal from now on. ",
+      !mutes.length && ["Mute keeps ", covered(incident), " from paging."],
+    ),
+    h("p", { class: "failure", role: "alert" }, failure?.place === place && failure.text),
+  );
+}
+
+function covered({ kind, column, segment }) {
+  return [
+    kind ? `all incidents of the kind “${kind}”` : "all incidents",
+    column !== null && [" in ", name(column)],
+    segment && [" within ", segmentName(segment)],
+  ];
+}

@@ -1,0 +1,102 @@
+// One monitor's page: how it stands, its history, and the window or alarm that is chosen in it.
+
+import { get } from "./api.js";
+import { condition } from "./front.js";
+import { offerRebase } from "./rebase.js";
+import { blameCard, distributionCard } from "./subject.js";
+import { chosen, go, link } from "./views/address.js";
+import { facts, h, joined, name } from "./views/dom.js";
+import { columnNames, lists, status } from "./views/events.js";
+import { ago, count, counted, duration, moment } from "./views/format.js";
+import { timeline } from "./views/timeline.js";
+
+export async function monitorPage(monitor, ask) {
+  // Written down, so that a copy of the address shows this alarm when there are later ones.
+  if (monitor.open_alarm && !chosen().subject && chosen().to === null) {
+    history.replaceState(null, "", link({ blame: `alarm-${monitor.open_alarm.row}` }));
+  }
+  const { column, from, to, subject } = chosen();
+  const [points, blame, compared] = await Promise.all([
+    ask("ui/timeline", { start: from, end: to, chosen: subject?.row }),
+    subject && ask("ui/blame", subject),
+    ask("ui/distribution", { column, ...subject }),
+  ]);
+  const jump = async (time) => {
+    const { row } = await get("ui/window", { monitor: monitor.name, time });
+    go({ from: null, to: null, blame: `window-${row}` });
+  };
+  const content = [
+    summary(monitor),
+    points && timeline(points, jump, compared?.column),
+    h(
+      "div",
+      { class: "pair", "data-key": "subject" },
+      subject && blameCard(subject, blame),
+      compared && distributionCard(compared, subject, monitor),
+    ),
+    points && lists(points),
+  ];
+  return {
+    title: monitor.condition === "incident" ? `Incident in ${monitor.name}` : monitor.name,
+    content,
+  };
+}
+
+function summary(monitor) {
+  const { window_rows, window_seconds, last_row_at, rebased_since_row, given } = monitor;
+  const sizes = [
+    window_rows && counted(window_rows, "row"),
+    window_seconds && duration(window_seconds),
+  ];
+  const rebase = h("button", { onclick: () => offerRebase(monitor) }, "New baseline…");
+  const paging = monitor.learning
+    ? "still learning what is usual"
+    : `1 in ${counted(monitor.false_incident_windows, "window")} by chance`;
+  return h(
+    "div",
+    { id: "summary", class: "stack", "data-key": "summary" },
+    h("header", { class: "heading" }, h("h1", {}, name(monitor.name)), condition(monitor), rebase),
+    facts([
+      ["Model", h("span", { title: `Version ${monitor.version}` }, name(monitor.model))],
+      rebased_since_row !== null && [
+        "Baseline",
+        `its own rows since row ${count(rebased_since_row)}`,
+      ],
+      given.length > 0 && ["Given", joined(given.map(name))],
+      ["Window", sizes.filter(Boolean).join(" or ")],
+      ["Rows seen", count(monitor.rows_seen)],
+      [
+        "Last row",
+        last_row_at ? h("span", { title: moment(last_row_at) }, ago(last_row_at)) : "none",
+      ],
+      ["Incidents", paging],
+      ["Alarms", `1 in ${counted(monitor.false_alarm_rows, "row")} by chance`],
+    ]),
+    monitor.open_incidents.map(incidentNotice),
+    monitor.open_alarm && alarmNotice(monitor.open_alarm),
+    monitor.warnings.map((warning) => h("p", { class: "notice remark" }, warning)),
+  );
+}
+
+function incidentNotice(incident) {
+  const { id, change, start_time, acknowledged, muted } = incident;
+  return h(
+    "p",
+    { class: acknowledged || muted ? "notice" : "notice bad", "data-key": id },
+    h("a", { href: link({ incident: id }) }, h("strong", {}, `Incident ${id}`), ": ", name(change)),
+    `, since ${moment(start_time)} `,
+    status(incident),
+  );
+}
+
+function alarmNotice({ row, change_row, change_time, columns }) {
+  const href = link({ blame: `alarm-${row}`, column: null, from: null, to: null });
+  return h(
+    "p",
+    { class: "notice alarm" },
+    h("a", { href, "data-show": "blame" }, h("strong", {}, "Drifting")),
+    ` since about ${moment(change_time)}, from row ${count(change_row)}`,
+    columns.length > 0 && [", in ", columnNames(columns.map((each) => each.name))],
+    ".",
+  );
+}

@@ -1,0 +1,56 @@
+"""What lets a result be saved, or shown in a notebook, as an HTML report."""
+
+import os
+import uuid
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from osdre.errors import OsdreError
+
+
+class Reportable(BaseModel, frozen=True):
+    """A result that has a report."""
+
+    # Pydantic copies, compares and pickles __dict__ but not slots, so details change no result.
+    __slots__ = ("_details",)
+
+    def save_html(self, path: str | os.PathLike[str], *, rows: bool = True) -> None:
+        """Write a report that needs no server. Without `rows` it shows no single row."""
+        try:
+            _replace(Path(path), self._html(rows).encode(errors="replace"))
+        except OSError as error:
+            raise OsdreError(
+                f"cannot write the report {path}: {error.strerror}", code="unwritable"
+            ) from error
+
+    def _repr_html_(self) -> str:
+        from osdre.views.document import framed
+
+        return framed(self._html(rows=True))
+
+    def _html(self, rows: bool) -> str:
+        from osdre.views.report import report
+
+        return report(self, getattr(self, "_details", None), rows=rows)
+
+    def _with_details(self, details: object) -> Self:
+        object.__setattr__(self, "_details", details)
+        return self
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """An older file stays whole until the new one is."""
+    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+        path.write_bytes(content)
+        return
+    target = path.resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.html")
+    try:
+        draft.write_bytes(content)
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

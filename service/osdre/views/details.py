@@ -1,0 +1,158 @@
+"""What each kind of report needs beyond its result, taken while the rows are at hand."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from osdre.arrays import Floats, Ints
+from osdre.drift.features.segments import Segments
+from osdre.model.manifest import Manifest
+from osdre.schemas.changepoints import ChangePoints
+from osdre.schemas.drift import ALPHA, Drift
+from osdre.tables.convert.binding import pick
+from osdre.tables.names import is_among, locate_one
+from osdre.tables.schema import Rows, Schema
+from osdre.views.distribution import Distribution, between
+from osdre.views.evidence import Evidence, Reading
+from osdre.views.histograms import Binning, Counts, Histogram, Histograms
+
+_DRAWN_SEGMENTS, _DRAWN_POINTS, _COLUMNS_OF_A_POINT = 6, 100, 3
+_CURVES, _STRETCHES = 6, 600
+
+
+@dataclass(frozen=True)
+class DriftDetails:
+    """A drift's distributions, and the cells of the rows that it blames."""
+
+    alpha: float = ALPHA
+    given: Sequence[str] = ()
+    outcome_labels: Mapping[str, str | None] = field(default_factory=dict)
+    binnings: Sequence[Binning] = ()
+    counts: Counts | None = None
+    of_segments: Sequence[Distribution | None] = ()
+    """For each of the first segments, its leading column, if it has drifted."""
+    blamed: pa.Table | None = None
+
+    @classmethod
+    def of(
+        cls,
+        drift: Drift,
+        alpha: float,
+        model: Manifest,
+        reference: Floats,
+        histograms: Histograms,
+        table: pa.Table,
+        rows: Rows,
+    ) -> Self:
+        """`rows` is `table`, bound."""
+        return cls(
+            alpha,
+            model.given,
+            model.outcome_labels,
+            histograms.binnings,
+            histograms(rows),
+            _of_segments(drift, model, reference, rows),
+            _blamed(drift.blamed_rows, model, table) if drift.blamed_rows else None,
+        )
+
+
+@dataclass(frozen=True)
+class BacktestDetails:
+    """What a monitor would have stored for its incidents' pages, by their ids."""
+
+    has_times: bool = True
+    outcome_labels: Mapping[str, str | None] = field(default_factory=dict)
+    evidence: Mapping[int, Evidence] = field(default_factory=dict)
+    readings: Mapping[int, Sequence[Reading]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One column along a sequence, in stretches of rows."""
+
+    name: str
+    category: str | None
+    """If it has one, the figures are that category's share. Otherwise they are quantiles."""
+    middle: list[float]
+    low: list[float]
+    high: list[float]
+
+
+@dataclass(frozen=True)
+class ChangePointDetails:
+    """The columns that changed: along the whole sequence, and on both sides of each point."""
+
+    stretches: Sequence[float] = ()
+    """The middle of each, in rows of the sequence."""
+    places: Sequence[int] = ()
+    """Of the points, likewise. A point's `row` is in the table, whose order may be another."""
+    curves: Sequence[Curve] = ()
+    distributions: Sequence[Sequence[Distribution]] = ()
+
+    @classmethod
+    def of(cls, result: ChangePoints, schema: Schema, values: Floats, places: list[int]) -> Self:
+        """`values` are in the order of time."""
+        points = result.changepoints
+        sides = pairwise(np.split(values, places))
+        distributions = [
+            [between(before, Rows(after), schema, c.name) for c in p.columns[:_COLUMNS_OF_A_POINT]]
+            for p, (before, after) in zip(points[:_DRAWN_POINTS], sides, strict=False)
+        ]
+        moved = sorted((c for point in points for c in point.columns), key=lambda c: -c.kl)
+        names = list(dict.fromkeys([c.name for c in moved] or schema.groups))[:_CURVES]
+        stretches = np.array_split(np.arange(len(values)), min(len(values), _STRETCHES))
+        curves = [_curve(values, schema, name, stretches) for name in names]
+        return cls([float(each.mean()) for each in stretches], places, curves, distributions)
+
+
+def _of_segments(
+    drift: Drift, model: Schema, reference: Floats, rows: Rows
+) -> list[Distribution | None]:
+    shown = drift.segments[:_DRAWN_SEGMENTS]
+    if not any(each.drifted for each in shown):
+        return []
+    segments = Segments(reference, model)
+    before, now = segments(reference), segments(rows.values)
+    numbers = {(each.column, each.value): i for i, each in enumerate(segments.names)}
+
+    def leading(number: int, name: str) -> Distribution:
+        ours, theirs = ((side == number).any(axis=0) for side in (now, before))
+        return between(reference[theirs], rows.take(ours), model, name)
+
+    return [
+        leading(numbers[each.column, each.value], each.columns[0].name)
+        if each.columns and (each.column, each.value) in numbers
+        else None
+        for each in shown
+    ]
+
+
+def _blamed(numbers: Sequence[int], model: Schema, table: pa.Table) -> pa.Table:
+    """With the columns that name a row, but none that were left out: those may be private."""
+    header = table.column_names
+    names = [name for name in (model.id, model.time) if name and is_among(name, header)]
+    columns = {name: table.column(locate_one(name, header)) for name in names}
+    columns |= {name: cells for name, (_, cells) in pick(table, model).items()}
+    return pa.table(columns).take(numbers)
+
+
+def _curve(values: Floats, schema: Schema, name: str, stretches: Sequence[Ints]) -> Curve:
+    column, cells = schema.columns[schema.groups[name][0]], Histogram(values, schema, name).cells
+    parts = [part[~np.isnan(part)] for part in np.array_split(cells(values), len(stretches))]
+    if column.kind == "numeric":
+        gap = np.full(3, np.nan)
+        figures = [
+            np.quantile(x, [0.5, 0.1, 0.9], method="nearest") if len(x) else gap for x in parts
+        ]
+        return Curve(name, None, *np.transpose(figures).tolist())
+    codes = np.arange(min(len(column.categories), 50))
+    shares = np.array([(part[:, None] == codes).sum(axis=0) / max(len(part), 1) for part in parts])
+    if not len(codes):
+        return Curve(name, None, [], [], [])
+    # The category whose running total strays furthest from a steady one.
+    code = int(np.abs((shares - shares.mean(axis=0)).cumsum(axis=0)).max(axis=0).argmax())
+    return Curve(name, column.categories[code], shares[:, code].tolist(), [], [])

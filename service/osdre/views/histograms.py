@@ -1,0 +1,135 @@
+"""Rows counted in bins that the reference has fixed. Counts add, and so can stand in for rows."""
+
+import math
+import zlib
+from collections.abc import Callable
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, TypeAdapter
+
+from osdre.arrays import Floats, Ints, strided
+from osdre.tables.schema import UNSEEN, Rows, Schema
+
+MAX_BARS = 10
+"""Categories, or distinct numbers, that get a bar each."""
+_MAX_BINS = 24
+_TAIL = 0.01
+"""The share of the reference that may lie past each end of a histogram, in an open bin."""
+_MAX_VECTORS = 5000
+
+
+class Binning(BaseModel, frozen=True):
+    """One column's bins. After those of its form comes one for other values, and one for gaps."""
+
+    column: str
+    form: Literal["ranges", "values", "categories"]
+    numbers: list[float] = []
+    """The edges between ranges, or the single values."""
+    categories: tuple[str, ...] = ()
+    distances: bool = False
+    """The values are each list's distance from the reference's mean vector."""
+    reference: list[int] = []
+
+    def count(self, cells: Floats) -> list[int]:
+        present, numbers = cells[~np.isnan(cells)], np.array(self.numbers)
+        size = len(self.categories) + len(numbers) + (self.form == "ranges")
+        codes: Ints
+        if self.form == "categories":
+            codes = np.where(present == UNSEEN, size, present).astype(int)
+        elif self.form == "ranges":
+            codes = numbers.searchsorted(present, side="right")
+        else:
+            codes = numbers.searchsorted(present)
+            codes[np.append(numbers, np.nan)[codes] != present] = size
+        return [*np.bincount(codes, minlength=size + 1).tolist(), len(cells) - len(present)]
+
+
+BINNINGS = TypeAdapter(list[Binning])
+
+
+class Counts(BaseModel, frozen=True):
+    """Some rows, in the bins of each column."""
+
+    version: str = ""
+    """Of the model whose bins they are."""
+    columns: list[list[int]]
+    unseen: dict[str, list[str]] = {}
+
+    def __add__(self, other: "Counts") -> "Counts":
+        pairs = zip(self.columns, other.columns, strict=True)
+        columns = [np.add(ours, theirs).tolist() for ours, theirs in pairs]
+        return Counts(version=self.version, columns=columns, unseen=other.unseen | self.unseen)
+
+    def pack(self) -> bytes:
+        return zlib.compress(self.model_dump_json().encode(), 1)
+
+    @classmethod
+    def unpack(cls, content: bytes) -> Self:
+        return cls.model_validate_json(zlib.decompress(content))
+
+
+class Histogram:
+    """Counts one of the user's columns, in bins made for its reference values."""
+
+    def __init__(self, reference: Floats, schema: Schema, name: str) -> None:
+        own = schema.groups[name]
+        column, is_list = schema.columns[own[0]], name in schema.lists
+        self.cells: Callable[[Floats], Floats] = lambda values: values[:, own[0]]
+        if is_list:
+            reference = strided(reference, _MAX_VECTORS)
+            self.cells = _distance_from_mean(reference, slice(own[0], own[-1] + 1))
+        cells = self.cells(reference)
+        if column.kind == "categorical":
+            empty = Binning(column=name, form="categories", categories=column.categories)
+        elif len(distinct := np.unique(present := cells[~np.isnan(cells)])) <= MAX_BARS:
+            empty = Binning(column=name, form="values", numbers=distinct.tolist())
+        else:
+            empty = Binning(column=name, form="ranges", numbers=_edges(present))
+        self.binning = empty.model_copy(
+            update={"reference": empty.count(cells), "distances": is_list}
+        )
+
+    def __call__(self, values: Floats) -> list[int]:
+        return self.binning.count(self.cells(values))
+
+
+class Histograms:
+    """Counts all of a schema's columns."""
+
+    def __init__(self, reference: Floats, schema: Schema) -> None:
+        self._each = [Histogram(reference, schema, name) for name in schema.groups]
+        self.binnings = [each.binning for each in self._each]
+
+    def __call__(self, rows: Rows, version: str = "") -> Counts:
+        columns = [each(rows.values) for each in self._each]
+        return Counts.model_construct(version=version, columns=columns, unseen=rows.unseen)
+
+
+def _distance_from_mean(reference: Floats, own: slice) -> Callable[[Floats], Floats]:
+    """A list with a missing element counts as missing."""
+    complete = reference[~np.isnan(reference[:, own]).any(axis=1), own]
+    mean = (complete / max(len(complete), 1)).sum(axis=0)
+
+    def distances(values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            found = np.linalg.norm(values[:, own] - mean, axis=1)
+        return np.asarray(np.minimum(found, np.finfo(float).max))
+
+    return distances
+
+
+def _edges(values: Floats) -> list[float]:
+    """Round and evenly spaced numbers around the bulk of values that are not all the same."""
+    low, high = map(float, np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest"))
+    if low == high:
+        low, high = float(values.min()), float(values.max())
+    # Bins of a fraction would be empty by turns in a column of whole numbers.
+    finest = 1.0 if (values == np.floor(values)).all() else float(np.finfo(float).tiny)
+    least = max(high / _MAX_BINS - low / _MAX_BINS, finest)
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+    multiples = range(math.floor(low / step), math.floor(high / step) + 2)
+    # Through their text, so that 0.3 falls in the bin that is labelled as beginning at 0.3.
+    edges = {float(f"{multiple * step:.15g}") for multiple in multiples}
+    return sorted(filter(math.isfinite, edges)) or [0.0]

@@ -1,0 +1,129 @@
+// What an incident is, and the evidence of it.
+
+import { Axis } from "./axis.js";
+import { chart, key } from "./chart.js";
+import { distribution } from "./distribution.js";
+import { caption, card, facts, h, name } from "./dom.js";
+import { status } from "./events.js";
+import { excerpt } from "./excerpt.js";
+import { count, moment, percent, tick, zone } from "./format.js";
+
+const KINDS = {
+  values: "A column's values have moved further than they usually do.",
+  missing: "The share of empty cells in a column has changed.",
+  stuck: "One value has become far more common.",
+  categories: "Categories have appeared, vanished or changed their shares.",
+  relation: "A column no longer goes with the others as it did.",
+  volume: "There are too few rows, or too many, or repeated ones.",
+  schema: "Rows came in a form that the model does not have.",
+  silence: "Rows have stopped coming.",
+  performance: "The watched model does worse than its traffic explains.",
+};
+
+export const segmentName = ({ column, value }) => [name(column), " ", name(value)];
+
+export function particulars(incident, byRows) {
+  const { kind, column, segment, start_time, start_row, end_time, note } = incident;
+  return [
+    caption(
+      KINDS[kind],
+      incident.ending === "lasted" &&
+        " It was not repaired, but went on for so long that it now counts as normal.",
+    ),
+    facts([
+      ["State", status(incident)],
+      ["Kind", kind],
+      column !== null && ["Column", name(column)],
+      segment && ["Segment", segmentName(segment)],
+      !byRows && ["Began", `${moment(start_time)} ${zone}`],
+      !byRows && end_time && ["Ended", moment(end_time)],
+      ["From row", count(start_row)],
+      note && ["Note", name(note)],
+    ]),
+  ];
+}
+
+/** Each of the `readings` is a window's first row and time, then observed, expected, low, high. */
+export function evidenceOf(incident, evidence, readings, byRows) {
+  const { distribution: sides, examples, is_beside_reference } = evidence;
+  const where = incident.segment && [", within ", segmentName(incident.segment)];
+  const titles = [is_beside_reference ? "Reference" : "The rows before", "Its first window"];
+  return [
+    readings.length > 0 && trace(incident, evidence, readings, byRows),
+    h(
+      "div",
+      { class: "pair" },
+      sides &&
+        card(
+          "sides",
+          [
+            "Distribution of ",
+            name(sides.column),
+            sides.column !== incident.segment?.column && where,
+          ],
+          distribution(sides, titles),
+        ),
+      examples &&
+        card(
+          "examples",
+          "Example rows",
+          excerpt(examples, "Example rows", "Rows of its first window that show it."),
+        ),
+    ),
+  ];
+}
+
+function trace(incident, { quantity, is_share }, readings, byRows) {
+  const [rows, times, observed, expected, low, high] = readings[0].map((_, j) =>
+    readings.map((each) => each[j]),
+  );
+  const sizes = rows.map(() => 1);
+  const axis = new Axis({
+    start_row: rows,
+    rows: sizes,
+    start: times,
+    end: times,
+    by_rows: byRows,
+  });
+  const x = rows.map((row) => axis.x(row + 1));
+  const margin = (x.at(-1) - x[0]) / 50 || 1;
+  const began = rows.findLastIndex((row) => row <= incident.start_row);
+  const written = is_share ? percent : (value) => count(Math.round(value));
+  const [came, from, to] = [observed, low, high].map((each) => written(each.at(began)));
+  const summary = `In its first window ${came}, where ${from} to ${to} was expected.`;
+  const isOutside = (value, i) => i >= began && (value < low[i] || value > high[i]);
+  const column = incident.column !== null && [name(incident.column), ": "];
+  const within = incident.segment && incident.segment.column !== incident.column;
+  return card(
+    "trace",
+    [
+      column,
+      is_share ? ["share of rows, ", name(quantity)] : "Rows in each period",
+      within && [", within ", segmentName(incident.segment)],
+    ],
+    caption(
+      `${summary} `,
+      key("line", "What came"),
+      key("dashed", "The forecast"),
+      key("band", "The usual range around it"),
+      key("dot bad", "Outside it, since the incident began"),
+    ),
+    chart(readings, 240, { role: "img", "aria-label": summary }, () => ({
+      x,
+      range: [x[0] - margin, x.at(-1) + margin],
+      isTime: axis.isTime,
+      band: [low, high],
+      lines: [
+        { values: expected, tone: "muted", dash: true },
+        { values: observed, tone: "accent", dots: true },
+        {
+          values: observed.map((value, i) => (isOutside(value, i) ? value : null)),
+          tone: "bad",
+          only: true,
+        },
+      ],
+      format: is_share ? (value) => `${tick(100 * value)}%` : tick,
+      marks: [{ x: x.at(began), text: "began", tone: "bad" }],
+    })),
+  );
+}

@@ -1,0 +1,181 @@
+// The report of one table beside a reference.
+
+import { tile } from "./distribution.js";
+import { badge, caption, card, facts, h, joined, name, quiet, remark, table } from "./dom.js";
+import { metricName, outcomeName } from "./estimates.js";
+import { blamed } from "./excerpt.js";
+import { apart, count, counted, nats, pValue, percent } from "./format.js";
+import { segmentName } from "./incident.js";
+import { KL } from "./timeline.js";
+
+const AT_ONCE = 24;
+
+let shown = AT_ONCE;
+let wanted = "";
+
+export function driftReport(data, show) {
+  const { drift } = data;
+  return [
+    figures(data),
+    columns(data, show),
+    drift.segments && segments(data),
+    data.blamed && card("blame", "Rows to blame", blamed(data.blamed)),
+    drift.performance && performance(drift.performance),
+    drift.outcomes && outcomes(drift.outcomes, new Map(data.outcome_labels)),
+  ];
+}
+
+function figures({ drift, given }) {
+  return card(
+    "figures",
+    "In figures",
+    facts([
+      ["KL", `${nats(drift.kl)} nats`],
+      ["95% interval", drift.kl_interval.map(nats).join(" to ")],
+      ["p-value", pValue(drift.p_value)],
+      ["Rows", count(drift.rows)],
+      "context_kl" in drift && ["KL of the context", nats(drift.context_kl)],
+      drift.outside_rows && ["Rows outside the context", count(drift.outside_rows)],
+      "mean_log_ratio" in drift && ["Mean log-ratio", drift.mean_log_ratio.toFixed(3)],
+    ]),
+    caption(
+      `${KL} The p-value is how often chance alone looks this different.`,
+      given.length > 0 && [
+        " Each figure is given ",
+        joined(given.map(name)),
+        ", but the distributions below are of all rows.",
+      ],
+    ),
+    drift.warnings.map(remark),
+  );
+}
+
+function columns({ drift, distributions }, show) {
+  const byName = new Map(distributions.map((each) => [each.column, each]));
+  const about = new Map(
+    drift.columns.map(({ name: column, kl, change }) => [
+      column,
+      [`KL ${nats(kl)}`, change && [" · ", h("strong", {}, name(change))]],
+    ]),
+  );
+  const all = [...new Set([...about.keys(), ...byName.keys()])];
+  const matching = all.filter((column) => column.toLowerCase().includes(wanted));
+  const oninput = ({ target }) => {
+    wanted = target.value.toLowerCase();
+    show();
+  };
+  const onclick = () => {
+    shown += 4 * AT_ONCE;
+    show();
+  };
+  const more = matching.length - shown;
+  return card(
+    "columns",
+    `${counted(all.length, "column")}, the most changed first`,
+    all.length > AT_ONCE &&
+      h("input", {
+        type: "search",
+        placeholder: "Filter",
+        "aria-label": "Filter columns",
+        oninput,
+      }),
+    h(
+      "div",
+      { class: "tiles" },
+      matching
+        .slice(0, shown)
+        .map((column) =>
+          tile(column, about.get(column) ?? "Part of the context", byName.get(column)),
+        ),
+    ),
+    !matching.length && quiet("No name matches."),
+    more > 0 && h("button", { onclick }, `Show more of the other ${count(more)}`),
+  );
+}
+
+function segments({ drift, of_segments }) {
+  const changes = (each) =>
+    each.columns
+      .filter(({ change }) => change)
+      .map(({ name: column, change }) => h("p", {}, name(column), ": ", name(change)));
+  const row = (each, i) => [
+    i,
+    [
+      segmentName(each),
+      count(each.rows),
+      nats(each.kl),
+      pValue(each.p_value),
+      each.drifted ? [badge("warn", "Drifted"), changes(each)] : "Not drifted",
+    ],
+  ];
+  const drawn = (data, i) =>
+    data && h("div", {}, tile(data.column, ["Within ", segmentName(drift.segments[i])], data));
+  return card(
+    "segments",
+    "Segments",
+    caption("Each beside the same segment of the reference. The p-values allow for their number."),
+    table("Segments", ["Segment", "Rows", "KL", "p-value", "Verdict"], drift.segments.map(row)),
+    h("div", { class: "tiles" }, of_segments.map(drawn)),
+  );
+}
+
+function performance(metrics) {
+  const isLabelled = Object.values(metrics).some(({ labelled_rows }) => labelled_rows);
+  const row = ([metric, each]) => {
+    const [reference, estimate, realised, low, high] = apart([
+      each.reference,
+      each.estimate,
+      each.realised,
+      ...(each.interval ?? []),
+    ]);
+    const { concept_change: change, concept_p_value: p } = each;
+    const labelled = [
+      realised,
+      change === null ? null : apart([change])[0],
+      p === null ? null : pValue(p),
+    ];
+    const cells = [
+      reference,
+      estimate,
+      low && `${low} to ${high}`,
+      ...(isLabelled ? labelled : []),
+    ];
+    return [metric, [metricName(metric), ...cells.map((cell) => cell ?? "–")]];
+  };
+  const heads = [
+    "Metric",
+    "Reference",
+    "Estimate",
+    "90% interval",
+    ...(isLabelled ? ["Realised", "Unexplained", "Its p-value"] : []),
+  ];
+  return card(
+    "performance",
+    "The watched model",
+    caption(
+      "An estimate needs no labels: it is what the change of traffic alone does to the metric.",
+      isLabelled &&
+        " What that leaves unexplained is concept drift: the label's link to the columns has changed.",
+    ),
+    table("Metrics", heads, Object.entries(metrics).map(row)),
+  );
+}
+
+function outcomes(estimates, labels) {
+  const row = ([outcome, each]) => {
+    const label = labels.get(outcome) ?? null;
+    const numbers = [each.reference, each.estimate, ...each.interval];
+    const [reference, estimate, low, high] = label === null ? apart(numbers) : numbers.map(percent);
+    return [outcome, [outcomeName(outcome, label), reference, estimate, `${low} to ${high}`]];
+  };
+  return card(
+    "outcomes",
+    "Outcomes",
+    caption("These assume that the outcome, given the columns, has not changed."),
+    table(
+      "Outcomes",
+      ["Outcome", "Reference", "Estimate", "90% interval"],
+      Object.entries(estimates).map(row),
+    ),
+  );
+}

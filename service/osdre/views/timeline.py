@@ -1,0 +1,107 @@
+"""Windows as series, with one list for each figure, so that many take little room."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, TypeVar
+
+from osdre.schemas.drift import OutcomeEstimate, Performance
+from osdre.schemas.incidents import Incident
+from osdre.schemas.monitors import Alarm, Window
+
+MAX_STRIPS = 12
+_MILLINATS, _WITH_INCIDENT = 1000, 2**20
+
+Key = TypeVar("Key")
+Json = dict[str, Any]
+
+
+def gravity(window: Window) -> int:
+    """Where many windows share a point of a chart, the one with most of this stands for them."""
+    kl = min(round(_MILLINATS * (window.kl or 0)), _WITH_INCIDENT - 1)
+    return max(kl, 0) + _WITH_INCIDENT * bool(window.incidents)
+
+
+def timeline(
+    windows: Sequence[Window],
+    alarms: Iterable[Alarm],
+    incidents: Iterable[Incident],
+    outcome_labels: Mapping[str, str | None],
+) -> Json:
+    """`outcome_labels` has the label whose share an outcome is, or None for a mean."""
+
+    def series(figure: Callable[[Window], float | None]) -> list[float | None]:
+        return [_short(figure(window)) for window in windows]
+
+    columns = [{each.name: each.kl for each in window.columns} for window in windows]
+    segments = [{(s.column, s.value): s.kl for s in window.segments} for window in windows]
+    ends = {each.id: window.end_row for window in windows for each in window.incidents}
+    return {
+        "start_row": [window.start_row for window in windows],
+        "rows": [window.rows for window in windows],
+        "start": [round(window.start_time.timestamp(), 3) for window in windows],
+        "end": [round(window.end_time.timestamp(), 3) for window in windows],
+        "kl": series(lambda window: window.kl),
+        "low": series(lambda window: window.kl_interval and window.kl_interval[0]),
+        "high": series(lambda window: window.kl_interval and window.kl_interval[1]),
+        "p_value": series(lambda window: window.p_value),
+        "drifted": [int(window.drifted) for window in windows],
+        "context_kl": _unless_empty(series(lambda window: window.context_kl)),
+        "log_ratio": _unless_empty(series(lambda window: window.mean_log_ratio)),
+        "columns": _strips(columns, lambda name: {"name": name}),
+        "segments": _strips(segments, lambda key: {"column": key[0], "name": key[1]}),
+        "metrics": _estimates([window.performance for window in windows], {}),
+        "outcomes": _estimates([window.outcomes for window in windows], outcome_labels),
+        "baselines": [
+            after.start_row
+            for before, after in pairwise(windows)
+            if before.version != after.version
+        ],
+        "alarms": [in_brief(alarm) for alarm in alarms],
+        "incidents": [
+            each.model_dump(mode="json") | {"end_row": ends.get(each.id, each.start_row)}
+            for each in incidents
+        ],
+    }
+
+
+def in_brief(alarm: Alarm) -> Json:
+    names = [column.name for column in alarm.columns]
+    return alarm.model_dump(mode="json", exclude={"blamed_rows"}) | {"columns": names}
+
+
+def _strips(windows: Sequence[Mapping[Key, float]], named: Callable[[Key], Json]) -> Json:
+    """Those that moved most, by name, so that they hold still while windows come."""
+    weights: Counter[Any] = Counter()
+    for figures in windows:
+        weights.update({key: kl**2 for key, kl in figures.items()})
+    shown = sorted(key for key, _ in weights.most_common(MAX_STRIPS))
+    strips = [named(key) | {"kl": [_short(each.get(key)) for each in windows]} for key in shown]
+    return {"total": len(weights), "strips": strips}
+
+
+def _estimates(
+    windows: Sequence[Mapping[str, Performance | OutcomeEstimate]], labels: Mapping[str, str | None]
+) -> list[Json]:
+    def figures(one: Performance | OutcomeEstimate | None) -> Iterable[float | None]:
+        if one is None:
+            return [None] * 5
+        realised = one.realised if isinstance(one, Performance) else None
+        found = one.reference, one.estimate, *(one.interval or (None, None)), realised
+        # An outcome may be a large number that moves little.
+        return found if isinstance(one, OutcomeEstimate) else map(_short, found)
+
+    fields = "reference", "estimate", "low", "high", "realised"
+    return [
+        {"name": name, "label": labels.get(name)}
+        | dict(zip(fields, zip(*(figures(w.get(name)) for w in windows), strict=True), strict=True))
+        for name in dict.fromkeys(name for window in windows for name in window)
+    ]
+
+
+def _unless_empty(series: list[float | None]) -> list[float | None] | None:
+    return series if any(value is not None for value in series) else None
+
+
+def _short(value: float | None) -> float | None:
+    return value and (round(value, 4) if abs(value) < 1 else float(f"{value:.5g}"))
