@@ -82,7 +82,6 @@ def test_the_rows_since_the_change_become_normal(monitors, drifting, database, t
     after, change = monitors.rebase("m"), drifting.open_alarm.change_row
     assert (after.state, after.model, after.rebased_since_row) == ("ok", "sales", change)
     assert after.model_dump(include=set(SETTINGS)) == SETTINGS
-    assert 'does not estimate "returned"' in after.warnings[0]
     windows, (alarm,) = history(monitors)
     assert [(w.end_row, w.version) for w in windows[-2:]] == [
         (600, drifting.version),
@@ -95,13 +94,20 @@ def test_the_rows_since_the_change_become_normal(monitors, drifting, database, t
     engine = restarted.engine("m")
     new = engine.manifest
     assert [(c.name, c.kind) for c in new.columns] == [(c.name, c.kind) for c in old.columns]
-    assert (new.kind, new.time, new.ordered, new.outcomes) == ("baseline", "at", True, ())
+    assert (new.kind, new.time, new.ordered, new.outcomes) == ("baseline", "at", True, old.outcomes)
     np.testing.assert_array_equal(engine.reference.values[:, 0], rows[0]["price"][change:])
     answer = feed(restarted, sales(1050, 1250, shift=4))
     (window,) = answer.windows
     assert (window.version, window.drifted, answer.alarms) == (after.version, False, [])
     assert not any("lacks" in warning for warning in window.warnings)
     assert feed(restarted, sales(1250, 1300)).alarms[0].columns[0].name == "price"
+
+
+def test_an_outcome_that_did_not_come_with_the_rows_is_said_to_be_lost(monitors):
+    put(monitors, model="sales", **SETTINGS)
+    feed(monitors, sales(400, 800).drop_columns("returned"))
+    assert 'too few retained rows came with "returned"' in monitors.rebase("m").warnings[0]
+    assert monitors.engine("m").manifest.outcomes == ()
 
 
 def test_a_repeat_changes_nothing_and_a_later_one_adds_the_new_rows(monitors, drifting):

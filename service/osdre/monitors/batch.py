@@ -16,6 +16,9 @@ from osdre.tables.convert.lists import from_matrix
 from osdre.tables.convert.stacking import stack
 from osdre.tables.read.formats.arrow import write_arrow
 
+_ANSWER = {b"role": b"answer"}
+"""Marks a label or an outcome, which a later model may not know of."""
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -50,7 +53,11 @@ class Batch:
             ticks = np.rint(np.nan_to_num(times) * 1e6).astype(np.int64)
             stamps = pa.array(ticks, pa.timestamp("us", "UTC"), mask=np.isnan(times))
             columns.setdefault(schema.time, stamps)
-        return cls(pa.table({**columns, **beside}), times)
+        kept = pa.table(columns)
+        for name, cells in beside.items():
+            marks = None if name == schema.id else _ANSWER
+            kept = kept.append_column(pa.field(name, cells.type, metadata=marks), cells)
+        return cls(kept, times)
 
     @classmethod
     def join(cls, batches: Sequence["Batch"]) -> "Batch":
@@ -68,6 +75,10 @@ class Batch:
 
     def pack(self) -> bytes:
         return write_arrow(self.table.append_column("", pa.array(self.times)).combine_chunks())
+
+    def without_answers(self) -> "Batch":
+        shown = [field.name for field in self.table.schema if field.metadata != _ANSWER]
+        return Batch(self.table.select(shown), self.times)
 
     def bound(self, schema: Schema) -> Rows:
         return bind(self.table, schema)

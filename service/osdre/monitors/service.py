@@ -317,9 +317,8 @@ class Monitors:
             if not shown:
                 return pa.table({column: [] for column in names}), shown, None
             start, last = sorted([shown[0], shown[-1]])
-            table = ledger.rows(start, last + 1).table.take(np.array(shown) - start)
-            kept_apart = {schema.label, *(outcome.name for outcome in schema.outcomes)}
-            table = table.drop_columns([each for each in table.column_names if each in kept_apart])
+            parts = [part.without_answers() for part in ledger.parts(start, last + 1)]
+            table = Batch.join(parts).table.take(np.array(shown) - start)
             return table, shown, shown[-1] if len(shown) < len(left) else None
 
         return self.read(name, work)

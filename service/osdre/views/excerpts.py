@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from datetime import date
+from datetime import datetime
 
 import pyarrow as pa
 from pydantic import BaseModel
@@ -60,5 +60,6 @@ def _cell(value: object) -> Cell:
     if isinstance(value, list):
         head = [each if isinstance(each, int | float) else None for each in value[:_LIST_HEAD]]
         return ListCell(head=head, length=len(value))
-    text, half = value.isoformat() if isinstance(value, date) else str(value), _MAX_LETTERS // 2
+    text = value.isoformat(" ", "seconds") if isinstance(value, datetime) else str(value)
+    half = _MAX_LETTERS // 2
     return text if len(text) <= _MAX_LETTERS else f"{text[:half]}…{text[-half:]}"

@@ -33,7 +33,8 @@ def demo(port: Port = 8000) -> None:
     listener = listen("127.0.0.1", port)
     url, stop = url_of(listener), threading.Event()
     print(
-        f"Open {url} and watch: weeks of orders go by, and then France sends amounts in cents.\n"
+        f"Open {url}/#monitor={_MONITOR} and watch: weeks of orders go by, and then France "
+        "sends amounts in cents.\n"
         f"Or try this in another terminal:\n\n  curl {url}/v1/models/example/score"
         f" -H 'Content-Type: application/json' -d '{json.dumps([example.ROW])}'\n",
         flush=True,

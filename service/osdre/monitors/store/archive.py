@@ -58,7 +58,7 @@ class Archive:
         self._insert(readings, [{"id": id, **each._asdict()} for id, each in changes.readings])
 
     def window_at(self, row: int, *, back: int = 0) -> int | None:
-        """The last that starts at or before a row, or one that lies so many windows further back."""
+        """The last that starts at or before a row, or one that is so many further back."""
         query = self._starts(windows.c.first_row <= row).order_by(windows.c.first_row.desc())
         return self._first(query.offset(back))
 
@@ -97,7 +97,7 @@ class Archive:
         return list(map(Window.model_validate_json, texts))
 
     def alarms(self, rows: range, most: int) -> list[Alarm]:
-        """The latest of those raised in these rows, and one before them, which may last into them."""
+        """The latest of those raised in these rows, and the one before, which may have lasted."""
         query = sql.select(alarms.c.record).where(self._own(alarms))
         query = query.order_by(alarms.c.first_row.desc())
         inside = query.where(alarms.c.first_row >= rows.start, alarms.c.first_row < rows.stop)
@@ -149,7 +149,8 @@ class Archive:
 
     def _record(self, table: sql.Table, key: object) -> str | None:
         query = sql.select(table.c.record).where(self._own(table), table.c[1] == key)
-        return self.connection.scalar(query)
+        text: str | None = self.connection.scalar(query)
+        return text
 
     def _insert(self, table: sql.Table, rows: list[dict[str, Any]]) -> None:
         if rows:

@@ -130,7 +130,7 @@ function tracks(points, axis, column, show) {
       view,
       "segments",
       "Segments",
-      "Each segment's KL, from the same segment of the reference.",
+      "Each segment's KL, from the same segment of the reference. Blank is too few rows.",
       ofSegment,
     ),
     context(view),

@@ -74,7 +74,7 @@ function summary(monitor) {
     ]),
     monitor.open_incidents.map(incidentNotice),
     monitor.open_alarm && alarmNotice(monitor.open_alarm),
-    monitor.warnings.map((warning) => h("p", { class: "notice remark" }, warning)),
+    monitor.warnings.map((warning) => h("p", { class: "caption sentence" }, `${warning}.`)),
   );
 }
 
