@@ -16,6 +16,7 @@ LONGEST = (
     "tests/http/test_spec.py",
     "tests/training/",
     "tests/dashboard/",
+    "tests/views/",
 )
 """These start first, so that no worker is left with a long file after the others have finished."""
 

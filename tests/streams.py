@@ -32,7 +32,7 @@ def incidents(monitors, name="m", **page):
 
 def timeless(windows, alarms, incidents=()):
     """Without the times of arrival, in which two runs must differ."""
-    times = {"start_time", "end_time", "time", "change_time"}
+    times = {"start_time", "end_time", "time", "change_time", "resolved_time"}
     nested = dict.fromkeys(times, True) | {"incidents": {"__all__": times}}
     return [record.model_dump(exclude=nested) for record in (*windows, *alarms, *incidents)]
 

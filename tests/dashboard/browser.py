@@ -1,10 +1,15 @@
-"""Headless Chromium, kept off the network, and monitors for it to show."""
+"""Headless browsers, kept off the network, and monitors for them to show."""
 
 from contextlib import contextmanager
+from itertools import product
 from urllib.parse import quote
 
+import numpy as np
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from osdre.tables.read.formats.arrow import ARROW, write_arrow
+from tests.processes import wait_for
 from tests.tools import tool
 
 FLAGS = [
@@ -17,6 +22,16 @@ FLAGS = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "datareporting.healthreport.uploadEnabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+}
+DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 360, "height": 740}
 MARKUP = "<img src=x onerror=alert(1)>"
 PATIENCE_MS = 60_000
 
@@ -34,9 +49,24 @@ def chromium():
 
 
 @contextmanager
-def watching(browser, server, *, allowed=()):
+def firefox():
+    from selenium import webdriver
+
+    options = webdriver.FirefoxOptions()
+    options.binary_location = tool("firefox-esr")
+    options.add_argument("-headless")
+    for name, value in PREFERENCES.items():
+        options.set_preference(name, value)
+    # With a driver's path, Selenium neither downloads one nor reports its use.
+    with webdriver.Firefox(options, webdriver.FirefoxService(tool("geckodriver"))) as driver:
+        yield driver
+
+
+@contextmanager
+def watching(browser, server=None, *, allowed=()):
     """A page that must log no error, open no dialog and ask no other host."""
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+    own = f"{server.url}/" if server else "file:"
+    with browser.new_context(viewport=DESKTOP, timezone_id="UTC") as context:
         page, faults, asked = context.new_page(), [], []
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda entry: entry.type == "error" and faults.append(entry.text))
@@ -45,7 +75,55 @@ def watching(browser, server, *, allowed=()):
         page.on("request", lambda request: asked.append(request.url))
         yield page
         assert [fault for fault in faults if not any(text in fault for text in allowed)] == []
-        assert [url for url in asked if not url.startswith(f"{server.url}/")] == []
+        assert [url for url in asked if not url.startswith(own)] == []
+
+
+def findings(page):
+    """axe-core's serious ones, and any sideways scrolling, in both themes and at both widths."""
+    found = []
+    for scheme, size in product(("light", "dark"), (DESKTOP, PHONE)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size(size)
+        wait_for(lambda: page.evaluate("document.documentElement.scrollWidth <= innerWidth"), 10)
+        found += [
+            (scheme, size["width"], each["id"], [node["target"] for node in each["nodes"]])
+            for each in Axe().run(page).response["violations"]
+            if each["impact"] in ("serious", "critical")
+        ]
+    page.set_viewport_size(DESKTOP)
+    return found
+
+
+def heat(page, name):
+    """How far from grey each pixel of a column's or a segment's strip is."""
+    strip = page.locator(".map .beside", has_text=name).locator("canvas")
+    pixels = strip.evaluate("c => [...c.getContext('2d').getImageData(0, 0, c.width, 1).data]")
+    return np.ptp(np.reshape(pixels, (-1, 4))[:, :3], axis=1)
+
+
+def pixels_of(chart, tone):
+    """Where a chart has one of the theme's colours: across, from 0 to 1, and down, in pixels."""
+    places = chart.locator("canvas").evaluate(
+        """(canvas, tone) => {
+          const hex = getComputedStyle(canvas).getPropertyValue(`--${tone}`).trim().slice(1);
+          const { left, width } = canvas.parentNode.querySelector(".u-over").style;
+          const [from, wide] = [left, width].map(parseFloat);
+          const { data } = canvas.getContext("2d").getImageData(from, 0, wide, canvas.height);
+          const pixels = new DataView(data.buffer), places = [];
+          for (let i = 0; i < data.length / 4; i++) {
+            if (pixels.getUint32(4 * i) !== parseInt(`${hex}ff`, 16)) continue;
+            places.push([i % wide / wide, Math.floor(i / wide)]);
+          }
+          return places;
+        }""",
+        tone,
+    )
+    return np.reshape(places, (-1, 2)).T
+
+
+def across(track, share):
+    """A position for the pointer."""
+    return {"x": share * track.bounding_box()["width"], "y": 5}
 
 
 def feed(server, name, *tables, **settings):
@@ -53,7 +131,8 @@ def feed(server, name, *tables, **settings):
     settings = {"model": "example", "window_rows": 200} | settings
     server.http.put(path, json=settings).raise_for_status()
     for table in tables:
-        server.http.post(f"{path}/rows", json=table.to_pylist()).raise_for_status()
+        body = {"content": write_arrow(table), "headers": {"Content-Type": ARROW}}
+        server.http.post(f"{path}/rows", **body).raise_for_status()
     return server.http.get(path).json()
 
 

@@ -1,5 +1,6 @@
 """Outcomes, rows to blame and list columns, in a browser and against the real service."""
 
+import re
 import shutil
 
 import numpy as np
@@ -8,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from osdre import baseline, example
-from tests.dashboard.browser import MARKUP, feed, watching, windows
-from tests.processes import serving, wait_for
+from tests.dashboard.browser import MARKUP, across, feed, pixels_of, watching, windows
+from tests.processes import serving
 from tests.tools import ROOT
 
 VECTOR, TEXT, LABEL = "<b>vector</b>", "<script>alert(1)</script>", f"z{MARKUP}"
@@ -56,52 +57,28 @@ def statements(record):
     return [f"{one['name']}: {one['change']}" for one in record["columns"] if "change" in one]
 
 
-def curve(strip, colour, slot):
-    """How far down an outcome's chart the line of that colour is, at the middle of a window."""
-    return strip.locator("canvas").evaluate(
-        """(canvas, [variable, place]) => {
-          const hex = getComputedStyle(canvas).getPropertyValue(variable).trim().slice(1);
-          const { left, width } = canvas.parentNode.querySelector(".u-over").style;
-          const x = parseFloat(left) + place * parseFloat(width) - 4;
-          const { data } = canvas.getContext("2d").getImageData(x, 0, 9, canvas.height);
-          const pixels = new DataView(data.buffer);
-          for (let i = 0; i < data.length / 4; i++) {
-            if (pixels.getUint32(4 * i) === parseInt(`${hex}ff`, 16)) return Math.floor(i / 9);
-          }
-        }""",
-        [colour, (slot + 0.5) / 12],
-    )
-
-
 def test_outcomes_follow_the_window_and_outlast_their_model(page, server, rng):
     feed(server, "outcomes", reviews(600, rng), reviews(600, rng, size=1), model="reviews")
     first, *_, last = (window["outcomes"] for window in windows(server, "outcomes"))
     page.goto(f"{server.url}/#monitor=outcomes")
 
     titles = [f"{SHARE}, share of “{LABEL}”", f"{MEAN}, mean"]
-    expect(page.locator("#outcomes h3")).to_have_text(titles)
-    expect(page.locator("#outcomes-part")).to_contain_text("given the columns, has not changed")
-    share, mean = page.locator("#outcomes > div").all()
+    expect(page.locator("#outcomes .headline > span")).to_have_text(titles)
+    expect(page.locator("#outcomes")).to_contain_text("given the columns, has not changed")
+    share, mean = page.locator("#outcomes .beside").all()
     (low, high), level = last[SHARE]["interval"], last[SHARE]["reference"]
     expect(share.locator("dd")).to_have_text([f"{low:.1%} to {high:.1%}", f"{level:.1%}"])
     shown = float(mean.locator("strong").inner_text().replace(",", ""))
     assert shown == pytest.approx(last[MEAN]["estimate"], abs=0.06)
-    risen = wait_for(lambda: curve(share, "--accent", 4))
-    calm, dashed = curve(share, "--accent", 1), curve(share, "--muted", 4)
-    assert dashed - risen > 3 * abs(dashed - calm)
+    (x, y), dashed = pixels_of(share, "accent"), np.median(pixels_of(share, "muted")[1])
+    assert dashed - y[x > 0.6].mean() > 3 * abs(dashed - y[x < 0.4].mean())
     share.locator(".u-over").hover(position={"x": 5, "y": 5})
     expect(share.locator("strong")).to_have_text(f"{first[SHARE]['estimate']:.1%}")
-    assert page.locator("#dashboard :is(img, script, b)").count() == 0
-    page.set_viewport_size({"width": 360, "height": 740})
-    wait_for(lambda: page.evaluate("document.documentElement.scrollWidth") <= 360)
+    assert page.locator("main :is(img, script, b)").count() == 0
 
     page.mouse.move(0, 0)
     feed(server, "outcomes", example.orders(200, rng))
     expect(page.locator("#outcomes strong")).to_have_text(["–", "–"])
-    feed(server, "plain", example.orders(200, rng))
-    page.locator("#monitors a", has_text="plain").click()
-    expect(page.locator("#outcomes-part")).to_be_hidden()
-    expect(page.locator("#blame-card")).to_be_hidden()
 
 
 def test_the_alarm_or_the_chosen_window_shows_what_moved_and_its_rows(page, server, rng):
@@ -114,7 +91,7 @@ def test_the_alarm_or_the_chosen_window_shows_what_moved_and_its_rows(page, serv
     expect(page.locator(".statements li")).to_have_text(statements(alarm))
 
     over = page.locator("#chart .u-over")
-    over.click(position={"x": 3.5 / 12 * over.bounding_box()["width"], "y": 5})
+    over.click(position=across(over, 3.5 / 4))
     expect_rows(page, window["blamed_rows"])
     page.reload()
     expect(page.locator(".statements li")).to_have_text(statements(window))
@@ -127,12 +104,14 @@ def test_the_alarm_or_the_chosen_window_shows_what_moved_and_its_rows(page, serv
         head, rest = shown[VECTOR][1:].split(", …] ")
         assert [*map(float, head.split(", "))] == pytest.approx(sent[VECTOR][:3], rel=0.01)
         assert rest == "6 numbers"
-    assert page.locator("#dashboard :is(img, script, b)").count() == 0
+    assert page.locator("main :is(img, script, b)").count() == 0
 
     for key in ("Home", "Enter"):
         page.locator("#chart").press(key)
-    expect(page.locator("#blame")).to_have_text("This window did not drift, so no rows are blamed.")
-    page.get_by_label(f"alarm at row {alarm['row']}").click()
+    expect(page.locator("#blame")).to_contain_text(
+        "This window did not drift, so no rows are blamed."
+    )
+    page.locator("#alarms a").last.click()
     expect_rows(page, alarm["blamed_rows"])
 
 
@@ -142,47 +121,42 @@ def test_rows_that_are_gone_or_from_an_earlier_model_are_said_to_be(page, server
     kept = [row for row in windows(server, "old")[1]["blamed_rows"] if row >= 300]
     page.goto(f"{server.url}/#monitor=old&blame=window-200")
     expect_rows(page, kept)
-    notes = page.locator("#blame .remark")
+    notes = page.locator("#blame :is(.remark, .quiet)")
     expect(notes).to_contain_text(["an earlier model", f"{50 - len(kept)} of the 50 rows to blame"])
     assert set(page.locator("#blame th").all_text_contents()) == {"Row", *example.ROW}
 
-    page.get_by_label(f"alarm at row {alarm['row']}").click()
+    page.locator("#alarms a").last.click()
     expect(notes).to_contain_text(["an earlier model", "The rows to blame are no longer retained"])
     expect(page.locator(".statements li")).to_have_text(statements(alarm))
     expect(page.locator("#blame table")).to_have_count(0)
 
 
-def test_a_link_to_no_window_says_so(browser, server, rng):
-    feed(server, "short", example.orders(400, rng))
-    with watching(browser, server, allowed=["status of 404"]) as page:
-        page.goto(f"{server.url}/#monitor=short&blame=window-7")
-        expect(page.locator("#blame")).to_have_text("There is no window at row 7.")
-        expect(page.locator("#connection")).to_have_text("Live")
-
-
 def test_a_list_is_one_column_and_shows_its_distances(page, server, reference, rng):
     table = reviews(400, rng, shift=2)
-    monitor = feed(server, "lists", table, model="reviews")
+    feed(server, "lists", table, model="reviews")
     page.goto(f"{server.url}/#monitor=lists")
-    expect(page.locator("#column option")).to_have_text(["size", TEXT, VECTOR])
-    expect(page.locator("#map .name")).to_have_text(["size", TEXT, VECTOR])
-    expect(page.locator("#column")).to_have_value(VECTOR)
-    expect(page.locator(".measure")).to_contain_text("distance from the reference's mean vector")
+    expect(page.locator("option")).to_have_text(["size", TEXT, VECTOR])
+    expect(page.locator("#columns a")).to_have_text([VECTOR, TEXT, "size"])
+    expect(page.locator("select")).to_have_value(VECTOR)
+    expect(page.locator("#distribution")).to_contain_text("distance from the reference's mean")
 
-    current = np.array(table[VECTOR].to_pylist())[monitor["open_alarm"]["change_row"] :]
-    distances = np.linalg.norm(current - np.mean(reference[VECTOR].to_pylist(), axis=0), axis=1)
-    median = page.locator(".legend small").last.inner_text().split("median ")[1]
-    assert float(median) == pytest.approx(np.median(distances), abs=0.05)
+    last = page.locator(".histogram li").last
+    edge, share = re.match(r"(.+) or more: .+ → (.+)%", last.get_attribute("title")).groups()
+    mean = np.mean(reference[VECTOR].to_pylist(), axis=0)
+    distances = np.linalg.norm(np.array(table[VECTOR].to_pylist()) - mean, axis=1)
+    assert float(share) == pytest.approx(100 * np.mean(distances >= float(edge)), abs=3)
     page.get_by_label("Column", exact=True).select_option("size")
-    expect(page.locator(".measure")).to_have_count(0)
+    expect(page.locator("#distribution")).not_to_contain_text("distance")
 
 
-def test_an_alarm_from_an_earlier_release_has_nothing_to_show(browser, tmp_path):
+def test_an_alarm_from_an_earlier_release_is_drawn_from_its_retained_rows(browser, tmp_path):
     store = shutil.copy(ROOT / "tests/fixtures/store-1.sqlite", tmp_path)
     with (
         serving("serve", "--models", example.BUNDLE, "--store", f"sqlite:///{store}") as server,
         watching(browser, server) as page,
     ):
         page.goto(server.url)
-        expect(page.locator("#blame")).to_have_text("No rows to blame were recorded.")
-        expect(page.locator("#outcomes-part")).to_be_hidden()
+        page.locator(".monitors h3 a").first.click()
+        expect(page.locator("#blame")).to_contain_text("No rows to blame were recorded.")
+        expect(page.locator(".legend")).to_contain_text("The chosen alarm")
+        expect(page.locator("#readout")).to_contain_text("Latest window")

@@ -1,6 +1,10 @@
 """The dashboard in a browser, against the real service."""
 
+import re
 import shutil
+import signal
+import sys
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import numpy as np
@@ -11,7 +15,7 @@ from playwright.sync_api import expect
 from osdre import example
 from osdre.model.bundle import Bundle
 from osdre.tables.schema import Column
-from tests.dashboard.browser import MARKUP, feed, watching, windows
+from tests.dashboard.browser import MARKUP, across, feed, heat, pixels_of, watching, windows
 from tests.processes import run, serving, wait_for
 
 COLUMNS = ["<script>alert(1)</script>", "two\nlines", "__proto__", f"\"'{MARKUP}", "a&b=c#d %41"]
@@ -57,44 +61,35 @@ def shown_kl(page):
     return page.locator("#readout .headline strong")
 
 
-def heat(page, column):
-    """How far from grey each window's cell is."""
-    pixels = (
-        page.locator("#map a", has_text=column)
-        .locator("canvas")
-        .evaluate("canvas => [...canvas.getContext('2d').getImageData(0, 0, canvas.width, 1).data]")
-    )
-    return np.ptp(np.reshape(pixels, (-1, 4))[:, :3], axis=1)
+def show(page, server, name, **parts):
+    page.goto(f"{server.url}/#{urlencode({'monitor': name, **parts})}")
 
 
-def pixels_of(page, variable):
-    """The places across the chart, from 0 to 1, that have a pixel of one of the theme's colours."""
-    return page.locator("#chart canvas").evaluate(
-        """(canvas, variable) => {
-          const hex = getComputedStyle(canvas).getPropertyValue(variable).trim().slice(1);
-          const { left, width } = canvas.parentNode.querySelector(".u-over").style;
-          const [from, wide] = [left, width].map(parseFloat);
-          const { data } = canvas.getContext("2d").getImageData(from, 0, wide, canvas.height);
-          const pixels = new DataView(data.buffer), places = [];
-          for (let i = 0; i < data.length / 4; i++) {
-            if (pixels.getUint32(4 * i) === parseInt(`${hex}ff`, 16)) places.push(i % wide / wide);
-          }
-          return places;
-        }""",
-        variable,
-    )
+def expect_windows(page, count):
+    expect(page.locator("#chart")).to_have_attribute("aria-valuemax", str(count))
 
 
-def test_with_no_monitor_the_page_gives_commands_that_work(page, server, rng, tmp_path):
-    page.goto(server.url)
-    expect(page.get_by_role("heading", name="No monitors yet")).to_be_visible()
-    rows = example.orders(30, rng).drop_null().to_pandas()
-    rows.to_csv(tmp_path / "rows.csv", index=False)
-    commands = "export no_proxy=127.0.0.1\n" + page.locator("#commands").inner_text()
-    assert run("-ec", commands, command=["sh"], cwd=tmp_path).returncode == 0
-    expect(page.get_by_role("heading", name="my-monitor")).to_be_visible()
-    expect(page.locator("#summary dd").nth(2)).to_have_text(str(len(rows)))
-    expect(page.locator("#no-windows")).to_be_visible()
+def test_with_a_broken_bundle_and_no_monitor_the_steps_work_in_order(browser, rng, tmp_path):
+    shutil.copytree(example.BUNDLE, tmp_path / "it's/old")
+    (tmp_path / "it's/old/model.onnx").write_bytes(b"cut short")
+    for name, rows in ("normal", 300), ("rows", 30):
+        example.orders(rows, rng).to_pandas().to_csv(tmp_path / f"{name}.csv", index=False)
+    with (
+        serving("serve", "--models", tmp_path / "it's", ready=False) as server,
+        watching(browser, server) as page,
+    ):
+        page.goto(server.url)
+        expect(page.locator(".notice")).to_contain_text("The bundle old is broken")
+        assert re.fullmatch(r"osdre demo --port \d+", page.locator("code").inner_text())
+        setting = f"export no_proxy=127.0.0.1 PATH={Path(sys.executable).parent}:$PATH\n"
+        first, *others = page.locator(".steps pre").all_inner_texts()
+        assert run("-ec", setting + first, command=["sh"], cwd=tmp_path).returncode == 0
+        expect(page.locator(".steps pre")).to_have_text(others)
+        assert run("-ec", setting + "\n".join(others), command=["sh"], cwd=tmp_path).returncode == 0
+        page.get_by_role("link", name="my-monitor").click()
+        expect(page.locator("#summary dd").nth(2)).to_have_text("30")
+        expect(page.locator("#timeline")).to_contain_text("when the first window closes")
+        expect(page.locator(".legend")).to_contain_text("The latest 30 rows")
 
 
 def test_a_drifting_monitor_comes_first_with_its_alarm_and_columns(page, server, rng):
@@ -103,74 +98,89 @@ def test_a_drifting_monitor_comes_first_with_its_alarm_and_columns(page, server,
     monitor = feed(server, "orders", *drifting(rng))
     alarm = monitor["open_alarm"]
     page.goto(server.url)
+    expect(page.locator(".monitors h3")).to_have_text(["ordersDrifting", "calmOK", "emptyNo rows"])
+    expect(page).to_have_title("No incident needs attention · osdre")
 
-    expect(page.locator("#monitors .name")).to_have_text(["orders", "calm", "empty"])
-    expect(page.locator("#monitors .badge")).to_have_text(["Drifting", "OK", "No rows"])
-    expect(page).to_have_title("1 drifting · osdre")
+    page.get_by_role("link", name="orders").click()
     expect(page.locator(".notice.alarm")).to_contain_text(f"from row {alarm['change_row']:,}")
     expect(page.locator("#alarms tbody tr")).to_contain_text([f"row {alarm['row']:,}"])
     expect(shown_kl(page)).to_have_text(f"{monitor['last_window']['kl']:.3f}")
-    expect(page.locator("#column")).to_have_value(alarm["columns"][0]["name"])
-    since = monitor["rows_seen"] - alarm["change_row"]
-    expect(page.locator(".legend")).to_contain_text(f"the latest {since:,} rows")
+    expect(page.get_by_label("Column", exact=True)).to_have_value(alarm["columns"][0]["name"])
+    before, after = np.array_split(heat(page, "amount"), 2)
+    assert after[2:].min() > max(before[:-2].max(), heat(page, "country").max())
+    lane, bar = (page.locator(each).bounding_box() for each in (".lane.alarms", ".lane.alarms a"))
+    place = (bar["x"] - lane["x"]) / lane["width"]
+    assert place == pytest.approx(alarm["change_row"] / 1200, abs=0.005)
 
-    amount = heat(page, "amount")
-    assert amount[3:6].min() > max(amount[:3].max(), heat(page, "country").max())
-    # The alarm's line is the tallest red thing in the chart, and lies at its row.
-    places, heights = np.unique(pixels_of(page, "--bad"), return_counts=True)
-    assert places[heights.argmax()] == pytest.approx(alarm["row"] / 200 / len(amount), abs=0.005)
+
+def test_calm_looks_calm(page, server, rng):
+    feed(server, "calm", example.orders(1000, rng))
+    show(page, server, "calm")
+    expect(page.locator("#timeline")).to_contain_text("KL says how far rows are")
+    expect(page.locator("#blame, .notice, .badge.bad, .badge.warn")).to_have_count(0)
+    assert pixels_of(page.locator("#chart"), "bad").size == 0
 
 
 def test_the_page_follows_new_rows_and_keeps_the_users_place(page, server, rng):
-    feed(server, "a", example.orders(200, rng))
     feed(server, "b", example.orders(400, rng))
-    page.goto(server.url)
-    page.locator("#monitors a").last.click()
-    expect(page.get_by_role("heading", name="b", exact=True)).to_be_visible()
-    country = page.locator("#map a", has_text="country")
-    country.click()
+    page.set_viewport_size({"width": 1280, "height": 600})
+    show(page, server, "b")
+    page.get_by_role("link", name="country").click()
     expect(page.locator(".bars .name")).to_have_text(["DE", "FR", "NL", "ES"])
+    expect(page.locator(".bars")).to_be_in_viewport(ratio=1)
 
-    feed(server, "a", *drifting(rng))
-    feed(server, "b", example.orders(400, rng, drift=0.5))
-    expect(page.locator("#chart")).to_have_attribute("aria-valuemax", "4")
-    expect(page.locator("#monitors .badge").first).to_have_text("Drifting")
-    expect(country).to_be_focused()
+    (choice := page.get_by_label("Column", exact=True)).focus()
+    feed(server, "b", example.orders(400, rng))
+    expect_windows(page, 4)
+    expect(choice).to_be_focused()
     page.reload()
-    expect(page.get_by_role("heading", name="b", exact=True)).to_be_visible()
-    expect(page.locator("#column")).to_have_value("country")
+    expect(choice).to_have_value("country")
 
 
-def test_only_the_chosen_number_of_windows_is_kept(page, server, rng):
-    feed(server, "orders", example.orders(60 * 20, rng), window_rows=20)
-    page.goto(server.url)
-    expect(page.locator("#chart")).to_have_attribute("aria-valuemax", "60")
-    page.get_by_label("Windows shown").select_option("50")
-    expect(page.locator("#chart")).to_have_attribute("aria-valuemax", "50")
-    feed(server, "orders", example.orders(55 * 20, rng), window_rows=20)
-    expect(page.locator("#readout")).to_contain_text(f"20 from {114 * 20:,}")
-    page.locator("#chart").press("Home")
-    expect(page.locator("#readout")).to_contain_text(f"20 from {65 * 20:,}")
+def test_an_address_shows_its_alarm_though_later_ones_come(page, server, rng):
+    first = feed(server, "orders", *drifting(rng), retain_rows=0)["open_alarm"]
+    show(page, server, "orders")
+    expect(page.locator("#blame")).to_be_visible()
+    page.get_by_role("link", name="channel", exact=True).first.click()
+    expect(page.locator(".bars")).to_be_visible()
+    copied, title = page.url, page.locator("#blame h2").inner_text()
+    later = example.orders(600, rng), example.orders(600, rng, drift=-1)
+    assert feed(server, "orders", *later, retain_rows=0)["open_alarm"]["row"] > first["row"]
+
+    page.goto("about:blank")
+    page.goto(copied)
+    expect(page.locator("#blame h2")).to_have_text(title)
+    expect(page.locator("#alarms tr:has([aria-current])")).to_contain_text(f"row {first['row']:,}")
+    expect(page.locator("#alarms td").last).to_have_text(re.compile(r"\d\d:\d\d:\d\drow 1,400"))
+    # No rows are retained, so these are from stored counts. Buyers moved to the app, and then away.
+    in_app = page.locator(".bars li", has_text="app").locator("small").last
+    assert float(in_app.inner_text()[:-1]) == pytest.approx(60, abs=8)
+    page.locator("#alarms a").first.click()
+    page.get_by_label("Column", exact=True).select_option("channel")
+    expect(in_app).to_have_text(re.compile(r"^\d\.\d%"))
 
 
-def test_keyboard_and_pointer_both_read_earlier_windows(page, server, rng):
+def test_keyboard_and_pointer_read_earlier_windows_and_a_chosen_one_stays(page, server, rng):
     feed(server, "orders", *drifting(rng))
     kls = [f"{window['kl']:.3f}" for window in windows(server, "orders")]
-    page.goto(server.url)
+    show(page, server, "orders")
     expect(shown_kl(page)).to_have_text(kls[-1])
-    page.get_by_label("Windows shown").focus()
+    page.get_by_role("button", name="Go").focus()
     for key in ("Tab", "ArrowLeft", "ArrowLeft"):
         page.keyboard.press(key)
     expect(shown_kl(page)).to_have_text(kls[-3])
-    for key in ("Tab", "Tab", "Enter"):
+    for key in ("Tab", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator("#column")).to_have_value("items")
+    expect(page.get_by_label("Column", exact=True)).to_have_value("account_age_days")
 
-    for target in (page.locator(".u-over"), page.locator("#map canvas").first):
-        slot = target.bounding_box()["width"] / len(heat(page, "amount"))
+    for track in (page.locator(".u-over"), page.locator(".strip").first):
         for i in (4, 1):
-            target.hover(position={"x": (i + 0.5) * slot, "y": 5})
+            track.hover(position=across(track, (i + 0.5) / 6))
             expect(page.locator("#readout")).to_contain_text(f"200 from {200 * i}")
+    track.click(position=across(track, 0.6))
+    expect(page.locator(".legend")).to_contain_text("The chosen window 200 rows")
+    page.mouse.move(0, 0)
+    expect(page.locator("#readout")).to_contain_text(re.compile("^Chosen window.*200 from 600"))
 
 
 def test_names_stay_text(page, server, rng):
@@ -179,81 +189,108 @@ def test_names_stay_text(page, server, rng):
     table = example.orders(600, rng, drift=2).set_column(3, "channel", channel)
     assert feed(server, name, table.rename_columns(COLUMNS), model="names")["open_alarm"]
     page.goto(server.url)
+    page.locator(".monitors h3 a").click()
 
-    expect(page.locator("#map a")).to_have_count(len(COLUMNS))
-    assert page.locator("h1.name, #monitors .name").all_text_contents() == [name, name]
-    assert page.locator("#map .name").all_text_contents() == COLUMNS
-    for i, column in enumerate(COLUMNS):
-        page.locator("#map a").nth(i).click()
-        expect(page.locator("#column")).to_have_value(column)
+    expect(page.locator("#columns a")).to_have_count(len(COLUMNS))
+    assert page.locator("h1").text_content() == name
+    assert page.locator("#columns a").all_text_contents() == sorted(COLUMNS)
+    for i, column in enumerate(sorted(COLUMNS)):
+        page.locator("#columns a").nth(i).click()
+        expect(page.get_by_label("Column", exact=True)).to_have_value(column)
     page.get_by_label("Column", exact=True).select_option(index=3)
     expect(page.locator(".bars .special")).to_have_text(["new: <b>new</b>"])
-    assert page.locator(".bars .name:not(.special)").all_text_contents() == list(CATEGORIES)
-    assert page.locator("#dashboard :is(img, script, b)").count() == 0
+    assert page.locator(".bars :not(.special) > .name").all_text_contents() == list(CATEGORIES)
+    assert page.locator("main :is(img, script, b)").count() == 0
 
 
-def test_a_line_marks_a_new_baseline_before_and_after_its_first_window(page, server, rng):
-    feed(server, "orders", example.orders(600, rng))
-    feed(server, "orders", model="names")
-    page.goto(server.url)
-    for count in (3, 4):
-        expect(page.locator("#chart")).to_have_attribute("aria-valuemax", str(count))
+def test_a_new_baseline_needs_a_confirmation_and_leaves_the_history(browser, server, rng):
+    feed(server, "orders", example.orders(20, rng))
+    with watching(browser, server, allowed=["status of 422"]) as page:
+        show(page, server, "orders")
+        offer, confirm = (page.get_by_role("button", name=x) for x in ("New baseline", "Make the"))
+        offer.click()
+        confirm.click()
+        expect(page.locator("dialog .failure")).to_contain_text("rows")
+        page.keyboard.press("Escape")
+        feed(server, "orders", *drifting(rng))
+        expect_windows(page, 6)
+        offer.click()
+        page.keyboard.press("Enter")
+        expect(page.locator("dialog")).to_be_hidden()
+        assert feed(server, "orders")["state"] == "drifting"
+
+        offer.click()
+        confirm.click()
+        expect(page.locator("#summary")).to_contain_text("its own rows since row")
+        expect(page.locator("#summary .badge")).to_have_text("OK")
+        expect_windows(page, 7)
+        expect(page.locator(".legend")).to_contain_text(re.compile("The latest 1,\\d+ rows"))
+        feed(server, "orders", example.orders(400, rng, drift=1))
+        expect_windows(page, 9)
         places, heights = np.unique(
-            wait_for(lambda: pixels_of(page, "--muted")), return_counts=True
+            pixels_of(page.locator("#chart"), "muted")[0], return_counts=True
         )
-        assert places[heights.argmax()] == pytest.approx(3 / 12, abs=0.005)
-        feed(server, "orders", example.orders(200, rng).rename_columns(COLUMNS), model="names")
+        assert places[heights.argmax()] == pytest.approx(1220 / 1620, abs=0.005)
 
 
 def test_a_window_with_too_few_rows_says_so(page, server, rng):
     feed(server, "slow", example.orders(3, rng), window_rows=None, window_seconds=0.1)
     (window,) = wait_for(lambda: windows(server, "slow"))
-    page.goto(server.url)
-    expect(shown_kl(page)).to_have_text("–")
-    expect(page.locator("#remarks p")).to_have_text(window["warnings"])
+    show(page, server, "slow", blame="window-0")
+    expect(page.locator("#readout .headline")).to_have_text("–Too few rows")
+    expect(page.locator("#blame .remark")).to_have_text(window["warnings"])
 
 
-def test_a_link_to_no_monitor_says_so(page, server):
+def test_a_link_to_what_is_not_there_says_so(browser, server):
     feed(server, "orders")
-    page.goto(f"{server.url}/#{urlencode({'monitor': MARKUP})}")
-    expect(page.locator("#absent")).to_contain_text(f"There is no monitor “{MARKUP}”")
-    page.locator("#monitors a").click()
-    expect(page.get_by_role("heading", name="orders")).to_be_visible()
+    with watching(browser, server, allowed=["status of 404"]) as page:
+        show(page, server, MARKUP)
+        expect(page.locator("h1")).to_have_text(f"There is no monitor “{MARKUP}”.")
+        show(page, server, "orders", incident=3)
+        expect(page.locator("h1")).to_have_text("The monitor “orders” has no incident 3.")
+        show(page, server, "orders", blame="window-7")
+        expect(page.locator("#blame")).to_contain_text("There is no window at row 7.")
+        expect(page.locator("#connection")).to_have_text("Live")
 
 
-def test_a_long_list_is_filtered_and_an_idle_monitor_is_stale(page, server, rng):
-    for i in range(9):
-        feed(server, f"shop-{i}")
-    last = feed(server, "shop-7", example.orders(5, rng))["last_row_at"]
-    page.clock.set_system_time(np.datetime64(last[:19]).astype(int).item() + 7300)
+def test_a_long_list_is_filtered_and_long_names_are_whole(page, server):
+    names = [f"{'shop-' * 24}{i:02}" for i in range(42)]
+    for name in names:
+        feed(server, name)
     page.goto(server.url)
-    page.get_by_label("Filter monitors").fill("P-7")
-    expect(page.locator("#monitors a")).to_have_text(["shop-7Stale2 hours ago"])
+    expect(page.locator(".monitors li")).to_have_count(40)
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator(".monitors a")).to_have_text(names)
+    page.get_by_label("Filter monitors").press_sequentially("P-41")
+    expect(page.locator(".monitors a")).to_have_text(names[41:])
+    assert page.locator(".monitors h3").evaluate("name => name.scrollWidth <= name.clientWidth")
 
 
-def test_the_chart_follows_the_theme_and_fits_a_phone(page, server, rng):
-    feed(server, "a-long-name-" * 10, *drifting(rng))
-    page.goto(server.url)
-    expect(shown_kl(page)).to_be_visible()
+def test_the_chart_follows_the_theme(page, server, rng):
+    feed(server, "orders", *drifting(rng))
+    show(page, server, "orders")
     backgrounds = set()
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
-        wait_for(lambda: pixels_of(page, "--accent"))
+        wait_for(lambda: pixels_of(page.locator("#chart"), "accent").size)
         backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(backgrounds) == 2
-    page.set_viewport_size({"width": 360, "height": 740})
-    wait_for(lambda: page.evaluate("document.documentElement.scrollWidth") <= 360)
 
 
-def test_the_page_says_when_the_service_is_gone_and_recovers(browser, folder, rng, tmp_path):
+def test_the_page_says_when_the_service_hangs_or_is_gone(browser, folder, rng, tmp_path):
     env = {"OSDRE_MODELS": str(folder), "OSDRE_STORE": f"sqlite:///{tmp_path}/store.db"}
     with (
         serving("serve", env=env) as first,
         watching(browser, first, allowed=["net::ERR_", "status of 503"]) as page,
     ):
         feed(first, "orders", example.orders(200, rng))
-        page.goto(first.url)
+        show(page, first, "orders")
         expect(page.locator("#connection")).to_have_text("Live")
+        first.process.send_signal(signal.SIGSTOP)
+        try:
+            expect(page.get_by_role("alert")).to_contain_text("The service does not answer")
+        finally:
+            first.process.send_signal(signal.SIGCONT)
         first.process.terminate()
         first.process.wait(30)
         expect(page.get_by_role("alert")).to_contain_text("The service cannot be reached")
@@ -270,16 +307,16 @@ def guarded():
         yield server
 
 
-def test_a_401_asks_for_the_key_and_the_tab_keeps_it(browser, guarded, rng):
+def test_a_401_asks_for_the_key_and_the_tab_keeps_it_for_the_api_too(browser, guarded, rng):
     feed(server := guarded, "orders", example.orders(200, rng))
     with watching(browser, server, allowed=["status of 401"]) as page:
-        page.goto(server.url)
+        show(page, server, "orders")
         key = page.get_by_label("API key")
         expect(key).to_be_focused()
-        expect(page.locator("#refused")).to_be_hidden()
+        expect(page.locator(".failure")).to_be_hidden()
         key.fill("wrong")
         key.press("Enter")
-        expect(page.locator("#refused")).to_be_visible()
+        expect(page.locator(".failure")).to_be_visible()
         key.fill("right")
         key.press("Enter")
         expect(shown_kl(page)).to_be_visible()
@@ -287,3 +324,9 @@ def test_a_401_asks_for_the_key_and_the_tab_keeps_it(browser, guarded, rng):
         expect(shown_kl(page)).to_be_visible()
         assert page.evaluate("localStorage.length") == 0
         assert "right" not in page.url
+
+        page.get_by_role("link", name="API").click()
+        page.locator("#operations-monitors-list_monitors .opblock-summary-control").click()
+        for name in ("Try it out", "Execute"):
+            page.get_by_role("button", name=name).click()
+        expect(page.locator(".live-responses-table")).to_contain_text('"name": "orders"')

@@ -37,9 +37,12 @@ def test_the_private_routes_are_not_in_the_spec(http):
         ("/ui/static/%2e%2e/routes.py", 404),
         ("/ui/static/%00", 404),
         ("/ui/static/vendor", 404),
-        ("/ui/columns?monitor=absent", 404),
-        ("/ui/distribution?monitor=orders&position=5&rows=10", 404),
-        ("/ui/distribution?monitor=orders&position=-1&rows=10", 422),
+        ("/ui/static/views/%2e%2e/document.py", 404),
+        ("/ui/monitor?monitor=absent", 404),
+        ("/ui/incident?monitor=orders&id=1", 404),
+        ("/ui/distribution?monitor=orders&kind=window&row=5", 404),
+        ("/ui/timeline?monitor=orders&start=-1", 422),
+        ("/ui/window?monitor=orders&time=nan", 422),
         ("/ui/blame?monitor=orders&kind=window&row=0", 404),
         ("/ui/blame?monitor=orders&kind=alarm&row=0", 404),
         ("/ui/blame?monitor=orders&kind=other&row=0", 422),
@@ -51,11 +54,11 @@ def test_a_bad_request_gets_the_usual_error(http, path, status):
 
 
 def test_a_distribution_is_of_the_latest_rows(http):
-    query = {"monitor": "orders", "position": list(example.ROW).index("channel"), "rows": 4}
-    assert http.get("/ui/distribution", params=query).json()["current_rows"] == 0
-    rows = [example.ROW | {"channel": one} for one in ("store", "app", "app", "phone", None)]
+    query = {"monitor": "orders", "column": "channel"}
+    assert http.get("/ui/distribution", params=query).json()["distribution"] is None
+    rows = [example.ROW | {"channel": one} for one in ("app", "app", "phone", None)]
     http.post("/v1/monitors/orders/rows", json=rows).raise_for_status()
-    bars = http.get("/ui/distribution", params=query).json()["bars"]
+    bars = http.get("/ui/distribution", params=query).json()["distribution"]["bars"]
     assert {bar["label"]: bar["current"] for bar in bars} == {
         "web": 0,
         "app": 0.5,
@@ -63,3 +66,22 @@ def test_a_distribution_is_of_the_latest_rows(http):
         "new: phone": 0.25,
         "missing": 0.25,
     }
+
+
+@pytest.mark.parametrize("action", ["incidents/1/acknowledge", "mute", "rebase", "flush", "labels"])
+@pytest.mark.parametrize(
+    ("headers", "is_refused"),
+    [
+        ({"Sec-Fetch-Site": "cross-site"}, True),
+        ({"Sec-Fetch-Site": "same-site"}, True),
+        ({"Origin": "http://other.example"}, True),
+        ({"Origin": "null"}, True),
+        ({"Origin": "http://ours.example", "X-Forwarded-Host": "ours.example"}, False),
+        ({"Origin": "https://ours.example", "Sec-Fetch-Site": "same-origin"}, False),
+        ({}, False),
+    ],
+)
+def test_a_page_of_another_origin_changes_nothing(http, action, headers, is_refused):
+    response = http.post(f"/v1/monitors/absent/{action}", headers=headers, json={})
+    expected = (403, "cross_origin") if is_refused else (404, "unknown_monitor")
+    assert (response.status_code, response.json()["code"]) == expected

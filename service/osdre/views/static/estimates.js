@@ -5,7 +5,7 @@ import { caption, facts, h, name } from "./dom.js";
 import { apart, nats, percent, tick } from "./format.js";
 
 const HEIGHT = 110;
-const METRICS = { auc: "AUROC", f1: "F1", mae: "MAE", rmse: "RMSE" };
+const METRICS = { roc_auc: "AUROC", f1: "F1", mae: "MAE", rmse: "RMSE" };
 
 export const metricName = (metric) =>
   Object.hasOwn(METRICS, metric) ? METRICS[metric] : metric[0].toUpperCase() + metric.slice(1);

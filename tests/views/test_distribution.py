@@ -2,12 +2,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from osdre.http.dashboard.distribution import compare, compare_lists
 
-from osdre.tables.schema import UNSEEN, Column
+from osdre.tables.schema import UNSEEN, Column, Rows, Schema
+from osdre.views.distribution import between
+from osdre.views.histograms import Counts, Histograms
 
 NUMBER = Column(name="x", kind="numeric")
 CELLS = st.floats(allow_infinity=False) | st.integers(-20, 20).map(float)
+
+
+def compare(column, reference, current, unseen=()):
+    rows = Rows(current[:, None], {column.name: list(unseen)})
+    return between(reference[:, None], rows, Schema(columns=(column,)), column.name)
 
 
 def shares(bins):
@@ -40,7 +46,6 @@ def test_rows_far_away_leave_the_edges_and_fill_the_last_bin(rng):
     near, far = (compare(NUMBER, reference, reference + shift) for shift in (0, 1e6))
     assert list(shares(near.histogram)) == list(shares(far.histogram))
     assert far.histogram[-1].current == 1
-    assert far.current_median == pytest.approx(far.reference_median + 1e6)
 
 
 def test_whole_numbers_leave_no_bin_empty():
@@ -62,14 +67,14 @@ def test_few_numbers_get_a_bar_each():
 def test_lists_are_compared_by_their_distance_from_the_references_mean():
     reference = np.array([[13, 4], [7, -4], [10, 1], [10, -1], [np.nan, 50]])
     current = np.array([[10, 5], [6, 3], [1e308, -1e308], [np.nan, np.nan]])
-    result = compare_lists("v", reference, current)
+    columns = tuple(Column(name=f"v[{i}]", kind="numeric", part_of="v") for i in range(2))
+    result = between(reference, Rows(current), Schema(columns=columns), "v")
     assert shares(result.bars) == {
         "1": (0.4, 0),
         "5": (0.4, 0.5),
         "other values": (0, 0.25),
         "missing": (0.2, 0.25),
     }
-    assert compare_lists("v", reference, current[:0]).current_median is None
 
 
 def test_a_rare_category_shows_once_it_is_common():
@@ -79,4 +84,10 @@ def test_a_rare_category_shows_once_it_is_common():
     assert (found["c49"], found["new: zebra"]) == ((0.02, 0.5), (0, 0.25))
     assert found["other categories"] == (0.8, 0)
     assert [one.label for one in result.bars if one.special][-1] == "missing"
-    assert result.current_median is None
+
+
+@given(st.lists(CELLS, min_size=1, max_size=40), st.lists(CELLS), st.lists(CELLS))
+def test_stored_counts_add_up_to_those_of_all_the_rows(reference, first, second):
+    count = Histograms(np.array(reference)[:, None], Schema(columns=(NUMBER,)))
+    one, two, both = (count(Rows(np.array(x)[:, None])) for x in (first, second, first + second))
+    assert (Counts.unpack(one.pack()) + two).columns == both.columns

@@ -1,0 +1,140 @@
+"""From a page to its cause, and to an answer. Also each kind of page, for axe-core and Firefox."""
+
+import re
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.performance import ROLES, classified
+from osdre import Client, baseline, example
+from tests.dashboard.browser import MARKUP, feed, findings, firefox, heat, pixels_of, watching
+from tests.processes import serving, wait_for
+
+START = datetime(2026, 3, 2, tzinfo=UTC)
+DAILY = {"model": "shop", "window_rows": None, "window_seconds": 6 * 3600, "retain_rows": 5000}
+
+
+def traffic(hours, **options):
+    return example.traffic(START, hours, np.random.default_rng(hours.start), **options)[::4]
+
+
+@pytest.fixture(scope="module")
+def server(browser, tmp_path_factory):
+    """`orders` has one incident, of France's amounts, and `model` a loss."""
+    folder, rng = tmp_path_factory.mktemp("incidents"), np.random.default_rng(0)
+    baseline(traffic(range(168)), time="at", by=["country"]).save(folder / "shop")
+    scored = [classified(rows, rng).assign(load=rng.normal(size=rows)) for rows in (2000, 1500)]
+    baseline(scored[0], id="id", given=["load"], **ROLES).save(folder / "watched")
+    scored[1].loc[1000:, "label"] = 1 - scored[1]["label"][1000:]
+    with serving("serve", "--models", folder) as running:
+        feed(running, "orders", traffic(range(168, 672)), **DAILY)
+        feed(running, "orders", traffic(range(672, 685), cents="FR"), **DAILY)
+        feed(running, "model", pa.table(scored[1]), model="watched", window_rows=500)
+        yield running
+
+
+@pytest.fixture(scope="module")
+def incident(server):
+    (found,) = server.http.get("/v1/monitors/orders").json()["open_incidents"]
+    return found
+
+
+def test_the_front_page_leads_to_an_incidents_evidence(page, server, incident):
+    page.goto(server.url)
+    expect(page).to_have_title("2 monitors need attention · osdre")
+    assert findings(page) == []
+    page.get_by_role("link", name=incident["change"]).click()
+    expect(page.locator("h1")).to_have_text(incident["change"])
+    assert page.url.endswith(f"#monitor=orders&incident={incident['id']}")
+    expect(page.locator("#trace h2")).to_have_text(re.compile("amount: .*above.*country FR"))
+    expect(page.locator("#trace")).to_contain_text(re.compile(r"window 100\.0%, where .* expected"))
+    expect(page.locator("#sides .histogram li").last).to_have_attribute(
+        "title", re.compile(r"→ 100\.0%")
+    )
+    assert set(page.locator("#examples td:nth-child(6)").all_text_contents()) == {"FR"}
+    assert findings(page) == []
+
+    page.get_by_role("link", name="See this time").click()
+    expect(page.locator("#readout")).to_contain_text(f"from {incident['start_row']:,}")
+    assert heat(page, "country FR")[-3] > 3 * heat(page, "country DE").max()
+    assert findings(page) == []
+
+
+def test_the_usual_range_holds_the_usual_windows(server, incident):
+    query = {"monitor": "orders", "id": incident["id"]}
+    readings = server.http.get("/ui/incident", params=query).json()["readings"]
+    rows, _, observed, expected, low, high = np.transpose(readings)
+    is_broken = rows >= incident["start_row"]
+    assert (len(rows), is_broken.sum()) == (49, 2)
+    assert ((low <= expected + 1e-6) & (expected <= high)).all()
+    np.testing.assert_array_equal((observed < low) | (observed > high), is_broken)
+
+
+def test_estimated_and_realised_metrics_share_a_chart(page, server):
+    with Client(server.url) as client:
+        last, (loss,) = client.windows("model")[-1], client.incidents("model")
+    page.goto(f"{server.url}/#monitor=model")
+    accuracy = page.locator("#performance .beside", has_text="Accuracy")
+    expect(accuracy).to_contain_text(f"Realised{last.performance['accuracy'].realised:.3g}")
+    expect(page.locator("#context strong")).to_have_text(f"{last.context_kl:.3f}")
+    (x, y), estimates = pixels_of(accuracy, "heat"), pixels_of(accuracy, "accent")[1]
+    assert y[x > 2 / 3].min() > max(estimates.max(), y[x < 2 / 3].max()) + 30
+    page.locator("#incidents a").click()
+    expect(page.locator("h1")).to_have_text(loss.change)
+    expect(page.locator("#trace")).to_contain_text("Realised")
+
+
+def test_the_api_is_documented_without_another_host(page, server):
+    page.goto(f"{server.url}/docs")
+    expect(page.locator(".opblock").first).to_be_visible()
+    assert findings(page) == []
+
+
+def test_firefox_draws_the_main_pages(server, incident, tmp_path):
+    rng = np.random.default_rng(0)
+    model = baseline(example.orders(500, rng))
+    model.drift(example.orders(500, rng, drift=1)).save_html(tmp_path / "drift.html")
+    pages = {
+        f"{server.url}/": "#attention a",
+        f"{server.url}/#monitor=orders": "#chart canvas",
+        f"{server.url}/#monitor=orders&incident={incident['id']}": "#trace canvas",
+        f"{server.url}/docs": ".opblock",
+        (tmp_path / "drift.html").as_uri(): ".histogram i.current",
+    }
+    with firefox() as driver:
+        for url, part in pages.items():
+            driver.get(url)
+            drawn = wait_for(lambda part=part: driver.find_elements("css selector", part))
+            assert max(each.size["height"] for each in drawn[:8]) > 10
+
+
+def test_a_page_of_another_origin_cannot_acknowledge(browser, server, incident, tmp_path):
+    path = f"/v1/monitors/orders/incidents/{incident['id']}/acknowledge"
+    form = tmp_path / "form.html"
+    form.write_text(f'<form method="post" action="{server.url}{path}"><button>Go</button></form>')
+    with browser.new_context() as context:
+        (page := context.new_page()).goto(form.as_uri())
+        page.get_by_role("button").click()
+        expect(page.locator("body")).to_contain_text("cross_origin")
+    assert server.http.get("/v1/monitors/orders").json()["open_incidents"] == [incident]
+
+
+def test_an_incident_is_muted_acknowledged_and_expected_by_keyboard(browser, server):
+    feed(server, "form", **DAILY)
+    assert server.http.post("/v1/monitors/form/rows", json=[{"amount": 1}]).status_code == 422
+    with watching(browser, server) as page, Client(server.url) as client:
+        page.goto(f"{server.url}/#monitor=form&incident=1")
+        steps = ("Mute", "Muted"), ("Lift", "Open"), ("Acknowledge", "Acknowledged")
+        page.get_by_label("Note").fill(MARKUP)
+        for name, state in (*steps, ("Mark as expected", "Expected")):
+            page.get_by_role("button", name=name).press("Enter")
+            expect(page.locator(".facts .badge")).to_have_text(state)
+        expect(page.locator("dd").last).to_have_text(MARKUP)
+        assert [(each.note, each.ending) for each in client.incidents("form")] == [
+            (MARKUP, "expected")
+        ]
+        client.delete_monitor("form")
+        page.goto("about:blank")

@@ -1,0 +1,194 @@
+"""The HTML report, as a file in a browser and as a notebook's output."""
+
+import html
+import json
+import re
+import sys
+from datetime import UTC, datetime
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+from jupyter_client.manager import start_new_kernel
+from playwright.sync_api import expect
+
+import osdre
+from benchmarks.performance import ROLES, classified
+from osdre import example
+from osdre.schemas.drift import Drift
+from tests.dashboard.browser import MARKUP, chromium, findings, pixels_of, watching
+from tests.processes import run
+from tests.streams import refusal
+
+SCRIPT = "</script><!--<script>alert(1)</script>\u2028{data}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    def open_(result, **options):
+        result.save_html(tmp_path / "report.html", **options)
+        page.goto((tmp_path / "report.html").as_uri())
+        return page
+
+    with watching(browser) as page:
+        yield open_
+
+
+@pytest.fixture(scope="module")
+def backtest():
+    start, rng = datetime(2026, 3, 2, tzinfo=UTC), np.random.default_rng(0)
+    week, *parts = (
+        example.traffic(start, range(*hours), rng, cents)[::4]
+        for *hours, cents in [(0, 168, ""), (168, 672, ""), (672, 684, "FR"), (684, 720, "")]
+    )
+    model = osdre.baseline(week, time="at", by=["country"])
+    return model.backtest(pa.concat_tables(parts), window_seconds=6 * 3600)
+
+
+def data_of(path):
+    return json.loads(re.search(r'application/json">(.*?)</script>', path.read_text(), re.S)[1])
+
+
+def test_a_drift_has_its_verdict_columns_segments_rows_and_metrics(opened, rng):
+    before, now = (
+        classified(rows, rng).assign(**{SCRIPT: rng.choice([MARKUP, "b"], rows), "size": sizes})
+        for rows, sizes in ((2000, rng.normal(size=2000)), (1000, rng.normal(size=1000)))
+    )
+    now.loc[now[SCRIPT] == MARKUP, "size"] += 3
+    drift = osdre.compare(before, pl.from_pandas(now), by=[SCRIPT], id="id", **ROLES)
+    page = opened(drift)
+
+    expect(page.locator("h1")).to_contain_text(
+        '1,000 rows have drifted from the reference, most of all in "size"'
+    )
+    assert page.locator("#columns h3").all_text_contents() == [c.name for c in drift.columns]
+    expect(page.locator("#segments tbody tr").first).to_contain_text(f"{MARKUP}")
+    expect(page.locator("#segments .tile h3")).to_have_text(["size"])
+    row, size = page.locator("#blame td").all_text_contents()[:2]
+    assert row == f"{drift.blamed_rows[0]:,}"
+    assert size == f"{now['size'][drift.blamed_rows[0]]:.6g}"
+    expect(page.locator("#performance")).to_contain_text(
+        f"{drift.performance['roc_auc'].realised:.3g}"[:4]
+    )
+    assert page.locator("main :is(img, script)").count() == 0
+    assert findings(page) == []
+
+
+def test_rows_can_be_left_out_and_ignored_columns_always_are(backtest, rng, tmp_path):
+    before, now = (
+        example.orders(500, rng, drift).append_column("mail", pa.array(["secret"] * 500))
+        for drift in (0, 2)
+    )
+    drift, path = osdre.compare(before, now, ignore=["mail"]), tmp_path / "report.html"
+    drift.save_html(path)
+    assert len(data_of(path)["blamed"]["rows"]) == 50
+    assert "secret" not in path.read_text()
+    drift.save_html(path, rows=False)
+    assert data_of(path)["blamed"] is None
+    backtest.save_html(path, rows=False)
+    assert {evidence["examples"] for _, evidence, _ in data_of(path)["evidence"]} == {None}
+
+
+def test_many_columns_come_a_few_at_a_time(opened, rng):
+    before, now = rng.normal(size=(2, 200, 60))
+    page = opened(osdre.compare(before, now))
+    expect(page.locator("h1")).to_contain_text("have not drifted")
+    expect(page.locator(".tile")).to_have_count(24)
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator(".tile")).to_have_count(60)
+    page.get_by_label("Filter columns").fill("59")
+    expect(page.locator(".tile")).to_have_count(1)
+
+
+def test_a_backtest_has_its_timeline_and_its_incidents(opened, backtest):
+    page, incident = opened(backtest), backtest.incidents[-1]
+    expect(page.locator("h1")).to_contain_text("Over 92 windows, a monitor would have paged for")
+    expect(page.locator("#particulars h2")).to_contain_text(incident.change)
+    assert pixels_of(page.locator("#trace"), "bad").size
+    assert findings(page) == []
+    page.get_by_label("Date").fill("2026-03-10")
+    page.keyboard.press("Enter")
+    expect(page.locator("#readout")).to_contain_text("10 Mar 2026, 00:00:00")
+    expect(page.locator("#incidents")).not_to_contain_text(incident.change)
+
+
+def test_change_points_have_curves_and_both_sides(opened, rng):
+    rows = pa.concat_tables([example.orders(400, rng), example.orders(600, rng, drift=2)])
+    page = opened(found := osdre.find_changepoints(rows))
+    (point,) = found.changepoints
+    expect(page.locator("h1")).to_have_text(f"These 1,000 rows change once, at row {point.row}.")
+    expect(page.locator(".legend").first).to_have_text(
+        f"Before {point.row} rowsAfter {1000 - point.row} rows"
+    )
+    places = pixels_of(page.locator(".chart").first, "bad")[0]
+    assert np.median(places) == pytest.approx(point.row / 1000, abs=0.005)
+    assert findings(page) == []
+
+
+def test_a_result_is_the_same_with_its_details_and_reports_without_them(opened, model, rng):
+    drift = model.drift(example.orders(300, rng, drift=1))
+    bare = Drift.model_validate_json(drift.model_dump_json())
+    assert bare == drift
+    expect(opened(bare).locator(".tile")).to_have_count(len(example.ROW))
+    empty = model.backtest(example.orders(0, rng))
+    expect(opened(empty).locator("h1")).to_contain_text("0 windows")
+
+
+def test_a_report_that_cannot_be_written_leaves_the_older_one(model, rng, tmp_path):
+    example.orders(300, rng).to_pandas().to_csv(tmp_path / "rows.csv", index=False)
+    (tmp_path / "report.html").write_text("older")
+    limited = ["sh", "-c", 'ulimit -f 20; exec "$@"', "sh", sys.executable, "-m", "osdre"]
+    arguments = "drift", example.BUNDLE, "rows.csv", "--html", "report.html"
+    done = run(*arguments, command=limited, cwd=tmp_path)
+    assert (done.returncode, "cannot write the report" in done.stderr) == (3, True)
+    assert {file.name for file in tmp_path.iterdir()} == {"rows.csv", "report.html"}
+    assert (tmp_path / "report.html").read_text() == "older"
+    with refusal("unwritable"):
+        model.drift(example.orders(30, rng)).save_html(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        (["compare", "rows.csv"], "drift"),
+        (["drift", example.BUNDLE, "--no-html-rows"], "drift"),
+        (["backtest", example.BUNDLE], "backtest"),
+        (["changepoints"], "changepoints"),
+    ],
+)
+def test_each_command_writes_a_report_beside_its_answer(command, kind, rng, tmp_path):
+    example.orders(300, rng).to_pandas().to_csv(tmp_path / "rows.csv", index=False)
+    done = run(*command, "rows.csv", "--html", "report.html", "--json", cwd=tmp_path)
+    assert json.loads(done.stdout)
+    assert data_of(tmp_path / "report.html")["kind"] == kind
+
+
+def test_a_notebook_shows_it_in_a_frame_whose_links_stay_there(browser, tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    code = """
+        import numpy, osdre, osdre.example
+        rows = osdre.example.orders(1000, numpy.random.default_rng(0))
+        osdre.load(osdre.example.BUNDLE).backtest(rows, window_rows=50)
+    """
+    (manager, kernel), messages = start_new_kernel(), []
+    try:
+        kernel.execute_interactive(code, output_hook=messages.append, timeout=60)
+    finally:
+        kernel.stop_channels()
+        manager.shutdown_kernel(now=True)
+    (shown,) = (m["content"]["data"] for m in messages if m["msg_type"] == "execute_result")
+    assert "Over 20 windows" in html.unescape(shown["text/html"])
+    (tmp_path / "notebook.html").write_text(f'<meta charset="utf-8">{shown["text/html"]}')
+    with watching(browser) as page:
+        page.goto(url := (tmp_path / "notebook.html").as_uri())
+        frame = page.frame_locator("iframe")
+        frame.get_by_label("Zoom in").click()
+        expect(frame.locator("#timeline")).to_contain_text("KL of 7 windows")
+        assert page.url == url
