@@ -67,7 +67,7 @@ def test_the_oldest_of_many_windows_and_alarms_can_be_reached(page, server, stor
     over.drag_to(over, source_position=across(over, 0.25), target_position=across(over, 0.75))
     expect(caption).to_contain_text(re.compile(r"KL of 3\d windows"))
     page.get_by_role("button", name="Latest").click()
-    expect(readout).to_contain_text(f"100 from {800 * DAYS - 100:,}")
+    expect(readout).to_contain_text(f"100 from row {800 * DAYS - 100:,}")
 
 
 @pytest.mark.parametrize("store", ["sqlite"], indirect=True)
@@ -80,5 +80,5 @@ def test_the_axis_is_of_time_and_one_wrong_clock_does_not_bend_it(browser, serve
         over = page.locator("#chart .u-over")
         for hour, row in (0.5, 0), (2.5, 200), (3.5, 300), (18.5, 400), (19.5, 500):
             over.hover(position=across(over, hour / 20))
-            expect(page.locator("#readout")).to_contain_text(f"100 from {row}")
+            expect(page.locator("#readout")).to_contain_text(f"100 from row {row}")
         assert pixels_of(page.locator("#chart"), "accent").size

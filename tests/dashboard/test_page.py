@@ -176,11 +176,11 @@ def test_keyboard_and_pointer_read_earlier_windows_and_a_chosen_one_stays(page, 
     for track in (page.locator(".u-over"), page.locator(".strip").first):
         for i in (4, 1):
             track.hover(position=across(track, (i + 0.5) / 6))
-            expect(page.locator("#readout")).to_contain_text(f"200 from {200 * i}")
+            expect(page.locator("#readout")).to_contain_text(f"200 from row {200 * i}")
     track.click(position=across(track, 0.6))
     expect(page.locator(".legend")).to_contain_text("The chosen window 200 rows")
     page.mouse.move(0, 0)
-    expect(page.locator("#readout")).to_contain_text(re.compile("^Chosen window.*200 from 600"))
+    expect(page.locator("#readout")).to_contain_text(re.compile("^Chosen window.*200 from row 600"))
 
 
 def test_names_stay_text(page, server, rng):

@@ -82,7 +82,7 @@ def test_a_rare_category_shows_once_it_is_common():
     result = compare(column, np.arange(50.0), np.array([49, 49, UNSEEN, np.nan]), ["zebra"])
     found = shares(result.bars)
     assert (found["c49"], found["new: zebra"]) == ((0.02, 0.5), (0, 0.25))
-    assert found["other categories"] == (0.8, 0)
+    assert found["other categories"] == pytest.approx((0.8, 0))
     assert [one.label for one in result.bars if one.special][-1] == "missing"
 
 

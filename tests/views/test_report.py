@@ -17,6 +17,7 @@ import osdre
 from benchmarks.performance import ROLES, classified
 from osdre import example
 from osdre.schemas.drift import Drift
+from osdre.views import verdicts
 from tests.dashboard.browser import MARKUP, chromium, findings, pixels_of, watching
 from tests.processes import run
 from tests.streams import refusal
@@ -138,7 +139,7 @@ def test_a_result_is_the_same_with_its_details_and_reports_without_them(opened, 
     assert bare == drift
     expect(opened(bare).locator(".tile")).to_have_count(len(example.ROW))
     empty = model.backtest(example.orders(0, rng))
-    expect(opened(empty).locator("h1")).to_contain_text("0 windows")
+    expect(opened(empty).locator("h1")).to_contain_text("no rows")
 
 
 def test_a_report_that_cannot_be_written_leaves_the_older_one(model, rng, tmp_path):
@@ -168,6 +169,21 @@ def test_each_command_writes_a_report_beside_its_answer(command, kind, rng, tmp_
     done = run(*command, "rows.csv", "--html", "report.html", "--json", cwd=tmp_path)
     assert json.loads(done.stdout)
     assert data_of(tmp_path / "report.html")["kind"] == kind
+
+
+def test_a_report_does_not_take_the_place_of_a_table(tmp_path):
+    (tmp_path / "rows.csv").write_text("a\n1\n")
+    done = run("changepoints", "rows.csv", "--html", "rows.csv", cwd=tmp_path)
+    assert (done.returncode, "would replace" in done.stderr) == (2, True)
+
+
+def test_a_verdict_tells_of_a_loss_though_the_columns_are_calm(rng):
+    now = classified(2000, rng)
+    now.loc[:400, "label"] = 1 - now["label"][:401]
+    drift = osdre.compare(classified(2000, rng), now, id="id", **ROLES)
+    sentence, tone = verdicts.of_drift(drift, 0.01)
+    assert (drift.drifted, tone) == (False, "bad")
+    assert f"accuracy is {drift.performance['accuracy'].realised:.3g}, worse than" in sentence
 
 
 def test_a_notebook_shows_it_in_a_frame_whose_links_stay_there(browser, tmp_path, monkeypatch):

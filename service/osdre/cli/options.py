@@ -5,6 +5,16 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from osdre.errors import InputError
+
+
+def _is_no_table(report: Path | None) -> Path | None:
+    """So that a slip of the hand replaces no data with a report."""
+    if report and report.is_file() and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f'--html would replace "{report}"; give a name that ends in .html')
+    return report
+
+
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A bundle's folder.")]
 TableFile = Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, JSON Lines or .npy.")]
 Encoding = Annotated[str, Option(help="The encoding of a text file, such as cp1252 or utf-16.")]
@@ -48,9 +58,10 @@ FailOnDrift = Annotated[
     Option("--fail-on-drift", help="Exit with status 1 if the file, or a segment, has drifted."),
 ]
 Html = Annotated[
-    Path | None, Option(metavar="FILE", help="Also write a report, as one file for a browser.")
+    Path | None,
+    Option(metavar="FILE", help="Also write a report, for a browser.", callback=_is_no_table),
 ]
-HtmlRows = Annotated[bool, Option(help="Whether that report may show the cells of single rows.")]
+HtmlRows = Annotated[bool, Option(help="Whether that report lists example rows.")]
 Alpha = Annotated[float, Option(help="Drift needs a p-value below this.")]
 MinKl = Annotated[float, Option(help="Drift needs at least this KL, in nats.")]
 

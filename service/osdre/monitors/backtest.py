@@ -59,7 +59,7 @@ def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) ->
     )
     model = engine.manifest
     details = BacktestDetails(
-        bool(model.time), model.outcome_labels, store.evidence, store.readings
+        bool(model.time), state.learning, model.outcome_labels, store.evidence, store.readings
     )
     return result._with_details(details)
 

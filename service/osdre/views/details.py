@@ -16,7 +16,7 @@ from osdre.schemas.drift import ALPHA, Drift
 from osdre.tables.convert.binding import pick
 from osdre.tables.names import is_among, locate_one
 from osdre.tables.schema import Rows, Schema
-from osdre.views.distribution import Distribution, between
+from osdre.views.distribution import Distribution, across, between
 from osdre.views.evidence import Evidence, Reading
 from osdre.views.histograms import Binning, Counts, Histogram, Histograms
 
@@ -65,6 +65,7 @@ class BacktestDetails:
     """What a monitor would have stored for its incidents' pages, by their ids."""
 
     has_times: bool = True
+    is_learning: bool = False
     outcome_labels: Mapping[str, str | None] = field(default_factory=dict)
     evidence: Mapping[int, Evidence] = field(default_factory=dict)
     readings: Mapping[int, Sequence[Reading]] = field(default_factory=dict)
@@ -99,7 +100,7 @@ class ChangePointDetails:
         points = result.changepoints
         sides = pairwise(np.split(values, places))
         distributions = [
-            [between(before, Rows(after), schema, c.name) for c in p.columns[:_COLUMNS_OF_A_POINT]]
+            [across(before, after, schema, c.name) for c in p.columns[:_COLUMNS_OF_A_POINT]]
             for p, (before, after) in zip(points[:_DRAWN_POINTS], sides, strict=False)
         ]
         moved = sorted((c for point in points for c in point.columns), key=lambda c: -c.kl)

@@ -43,6 +43,12 @@ def between(reference: Floats, current: Rows, schema: Schema, name: str) -> Dist
     return distribution(histogram.binning, histogram(current.values), current.unseen.get(name, ()))
 
 
+def across(before: Floats, after: Floats, schema: Schema, name: str) -> Distribution:
+    """In bins that are made for both sides, since neither is the normal one."""
+    count = Histogram(np.concatenate([before, after]), schema, name)
+    return distribution(count.binning.model_copy(update={"reference": count(before)}), count(after))
+
+
 def distribution(bins: Binning, current: Sequence[int], unseen: Sequence[str] = ()) -> Distribution:
     """Each side's shares add up to 1, unless it has no rows. `unseen` names new categories."""
     counts = np.array([bins.reference, current])

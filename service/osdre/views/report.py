@@ -27,7 +27,9 @@ def report(result: object, details: object, *, rows: bool) -> str:
     if isinstance(result, Backtest):
         of_backtest = details if isinstance(details, BacktestDetails) else BacktestDetails()
         return document(
-            "Backtest", verdicts.of_backtest(result), _backtest(result, of_backtest, rows)
+            "Backtest",
+            verdicts.of_backtest(result, of_backtest.is_learning),
+            _backtest(result, of_backtest, rows),
         )
     assert isinstance(result, ChangePoints)
     of_points = details if isinstance(details, ChangePointDetails) else ChangePointDetails()

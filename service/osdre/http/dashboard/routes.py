@@ -85,11 +85,12 @@ def incident(monitor: str, id: Number, service: Service) -> Response:
         if not (found := ledger.incidents(id, id).get(id)):
             raise NotFoundError(f"there is no incident {id}", code="unknown_incident")
         archive, mutes = ledger.archive, ledger.state.settings.mute
+        is_closed = found.start_row < ledger.state.window_row
         return {
             "incident": found,
             "evidence": archive.evidence(id),
             "readings": archive.readings(id),
-            "window": archive.window_at(found.start_row),
+            "window": archive.window_at(found.start_row) if is_closed else None,
             "mutes": [each for each in mutes if each.matches(found) and each.ends > time.time()],
         }
 

@@ -51,6 +51,7 @@ def compared(
     names = [bins.column for bins in binnings]
     leading = record or ledger.state.last_window
     wanted = [column, *(each.name for each in (leading.columns if leading else ()) if each.change)]
+    wanted += [name for name in names if name not in engine.manifest.given]
     i = next((names.index(each) for each in wanted if each in names), 0)
     return {
         "columns": names,

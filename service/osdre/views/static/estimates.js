@@ -34,7 +34,7 @@ export function performance(view) {
     key("dot realised", "Realised, where labels have come"),
     key("dashed", "In the reference"),
   ];
-  const charts = metrics.map((each) => estimate(view, each, metricName(each.name)));
+  const charts = metrics.map((each) => estimate(view, each, `${metricName(each.name)}, estimated`));
   return charts.length > 0 && part("performance", "The watched model", meaning, charts);
 }
 
@@ -77,12 +77,15 @@ function estimate(view, series, title) {
   ]);
 }
 
-function beside({ points, axis }, id, describe, title, headline, pairs) {
-  const shared = { x: axis.middles, range: axis.range, isTime: axis.isTime, bare: true };
+function beside({ points, axis, dated }, id, describe, title, headline, pairs) {
+  const shared = { x: axis.middles, range: axis.range, isTime: axis.isTime, bare: !dated };
   return h(
     "div",
     { class: "beside", "data-key": id },
-    chart(points, HEIGHT, { "aria-hidden": "true" }, () => ({ ...shared, ...describe() })),
+    chart(points, HEIGHT + (dated ? 50 : 0), { "aria-hidden": "true" }, () => ({
+      ...shared,
+      ...describe(),
+    })),
     h(
       "div",
       { class: "readout" },

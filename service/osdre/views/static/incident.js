@@ -91,6 +91,8 @@ function trace(incident, { quantity, is_share }, readings, byRows) {
   const written = is_share ? percent : (value) => count(Math.round(value));
   const [came, from, to] = [observed, low, high].map((each) => written(each.at(began)));
   const summary = `In its first window ${came}, where ${from} to ${to} was expected.`;
+  // A monitor's first windows allow for anything, and would flatten the rest.
+  const ceiling = 1.2 * Math.max(...observed, ...expected, ...high.slice(began));
   const isOutside = (value, i) => i >= began && (value < low[i] || value > high[i]);
   const column = incident.column !== null && [name(incident.column), ": "];
   const within = incident.segment && incident.segment.column !== incident.column;
@@ -112,7 +114,7 @@ function trace(incident, { quantity, is_share }, readings, byRows) {
       x,
       range: [x[0] - margin, x.at(-1) + margin],
       isTime: axis.isTime,
-      band: [low, high],
+      band: [low, high.map((value) => Math.min(value, ceiling))],
       lines: [
         { values: expected, tone: "muted", dash: true },
         { values: observed, tone: "accent", dots: true },

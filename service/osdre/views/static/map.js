@@ -40,7 +40,7 @@ function paint(track, kls, top, { start_row, rows, windows }, axis) {
   kls.forEach((kl, i) => {
     const end = (windows > kls.length && start_row[i + 1]) || start_row[i] + rows[i];
     const left = Math.min(Math.round(axis.share(start_row[i]) * width), width - 1);
-    const right = Math.max(Math.round(axis.share(end - 1e-3) * width), left + 1);
+    const right = Math.max(Math.round(axis.share(end - 1e-3) * width + 0.01), left + 1);
     for (let x = left; x < right; x++) pixels[x] = Math.max(pixels[x], kl ?? -1);
   });
   const canvas = h("canvas", { width, height: 1, "aria-hidden": "true" });

@@ -2,9 +2,8 @@
 
 import { chart, key } from "./chart.js";
 import { tile } from "./distribution.js";
-import { caption, card, facts, h, name, quiet, remark } from "./dom.js";
+import { caption, card, facts, h, joined, name, quiet, remark } from "./dom.js";
 import { count, nats, pValue, tick } from "./format.js";
-import { KL } from "./timeline.js";
 
 export function changesReport({ result, stretches, places, curves, distributions }) {
   const marks = places.map((x, i) => ({ x, text: String(i + 1), tone: "bad" }));
@@ -32,7 +31,8 @@ export function changesReport({ result, stretches, places, curves, distributions
       caption(
         key("line", "The median of neighbouring rows"),
         key("band", "The middle 80% of them"),
-        marks.length > 0 && `Numbered lines are the changes. ${KL}`,
+        marks.length > 0 &&
+          "Numbered lines are the changes. KL says how far the rows after one are from those before.",
       ),
       drawn.map(curve),
       result.warnings.map(remark),
@@ -47,7 +47,7 @@ function change(point, number, distributions) {
     const about = [`KL ${nats(kl)}`, words && [" · ", h("strong", {}, name(words))]];
     return tile(data.column, about, data, ["Before", "After"]);
   };
-  const others = point.columns.slice(distributions.length).map((each) => [" ", name(each.name)]);
+  const others = point.columns.slice(distributions.length).map((each) => name(each.name));
   return card(
     `change-${number}`,
     `Change ${number}, at row ${count(point.row)}`,
@@ -57,6 +57,6 @@ function change(point, number, distributions) {
       ["p-value", pValue(point.p_value)],
     ]),
     h("div", { class: "tiles" }, distributions.map(column)),
-    others.length > 0 && quiet(distributions.length ? "Also moved:" : "Moved:", others),
+    others.length > 0 && quiet(distributions.length ? "Also moved: " : "Moved: ", joined(others)),
   );
 }

@@ -76,22 +76,23 @@ function pointing(points, axis, show) {
     drag = drag && at && { ...drag, to: at };
     show();
   };
+  const finish = () => {
+    if (!drag) return;
+    const { from, to } = drag;
+    const [first, last] = [from.row, to.row].sort((a, b) => a - b);
+    drag = null;
+    if (Math.abs(to.clientX - from.clientX) < DRAG_PIXELS) choose(points, to.row);
+    else go(between(first, last + 1, points));
+  };
   return {
     onpointermove: (event) => move(place(event)),
-    onpointerleave: () => move(null),
+    onpointerleave: ({ buttons }) => (drag && buttons ? finish() : move(null)),
     onpointercancel: () => move(null),
     onpointerdown: (event) => {
       const at = event.button === 0 && !event.target.closest("a") && place(event);
       drag = at ? { from: at, to: at } : null;
     },
-    onpointerup: () => {
-      if (!drag) return;
-      const { from, to } = drag;
-      const [first, last] = [from.row, to.row].sort((a, b) => a - b);
-      drag = null;
-      if (Math.abs(to.clientX - from.clientX) < DRAG_PIXELS) choose(points, to.row);
-      else go(between(first, last + 1, points));
-    },
+    onpointerup: finish,
   };
 }
 
@@ -190,7 +191,7 @@ function readout({ points, i }, title) {
       isMeasured && ["Interval", `${nats(points.low[i])} to ${nats(points.high[i])}`],
       isMeasured && ["p-value", pValue(points.p_value[i])],
       ratio !== null && ["Log-ratio", ratio.toFixed(2)],
-      ["Rows", `${count(points.rows[i])} from ${count(points.start_row[i])}`],
+      ["Rows", `${count(points.rows[i])} from row ${count(points.start_row[i])}`],
       !points.by_rows && ["Began", moment(1000 * points.start[i])],
     ]),
     isMeasured && h("small", {}, "The p-value is how often chance alone looks this different."),

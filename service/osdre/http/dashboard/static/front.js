@@ -101,7 +101,8 @@ function item(brief) {
       "p",
       {},
       h("a", { href: address({ monitor, incident: each.id }) }, name(each.change)),
-      (each.acknowledged || each.muted) && [" ", status(each)],
+      " ",
+      each.acknowledged || each.muted ? status(each) : !paging && badge("", "In replayed rows"),
     );
   const drift =
     alarm &&

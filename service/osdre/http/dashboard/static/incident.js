@@ -23,7 +23,7 @@ export async function incidentPage(monitor, ask) {
   const points = !evidence && (await ask("ui/timeline", { chosen: incident.start_row }));
   const around = {
     monitor: monitor.name,
-    column: incident.column,
+    column: evidence?.distribution?.column ?? null,
     blame: window === null ? null : `window-${window}`,
   };
   const content = [
@@ -49,7 +49,7 @@ export async function incidentPage(monitor, ask) {
 }
 
 /** For an incident that is of no forecast: a loss, a silence, or rows of the wrong form. */
-function background({ kind, start_row }, points) {
+function background({ kind, segment, start_row }, points) {
   const axis = new Axis(points);
   if (kind === "performance") {
     const i = points.start_row.findLastIndex((row) => row <= start_row);
@@ -57,7 +57,8 @@ function background({ kind, start_row }, points) {
     return card(
       "trace",
       "Around the window that showed it",
-      h("div", marked, performance({ points, axis, i })),
+      segment && caption("These are of all rows, and not of ", segmentName(segment), " alone."),
+      h("div", marked, performance({ points, axis, i, dated: true })),
     );
   }
   const title = "Rows in each window";
@@ -128,6 +129,7 @@ function respond(monitor, { incident, mutes }) {
         maxlength: 2000,
         placeholder: "A note, if you like",
         "aria-label": "Note",
+        onkeydown: ({ key, target }) => key === "Enter" && target.nextSibling.click(),
       }),
       button(
         acknowledged ? "Save the note" : "Acknowledge",
@@ -153,7 +155,7 @@ function respond(monitor, { incident, mutes }) {
 function covered({ kind, column, segment }) {
   return [
     kind ? `all incidents of the kind “${kind}”` : "all incidents",
-    column !== null && [" in ", name(column)],
+    column !== null && column !== segment?.column && [" in ", name(column)],
     segment && [" within ", segmentName(segment)],
   ];
 }

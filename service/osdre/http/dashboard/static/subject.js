@@ -1,6 +1,6 @@
 // The chosen window or alarm: what moved, its rows, and a column's distribution.
 
-import { go, link } from "./views/address.js";
+import { chosen, go, link } from "./views/address.js";
 import { distribution } from "./views/distribution.js";
 import { caption, card, h, name, quiet, remark } from "./views/dom.js";
 import { blamed } from "./views/excerpt.js";
@@ -36,6 +36,7 @@ export function distributionCard({ columns, column, distribution: sides }, subje
       { value: each, selected: each === column && "", "data-key": `${each === column} ${each}` },
       each,
     );
+  const wanted = chosen().column;
   const onchange = ({ target }) => go({ column: target.value });
   const none = subject
     ? "None was stored, and its rows are no longer retained."
@@ -45,6 +46,7 @@ export function distributionCard({ columns, column, distribution: sides }, subje
   return card(
     "distribution",
     ["Distribution of ", name(column)],
+    ![null, column].includes(wanted) && remark(`There is no column “${wanted}” here.`),
     h("select", { "aria-label": "Column", onchange }, columns.map(option)),
     sides ? distribution(sides, ["Reference", SIDES[subject?.kind] ?? "The latest"]) : quiet(none),
     sides && monitor.given.length > 0 && caption("The reference is drawn whole, in every context."),
