@@ -25,6 +25,7 @@ services:
       - /tmp
     cap_drop:
       - ALL
+    stop_grace_period: 60s # requests in flight have 50
     restart: unless-stopped
 
   prometheus:
@@ -38,6 +39,9 @@ services:
     configs:
       - source: api-key
         target: /etc/prometheus/api-key
+        uid: "65534" # nobody, as whom the image runs
+        gid: "65534"
+        mode: 0400
     restart: unless-stopped
 
   alertmanager:

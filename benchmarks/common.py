@@ -11,6 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from osdre.reweighting.weights import Weigher
+from osdre.tables import Rows
+
 
 def data_file(name: str) -> Path:
     if not os.environ.get("OSDRE_DATA"):
@@ -25,6 +28,12 @@ def tilt(
     weight = np.asarray(weight, dtype=float)
     kept = rng.random(len(pool)) < weight
     return pool[kept], np.log(weight[kept] / weight.mean())
+
+
+def weigh(baseline, rows, current):
+    """Of two matrices."""
+    weigher = Weigher(baseline, Rows(current))
+    return weigher.report(weigher(Rows(rows)))
 
 
 class Cost(NamedTuple):

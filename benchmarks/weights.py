@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from benchmarks.common import data_file, print_table, tilt
+from benchmarks.common import data_file, print_table, tilt, weigh
 from benchmarks.peers import ask
 from benchmarks.tilts import TILTS
 from benchmarks.windows import baseline_of
-from osdre.reweighting.weights import weigh
 
 CURRENT_ROWS = 3000
 _KERNEL_ROWS = 1000

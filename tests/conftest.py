@@ -14,6 +14,8 @@ from tests.processes import forking, serving
 LONGEST = (
     "tests/test_tutorial.py",
     "tests/http/test_spec.py",
+    "tests/test_spark.py",
+    "tests/kafka/",
     "tests/training/",
     "tests/dashboard/",
     "tests/views/",

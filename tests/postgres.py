@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
+from sqlalchemy import make_url
 
+from tests.processes import wait_for
 from tests.tools import tool
 
 # PostgreSQL refuses to run as root.
@@ -35,10 +37,12 @@ class Postgres:
         """As in a crash: the next start has to recover."""
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         server, name = f"postgresql://osdre@127.0.0.1:{self._port}", f"db_{uuid.uuid4().hex}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(
+                f"CREATE DATABASE {name} ENCODING {encoding} LOCALE 'C' TEMPLATE template0"
+            )
         return f"{server}/{name}"
 
     def _run(self, program, *arguments):
@@ -57,3 +61,28 @@ def running_postgres():
             yield server
         finally:
             server.stop()
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def pooled(store):
+    """The URL of that store behind PgBouncer, in transaction mode and with two sessions."""
+    url, port = make_url(store), free_port()
+    with tempfile.NamedTemporaryFile("w", suffix=".ini") as settings:
+        settings.write(
+            f"[databases]\n* = host=127.0.0.1 port={url.port} user=osdre\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        settings.flush()
+        Path(settings.name).chmod(0o644)
+        with subprocess.Popen([tool("pgbouncer"), "-q", settings.name], user=USER) as process:
+            try:
+                wait_for(lambda: is_listening(port))
+                yield str(url.set(port=port))
+            finally:
+                process.terminate()

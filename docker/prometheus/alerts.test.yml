@@ -126,6 +126,35 @@ tests:
               summary: Monitor idle has had no rows for 1h 1m 0s.
               description: It cannot see drift. Check its sender, or delete it if it is out of use.
 
+  - name: the loss of every pod fires
+    interval: 1m
+    input_series:
+      - series: up{job="osdre", instance="a"}
+        values: 1 1 stale
+    alert_rule_test:
+      - { alertname: OsdreAbsent, eval_time: 3m }
+      - alertname: OsdreAbsent
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { job: osdre, severity: critical }
+            exp_annotations:
+              summary: Prometheus has no osdre to scrape.
+              description: Every replica is gone, or the scrape job is not named osdre.
+
+  - name: a sender that posts hourly and is refused fires
+    interval: 1m
+    input_series:
+      - series: osdre_http_requests_total{job="osdre", route="/v1/monitors/{name}/rows", status="401"}
+        values: 0x9 1x59 2x59
+    alert_rule_test:
+      - alertname: OsdreRowsRefused
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: { job: osdre, severity: warning }
+            exp_annotations:
+              summary: osdre refuses 100% of the batches sent to monitors.
+              description: Each answer tells its sender what was wrong.
+
   - name: a lasting outage fires, and a restart does not
     interval: 1m
     input_series:
@@ -150,7 +179,7 @@ tests:
         exp_alerts:
           - exp_labels: { job: osdre, instance: b, severity: critical }
             exp_annotations:
-              summary: osdre at b cannot read its store.
+              summary: osdre at b cannot use its store.
               description: Monitors take no rows and report no drift until it can. Its log says why.
 
   - name: a store that is down pages once, and hides no errors that are not its own

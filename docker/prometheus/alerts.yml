@@ -59,13 +59,23 @@ groups:
           summary: Prometheus cannot scrape osdre at {{ $labels.instance }}.
           description: The service is down, or it refuses Prometheus's API key.
 
+      # With no pod there is no target, and so no `up` to be 0.
+      - alert: OsdreAbsent
+        expr: absent(up{job="osdre"})
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Prometheus has no osdre to scrape.
+          description: Every replica is gone, or the scrape job is not named osdre.
+
       - alert: OsdreStoreDown
         expr: osdre_store_up == 0
         for: 2m
         labels:
           severity: critical
         annotations:
-          summary: osdre at {{ $labels.instance }} cannot read its store.
+          summary: osdre at {{ $labels.instance }} cannot use its store.
           description: Monitors take no rows and report no drift until it can. Its log says why.
 
       # By route, so that probes and scrapes do not dilute the failures of a quiet one. A store that
@@ -85,11 +95,12 @@ groups:
           summary: osdre fails {{ $value | humanizePercentage }} of requests to {{ $labels.route }}.
           description: Its log says why.
 
-      # For the refusals that are no incident, as of a wrong key or an unknown monitor.
+      # For the refusals that are no incident, as of a wrong key or an unknown monitor. The range
+      # spans a sender that posts hourly. A 409 only tells a Kafka consumer where to read on.
       - alert: OsdreRowsRefused
         expr: |
-          sum by (job) (rate(osdre_http_requests_total{route="/v1/monitors/{name}/rows", status=~"4.."}[5m]))
-            / sum by (job) (rate(osdre_http_requests_total{route="/v1/monitors/{name}/rows"}[5m])) > 0.05
+          sum by (job) (rate(osdre_http_requests_total{route="/v1/monitors/{name}/rows", status=~"4..", status!="409"}[75m]))
+            / sum by (job) (rate(osdre_http_requests_total{route="/v1/monitors/{name}/rows"}[75m])) > 0.05
             unless on (job) osdre_incidents_open{kind="schema"} > 0
         for: 10m
         labels:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from osdre.comparison import compare_tables
+from osdre.comparison import compare_tables, current_rows, table_drift
 from osdre.engine import Engine
 from osdre.model.bundle import Bundle
 from osdre.model.mismatches import UnseenCategories
@@ -14,9 +14,10 @@ from osdre.prepare import ColumnOptions, prepare_baseline, warn
 from osdre.reweighting.weights import Weights
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import ALPHA, MIN_KL, Drift
-from osdre.tables import TableLike, as_table
-from osdre.tables.convert.binding import bind_for_drift
-from osdre.tables.messages import within
+from osdre.spark import scored, weighted
+from osdre.tables import TableLike, as_source
+from osdre.tables.read.sources import Source
+from osdre.tables.read.spark import is_spark
 
 if TYPE_CHECKING:
     from osdre.schemas.backtests import Backtest
@@ -48,9 +49,7 @@ def compare(
     better call where one reference meets many tables.
     """
     columns = ColumnOptions.among(locals())
-    return compare_tables(
-        reference, current, as_table, columns, seed=seed, alpha=alpha, min_kl=min_kl
-    ).drift
+    return compare_tables(reference, current, columns, seed=seed, alpha=alpha, min_kl=min_kl).drift
 
 
 def baseline(
@@ -79,7 +78,7 @@ def baseline(
     `prediction` each drift estimates a watched model's metrics, and `id` joins late labels to rows.
     """
     columns = ColumnOptions.among(locals())
-    prepared = prepare_baseline(as_table(reference), columns, seed)
+    prepared = prepare_baseline(reference, columns, seed)
     warn([*prepared.notices, *prepared.manifest.diagnostics.warnings])
     return Model.build(prepared.manifest, b"", prepared.reference.arrays())
 
@@ -106,12 +105,15 @@ class Model(Bundle):
     """A bundle that answers questions about tables. It is safe to share between threads.
 
     Its methods take a pandas, Polars or Arrow table, whose columns are bound by name, or a NumPy
-    matrix with the columns in the model's order.
+    matrix with the columns in the model's order. Given a Spark DataFrame, `score` and `weights`
+    give it back with their columns added.
     """
 
     def score(self, table: TableLike) -> Scores:
         """Each row's log-ratio and, from a reference-only model, its log-density and percentile."""
         self.manifest.require_network("scoring")
+        if is_spark(table):
+            return cast(Scores, scored(self._engine, table))
         rows, unseen = self._engine.bind(table), UnseenCategories(self.manifest)
         unseen.add(rows)
         warn(unseen.notices())
@@ -119,15 +121,14 @@ class Model(Bundle):
 
     def drift(self, table: TableLike, *, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
         """KL(table ‖ reference). It is `drifted` if p < `alpha` and KL ≥ `min_kl`."""
-        arrow = as_table(table, self.manifest)
-        rows = bind_for_drift(arrow, self.manifest)
-        return self._engine.reported_drift(arrow, rows, alpha, min_kl)
+        return table_drift(self._engine, self._source(table), alpha, min_kl).drift
 
     def weights(self, table: TableLike, current: TableLike) -> Weights:
         """For each row of `table`, a weight that moves the reference toward `current`."""
-        rows = self._engine.bind(table)
-        with within("the current rows"):
-            traffic = self._engine.bind(current)
+        rows = None if is_spark(table) else self._engine.bind(table)
+        traffic = current_rows(self._source(current), self.manifest)
+        if rows is None:
+            return cast(Weights, weighted(self._engine, table, traffic))
         return self._engine.weights(rows, traffic)
 
     def changepoints(
@@ -147,6 +148,9 @@ class Model(Bundle):
         from osdre.monitors.backtest import backtest
 
         return backtest(self._engine, table, settings)
+
+    def _source(self, table: TableLike) -> Source:
+        return as_source(table, self.manifest, self.manifest.reads())
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the engine, whose ONNX session cannot be pickled."""

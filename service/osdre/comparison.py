@@ -1,75 +1,166 @@
-"""The drift between two tables, in one step and with no bundle."""
+"""The drift of a table of any size: from a model's reference, or from another table."""
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from osdre.arrays import Ints
+from osdre.drift.features.segments import Segments
+from osdre.drift.window import check_levels
+from osdre.engine import DriftEngine
 from osdre.errors import InputError
 from osdre.model.manifest import Manifest
 from osdre.prepare import ColumnOptions, check_seed, prepare_baseline, warn
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift
-from osdre.tables import Schema
+from osdre.tables import Rows, Schema, TableLike, as_source, bind
 from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.convert.labels import (
+    TALLY,
     LabelIndex,
     labels_schema,
     read_late_labels,
     with_labels,
 )
 from osdre.tables.messages import within
-
-Source = TypeVar("Source")
+from osdre.tables.read.samples import Drawn, Sample, draw
+from osdre.tables.read.sources import Changed, Place, Source
+from osdre.views.details import DriftDetails
+from osdre.views.histograms import Counts, Histograms
 
 
 class ComparedTables(NamedTuple):
-    """A drift, with what a report needs to show the rows that it blames."""
+    """A drift, with what a terminal needs to show the rows that it blames."""
 
     drift: Drift
-    current: pa.Table
+    current: Drawn
     manifest: Manifest
 
 
+@dataclass(frozen=True)
+class _Digest:
+    """All that drift needs of a table: counts of every row, and samples."""
+
+    counts: Counts
+    segments: Ints
+    sample: Sample
+    labelled: Sample | None
+    """Apart, since they may be too few for the other sample to have any."""
+
+    def __add__(self, other: "_Digest") -> "_Digest":
+        labelled = self.labelled and other.labelled and self.labelled + other.labelled
+        sums = self.counts + other.counts, self.segments + other.segments
+        return _Digest(*sums, self.sample + other.sample, labelled)
+
+
+@dataclass(frozen=True)
+class _Digester:
+    """Digests one piece. It is small, since it may be sent to Spark's executors."""
+
+    schema: Schema
+    histograms: Histograms
+    segments: Segments
+
+    def __call__(self, piece: pa.Table, place: Place) -> _Digest:
+        rows = bind_for_drift(piece, self.schema, by_column=True)
+        segments = np.bincount(self.segments(rows.values).ravel(), minlength=len(self.segments))
+        known = None if rows.labels is None else ~np.isnan(rows.labels)
+        labelled = None if known is None else Sample.of(piece, place, among=known)
+        return _Digest(self.histograms(rows), segments, Sample.of(piece, place), labelled)
+
+
+def table_drift(engine: DriftEngine, source: Source, alpha: float, min_kl: float) -> ComparedTables:
+    """With all that its HTML report shows."""
+    check_levels(alpha, min_kl)
+    model, reference = engine.manifest, engine.reference.values
+    digest: _Digest | None = None
+    if source.small is None:
+        segments = Segments(reference, model)
+        digest = source.total(_Digester(model, engine.histograms, segments))
+    drawn = digest.sample.drawn() if digest else Drawn.whole(source.small)
+    rows = bind_for_drift(drawn.table, model)
+    counts = digest.counts if digest else engine.histograms(rows)
+    rows = replace(rows, unseen=counts.unseen)
+    drift = engine.drift(rows, alpha, min_kl, drawn.table.column_names)
+    details = DriftDetails.of(
+        drift, alpha, model, reference, engine.histograms.binnings, counts, drawn.table, rows
+    )
+    if digest and not drawn.is_whole:
+        drift = _of_all(drift, engine, digest, segments, drawn)
+    return ComparedTables(drift._with_details(details), drawn, model)
+
+
+def _of_all(
+    drift: Drift, engine: DriftEngine, digest: _Digest, segments: Segments, drawn: Drawn
+) -> Drift:
+    """A sample's drift, with the counts and the rows' numbers of the whole table."""
+    names = ((each.column, each.value) for each in segments.names)
+    rows = dict(zip(names, digest.segments.tolist(), strict=True))
+    outside, performance = drift.outside_rows, drift.performance
+    if digest.labelled and len(known := digest.labelled.drawn().table):
+        performance = engine.realised(performance, bind_for_drift(known, engine.manifest))
+    figures = {
+        "rows": drawn.rows,
+        "sampled_rows": drift.rows,
+        "blamed_rows": drawn.numbers[drift.blamed_rows].tolist(),
+        "outside_rows": outside and round(outside * drawn.rows / drift.rows),
+        "performance": performance,
+        "segments": [
+            each.model_copy(update={"rows": rows.get((each.column, each.value), each.rows)})
+            for each in drift.segments
+        ],
+    }
+    drift.warnings.append(
+        f"the estimates are from a seeded sample of {drift.rows:,} of these rows; the counts of "
+        "rows, the new categories and the distributions take in all"
+    )
+    return drift.model_copy(update=figures)
+
+
 def compare_tables(
-    reference: Source,
-    current: Source,
-    read: Callable[[Source, Schema | None], pa.Table],
+    reference: TableLike,
+    current: TableLike,
     columns: ColumnOptions,
     *,
     seed: int,
     alpha: float,
     min_kl: float,
-    labels: Source | None = None,
+    labels: TableLike | None = None,
 ) -> ComparedTables:
-    """`read` gives each table. The current one is read with the reference's columns in hand."""
     check_seed(seed)
     with within("the reference"):
-        prepared = prepare_baseline(read(reference, None), columns, seed)
-    warn([*prepared.notices, *prepared.manifest.diagnostics.warnings])
+        prepared = prepare_baseline(reference, columns, seed)
+    model = prepared.manifest
+    warn([*prepared.notices, *model.diagnostics.warnings])
     with within("the current rows"):
-        table = read(current, prepared.manifest)
-    if labels is not None:
-        table = labelled(table, labels, read, prepared.manifest)
+        source = as_source(current, model, model.reads())
+        small = source.small
+    source = source if labels is None else labelled(source, labels, model)
+    check_levels(alpha, min_kl)
     with within("the current rows"):
-        rows = bind_for_drift(table, prepared.manifest)
-        if len(rows) < MIN_WINDOW_ROWS:
+        if small is not None and len(small) < MIN_WINDOW_ROWS:
+            bind_for_drift(small, model)
             raise InputError(
-                f"drift needs at least {MIN_WINDOW_ROWS} rows, and there are {len(rows)}",
+                f"drift needs at least {MIN_WINDOW_ROWS} rows, and there are {len(small)}",
                 code="too_few_rows",
             )
-    drift = prepared.engine.reported_drift(table, rows, alpha, min_kl)
-    return ComparedTables(drift, table, prepared.manifest)
+        return table_drift(prepared.engine, source, alpha, min_kl)
 
 
-def labelled(
-    table: pa.Table,
-    labels: Source,
-    read: Callable[[Source, Schema | None], pa.Table],
-    model: Schema,
-) -> pa.Table:
-    """The table, with the labels of another that has its ids."""
+def current_rows(source: Source, model: Schema) -> Rows:
+    """As many as weights need, of those that they are to move toward."""
+    with within("the current rows"), (drawn := draw(source)).renumbering():
+        return bind(drawn.table, model)
+
+
+def labelled(source: Source, labels: TableLike, model: Schema) -> Source:
+    """The table, with the labels of another that has its ids. All those are held in memory."""
     with within("the labels"):
-        index = LabelIndex(*read_late_labels(read(labels, labels_schema(model)), model))
-    table, notice = with_labels(table, index, model)
-    warn([notice])
-    return table
+        pieces = as_source(labels, labels_schema(model)).each(lambda x: read_late_labels(x, model))
+        index = LabelIndex(*map(np.concatenate, zip(*pieces, strict=True)))
+    is_matched = np.zeros(len(index.keys), bool)
+    for _, matched in source.each(lambda piece: with_labels(piece, index, model)):
+        is_matched[matched] = True
+    warn([TALLY.format(**index.tally(is_matched))])
+    return Changed(source, lambda piece: with_labels(piece, index, model)[0])

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
 from osdre.arrays import Floats, sampled
 from osdre.drift.baseline import Baseline, most_rows
 from osdre.drift.divergence.ratio import DensityRatio
@@ -27,14 +25,19 @@ from osdre.performance.estimator import PerformanceModel
 from osdre.performance.expectations import Expectations
 from osdre.reweighting.bounded import BoundedRatio
 from osdre.reweighting.outcomes import OutcomeModel
-from osdre.reweighting.weights import Weights, weigh
-from osdre.schemas.drift import ALPHA, MIN_KL, MIN_REFERENCE_ROWS, Drift
+from osdre.reweighting.weights import Weigher, Weights
+from osdre.schemas.drift import (
+    ALPHA,
+    MIN_KL,
+    MIN_REFERENCE_ROWS,
+    MIN_WINDOW_ROWS,
+    Drift,
+    Performance,
+)
 from osdre.tables import TableLike, as_table, bind
 from osdre.tables.convert.binding import bind_for_drift
-from osdre.tables.messages import listed, quoted
 from osdre.tables.read.fast_path import FastPathReader
 from osdre.tables.schema import Rows
-from osdre.views.details import DriftDetails
 from osdre.views.histograms import Histograms
 
 if TYPE_CHECKING:  # slow to import, and `compare` needs none of them
@@ -121,12 +124,6 @@ class DriftEngine:
         arrow = as_table(table, self.manifest)
         return self.drift(bind_for_drift(arrow, self.manifest), alpha, min_kl, arrow.column_names)
 
-    def reported_drift(self, table: pa.Table, rows: Rows, alpha: float, min_kl: float) -> Drift:
-        """With all that its HTML report shows. `rows` is `table`, bound."""
-        drift = self.drift(rows, alpha, min_kl, table.column_names)
-        reference = self.manifest, self.reference.values, self.histograms
-        return drift._with_details(DriftDetails.of(drift, alpha, *reference, table, rows))
-
     def drift(
         self, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL, header: Sequence[str] = ()
     ) -> Drift:
@@ -139,6 +136,13 @@ class DriftEngine:
             labels = rows.labels[expected.places]
             drift.performance.update(expected.realised(drift.performance, labels))
         return drift
+
+    def realised(self, estimates: dict[str, Performance], rows: Rows) -> dict[str, Performance]:
+        """Estimates that were made from other rows, with what these rows' labels show."""
+        ratio = BoundedRatio(self._ratio(rows)) if len(rows) >= MIN_WINDOW_ROWS else None
+        if not (expected := self.expectations(rows, ratio)) or rows.labels is None:
+            return estimates
+        return expected.realised(estimates, rows.labels[expected.places])
 
     def measure(
         self, rows: Rows, alpha: float, min_kl: float, encoded: EncodedRows | None = None
@@ -178,15 +182,12 @@ class DriftEngine:
         """Only a pair model has one."""
         return None
 
+    def weigher(self, current: Rows) -> Weigher:
+        return Weigher(self.baseline, current)
+
     def weights(self, rows: Rows, current: Rows) -> Weights:
-        result = weigh(self.baseline, rows.values, current.values)
-        result.warnings.extend(
-            f"column {quoted(name)} of the {side} rows has categories not in the reference: "
-            + listed(labels)
-            for side, table in (("current", current), ("weighted", rows))
-            for name, labels in table.unseen.items()
-        )
-        return result
+        weigher = self.weigher(current)
+        return weigher.report(weigher(rows))
 
 
 class Engine(DriftEngine):

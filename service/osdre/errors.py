@@ -48,6 +48,13 @@ class NotFoundError(OsdreError):
     code = "not_found"
 
 
+class MovedError(OsdreError):
+    """A batch of messages does not follow on from those that its monitor has."""
+
+    status = 409
+    code = "offsets_moved"
+
+
 class TooLargeError(OsdreError):
     """A table or a request is past a limit."""
 

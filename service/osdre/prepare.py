@@ -3,10 +3,11 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from itertools import product
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -21,12 +22,15 @@ from osdre.errors import InputError
 from osdre.model.manifest import Diagnostics, Manifest
 from osdre.model.reference_rows import ReferenceRows
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
-from osdre.tables import Rows, Schema, bind, infer_schema, read_times
+from osdre.survey import Survey, with_categories
+from osdre.tables import Rows, Schema, TableLike, as_source, bind, infer_schema, read_times
 from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.convert.outcomes import Outcome, read_outcome
 from osdre.tables.infer.roles import Roles
-from osdre.tables.messages import quoted
+from osdre.tables.messages import quoted, within
 from osdre.tables.names import is_among
+from osdre.tables.read.samples import Drawn, draw
+from osdre.tables.read.sources import Source
 
 MIN_KNOWN_ROWS = 50
 """Fewer leave too little to regress on."""
@@ -65,7 +69,7 @@ class Prepared:
     """As a baseline's. Training adds to it."""
     reference: ReferenceRows
     sides: list[Floats]
-    """Every row of the reference, and then of the target, in time order."""
+    """The rows of the reference, and then those of the target, in time order."""
     notices: list[str]
     """What was decided for the user."""
     engine: DriftEngine
@@ -77,11 +81,103 @@ def check_seed(seed: int) -> None:
         raise InputError(f"seed is {seed!r}; give a whole number of at least 0")
 
 
-def prepare(
-    reference: pa.Table, target: pa.Table | None, columns: ColumnOptions, seed: int
-) -> Prepared:
+class Side(NamedTuple):
+    """A reference or a target: all its rows, and as many as can be held."""
+
+    source: Source
+    drawn: Drawn
+
+    @classmethod
+    def of(
+        cls, table: TableLike, columns: ColumnOptions, seed: int, names: Schema | None = None
+    ) -> Self:
+        """`names` are for a table that has none."""
+        check_seed(seed)
+        ignored = set(_names(columns.ignore)) - {
+            columns.id,
+            columns.label,
+            *_names(columns.outcome),
+        }
+        source = as_source(table, names, lambda name: name not in ignored)
+        return cls(source, draw(source, seed))
+
+
+def prepare(whole: Side, other: Side | None, columns: ColumnOptions, seed: int) -> Prepared:
     """A reference too small for drift gets a warning, since a network may still learn from it."""
-    check_seed(seed)
+    reference, target = whole.drawn.table, None if other is None else other.drawn.table
+    with whole.drawn.renumbering():
+        schema, notices = _typed(reference, target, columns)
+    surveys = {}
+    for name, side in ("reference", whole), ("target", other):
+        if side and not side.drawn.is_whole:
+            with within("the target") if name == "target" else nullcontext():
+                surveys[name] = survey = Survey.of(*side, schema, seed)
+            table = survey.stretches.drawn().table if survey.stretches else side.drawn.table
+            reference, target = (table, target) if name == "reference" else (reference, table)
+            notices.append(
+                f"the {name} has {side.drawn.rows:,} rows, of which the model is made from "
+                f"{len(table):,}: {'unbroken stretches' if schema.ordered else 'a seeded sample'}"
+                "; it has the categories of all"
+            )
+    if surveys:
+        schema = with_categories(schema, *(each.categories for each in surveys.values()))
+    own, outcomes = surveys.get("reference"), _read_outcomes(reference, columns)
+    times = _times(reference, schema)
+    bound = bind_for_drift(reference, schema).take(order := _order(times))
+    sides = [bound.values]
+    if target is not None:
+        sides.append(bind(target, schema).values[_order(_times(target, schema))])
+
+    kept = sample_rows(sides[0], schema.ordered, np.random.default_rng(seed))
+    notices += _without_segments(sides[0][kept], schema)
+    known = [_known(each, values[order][kept]) for each, values in outcomes.items()]
+    sample = bound.take(kept)
+    notices += cycle_notices(sample.values, schema, None if times is None else times[order][kept])
+    rows = ReferenceRows(
+        sample.values,
+        _seen(sides[0], schema, own),
+        np.column_stack(known) if known else None,
+        _known_labels(sample, schema),
+        sample.times,
+    )
+    notices += _inverted(sample, schema)
+    manifest = Manifest(
+        **dict(schema),
+        kind="baseline",
+        settings={"seed": int(seed)},
+        diagnostics=Diagnostics(),
+        outcomes=tuple(outcomes),
+    )
+    engine = DriftEngine(manifest, rows)
+    neighbours = sides[0] if own is None or own.head is None else own.head
+    warnings = (*engine.reference_warnings(), *undeclared_order(neighbours, schema))
+    manifest = manifest.model_copy(update={"diagnostics": Diagnostics(warnings=warnings)})
+    return Prepared(manifest, rows, sides, notices, engine)
+
+
+def prepare_baseline(table: TableLike, columns: ColumnOptions, seed: int) -> Prepared:
+    """A reference that is for drift alone, and so is refused if it is too small for that."""
+    ordered = bool(columns.ordered) or columns.time is not None
+    reference = (side := Side.of(table, columns, seed)).drawn.table
+    if len(reference) < (needed := MIN_REFERENCE_ROWS[ordered]):
+        raise InputError(
+            f"drift needs at least {needed} {'ordered ' * ordered}reference rows to be calibrated, "
+            f"and there are {len(reference)}; give it {needed - len(reference)} more",
+            code="too_few_rows",
+        )
+    prepared = prepare(side, None, columns, seed)
+    prepared.engine.check_calibrated()
+    return prepared
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        logger.warning("%s", message)
+
+
+def _typed(
+    reference: pa.Table, target: pa.Table | None, columns: ColumnOptions
+) -> tuple[Schema, list[str]]:
     outcomes = _read_outcomes(reference, columns)
     roles = _roles(reference, columns)
     hidden = [*filter(None, [roles.id, roles.label]), *(each.name for each in outcomes)]
@@ -99,60 +195,12 @@ def prepare(
         by=columns.by,
     )
     schema, said = roles.applied(schema, reference)
-    notices += said + [
+    said += [
         f"the outcome {quoted(each.name)} is the share of {quoted(each.label)}"
         for each in outcomes
         if each.label
     ]
-    times = _times(reference, schema)
-    bound = bind_for_drift(reference, schema).take(order := _order(times))
-    sides = [bound.values]
-    if target is not None:
-        sides.append(bind(target, schema).values[_order(_times(target, schema))])
-
-    kept = sample_rows(sides[0], schema.ordered, np.random.default_rng(seed))
-    notices += _without_segments(sides[0][kept], schema)
-    known = [_known(each, values[order][kept]) for each, values in outcomes.items()]
-    sample = bound.take(kept)
-    notices += cycle_notices(sample.values, schema, None if times is None else times[order][kept])
-    rows = ReferenceRows(
-        sample.values,
-        _seen(sides[0], schema),
-        np.column_stack(known) if known else None,
-        _known_labels(sample, schema),
-        sample.times,
-    )
-    notices += _inverted(sample, schema)
-    manifest = Manifest(
-        **dict(schema),
-        kind="baseline",
-        settings={"seed": int(seed)},
-        diagnostics=Diagnostics(),
-        outcomes=tuple(outcomes),
-    )
-    engine = DriftEngine(manifest, rows)
-    warnings = (*engine.reference_warnings(), *undeclared_order(sides[0], schema))
-    manifest = manifest.model_copy(update={"diagnostics": Diagnostics(warnings=warnings)})
-    return Prepared(manifest, rows, sides, notices, engine)
-
-
-def prepare_baseline(reference: pa.Table, columns: ColumnOptions, seed: int) -> Prepared:
-    """A reference that is for drift alone, and so is refused if it is too small for that."""
-    ordered = bool(columns.ordered) or columns.time is not None
-    if len(reference) < (needed := MIN_REFERENCE_ROWS[ordered]):
-        raise InputError(
-            f"drift needs at least {needed} {'ordered ' * ordered}reference rows to be calibrated, "
-            f"and there are {len(reference)}; give it {needed - len(reference)} more",
-            code="too_few_rows",
-        )
-    prepared = prepare(reference, None, columns, seed)
-    prepared.engine.check_calibrated()
-    return prepared
-
-
-def warn(messages: Iterable[str]) -> None:
-    for message in messages:
-        logger.warning("%s", message)
+    return schema, notices + said
 
 
 def _roles(reference: pa.Table, columns: ColumnOptions) -> Roles:
@@ -245,10 +293,13 @@ def _known(outcome: Outcome, values: Floats) -> Floats:
     return values
 
 
-def _seen(values: Floats, schema: Schema) -> Bools:
+def _seen(values: Floats, schema: Schema, survey: Survey | None) -> Bools:
     positions = schema.positions("categorical")
     seen = np.zeros((len(positions), max(len(c.categories) for c in schema.columns)), bool)
     for flags, position in zip(seen, positions, strict=True):
         codes = values[:, position]
         flags[codes[codes >= 0].astype(int)] = True
+        if survey:
+            counts = survey.categories[(column := schema.columns[position]).name]
+            flags[: len(column.categories)] = [name in counts for name in column.categories]
     return seen

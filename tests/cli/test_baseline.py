@@ -276,4 +276,5 @@ def test_a_failed_change_leaves_the_monitor_as_it_was(url, client, server):
     assert (window.start_row, window.rows, window.version) == (600, 150, before[0].version)
 
     assert client.rebase("m", "prices").state == "ok"
-    assert client.alarms("m") == [before[2][0].model_copy(update={"resolved_row": 750})]
+    ended = {"resolved_row": 750, "resolved_time": window.end_time}
+    assert client.alarms("m") == [before[2][0].model_copy(update=ended)]

@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from benchmarks.common import weigh
 from benchmarks.windows import baseline_of
 from osdre.changepoints.find import find_changepoints
 from osdre.drift.comparison import Comparison
 from osdre.drift.window import compare, window_drift
-from osdre.reweighting.weights import weigh
 from osdre.tables import as_table
 
 WIDTH = 96

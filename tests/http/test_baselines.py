@@ -35,7 +35,12 @@ def test_it_is_listed_measures_drift_and_is_monitored(http, client, folder, rng)
     answer = client.ingest("m", moved)
     assert (answer.windows[0].drifted, len(answer.alarms)) == (True, 1)
     assert client.weights("m", example.orders(200, rng)).weights.std() > 0.5
-    shown = http.get("/ui/distribution", params={"monitor": "m", "position": 0, "rows": 300}).json()
+    shown = http.get(
+        "/ui/distribution",
+        params={
+            "monitor": "m",
+        },
+    ).json()["distribution"]
     assert (shown["reference_rows"], shown["current_rows"]) == (500, 300)
 
 

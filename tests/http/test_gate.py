@@ -41,9 +41,9 @@ def guarded():
 
 def test_every_route_but_the_probes_needs_the_key(guarded, http):
     spec = http.get("/openapi.json").json()["paths"]
-    paths = [*spec, "/docs", "/openapi.json", "/ui/columns", "/absent"]
+    paths = [*spec, "/docs", "/openapi.json", "/ui/overview", "/absent"]
     is_open = {path for path in paths if guarded.http.get(path).status_code != 401}
-    assert is_open == {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
+    assert is_open == {"/docs", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
     assert guarded.http.get("/").is_success
     assert guarded.http.get("/ui/static/main.js").is_success
 

@@ -20,7 +20,8 @@ def test_an_alarm_opens_once_says_when_and_where_and_resolves(monitors, story, n
     assert not feed(monitors, story[5000:]).alarms
     windows, alarms = history(monitors)
     assert [window.drifted for window in windows] == [0, 0, 1, 1, 1, 0, 0, 0]
-    assert alarms == [alarm.model_copy(update={"resolved_row": 6000})]
+    ended = {"resolved_row": 6000, "resolved_time": windows[5].end_time}
+    assert alarms == [alarm.model_copy(update=ended)]
     assert (monitors.get("m").state, monitors.get("m").alarms_total) == ("ok", 1)
 
 

@@ -31,12 +31,13 @@ def served(folder):
 
 def test_migrations_give_the_schema_that_the_code_uses(database):
     with database.transaction() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        context = MigrationContext.configure(connection, opts={"version_table": "osdre_version"})
+        assert compare_metadata(context, tables.metadata) == []
 
 
 def test_a_store_from_a_newer_release_is_refused(database, store):
     with database.transaction() as connection:
-        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '999'")
+        connection.exec_driver_sql("UPDATE osdre_version SET version_num = '999'")
     with pytest.raises(OsdreError, match="upgrade osdre"):
         Database(store)
 

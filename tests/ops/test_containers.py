@@ -67,6 +67,8 @@ def test_prometheus_is_given_the_services_key():
     (job,), (config,) = settings["scrape_configs"], prometheus["configs"]
     assert config["target"] == f"/etc/prometheus/{job['authorization']['credentials_file']}"
     assert project["configs"][config["source"]]["content"] == "a: key"
+    assert (config["uid"], config["mode"] in (0o400, "0400")) == ("65534", True)
+    assert project["services"]["osdre"]["stop_grace_period"] == "1m0s"
     assert project["services"]["osdre"]["environment"]["OSDRE_API_KEY"] == "a: key"
 
 

@@ -4,12 +4,12 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 import osdre
+from benchmarks.common import weigh
 from benchmarks.windows import ratio_of
 from osdre.drift.baseline import Baseline
 from osdre.errors import InputError
 from osdre.reweighting.bounded import BoundedRatio
 from osdre.reweighting.outcomes import OutcomeModel
-from osdre.reweighting.weights import weigh
 from osdre.tables import UNSEEN, Column, Schema
 
 SCHEMA = Schema(

@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from osdre.api import Model
 from osdre.errors import InputError
-from osdre.prepare import ColumnOptions, prepare, warn
-from osdre.tables import TableLike, as_table
+from osdre.prepare import ColumnOptions, Side, prepare, warn
+from osdre.tables import TableLike
 from osdre.tables.schema import Column, Schema
 from osdre_training.export.onnx_model import export
 from osdre_training.train.run import train
@@ -49,19 +49,19 @@ def fit(
     settings = Settings(
         seed, kernel, path_for(objective, path, target is not None), objective, device, steps
     )
-    tables = {"reference": as_table(reference)}
-    if target is not None:
-        tables["target"] = as_table(target, _as_named(tables["reference"]))
-    for name, table in tables.items():
-        if len(table) < MIN_ROWS:
-            raise InputError(
-                f"training needs at least {MIN_ROWS} rows, and the {name} has {len(table)}",
-                code="too_few_rows",
-            )
     columns = ColumnOptions(
         ignore, categorical, numeric, outcome, time, ordered, by, given, id, label, prediction
     )
-    prepared = prepare(tables["reference"], tables.get("target"), columns, seed)
+    sides = {"reference": (first := Side.of(reference, columns, seed))}
+    if target is not None:
+        sides["target"] = Side.of(target, columns, seed, _as_named(first.drawn.table))
+    for name, side in sides.items():
+        if side.drawn.rows < MIN_ROWS:
+            raise InputError(
+                f"training needs at least {MIN_ROWS} rows, and the {name} has {side.drawn.rows}",
+                code="too_few_rows",
+            )
+    prepared = prepare(first, sides.get("target"), columns, seed)
     warn(prepared.notices)
 
     trained = train(prepared.manifest, prepared.sides, settings, progress)

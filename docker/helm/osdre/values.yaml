@@ -46,7 +46,7 @@ resources:
     memory: 1Gi
   limits:
     cpu: 2
-    memory: 2Gi
+    memory: 4Gi # what the service admits at once takes up to about 3
 
 # Needs an image built from docker/Dockerfile.cuda.
 gpu:
@@ -86,7 +86,7 @@ serviceMonitor:
   interval: 15s
   labels: {} # those that your Prometheus selects by
 
-env: [] # more variables, as in a container's spec
+env: [] # more variables, as in a container's spec. One may replace the chart's own.
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

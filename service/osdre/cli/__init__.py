@@ -25,6 +25,7 @@ _MODULES = {
     "changepoints": "changepoints",
     "backtest": "backtest",
     "replay": "replay",
+    "consume": "consume",
     "incidents": "incidents",
     "acknowledge": "incidents",
     "mute": "incidents",

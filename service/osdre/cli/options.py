@@ -16,7 +16,14 @@ def _is_no_table(report: Path | None) -> Path | None:
 
 
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A bundle's folder.")]
-TableFile = Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, JSON Lines or .npy.")]
+TableFile = Annotated[
+    str,
+    Argument(metavar="FILE", help="A file, a folder, an s3:// address or -."),
+]
+Format = Annotated[
+    str | None,
+    Option(metavar="ENDING", help="For a file whose name has none, such as parquet or csv.gz."),
+]
 Encoding = Annotated[str, Option(help="The encoding of a text file, such as cp1252 or utf-16.")]
 Decimal = Annotated[
     Literal[".", ","] | None,
@@ -81,4 +88,4 @@ Prediction = Annotated[
     list[str] | None,
     Option(metavar="[LABEL=]COL", help="That model's output: a probability, or a number."),
 ]
-Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and their labels.")]
+Labels = Annotated[str | None, Option(metavar="FILE", help="A table of ids and their labels.")]

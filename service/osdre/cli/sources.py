@@ -1,28 +1,28 @@
-"""The tables that a model is made from: files, or the retained rows of monitors."""
+"""The tables that commands name: files, or the retained rows of monitors."""
 
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import pyarrow as pa
-
-from osdre.cli.options import Decimal
+from osdre.comparison import labelled
 from osdre.errors import InputError
 from osdre.model.bundle import GRAPH, Bundle
+from osdre.model.manifest import Manifest
 from osdre.monitors.inherited_columns import with_left_out
 from osdre.monitors.retraining.inherit_schema import inherit_schema
 from osdre.monitors.retraining.remote import Address, monitor_address
 from osdre.monitors.retraining.retained import Retained, fetch
 from osdre.prepare import ColumnOptions
-from osdre.tables import read_file
-from osdre.tables.read.files import format_of
+from osdre.tables import TableLike, as_source
+from osdre.tables.read.files import Dialect
+from osdre.tables.read.locations import format_of
+from osdre.tables.read.sources import FileName, Source
 from osdre.tables.schema import TimeUnit
 
 
 class Sources(NamedTuple):
     """The tables of the reference and of any target, and how their columns are to be read."""
 
-    tables: list[pa.Table]
+    tables: list[TableLike]
     columns: ColumnOptions
     time_unit: TimeUnit | None = None
     """That of a monitor's senders. Its retained times are converted, and so do not show it."""
@@ -39,14 +39,15 @@ def read_sources(
     sources: dict[str, str],
     columns: ColumnOptions,
     since_change: bool,
-    encoding: str,
-    decimal: Decimal,
+    dialect: Dialect,
 ) -> Sources:
     """`sources` has a path or an address for the `reference`, and perhaps for a `target`."""
     monitors = _retained(sources, since_change)
-    tables = _tables(sources, monitors, encoding, decimal)
+    tables = _tables(sources, monitors, dialect)
     if monitors:
-        columns = inherit_schema(columns, tables[0].column_names, monitors)
+        columns = inherit_schema(
+            columns, next(as_source(tables[0]).pieces()).column_names, monitors
+        )
     for side, rows in monitors.items():
         rows.check_enough(side, columns.ordered)
     if "reference" not in monitors:
@@ -72,13 +73,17 @@ def _retained(sources: dict[str, str], since_change: bool) -> dict[str, Retained
     }
 
 
-def _tables(
-    sources: dict[str, str], monitors: dict[str, Retained], encoding: str, decimal: Decimal
-) -> list[pa.Table]:
+def _tables(sources: dict[str, str], monitors: dict[str, Retained], dialect: Dialect) -> list[Any]:
     model = next((rows.model for rows in monitors.values()), None)
 
-    def read(file: Path) -> pa.Table:
-        names = model if format_of(file)[0] == ".npy" else None  # a matrix has none of its own
-        return read_file(file, names, encoding=encoding, decimal=decimal)
+    def read(address: str) -> TableLike:
+        is_unnamed = model and format_of(address, dialect.format)[0] == "npy"
+        name = FileName(address, dialect)
+        return as_source(name, model if is_unnamed else None) if monitors else name
 
-    return [monitors[s].table if s in monitors else read(Path(text)) for s, text in sources.items()]
+    return [monitors[s].table if s in monitors else read(text) for s, text in sources.items()]
+
+
+def current_source(file: str, labels: str | None, model: Manifest, dialect: Dialect) -> Source:
+    source = as_source(FileName(file, dialect), model, model.reads())
+    return labelled(source, FileName(labels, dialect), model) if labels else source

@@ -5,15 +5,27 @@ import signal
 import sys
 from contextlib import suppress
 
+import pyarrow as pa
+from pyarrow.csv import WriteOptions, write_csv
+
+from osdre.arrays import Arrays
 from osdre.reports.text import printable
 
-__all__ = ["Notices", "end_quietly_under_head", "printable"]
+__all__ = ["Notices", "end_quietly_under_head", "printable", "write_columns"]
 
 
 def end_quietly_under_head() -> None:
     """As other filters do, when the reader of their output has gone."""
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+
+
+def write_columns(columns: Arrays, *, with_header: bool) -> None:
+    """As CSV. Arrow's own header would have quotes."""
+    if with_header:
+        print(",".join(columns), flush=True)
+    write_csv(pa.table(columns), sys.stdout.buffer, WriteOptions(include_header=False))
+    sys.stdout.flush()
 
 
 class Notices(logging.Handler):

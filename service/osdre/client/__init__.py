@@ -29,6 +29,7 @@ from osdre.schemas.monitors import (
     Window,
     check_monitor_name,
 )
+from osdre.schemas.offsets import Offsets, Progress
 from osdre.tables import Schema, TableLike, as_table
 from osdre.tables.convert.stacking import stack
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
@@ -228,6 +229,18 @@ def model_schema(client: Client, name: str) -> Manifest:
 
 def monitor_schema(client: Client, name: str) -> Manifest:
     return Manifest(**client._connection.json("GET", f"{_monitor(name)}/model"))
+
+
+def monitor_offsets(client: Client, name: str, topic: str) -> Offsets:
+    query = {"topic": topic}
+    return Offsets(**client._connection.json("GET", f"{_monitor(name)}/offsets", params=query))
+
+
+def send_messages(client: Client, name: str, table: pa.Table, progress: Progress) -> None:
+    """It needs no key to be repeated safely: the monitor's offsets would have moved."""
+    headers = {"Content-Type": ARROW, "Osdre-Progress": progress.model_dump_json(ensure_ascii=True)}
+    path = f"{_monitor(name)}/rows"
+    client._connection.request("POST", path, content=write_arrow(table), headers=headers)
 
 
 def rows_after(client: Client, name: str, after: int | None) -> tuple[pa.Table, range]:

@@ -24,7 +24,7 @@ from osdre.monitors.notifications.courier import Courier
 from osdre.monitors.notifications.destination import Destination
 from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.service import Monitors
-from osdre.monitors.store.database import CONNECTIONS, Database
+from osdre.monitors.store.database import Database
 from osdre.registry import Registry
 
 _ROUTERS = (
@@ -38,7 +38,9 @@ _ROUTERS = (
     dashboard.router,
 )
 _TICK_SECONDS = 0.5
-_RELOAD_SECONDS = 2
+_RELOAD_SECONDS = _PROBE_SECONDS = 2
+_WAITING_THREADS = 4
+"""A batch that waits for its monitor's turn holds no connection."""
 
 
 def create_app(
@@ -61,9 +63,15 @@ def create_app(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # Routes that are a plain `def` are those that wait for the store.
-        to_thread.current_default_thread_limiter().total_tokens = CONNECTIONS
+        to_thread.current_default_thread_limiter().total_tokens = (
+            database.connections + _WAITING_THREADS
+        )
         # Models load in the background, so that /healthz answers meanwhile.
-        chores = (_RELOAD_SECONDS, registry.load), (_TICK_SECONDS, streams.keep_time)
+        chores = (
+            (_RELOAD_SECONDS, registry.load),
+            (_TICK_SECONDS, streams.keep_time),
+            (_PROBE_SECONDS, database.probe),
+        )
         tasks = [asyncio.create_task(every(*chore)) for chore in chores]
         async with courier.running():
             yield

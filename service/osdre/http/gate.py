@@ -6,7 +6,15 @@ from collections import Counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from osdre.errors import BusyError, OsdreError, SlowBodyError, TooLargeError, UnauthorizedError
+from osdre.errors import (
+    BusyError,
+    OsdreError,
+    SlowBodyError,
+    TooLargeError,
+    UnauthorizedError,
+    UnsupportedFormatError,
+)
+from osdre.http.gunzip import Gunzip
 from osdre.http.problems import problem_of
 from osdre.tables.limits import MAX_BODY_BYTES, SEND_LESS
 
@@ -67,7 +75,7 @@ class Gate:
 
     async def _read(self, scope: Scope, receive: Receive, chunks: list[bytes]) -> None:
         """Counts what comes, since a chunked body declares no size."""
-        size, more = 0, True
+        size, more, expand = 0, True, _expander(scope)
         try:
             async with asyncio.timeout(BODY_SECONDS):
                 while more:
@@ -75,6 +83,8 @@ class Gate:
                     if message["type"] != "http.request":
                         raise OsdreError("the body was cut off", code="incomplete_body")
                     chunk, more = message.get("body", b""), message.get("more_body", False)
+                    if expand:
+                        chunk = await expand(chunk, MAX_BODY_BYTES + 1 - size, more)
                     _check_size(scope, size := size + len(chunk))
                     if self._held_bytes + len(chunk) > MAX_HELD_BYTES:
                         raise BusyError("other large bodies are being read; try again")
@@ -82,6 +92,16 @@ class Gate:
                     self._held_bytes += len(chunk)
         except TimeoutError:
             raise SlowBodyError(f"the body took over {BODY_SECONDS} s; {SEND_LESS}") from None
+
+
+def _expander(scope: Scope) -> Gunzip | None:
+    """The routes of `/v2` refuse a compressed body themselves."""
+    coding = dict(scope["headers"]).get(b"content-encoding", b"").strip().lower()
+    if coding in (b"", b"identity") or not scope["path"].startswith("/v1/"):
+        return None
+    if coding not in (b"gzip", b"x-gzip"):
+        raise UnsupportedFormatError("the body's Content-Encoding must be gzip, or be left out")
+    return Gunzip()
 
 
 def _check_size(scope: Scope, size: int) -> None:

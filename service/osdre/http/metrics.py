@@ -26,6 +26,7 @@ from osdre.monitors.service import Monitors
 from osdre.registry import Registry
 
 _LOG_RATIO_BOUNDS = np.array([-20, -10, -5, -2, -1, -0.5, 0, 0.5, 1, 2, 5, 10, 20, np.inf], "f4")
+_REFUSALS = 400, 401, 404, 413, 415, 422
 _SECONDS_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
@@ -55,6 +56,7 @@ class ModelMetrics(Collector):
             rows.add_metric([name], below[-1])
             # Prometheus has no sum for a histogram of values that can be negative.
             ratios.add_metric([name], list(zip(bounds, below, strict=True)), sum_value=None)
+            ratios.add_sample("osdre_log_ratio_count", {"model": name}, below[-1])
         broken = GaugeMetricFamily(
             "osdre_model_broken", "1 for each bundle that could not be loaded.", labels=["model"]
         )
@@ -76,6 +78,9 @@ class Metrics:
         self.requests = Counter(
             "osdre_http_requests", "Requests answered.", ["route", "status"], registry=self.registry
         )
+        # Or Prometheus would see no rise in a first refusal.
+        for status in _REFUSALS:
+            self.requests.labels("/v1/monitors/{name}/rows", status)
         self.durations = Histogram(
             "osdre_http_request_duration_seconds",
             "Time from a request's headers to the end of its answer.",

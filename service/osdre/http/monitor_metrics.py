@@ -18,7 +18,7 @@ MAX_COLUMNS = 20
 MAX_SEGMENTS = 40
 """Of a monitor: the clearest in its last window."""
 
-_STORE_UP = "osdre_store_up", "1 if the store could be read for this scrape."
+_STORE_UP = "osdre_store_up", "1 if the store could be read for this scrape, and takes writes."
 _OUTCOME_FIGURES = {
     "reference": "An outcome's mean in the reference.",
     "estimate": "An outcome's estimated mean in the last measured window.",
@@ -39,7 +39,7 @@ class MonitorMetrics(Collector):
         except StoreError:
             yield GaugeMetricFamily(*_STORE_UP, value=0)
         else:
-            yield GaugeMetricFamily(*_STORE_UP, value=1)
+            yield GaugeMetricFamily(*_STORE_UP, value=not self._monitors.fault)
             monitors = [state.record(name) for name, state in states.items()]
             yield from _families(monitors)
             yield from _incident_families(states)

@@ -1,12 +1,14 @@
 """What `manifest.json` says about a model."""
 
 import math
+from collections.abc import Callable
 from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
 from osdre.errors import InputError
 from osdre.tables.convert.outcomes import Outcome
+from osdre.tables.names import fold
 from osdre.tables.schema import Schema
 
 FORMAT_VERSION = 2
@@ -56,6 +58,12 @@ class Manifest(Schema, frozen=True):
     @property
     def outcome_labels(self) -> dict[str, str | None]:
         return {outcome.name: outcome.label for outcome in self.outcomes}
+
+    def reads(self) -> Callable[[str], bool]:
+        """Whether a table's column is needed, by its name. Two that are left out name its rows."""
+        roles = self.time, self.id, self.label, *self.outcome_labels, *self.left_out[:2]
+        names = {fold(name) for name in (*self.groups, *self.names, *roles) if name}
+        return lambda name: fold(name) in names
 
     def require_network(self, task: str) -> None:
         if not self.has_network:

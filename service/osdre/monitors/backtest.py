@@ -5,15 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-import pyarrow as pa
 from pydantic import ValidationError
 
 from osdre.arrays import Ints
 from osdre.engine import Engine
 from osdre.errors import InputError, bad_parameters
-from osdre.model.manifest import Manifest
 from osdre.monitors.batch import Batch
-from osdre.monitors.intake import Intake
+from osdre.monitors.chronology import in_order
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.periods import as_datetime
 from osdre.monitors.state import State
@@ -22,9 +20,8 @@ from osdre.prepare import warn
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, MonitorSettings, Window
-from osdre.tables import TableLike, as_table
+from osdre.tables import TableLike, as_source
 from osdre.tables.convert.labels import LabelIndex
-from osdre.tables.names import is_among, locate_one
 from osdre.views.details import BacktestDetails
 from osdre.views.evidence import Evidence, Reading
 
@@ -43,42 +40,25 @@ def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) ->
         )
     check_mutes(settings.mute, engine)
     warn(warnings_for(settings, engine))
-    table, now = in_order(as_table(given, engine.manifest), engine.manifest, settings), time.time()
+    model, now = engine.manifest, time.time()
     state = State(settings=settings, version=engine.bundle.version, created_at=as_datetime(now))
     store = _MemoryStore()
-    for start in range(0, len(table), MAX_WINDOWS_PER_BATCH):
-        stream = Stream(state, engine, store, now)
-        stream.ingest(table.slice(start, MAX_WINDOWS_PER_BATCH), is_replay=True)
-        if state.rows_seen == len(table):
-            stream.close_window("flush")
-        store.save(stream)
+    for table in in_order(as_source(given, model, model.reads()), model, settings):
+        for start in range(0, len(table), MAX_WINDOWS_PER_BATCH):
+            stream = Stream(state, engine, store, now)
+            stream.ingest(table.slice(start, MAX_WINDOWS_PER_BATCH), is_replay=True)
+            store.save(stream)
+    (stream := Stream(state, engine, store, now)).close_window("flush")
+    store.save(stream)
     result = Backtest(
         windows=[window.with_latest(store.incidents) for window in store.windows],
         alarms=list(store.alarms.values()),
         incidents=list(store.incidents.values()),
     )
-    model = engine.manifest
     details = BacktestDetails(
         bool(model.time), state.learning, model.outcome_labels, store.evidence, store.readings
     )
     return result._with_details(details)
-
-
-def in_order(table: pa.Table, schema: Manifest, settings: MonitorSettings) -> pa.Table:
-    """The rows, oldest first. All are read here, so that a bad one stops a run before it starts."""
-    intake = Intake.of(table, schema, settings)
-    checked, times = intake.batch.table, intake.batch.times
-    if settings.on_bad_rows == "keep":  # the monitor is to see the bad cells, and report them
-        checked = table.take(intake.places)
-        if schema.time and len(table) and is_among(schema.time, table.column_names):
-            position = locate_one(schema.time, table.column_names)
-            checked = checked.set_column(position, schema.time, intake.batch.table[schema.time])
-    else:
-        for name in dict.fromkeys(intake.extra):  # of these it needs only the names
-            checked = checked.append_column(name, pa.nulls(len(checked)))
-    # A row without a time stays behind the one before it.
-    dated = np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))
-    return checked.take(np.argsort(np.nan_to_num(times[dated], nan=-np.inf), kind="stable"))
 
 
 class _MemoryStore:
@@ -107,7 +87,7 @@ class _MemoryStore:
 
     def save(self, stream: Stream) -> None:
         state, changes = stream.state, stream.changes
-        self._rows[state.rows_seen - len(changes.rows)] = changes.rows
+        self._rows.setdefault(state.rows_seen - len(changes.rows), changes.rows)
         self._rows = {k: rows for k, rows in self._rows.items() if k + len(rows) > state.needed_row}
         self._blobs |= changes.history.blobs() if changes.history else {}
         self.windows += changes.windows

@@ -20,8 +20,10 @@ from osdre.monitors.state import Changes, State
 from osdre.monitors.waiting import Waiting
 from osdre.schemas.incidents import Acknowledgement, Incident
 from osdre.schemas.monitors import Window
+from osdre.schemas.offsets import Progress
 from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.mending import Faults
+from osdre.tables.messages import quoted
 
 Blobs = Callable[[str], bytes | None]
 """Gives a part of the stored history, by its key."""
@@ -62,6 +64,11 @@ class IncidentKeeper:
         if not is_replay:
             self._silence.heard(is_break=True)  # the sender is alive, so this is the one cause
             self._shown_live([case])
+
+    def skipped(self, progress: Progress) -> None:
+        if progress.skipped:
+            error = OsdreError(f"{quoted(progress.topic)}, {progress.reason}")
+            self._shown_live([self._schema.refused(error, self._now, "messages are skipped")])
 
     def watch(self, faults: Faults, places: Ints, times: Floats) -> None:
         """Report the open window's new trouble. It is in its last rows, which have those times."""

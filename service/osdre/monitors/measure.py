@@ -54,7 +54,8 @@ def measure(
     if count >= MIN_WINDOW_ROWS:
         drift, expected = engine.measure(rows, ALPHA, state.settings.min_kl, encoded)
         blamed = sample.numbers[drift.blamed_rows].tolist()
-        window = window.model_copy(update=dict(drift) | {"blamed_rows": blamed, "rows": count})
+        figures = {name: value for name, value in drift if name in Window.model_fields}
+        window = window.model_copy(update=figures | {"blamed_rows": blamed, "rows": count})
     else:
         expected = engine.expectations(rows)
     if len(rows) < count:

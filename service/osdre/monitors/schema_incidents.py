@@ -38,7 +38,9 @@ class SchemaIncidents:
         case.troubles, case.strength = own, 1 if own[0][0] == "extra" else PLAIN
         return case
 
-    def refused(self, error: OsdreError, time: datetime) -> Case | None:
+    def refused(
+        self, error: OsdreError, time: datetime, what: str = "batches are refused"
+    ) -> Case | None:
         state, trouble = self._state, _refusal(error)
         state.is_refusing_again |= state.refused_row not in (None, state.rows_seen)
         state.refused_row = state.rows_seen
@@ -47,9 +49,8 @@ class SchemaIncidents:
                 return case
         if len(self._book.open) >= MAX_OPEN:
             return None
-        change = encodable(f"batches are refused: {error}")
-        what = Description("schema", trouble[1] or None, None, change)
-        return self._cases.open(what, state.rows_seen, time, troubles=[trouble])
+        told = Description("schema", trouble[1] or None, None, encodable(f"{what}: {error}"))
+        return self._cases.open(told, state.rows_seen, time, troubles=[trouble])
 
     def accepted(self, time: datetime) -> None:
         """Where good and bad batches alternate, it takes a whole window to show a repair."""

@@ -24,12 +24,14 @@ from osdre.monitors.engines import Engines
 from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.notifications.outbox import Outbox
+from osdre.monitors.offsets import advanced
 from osdre.monitors.periods import as_datetime
 from osdre.monitors.rebase import is_made_of, new_baseline, rows_to_use
 from osdre.monitors.state import State
 from osdre.monitors.store import catalogue, tables
 from osdre.monitors.store.database import ConflictError, Database, after_commit
 from osdre.monitors.store.ledger import Ledger, Receipt
+from osdre.monitors.store.retention import prune
 from osdre.monitors.stream import Stream, farewell, warnings_for
 from osdre.registry import Registry
 from osdre.schemas.events import Event, Occurrence
@@ -47,6 +49,7 @@ from osdre.schemas.monitors import (
     Windows,
     check_monitor_name,
 )
+from osdre.schemas.offsets import Progress
 from osdre.tables import Rows, Schema
 from osdre.tables.convert.labels import LabelIndex, labels_schema, read_late_labels
 from osdre.tables.limits import MAX_BODY_CELLS
@@ -151,6 +154,7 @@ class Monitors:
         receipt: Receipt | None = None,
         *,
         is_replay: bool = False,
+        progress: Progress | None = None,
     ) -> Ingested:
         """`read` gives the batch, from the monitor's columns. It runs outside the lock."""
 
@@ -161,7 +165,7 @@ class Monitors:
                 return earlier
             if ledger.state.version != engine.bundle.version:
                 return None
-            answer = self._take(name, ledger, table, is_replay)
+            answer = self._take(name, ledger, table, is_replay, progress)
             if receipt and isinstance(answer, Ingested):
                 ledger.keep_answer(receipt, answer, time.time())
             return answer
@@ -223,13 +227,19 @@ class Monitors:
         for name in names:
             try:
                 self.engine(name).warm_up_for_windows()
-                self._change(name, lambda stream: stream.keep_time(self._listening_since))
+                self._write(name, partial(self._keep_time, name))
             except (NotFoundError, BusyError):
                 continue
             except StoreError:
                 raise
             except Exception:  # the other monitors' silences must still be heard
                 logger.exception('the clock failed for the monitor "%s"', name)
+
+    def _keep_time(self, name: str, ledger: Ledger) -> None:
+        (stream := self._stream(name, ledger)).keep_time(self._listening_since)
+        if (due := ledger.state.prunes_at) is not None and due <= (now := time.time()):
+            prune(ledger.connection, ledger.id, ledger.state, now)
+        self._save(name, ledger, stream)
 
     def acknowledge(self, name: str, number: int, said: Acknowledgement) -> Incident:
         def work(ledger: Ledger) -> Incident:
@@ -270,6 +280,10 @@ class Monitors:
         for name in self._engines.latest.keys() - states.keys():  # deleted through another replica
             self._engines.latest.pop(name, None)
         return states
+
+    @property
+    def fault(self) -> str | None:
+        return self._database.fault
 
     def briefs(self) -> dict[str, Brief]:
         return self._transact(catalogue.briefs)
@@ -339,10 +353,16 @@ class Monitors:
         return Stream(ledger.state, self._engines.of(name, ledger), ledger, time.time())
 
     def _take(
-        self, name: str, ledger: Ledger, table: pa.Table | OsdreError, is_replay: bool
+        self,
+        name: str,
+        ledger: Ledger,
+        table: pa.Table | OsdreError,
+        is_replay: bool,
+        progress: Progress | None,
     ) -> Ingested | OsdreError:
         """A refusal is returned and not raised, since its incident is to be committed."""
         stream = self._stream(name, ledger)
+        offsets = progress and advanced(ledger.state, progress)
         try:
             if isinstance(table, OsdreError):
                 raise table
@@ -353,6 +373,9 @@ class Monitors:
             stream.incidents.refused(error, is_replay)
             self._save(name, ledger, stream)
             return error
+        if progress and offsets:
+            ledger.state.offsets[progress.topic] = offsets
+            stream.incidents.skipped(progress)
         return self._save(name, ledger, stream)
 
     def _change(self, name: str, change: Callable[[Stream], None]) -> Ingested:

@@ -21,12 +21,14 @@ from osdre.monitors.windowing import OpenWindow
 from osdre.schemas.events import Occurrence
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings, Window
+from osdre.schemas.offsets import Offsets
 from osdre.tables.convert.calendar import DAY
 from osdre.views.evidence import Evidence, Reading
 from osdre.views.histograms import Binning, Counts
 
 LOOK_BACK_ROWS = 1000
 """How far before an alarm its change is looked for. The longest memory has long forgotten them."""
+_PRUNING_SECONDS = 3600
 
 
 class State(BaseModel):
@@ -97,6 +99,11 @@ class State(BaseModel):
     realised_row: int = 0
     """Where the latest window that has labels begins, of which those are the metrics."""
 
+    offsets: dict[str, Offsets] = {}
+    """By topic."""
+    pruned_at: float = 0
+    """When nothing was last left to forget. It is 0 while there may be."""
+
     @field_validator("trouble", mode="before")
     @classmethod
     def _from_extra_columns(cls, stored: Any) -> Any:
@@ -125,6 +132,21 @@ class State(BaseModel):
         return self.waiting_since and self.waiting_since + 1.01 * DAY * self.settings.label_days
 
     @property
+    def retained_seconds(self) -> float:
+        return DAY * (self.settings.retain_days or np.inf)
+
+    def expiry(self, now: float) -> float:
+        """What ended before this is forgotten. While no rows come, their time goes on as ours."""
+        idle = now - (self.last_row_at or self.created_at).timestamp()
+        return min((self.closed_until or now) + idle, now) - self.retained_seconds
+
+    @property
+    def prunes_at(self) -> float | None:
+        if self.settings.retain_days is None:
+            return None
+        return self.pruned_at + min(self.retained_seconds / 100, _PRUNING_SECONDS)
+
+    @property
     def wakes_at(self) -> float | None:
         """When the clock has work to do, though no batch comes."""
         muted = [case.incident for case in self.casebook.open if case.incident.muted]
@@ -137,6 +159,7 @@ class State(BaseModel):
             self.due,
             self.silent_at,
             self.labels_expire_at,
+            self.prunes_at,
             *(unmuted if self.pulse.batches else ()),
         )
         return min((each for each in moments if each is not None and each < np.inf), default=None)

@@ -111,6 +111,7 @@ class Stream:
             self.incidents.judge(closed, state.closed_until - before, next_time)
         )
         self.changes.windows.append(window)
+        state.pruned_at = 0
         counts = counted(closed.rows, state, self.changes, self._engine)
         self.changes.window_counts[window.start_row] = counts
         if window.p_value is not None:
@@ -164,7 +165,7 @@ class Stream:
             state.baseline_row, state.last_window = state.rows_seen, None
             state.hysteresis, state.means, state.cusum = AlarmHysteresis(), b"", 0
             state.rebased_since_row, state.replaced_versions = None, []
-        state.forgotten_rows = state.retained_row
+        state.forgotten_rows, state.pruned_at = state.retained_row, 0
         state.settings, state.version = settings, engine.bundle.version
         state.warnings = warnings_for(settings, engine)
         if settings.mute != old.mute:

@@ -1,6 +1,5 @@
 """A drift, for a terminal."""
 
-import pyarrow as pa
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
@@ -11,6 +10,7 @@ from osdre.reports.performance import performance_table
 from osdre.reports.text import literal_console, printable
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift, SegmentDrift
 from osdre.tables.names import locate
+from osdre.tables.read.samples import Drawn
 from osdre.views.excerpts import for_python
 
 _MAX_COLUMNS = 20
@@ -21,7 +21,7 @@ _SMALLEST_FULL_BAR = 0.1
 """In nats, so that noise does not draw long bars."""
 
 
-def print_drift(drift: Drift, alpha: float, rows: pa.Table, model: Manifest) -> None:
+def print_drift(drift: Drift, alpha: float, rows: Drawn, model: Manifest) -> None:
     console = literal_console()
     low, high = drift.kl_interval
     p_value, segments = _p_value(drift.p_value), [each for each in drift.segments if each.drifted]
@@ -101,18 +101,19 @@ def _print_segments(console: Console, drifted: list[SegmentDrift], judged: int) 
         console.print(f"  and {len(drifted) - _MAX_SEGMENTS} more")
 
 
-def _blamed(drift: Drift, rows: pa.Table, model: Manifest) -> Table:
+def _blamed(drift: Drift, rows: Drawn, model: Manifest) -> Table:
     """The first few, in the columns that have moved and in those that may name a row."""
-    scalars, header = set(model.names), [name.strip() for name in rows.column_names]
+    scalars, header = set(model.names), [name.strip() for name in rows.table.column_names]
     names = [column.name for column in drift.columns if column.change and column.name in scalars]
     names = [*names[:_SHOWN_CELLS], *[n for n in model.left_out if header.count(n) == 1][:2]]
     names = names or [c.name for c in drift.columns if c.name in scalars][:_SHOWN_CELLS]
     columns = [
-        for_python(rows.column(i)) for i in locate(names, header, known=[*scalars, *model.left_out])
+        for_python(rows.table.column(i))
+        for i in locate(names, header, known=[*scalars, *model.left_out])
     ]
     table = Table("Row", *map(printable, names), box=box.SIMPLE_HEAD, pad_edge=False)
     for row in drift.blamed_rows[:_SHOWN_ROWS]:
-        cells = (column[row].as_py() for column in columns)
+        cells = (column[int(rows.numbers.searchsorted(row))].as_py() for column in columns)
         table.add_row(
             str(row), *("" if cell is None else printable(str(cell)[:80]) for cell in cells)
         )

@@ -13,6 +13,8 @@ from osdre.errors import InputError
 from osdre.reweighting.bounded import BoundedRatio
 from osdre.stats.clusters import FIT_ROWS
 from osdre.stats.evidence import luck
+from osdre.tables.messages import listed, quoted
+from osdre.tables.schema import Rows
 
 MIN_CURRENT_ROWS = 50
 
@@ -41,37 +43,60 @@ class Weights:
     warnings: list[str]
 
 
-def weigh(baseline: Baseline, rows: Floats, current: Floats) -> Weights:
-    if len(current) < MIN_CURRENT_ROWS:
-        raise InputError(
-            f"weights need at least {MIN_CURRENT_ROWS} current rows, and there are {len(current)}",
-            code="too_few_rows",
+class Weigher:
+    """Weights toward some current rows. It adds up all that it has weighed, for its report."""
+
+    def __init__(self, baseline: Baseline, current: Rows) -> None:
+        if len(current) < MIN_CURRENT_ROWS:
+            raise InputError(
+                f"weights need at least {MIN_CURRENT_ROWS} current rows, and there are "
+                f"{len(current)}",
+                code="too_few_rows",
+            )
+        encoded = baseline.encoder(sampled(current.values, most_rows(current.values)))
+        self._ratio = BoundedRatio(DensityRatio(baseline.design, encoded, _REFERENCE_PER_ROW))
+        self._baseline, self._current, self._sums = baseline, current, np.zeros(4)
+        self._unseen: dict[str, list[str]] = {}
+
+    def __call__(self, rows: Rows) -> Floats:
+        baseline, ratio = self._baseline, self._ratio
+        parts = (rows.values[start : start + FIT_ROWS] for start in range(0, len(rows), FIT_ROWS))
+        found = [ratio(baseline.design(baseline.encoder(part))) for part in parts]
+        weights = np.concatenate(found) if found else np.zeros(0)
+        self._sums += np.sum([weights**0, weights, weights**2, weights >= ratio.cap], axis=1)
+        self._unseen = rows.unseen | self._unseen
+        return weights
+
+    def report(self, weights: Floats) -> Weights:
+        """Its figures are of all the rows that were weighed, whichever `weights` it is to hold."""
+        (rows, total, squares, clipped), ratio = self._sums.tolist(), self._ratio
+        if not rows:
+            raise InputError("the table has no rows to weight", code="too_few_rows")
+        effective = total**2 / squares
+        warnings = ratio.outside_warning("weights cannot repair that, so collect rows from there")
+        if effective < _FEW_EFFECTIVE * rows:
+            warnings.append(
+                f"the {rows:,.0f} weighted rows count for only {effective:,.0f}, so what is fitted "
+                "with these weights will be noisy"
+            )
+        mean, error = total / rows, ratio.at_reference.std() / np.sqrt(rows)
+        if abs(mean - 1) > _UNLIKE + luck(0) * error:
+            warnings.append(
+                f"the mean weight is {mean:.3g} and not 1, so these rows are not like the "
+                "reference, and weighted they may not be like current traffic"
+            )
+        warnings.extend(
+            f"column {quoted(name)} of the {side} rows has categories not in the reference: "
+            + listed(labels)
+            for side, unseen in (("current", self._current.unseen), ("weighted", self._unseen))
+            for name, labels in unseen.items()
         )
-    if not len(rows):
-        raise InputError("the table has no rows to weight", code="too_few_rows")
-    encoded = baseline.encoder(sampled(current, most_rows(current)))
-    ratio = BoundedRatio(DensityRatio(baseline.design, encoded, _REFERENCE_PER_ROW))
-    parts = np.split(rows, range(FIT_ROWS, len(rows), FIT_ROWS))
-    weights = np.concatenate([ratio(baseline.design(baseline.encoder(part))) for part in parts])
-    effective = float(weights.sum() ** 2 / np.square(weights).sum())
-    warnings = ratio.outside_warning("weights cannot repair that, so collect rows from there")
-    if effective < _FEW_EFFECTIVE * len(rows):
-        warnings.append(
-            f"the {len(rows):,} weighted rows count for only {effective:,.0f}, so what is fitted "
-            "with these weights will be noisy"
+        return Weights(
+            weights=weights,
+            effective_sample_size=effective,
+            clipped_share=clipped / rows,
+            max_weight=ratio.cap,
+            outside_share=ratio.outside_share,
+            current_rows=len(self._current),
+            warnings=warnings,
         )
-    mean, error = float(weights.mean()), ratio.at_reference.std() / np.sqrt(len(rows))
-    if abs(mean - 1) > _UNLIKE + luck(0) * error:
-        warnings.append(
-            f"the mean weight is {mean:.3g} and not 1, so these rows are not like the reference, "
-            "and weighted they may not be like current traffic"
-        )
-    return Weights(
-        weights=weights,
-        effective_sample_size=effective,
-        clipped_share=float(np.mean(weights >= ratio.cap)),
-        max_weight=ratio.cap,
-        outside_share=ratio.outside_share,
-        current_rows=len(current),
-        warnings=warnings,
-    )

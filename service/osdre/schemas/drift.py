@@ -139,6 +139,11 @@ class Drift(Reportable, BaseModel, frozen=True):
     context_kl: ContextKl = None
     outside_rows: OutsideRows = None
     performance: Performances = {}
+    sampled_rows: int | None = Field(
+        default=None,
+        description="Of a table that is too large to hold: the rows that the estimates are from.",
+        exclude_if=lambda value: value is None,
+    )
 
     def to_pandas(self) -> Any:
         """A data frame with a row for each column, largest first: `name`, `kl` and `change`."""

@@ -48,6 +48,12 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
     retain_rows: int = Field(
         default=20_000, ge=0, le=10_000_000, description="How many of the latest rows to keep."
     )
+    retain_days: float | None = Field(
+        default=None,
+        gt=0,
+        le=36_600,
+        description="How long windows, alarms and incidents are kept. By default for ever.",
+    )
     timezone: str = Field(
         default="UTC",
         description="An IANA name. `window_seconds` counts on its clock, so days end at its "

@@ -5,7 +5,7 @@ from osdre.tables.convert.times import read_times
 from osdre.tables.infer.types import infer_schema
 from osdre.tables.read.bodies import MEDIA_TYPES, read_body
 from osdre.tables.read.files import read_file
-from osdre.tables.read.objects import TableLike, as_table
+from osdre.tables.read.objects import TableLike, as_source, as_table
 from osdre.tables.schema import UNSEEN, Column, Rows, Schema
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Rows",
     "Schema",
     "TableLike",
+    "as_source",
     "as_table",
     "bind",
     "infer_schema",

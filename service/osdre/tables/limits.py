@@ -1,4 +1,4 @@
-"""How large a table may be. A file has only the limits on columns, categories and nesting."""
+"""How large a table may be. A file has no limit on its rows."""
 
 from osdre.errors import TooLargeError
 
@@ -10,6 +10,8 @@ MAX_BODY_CELLS = 25_000_000
 """200 MB as float64, and room for 6,000 rows of 4,096 columns."""
 MAX_EXPANDED_BYTES = 4 * MAX_BODY_BYTES
 """A Parquet or Arrow body once it is decompressed, and its repeated text is written out."""
+MAX_EXPANSION = 200
+"""Past MAX_EXPANDED_BYTES, a compressed file may be so many times its size."""
 MAX_COLUMNS = 8_192
 """Twice the widest embeddings in common use."""
 MAX_JSON_DEPTH = 64
@@ -37,6 +39,22 @@ def check_shape(rows: int, columns: int, *, is_body: bool) -> None:
 
 def check_expanded(size: int) -> None:
     check_body(size, MAX_EXPANDED_BYTES, "bytes once expanded")
+
+
+def check_expansion(size: int, stored: int) -> None:
+    if size > max(MAX_EXPANDED_BYTES, MAX_EXPANSION * stored):
+        raise TooLargeError(
+            f"the file expands to over {MAX_EXPANSION} times its size, and past "
+            f"{MAX_EXPANDED_BYTES >> 20} MiB; if it is a table, unpack it first"
+        )
+
+
+def check_expanded_file(size: int) -> None:
+    """Of a format that is read whole."""
+    if size > MAX_EXPANDED_BYTES:
+        raise TooLargeError(
+            f"the file expands to over {MAX_EXPANDED_BYTES >> 20} MiB; save it as CSV or Parquet"
+        )
 
 
 def check_body(count: int, limit: int, unit: str) -> None:

@@ -74,6 +74,16 @@ def reading(what: str, remedy: str, column: str | None = None) -> Iterator[None]
 
 
 @contextmanager
+def counting_from(first: int) -> Iterator[None]:
+    """Make an error about a piece name the row of the whole table."""
+    try:
+        yield
+    except RowError as error:
+        error.row += first
+        raise
+
+
+@contextmanager
 def within(table: str) -> Iterator[None]:
     """Say which of several tables an error is about."""
     try:

@@ -18,7 +18,7 @@ from osdre.tables.names import is_among, locate_one
 from osdre.tables.schema import Rows, Schema
 from osdre.views.distribution import Distribution, across, between
 from osdre.views.evidence import Evidence, Reading
-from osdre.views.histograms import Binning, Counts, Histogram, Histograms
+from osdre.views.histograms import Binning, Counts, Histogram
 
 _DRAWN_SEGMENTS, _DRAWN_POINTS, _COLUMNS_OF_A_POINT = 6, 100, 3
 _CURVES, _STRETCHES = 6, 600
@@ -44,7 +44,8 @@ class DriftDetails:
         alpha: float,
         model: Manifest,
         reference: Floats,
-        histograms: Histograms,
+        binnings: Sequence[Binning],
+        counts: Counts,
         table: pa.Table,
         rows: Rows,
     ) -> Self:
@@ -53,8 +54,8 @@ class DriftDetails:
             alpha,
             model.given,
             model.outcome_labels,
-            histograms.binnings,
-            histograms(rows),
+            binnings,
+            counts,
             _of_segments(drift, model, reference, rows),
             _blamed(drift.blamed_rows, model, table) if drift.blamed_rows else None,
         )

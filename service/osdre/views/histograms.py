@@ -8,7 +8,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
-from osdre.arrays import Floats, Ints, strided
+from osdre.arrays import Floats, strided
+from osdre.tables.convert.binding import UNSEEN_NAMED
 from osdre.tables.schema import UNSEEN, Rows, Schema
 
 MAX_BARS = 10
@@ -32,17 +33,18 @@ class Binning(BaseModel, frozen=True):
     reference: list[int] = []
 
     def count(self, cells: Floats) -> list[int]:
-        present, numbers = cells[~np.isnan(cells)], np.array(self.numbers)
-        size = len(self.categories) + len(numbers) + (self.form == "ranges")
-        codes: Ints
         if self.form == "categories":
-            codes = np.where(present == UNSEEN, size, present).astype(int)
-        elif self.form == "ranges":
-            codes = numbers.searchsorted(present, side="right")
+            present, size = cells[~np.isnan(cells)], len(self.categories)
+            counts = np.bincount(present.astype(int) - UNSEEN, minlength=size + 1)
+            return [*np.roll(counts, UNSEEN).tolist(), len(cells) - len(present)]
+        # To sort is several times as fast as to look up each cell's bin.
+        rising = np.sort(cells)
+        below, known = rising.searchsorted(self.numbers), int(rising.searchsorted(np.nan))
+        if self.form == "ranges":
+            counts = np.diff(below, prepend=0, append=known)
         else:
-            codes = numbers.searchsorted(present)
-            codes[np.append(numbers, np.nan)[codes] != present] = size
-        return [*np.bincount(codes, minlength=size + 1).tolist(), len(cells) - len(present)]
+            counts = rising.searchsorted(self.numbers, side="right") - below
+        return [*counts.tolist(), known - int(counts.sum()), len(cells) - known]
 
 
 BINNINGS = TypeAdapter(list[Binning])
@@ -59,7 +61,12 @@ class Counts(BaseModel, frozen=True):
     def __add__(self, other: "Counts") -> "Counts":
         pairs = zip(self.columns, other.columns, strict=True)
         columns = [np.add(ours, theirs).tolist() for ours, theirs in pairs]
-        return Counts(version=self.version, columns=columns, unseen=other.unseen | self.unseen)
+        unseen = {
+            name: list(dict.fromkeys([*self.unseen.get(name, ()), *other.unseen.get(name, ())]))
+            for name in self.unseen | other.unseen
+        }
+        few = {name: labels[:UNSEEN_NAMED] for name, labels in unseen.items()}
+        return Counts(version=self.version, columns=columns, unseen=few)
 
     def pack(self) -> bytes:
         return zlib.compress(self.model_dump_json().encode(), 1)

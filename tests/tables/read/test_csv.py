@@ -148,8 +148,8 @@ def test_a_pipe():
 
 
 def test_paths_that_are_not_tables(tmp_path):
-    for path in (tmp_path, tmp_path / "absent.csv"):
-        with pytest.raises(UnreadableError, match="cannot be opened"):
+    for path, words in (tmp_path, "has no Parquet"), (tmp_path / "absent.csv", "cannot be opened"):
+        with pytest.raises(UnreadableError, match=words):
             read_file(path)
     with pytest.raises(UnsupportedFormatError, match="save the table as CSV"):
-        read_file(tmp_path / "book.xlsx")
+        read_file(tmp_path / "book.xls")

@@ -3,13 +3,15 @@ import pytest
 
 from osdre import OsdreError, example
 from osdre.tables import Column, Schema, bind, read_file
-from osdre.tables.read import pieces
-from osdre.tables.read.pieces import counting_from, read_pieces
+from osdre.tables.read import folders, pieces
+from osdre.tables.read.files import Dialect
+from osdre.tables.read.sources import FileName, Stored
 
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(folders, "PIECE_CELLS", 125)
 
 
 @pytest.fixture
@@ -19,13 +21,10 @@ def frame(rng):
 
 
 def values(path, schema, **options):
-    parts, tables = [], read_pieces(path, schema, **options)
-    while True:
-        with counting_from(sum(map(len, parts))):
-            if (table := next(tables, None)) is None:
-                assert len(parts) > 5
-                return np.concatenate(parts)
-            parts.append(bind(table, schema).values)
+    source = Stored(FileName(path, Dialect(**options)), schema)
+    parts = list(source.each(lambda table: bind(table, schema).values))
+    assert len(parts) > 5
+    return np.concatenate(parts)
 
 
 WRITERS = {
@@ -36,6 +35,9 @@ WRITERS = {
     ),
     "rows.jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
     "rows.parquet": lambda frame, path: frame.to_parquet(path),
+    "rows.feather": lambda frame, path: frame.to_feather(path),
+    "rows.csv.zip": lambda frame, path: frame.to_csv(path, index=False),
+    "days": lambda frame, path: frame.to_parquet(path, partition_cols=["items"]),
 }
 
 
@@ -49,6 +51,8 @@ def test_pieces_are_the_rows_of_the_whole_file(model, frame, tmp_path, name):
 def test_an_array_and_another_encoding(model, frame, tmp_path, rng):
     np.save(tmp_path / "rows.npy", array := rng.normal(size=(501, 2)))
     schema = Schema(columns=[Column(name=name, kind="numeric") for name in "ab"])
+    np.testing.assert_array_equal(values(tmp_path / "rows.npy", schema), array)
+    np.save(tmp_path / "rows.npy", np.asfortranarray(array))
     np.testing.assert_array_equal(values(tmp_path / "rows.npy", schema), array)
 
     frame.to_csv(path := tmp_path / "rows.csv", encoding="utf-16")

@@ -35,12 +35,12 @@ class Settings:
             raise InputError(f"seed is {self.seed!r}; give a whole number from 0 to {_MAX_SEED}")
         if self.steps is not None and (not _is_whole(self.steps) or self.steps < 1):
             raise InputError(f"steps is {self.steps!r}; give a whole number of at least 1")
-        if self.device == "cuda" and not torch.cuda.is_available():
-            raise InputError('device is "cuda", but torch finds no GPU; choose "cpu" or "auto"')
+        if self.device == "cuda" and (fault := _gpu_fault()):
+            raise InputError(f'device is "cuda", but {fault}; choose "cpu" or "auto"')
 
     @property
     def torch_device(self) -> torch.device:
-        return torch.device("cuda" if self.device != "cpu" and torch.cuda.is_available() else "cpu")
+        return torch.device("cuda" if self.device != "cpu" and not _gpu_fault() else "cpu")
 
     def record(self, steps: int, best_step: int) -> dict[str, JsonValue]:
         """What the manifest says about a run."""
@@ -72,6 +72,17 @@ def path_for(objective: str, path: str | None, pair: bool) -> str:
 
 def _is_whole(value: object) -> bool:
     return isinstance(value, Integral)
+
+
+def _gpu_fault() -> str | None:
+    """A GPU is available to torch even if its build has no kernels for it, so one is run."""
+    if not torch.cuda.is_available():
+        return "torch finds no GPU"
+    try:
+        torch.ones(2, device="cuda").exp().sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return f"torch cannot use the GPU ({str(error).splitlines()[0]})"
+    return None
 
 
 def _check_choice(setting: str, value: str, choices: Collection[str]) -> None:

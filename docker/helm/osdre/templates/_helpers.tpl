@@ -19,3 +19,49 @@ namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "osdre.labels" . | nindent 2 }}
 {{- end }}
+
+{{- define "osdre.env" -}}
+{{- $postgres := .Values.store.postgres.secret }}
+{{- $limits := .Values.resources.limits | default dict }}
+- name: OSDRE_HOST
+  value: 0.0.0.0
+- name: OSDRE_PORT
+  value: "8000"
+- name: OSDRE_MODELS
+  value: {{ print "/models/" .Values.models.folder | clean | quote }}
+# Never `auto`: a pod that holds a GPU should fail if it cannot use it.
+- name: OSDRE_DEVICE
+  value: {{ ternary "cuda" "cpu" .Values.gpu.enabled }}
+# The process sees all the node's cores, whatever its share of them.
+- name: OSDRE_THREADS
+  valueFrom:
+    resourceFieldRef:
+      resource: {{ if $limits.cpu }}limits.cpu{{ else }}requests.cpu{{ end }}
+      divisor: "1"
+- name: OSDRE_STORE
+  {{- if $postgres }}
+  valueFrom:
+    secretKeyRef:
+      name: {{ quote $postgres }}
+      key: {{ quote .Values.store.postgres.key }}
+  {{- else }}
+  value: sqlite:////data/osdre.db
+  {{- end }}
+{{- if .Values.apiKey.secret }}
+- name: OSDRE_API_KEY
+  valueFrom:
+    secretKeyRef:
+      name: {{ quote .Values.apiKey.secret }}
+      key: {{ quote .Values.apiKey.key }}
+{{- end }}
+{{- if .Values.notify.secret }}
+- name: OSDRE_NOTIFY
+  valueFrom:
+    secretKeyRef:
+      name: {{ quote .Values.notify.secret }}
+      key: {{ quote .Values.notify.key }}
+{{- end }}
+# Left to itself, the service would link to the pod, which does not last.
+- name: OSDRE_PUBLIC_URL
+  value: {{ .Values.publicUrl | default (printf "http://%s.%s.svc:%v" (include "osdre.name" .) .Release.Namespace .Values.service.port) | quote }}
+{{- end }}

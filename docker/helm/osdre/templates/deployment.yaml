@@ -67,57 +67,24 @@ spec:
             - name: http
               containerPort: 8000
           env:
-            - name: OSDRE_HOST
-              value: 0.0.0.0
-            - name: OSDRE_PORT
-              value: "8000"
-            - name: OSDRE_MODELS
-              value: {{ print "/models/" .Values.models.folder | clean | quote }}
-            # Never `auto`: a pod that holds a GPU should fail if it cannot use it.
-            - name: OSDRE_DEVICE
-              value: {{ ternary "cuda" "cpu" .Values.gpu.enabled }}
-            # The process sees all the node's cores, whatever its share of them.
-            - name: OSDRE_THREADS
-              valueFrom:
-                resourceFieldRef:
-                  resource: {{ if $limits.cpu }}limits.cpu{{ else }}requests.cpu{{ end }}
-                  divisor: "1"
-            - name: OSDRE_STORE
-              {{- if $postgres }}
-              valueFrom:
-                secretKeyRef:
-                  name: {{ quote $postgres }}
-                  key: {{ quote .Values.store.postgres.key }}
-              {{- else }}
-              value: sqlite:////data/osdre.db
-              {{- end }}
-            {{- if .Values.apiKey.secret }}
-            - name: OSDRE_API_KEY
-              valueFrom:
-                secretKeyRef:
-                  name: {{ quote .Values.apiKey.secret }}
-                  key: {{ quote .Values.apiKey.key }}
+            {{- /* A name that comes again takes the place of the earlier one. */}}
+            {{- $variables := dict }}
+            {{- $names := list }}
+            {{- range concat (include "osdre.env" . | fromYamlArray) (.Values.env | default list) }}
+              {{- $names = append $names .name }}
+              {{- $_ := set $variables .name . }}
             {{- end }}
-            {{- if .Values.notify.secret }}
-            - name: OSDRE_NOTIFY
-              valueFrom:
-                secretKeyRef:
-                  name: {{ quote .Values.notify.secret }}
-                  key: {{ quote .Values.notify.key }}
+            {{- range uniq $names }}
+            {{- list (get $variables .) | toYaml | nindent 12 }}
             {{- end }}
-            # Left to itself, the service would link to the pod, which does not last.
-            - name: OSDRE_PUBLIC_URL
-              value: {{ .Values.publicUrl | default (printf "http://%s.%s.svc:%v" (include "osdre.name" .) .Release.Namespace .Values.service.port) | quote }}
-            {{- with .Values.env }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
+          # Not /readyz: a store that takes no writes must not stop the scoring of every pod.
           startupProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /v2/health/ready, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: {{ div (add1 .Values.startupSeconds) 2 }}
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /v2/health/ready, port: http}
             periodSeconds: 5
             timeoutSeconds: 3
             failureThreshold: 3

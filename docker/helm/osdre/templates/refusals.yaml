@@ -23,3 +23,12 @@
 {{- if not (or $requests.cpu (.Values.resources.limits | default dict).cpu) }}
   {{- fail "the number of threads comes from the CPU limit or request; set resources.limits.cpu" }}
 {{- end }}
+
+{{- /* The Prometheus Operator sends a key as it is, and a newline cannot be in a header. */}}
+{{- if and .Values.serviceMonitor.enabled .Values.apiKey.secret }}
+  {{- $secret := lookup "v1" "Secret" .Release.Namespace .Values.apiKey.secret }}
+  {{- $key := dig "data" .Values.apiKey.key "" $secret | b64dec }}
+  {{- if ne $key (trim $key) }}
+    {{- fail "the API key in its Secret ends in a newline, so Prometheus could not scrape; make the Secret again without it" }}
+  {{- end }}
+{{- end }}

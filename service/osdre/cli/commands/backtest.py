@@ -1,21 +1,29 @@
 """The command that shows when a monitor would have paged."""
 
-from functools import partial
 from typing import Annotated, Literal
 
 import orjson
 from typer import Exit, Option
 
 from osdre.api import load
-from osdre.cli.options import Decimal, Encoding, Html, HtmlRows, Labels, ModelFolder, TableFile
+from osdre.cli.options import (
+    Decimal,
+    Encoding,
+    Format,
+    Html,
+    HtmlRows,
+    Labels,
+    ModelFolder,
+    TableFile,
+)
+from osdre.cli.sources import current_source
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
-from osdre.comparison import labelled
 from osdre.errors import InputError
 from osdre.reports.incidents import print_backtest
 from osdre.schemas.monitors import MonitorSettings
-from osdre.tables import read_file
 from osdre.tables.messages import quoted
+from osdre.tables.read.files import Dialect
 
 _DEFAULT = MonitorSettings(model="")
 
@@ -49,6 +57,9 @@ def backtest(
     retain_rows: Annotated[
         int, Option(help="Taken as a monitor takes it. No result depends on it.")
     ] = _DEFAULT.retain_rows,
+    retain_days: Annotated[
+        float | None, Option(help="Taken as a monitor takes it. A backtest forgets nothing.")
+    ] = None,
     label_days: Annotated[
         float, Option(help="Taken as a monitor takes it. Here every label comes in time.")
     ] = _DEFAULT.label_days,
@@ -61,12 +72,12 @@ def backtest(
     ] = False,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    format: Format = None,
 ) -> None:
     """Run a monitor over a file of the past, with no server, and print its incidents."""
-    model, read = load(folder), partial(read_file, encoding=encoding, decimal=decimal)
-    table = read(file, model.manifest)
+    model = load(folder)
     result = model.backtest(
-        labelled(table, labels, read, model.manifest) if labels else table,
+        current_source(file, labels, model.manifest, Dialect(encoding, decimal, format)),
         window_seconds=window_seconds,
         window_rows=window_rows,
         timezone=timezone,
@@ -76,6 +87,7 @@ def backtest(
         false_alarm_rows=false_alarm_rows,
         min_kl=min_kl,
         retain_rows=retain_rows,
+        retain_days=retain_days,
         label_days=label_days,
     )
     if html:

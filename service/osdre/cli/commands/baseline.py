@@ -9,6 +9,7 @@ from osdre.cli.options import (
     Categorical,
     Decimal,
     Encoding,
+    Format,
     Given,
     Id,
     Ignore,
@@ -26,6 +27,7 @@ from osdre.cli.options import (
 from osdre.cli.sources import read_sources
 from osdre.model.bundle import check_destination
 from osdre.prepare import ColumnOptions
+from osdre.tables.read.files import Dialect
 
 logger = logging.getLogger("osdre")
 
@@ -48,11 +50,14 @@ def baseline(
     prediction: Prediction = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    format: Format = None,
 ) -> None:
     """Keep a reference as a model for drift, monitors and weights, with no training."""
     check_destination(out)
     columns = ColumnOptions.among(locals())
-    read = read_sources({"reference": reference}, columns, since_change, encoding, decimal)
+    read = read_sources(
+        {"reference": reference}, columns, since_change, Dialect(encoding, decimal, format)
+    )
     model = read.finish(api.baseline(read.tables[0], seed=seed, **asdict(read.columns)))
     model.save(out)
     logger.info('Wrote "%s", version %s.', out, model.version)

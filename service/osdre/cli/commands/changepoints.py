@@ -7,7 +7,7 @@ from typer import Option
 
 from osdre.changepoints.find import find_changepoints
 from osdre.changepoints.sequence import with_time
-from osdre.cli.options import Decimal, Encoding, Html, Json, Ordered, TableFile, Time
+from osdre.cli.options import Decimal, Encoding, Format, Html, Json, Ordered, TableFile, Time
 from osdre.cli.terminal import end_quietly_under_head
 from osdre.model.bundle import Bundle
 from osdre.reports.changepoints import print_changepoints
@@ -28,11 +28,14 @@ def changepoints(
     html: Html = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    format: Format = None,
 ) -> None:
     """Find the rows at which a file's distribution changed, and the columns that moved."""
     end_quietly_under_head()
     schema = None if model is None else Bundle.load(model).manifest
-    table = read_file(file, schema and with_time(schema, time), encoding=encoding, decimal=decimal)
+    table = read_file(
+        file, schema and with_time(schema, time), encoding=encoding, decimal=decimal, format=format
+    )
     result = find_changepoints(table, schema, time=time, ordered=ordered)
     if html:
         result.save_html(html)

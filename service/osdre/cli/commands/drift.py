@@ -1,12 +1,9 @@
 """Commands that say how far a file has drifted: from another file, or from a model's reference."""
 
-from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit
 
-from osdre.api import load
 from osdre.cli.options import (
     Alpha,
     By,
@@ -14,6 +11,7 @@ from osdre.cli.options import (
     Decimal,
     Encoding,
     FailOnDrift,
+    Format,
     Given,
     Html,
     HtmlRows,
@@ -32,18 +30,22 @@ from osdre.cli.options import (
     TableFile,
     Time,
 )
+from osdre.cli.sources import current_source
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
-from osdre.comparison import ComparedTables, compare_tables, labelled
+from osdre.comparison import ComparedTables, compare_tables, table_drift
+from osdre.engine import Engine
+from osdre.model.bundle import Bundle
 from osdre.prepare import ColumnOptions
 from osdre.reports.drift import print_drift
 from osdre.schemas.drift import ALPHA, MIN_KL
-from osdre.tables import read_file
+from osdre.tables.read.files import Dialect
+from osdre.tables.read.sources import FileName
 
 
 def compare(
-    reference: Annotated[Path, Argument(metavar="REFERENCE", help="A file of normal rows.")],
-    current: Annotated[Path, Argument(metavar="CURRENT", help="A file of rows to judge.")],
+    reference: Annotated[str, Argument(metavar="REFERENCE", help="A file of normal rows.")],
+    current: Annotated[str, Argument(metavar="CURRENT", help="A file of rows to judge.")],
     json: Json = False,
     html: Html = None,
     html_rows: HtmlRows = True,
@@ -65,13 +67,13 @@ def compare(
     labels: Labels = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    format: Format = None,
 ) -> None:
     """Say how far one file has drifted from another, and in which columns."""
-    read = partial(read_file, encoding=encoding, decimal=decimal)
-    columns = ColumnOptions.among(locals())
-    found = compare_tables(
-        reference, current, read, columns, seed=seed, alpha=alpha, min_kl=min_kl, labels=labels
-    )
+    columns, dialect = ColumnOptions.among(locals()), Dialect(encoding, decimal, format)
+    files = FileName(reference, dialect), FileName(current, dialect)
+    late = FileName(labels, dialect) if labels else None
+    found = compare_tables(*files, columns, seed=seed, alpha=alpha, min_kl=min_kl, labels=late)
     if html:
         found.drift.save_html(html, rows=html_rows)
     _answer(found, alpha, json, fail_on_drift)
@@ -89,16 +91,15 @@ def drift(
     labels: Labels = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    format: Format = None,
 ) -> None:
     """Say how far a file has drifted from the model's reference, and in which columns."""
-    model = load(folder)
-    read = partial(read_file, encoding=encoding, decimal=decimal)
-    table = read(file, model.manifest)
-    table = labelled(table, labels, read, model.manifest) if labels else table
-    result = model.drift(table, alpha=alpha, min_kl=min_kl)
+    engine = Engine(Bundle.load(folder))
+    source = current_source(file, labels, engine.manifest, Dialect(encoding, decimal, format))
+    found = table_drift(engine, source, alpha, min_kl)
     if html:
-        result.save_html(html, rows=html_rows)
-    _answer(ComparedTables(result, table, model.manifest), alpha, json, fail_on_drift)
+        found.drift.save_html(html, rows=html_rows)
+    _answer(found, alpha, json, fail_on_drift)
 
 
 def _answer(found: ComparedTables, alpha: float, json: bool, fail_on_drift: bool) -> None:

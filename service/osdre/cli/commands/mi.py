@@ -5,9 +5,18 @@ from typing import Annotated
 
 from typer import Option
 
-from osdre.cli.extras import require_train_extra
-from osdre.cli.options import Categorical, Decimal, Encoding, Numeric, Ordered, TableFile, Time
+from osdre.cli.options import (
+    Categorical,
+    Decimal,
+    Encoding,
+    Format,
+    Numeric,
+    Ordered,
+    TableFile,
+    Time,
+)
 from osdre.cli.terminal import printable
+from osdre.extras import require
 from osdre.tables import read_file
 
 
@@ -26,10 +35,11 @@ def mi(
     ] = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    format: Format = None,
 ) -> None:
     """Estimate the mutual information between two groups of a table's columns, in nats."""
-    require_train_extra("mutual information")
-    table = read_file(file, encoding=encoding, decimal=decimal)
+    require("train", "mutual information")
+    table = read_file(file, encoding=encoding, decimal=decimal, format=format)
 
     from osdre_training.mutual_information.estimate import mutual_information
 

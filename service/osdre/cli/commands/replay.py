@@ -1,23 +1,27 @@
 """The command that sends a file to a monitor."""
 
 import logging
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import pyarrow as pa
 from typer import Option
 
-from osdre.cli.options import Decimal, Encoding, Labels, TableFile, Url
+from osdre.cli.options import Decimal, Encoding, Format, Labels, TableFile, Url
+from osdre.cli.sources import current_source
 from osdre.cli.terminal import printable
 from osdre.client import Client, model_schema, monitor_schema
 from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
-from osdre.monitors.backtest import in_order
+from osdre.monitors.chronology import in_order
 from osdre.monitors.retraining.remote import first_contact
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings
-from osdre.tables import read_file
+from osdre.tables import as_source
 from osdre.tables.convert.labels import TALLY, labels_schema, read_late_labels
 from osdre.tables.messages import within
+from osdre.tables.read.files import Dialect
+from osdre.tables.read.sources import FileName, Source, numbered
 
 _LABEL_ROWS = 100_000
 
@@ -36,45 +40,54 @@ def replay(
     labels: Labels = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    format: Format = None,
 ) -> None:
     """Send a file's rows to a monitor, oldest first. It learns from them, and pages no one."""
     with first_contact(url) as first:
         found = _existing(first, monitor, model)
     with Client(url) as client:
         schema = monitor_schema(client, monitor) if found else model_schema(client, model or "")
-        table = read_file(file, schema, encoding=encoding, decimal=decimal)
-        table = in_order(table, schema, found or MonitorSettings(model=model or ""))
+        dialect = Dialect(encoding, decimal, format)
+        source = current_source(file, None, schema, dialect)
+        tables = in_order(source, schema, found or MonitorSettings(model=model or ""))
         late = None
         if labels:
             with within("the labels"):
-                late = read_file(labels, labels_schema(schema), encoding=encoding, decimal=decimal)
-                read_late_labels(late, schema)
+                late = as_source(FileName(labels, dialect), labels_schema(schema))
+                deque(late.each(lambda piece: read_late_labels(piece, schema)), maxlen=0)
         for warning in (found or client.put_monitor(monitor, model or "")).warnings:
             logger.warning("%s", warning)
-        _send(client, monitor, table, range(skip, len(table), batch_rows), schema)
+        _send(client, monitor, _batches(tables, batch_rows, skip), skip, schema)
         if late is not None:
             _send_labels(client, monitor, late)
 
 
-def _send_labels(client: Client, monitor: str, table: pa.Table) -> None:
+def _batches(tables: Iterable[pa.Table], rows: int, skip: int = 0) -> Iterator[pa.Table]:
+    for first, table in numbered(tables):
+        yield from (table.slice(x, rows) for x in range(max(skip - first, 0), len(table), rows))
+
+
+def _send_labels(client: Client, monitor: str, labels: Source) -> None:
     counts = Counter[str](matched=0, unmatched=0, repeated=0)
-    for start in range(0, len(table), _LABEL_ROWS):
-        counts.update(dict(client.send_labels(monitor, table.slice(start, _LABEL_ROWS))))
+    for table in _batches(labels.pieces(), _LABEL_ROWS):
+        counts.update(dict(client.send_labels(monitor, table)))
     print(TALLY.format(**counts))
 
 
-def _send(client: Client, monitor: str, table: pa.Table, starts: range, schema: Manifest) -> None:
-    windows, alarms, incidents = [], 0, set[int]()
-    for start in starts:
+def _send(
+    client: Client, monitor: str, batches: Iterator[pa.Table], skip: int, schema: Manifest
+) -> None:
+    sent, windows, alarms, incidents = 0, Counter[bool](), 0, set[int]()
+    for batch in batches:
         try:
-            answer = client.ingest(monitor, table.slice(start, starts.step), replay=True)
+            answer = client.ingest(monitor, batch, replay=True)
         except (OsdreError, KeyboardInterrupt) as error:
             raise OsdreError(
-                f"{str(error) or 'interrupted'}; the first {start:,} rows were taken, and perhaps "
-                f"one batch more. To go on, add --skip {start}"
+                f"{str(error) or 'interrupted'}; the first {skip + sent:,} rows were taken, and "
+                f"perhaps one batch more. To go on, add --skip {skip + sent}"
             ) from error
-        windows += [window.drifted for window in answer.windows]
-        alarms += len(answer.alarms)
+        windows.update(window.drifted for window in answer.windows)
+        sent, alarms = sent + len(batch), alarms + len(answer.alarms)
         for alarm in answer.alarms:
             print(_describe(alarm, schema), flush=True)
         for each in sorted(answer.incidents, key=lambda incident: incident.id):
@@ -83,8 +96,8 @@ def _send(client: Client, monitor: str, table: pa.Table, starts: range, schema: 
                 print(printable(f"Incident at row {each.start_row:,}: {each.change}"), flush=True)
     after = client.monitor(monitor)
     print(
-        f"Rows sent: {len(table[starts.start :]):,}. Windows closed: {len(windows):,}, drifted: "
-        f"{sum(windows):,}. Alarms: {alarms:,}. The monitor is {after.state}."
+        f"Rows sent: {sent:,}. Windows closed: {windows.total():,}, drifted: {windows[True]:,}. "
+        f"Alarms: {alarms:,}. The monitor is {after.state}."
     )
     if after.learning:
         logger.info("It is still learning its stream, and reports only the plainest incidents.")

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from osdre.cli.extras import require_train_extra
 from osdre.cli.options import ModelFolder
 from osdre.cli.terminal import end_quietly_under_head, printable
+from osdre.extras import require
 from osdre.model.bundle import Bundle
 from osdre.tables.messages import quoted
 from osdre.tables.schema import Schema
@@ -32,7 +32,7 @@ def sample(
     end_quietly_under_head()
     bundle = Bundle.load(folder)
     bundle.manifest.require_network("sampling")
-    require_train_extra("sampling")
+    require("train", "sampling")
 
     from osdre_training.sampling.sample import sample_pieces
 

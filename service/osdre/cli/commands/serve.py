@@ -20,6 +20,8 @@ from osdre.model.session import CORES
 from osdre.registry import Registry
 
 _MAX_QUEUE = 512
+_CONNECTIONS = 8
+"""PostgreSQL's default of 100 then has room for twelve replicas."""
 _DRAIN_SECONDS = 50
 """After SIGTERM. A client that never reads its answer would otherwise hold the exit for ever."""
 _KEEP_ALIVE_SECONDS = 75
@@ -39,6 +41,9 @@ def serve(
     store: Annotated[
         str, Option(envvar="OSDRE_STORE", metavar="URL", help="SQLite or PostgreSQL, for monitors.")
     ] = "sqlite:///osdre.db",
+    store_connections: Annotated[
+        int, Option(envvar="OSDRE_STORE_CONNECTIONS", min=2, help="The most to open to the store.")
+    ] = _CONNECTIONS,
     device: Annotated[
         Literal["auto", "cpu", "cuda"], Option(envvar="OSDRE_DEVICE", help="Where to score.")
     ] = "auto",
@@ -80,7 +85,7 @@ def serve(
     if not sys.stderr.isatty():
         log_as_json()
     chosen = choose(device)
-    run(registry, store, listener, threads, max_queue, notify or (), public_url)
+    run(registry, store, listener, threads, max_queue, notify or (), public_url, store_connections)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -113,6 +118,7 @@ def run(
     max_queue: int = _MAX_QUEUE,
     notify: Sequence[str] = (),
     public_url: str | None = None,
+    connections: int = _CONNECTIONS,
 ) -> None:
     # Imported here, so that the other commands start without them.
     import uvicorn
@@ -130,7 +136,7 @@ def run(
     key = os.environ.get("OSDRE_API_KEY", "").strip()
     app = create_app(
         registry,
-        Database(store),
+        Database(store, connections),
         threads=threads,
         max_queue=max_queue,
         api_key=key,
@@ -138,6 +144,11 @@ def run(
         public_url=public_url,
     )
     logger = logging.getLogger("osdre")
+    if key != os.environ.get("OSDRE_API_KEY", ""):
+        logger.warning(
+            "OSDRE_API_KEY has a newline or a space at an end, which osdre leaves out. The "
+            "Prometheus Operator does not, and cannot scrape with it; make the Secret without it"
+        )
     for destination in notified:
         logger.info("Notifying %s, with links to %s", str(destination), public_url)
     logger.info("Serving on %s", url_of(listener))

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from osdre.cli.extras import require_train_extra
 from osdre.cli.options import (
     By,
     Categorical,
     Decimal,
     Encoding,
+    Format,
     Given,
     Id,
     Ignore,
@@ -27,8 +27,10 @@ from osdre.cli.options import (
     Time,
 )
 from osdre.cli.sources import read_sources
+from osdre.extras import require
 from osdre.model.bundle import check_destination
 from osdre.prepare import ColumnOptions
+from osdre.tables.read.files import Dialect
 
 logger = logging.getLogger("osdre")
 
@@ -59,13 +61,14 @@ def train(
     steps: Annotated[int | None, Option(min=1, help="The most training steps to take.")] = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    format: Format = None,
 ) -> None:
     """Train a model that also scores rows: on a reference table, alone or against a target."""
-    require_train_extra("training")
+    require("train", "training")
     check_destination(out)
     sources = {"reference": reference} | ({} if target is None else {"target": target})
     columns = ColumnOptions.among(locals())
-    read = read_sources(sources, columns, since_change, encoding, decimal)
+    read = read_sources(sources, columns, since_change, Dialect(encoding, decimal, format))
     method: dict[str, Any] = {"kernel": kernel, "path": path, "objective": objective}
 
     from osdre_training import fit

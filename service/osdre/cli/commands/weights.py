@@ -1,18 +1,19 @@
 """The command that writes importance weights."""
 
 import logging
-import sys
-from pathlib import Path
 from typing import Annotated
 
-import pyarrow as pa
-import pyarrow.csv
 from typer import Option
 
-from osdre.api import load
-from osdre.cli.options import Decimal, Encoding, ModelFolder, TableFile
-from osdre.cli.terminal import end_quietly_under_head
-from osdre.tables import read_file
+from osdre.cli.options import Decimal, Encoding, Format, ModelFolder, TableFile
+from osdre.cli.sources import current_source
+from osdre.cli.terminal import end_quietly_under_head, write_columns
+from osdre.comparison import current_rows
+from osdre.engine import Engine
+from osdre.model.bundle import Bundle
+from osdre.prepare import warn
+from osdre.tables.read.files import Dialect
+from osdre.tables.read.sources import FileName, Stored
 
 logger = logging.getLogger("osdre")
 
@@ -20,22 +21,24 @@ logger = logging.getLogger("osdre")
 def weights(
     folder: ModelFolder,
     file: TableFile,
-    current: Annotated[Path, Option(metavar="FILE", help="Rows of current traffic.")],
+    current: Annotated[str, Option(metavar="FILE", help="Rows of current traffic.")],
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
+    format: Format = None,
 ) -> None:
     """Write a weight for each row of a file, as CSV, that moves it toward current traffic."""
     end_quietly_under_head()
-    model = load(folder)
-    result = model.weights(
-        *(read_file(x, model.manifest, encoding=encoding, decimal=decimal) for x in (file, current))
-    )
+    engine, dialect = Engine(Bundle.load(folder)), Dialect(encoding, decimal, format)
+    model, rows = engine.manifest, 0
+    source = Stored(FileName(file, dialect), model, model.reads(), once=True)
+    weigher = engine.weigher(current_rows(current_source(current, None, model, dialect), model))
+    for weights in map(weigher, source.each(engine.bind)):
+        if len(weights):
+            write_columns({"weight": weights}, with_header=not rows)
+        rows += len(weights)
+    result = weigher.report(weights)
     logger.info(
-        f"Effective sample size {result.effective_sample_size:,.0f} of {len(result.weights):,} "
-        f"rows. {result.clipped_share:.1%} were clipped at {result.max_weight:.0f}."
+        f"Effective sample size {result.effective_sample_size:,.0f} of {rows:,} rows. "
+        f"{result.clipped_share:.1%} were clipped at {result.max_weight:.0f}."
     )
-    for warning in result.warnings:
-        logger.warning("%s", warning)
-    print("weight", flush=True)
-    options = pyarrow.csv.WriteOptions(include_header=False)
-    pyarrow.csv.write_csv(pa.table({"weight": result.weights}), sys.stdout.buffer, options)
+    warn(result.warnings)

@@ -5,6 +5,7 @@ import asyncio
 from fastapi import APIRouter, Response
 from prometheus_client import generate_latest
 
+from osdre.errors import NotReadyError
 from osdre.http.state import Service
 
 router = APIRouter(tags=["health"])
@@ -16,16 +17,20 @@ class Exposition(Response):
     media_type = "text/plain; version=0.0.4"
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def health() -> dict[str, str]:
     """The process is alive."""
     return {"status": "ok"}
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 async def readiness(service: Service) -> dict[str, str]:
-    """The models are loaded and warm."""
+    """The models are loaded and warm, and the store is not read-only, full or gone."""
     service.models.check_ready()
+    if fault := service.monitors.fault:
+        raise NotReadyError(f"the store is {fault}, so monitors take no rows; models still answer")
     return {"status": "ready"}
 
 

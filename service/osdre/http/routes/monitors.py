@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import orjson
 from anyio import to_thread
 from fastapi import APIRouter, Header, Path, Query, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, Json
 
 from osdre.http.bodies import TABLE_SPEC, Table
 from osdre.http.origins import SAME_ORIGIN
@@ -27,6 +27,7 @@ from osdre.schemas.monitors import (
     RowPage,
     Windows,
 )
+from osdre.schemas.offsets import Offsets, Progress
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
 
 router = APIRouter(tags=["monitors"])
@@ -113,6 +114,7 @@ async def post_rows(
     table: Table,
     service: Service,
     idempotency_key: IdempotencyKey = None,
+    osdre_progress: Annotated[Json[Progress] | None, Header(include_in_schema=False)] = None,
     replay: Annotated[bool, Query(description="The rows are of the past: page no one.")] = False,
 ) -> Ingested:
     """Add rows to a monitor. They are stored before the answer, all of them or none."""
@@ -121,7 +123,9 @@ async def post_rows(
         receipt = None
         if idempotency_key:
             receipt = Receipt(idempotency_key, hashlib.sha256(table.content).hexdigest())
-        return service.monitors.ingest(name, table.read, receipt, is_replay=replay)
+        return service.monitors.ingest(
+            name, table.read, receipt, is_replay=replay, progress=osdre_progress
+        )
 
     # For a plain function, FastAPI would wait for a second thread to check the answer.
     return await to_thread.run_sync(answer)
@@ -151,6 +155,12 @@ async def weights(
         return Response(content, media_type="application/json")
 
     return await to_thread.run_sync(answer, limiter=service.analyses)
+
+
+@router.get("/v1/monitors/{name}/offsets")
+def describe_offsets(name: Name, topic: str, service: Service) -> Offsets:
+    """How far `osdre consume` has brought the monitor in a Kafka topic."""
+    return service.monitors.read(name, lambda it: it.state.offsets.get(topic, Offsets()))
 
 
 @router.get("/v1/monitors/{name}/windows")

@@ -73,6 +73,7 @@ async def model_ready(model: Model) -> ModelReady:
     return ModelReady(name=model.name, ready=True)
 
 
+@router.get("/v2/", include_in_schema=False)
 @router.get("/v2")
 async def server_metadata() -> ServerMetadata:
     """The service's version, and the extensions of the protocol that it has."""

@@ -1,6 +1,7 @@
 """A connection to SQLite or PostgreSQL, with the schema brought up to date."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,11 +14,15 @@ from alembic.util import CommandError
 from sqlalchemy import exc
 
 from osdre.errors import OsdreError, StoreError
+from osdre.monitors.store.health import StoreFile, fault_of
+from osdre.monitors.store.tables import probes
 
 _SQLITE_WAIT_SECONDS = 5
 _POSTGRES_WAIT_SECONDS = 30
 """Longer, because there a batch also waits its turn behind other replicas' batches."""
-CONNECTIONS = 12
+_VERSIONS = "osdre_version"
+_PROBE_BYTES = {False: 16, True: 4 * 2**20}
+"""While it is well, and after a fault: a full store may have room for a little."""
 _MIGRATION_LOCK = int.from_bytes(b"osdre")
 _CALLBACKS = "after_commit"
 _EXAMPLES = "give one like sqlite:///osdre.db or postgresql://user:password@host/database"
@@ -32,9 +37,13 @@ class ConflictError(Exception):
 class Database:
     """A pool of connections to the store, which hands out transactions."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, connections: int = 8) -> None:
+        self.fault: str | None = None
+        """Why it takes no writes, if that will not pass by itself."""
+        self.connections = connections
+        self._file: StoreFile | None = None
         try:
-            self._engine = _connect(url)
+            self._engine = _connect(url, connections)
         except (exc.ArgumentError, ValueError):  # their messages may quote the password
             raise OsdreError(f"the store is not a valid SQLAlchemy URL; {_EXAMPLES}") from None
         try:
@@ -51,6 +60,7 @@ class Database:
     def transaction(self) -> Iterator[sql.Connection]:
         """Commits at the end, or not at all. SQLite takes its lock only at the first write."""
         callbacks: list[Callable[[], None]] = []
+        self._check_file()
         try:
             with self._engine.begin() as connection:
                 connection.info[_CALLBACKS] = callbacks
@@ -59,15 +69,33 @@ class Database:
             raise ConflictError from error
         except (exc.DBAPIError, exc.TimeoutError) as error:
             logger.error("the store failed: %s", _cause(error))
+            self.fault = fault_of(error) or self.fault
             raise StoreError(
                 "the store cannot be used just now: it is locked, full or out of reach, and the "
                 "service's log says which; try again"
             ) from error
+        self._check_file()
         for callback in callbacks:
             callback()
 
+    def probe(self) -> None:
+        """Write, so that a fault shows though no batch comes, and so does its repair."""
+        was_faulty = bool(self.fault)
+        with self.transaction() as connection:
+            connection.execute(probes.delete())
+            connection.execute(probes.insert(), {"content": os.urandom(_PROBE_BYTES[was_faulty])})
+        self.fault = None if was_faulty else self.fault
+
     def close(self) -> None:
         self._engine.dispose()
+
+    def _check_file(self) -> None:
+        if self._file and self._file.is_gone:
+            self.fault = "gone"
+            raise StoreError(
+                "the store's file has been deleted or replaced; restart the service, and restore "
+                "a backup before that if there is one"
+            )
 
     def _migrate(self) -> None:
         config = Config()
@@ -77,10 +105,37 @@ class Database:
             # Replicas that start together take turns.
             if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+                self._file = StoreFile(
+                    connection.exec_driver_sql("PRAGMA database_list").all()[0].file
+                )
             else:
                 connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            config.attributes["connection"] = connection
+                _check_encoding(connection)
+            _take_version(connection)
+            config.attributes.update(connection=connection, version_table=_VERSIONS)
             command.upgrade(config, "head")
+
+
+def _check_encoding(connection: sql.Connection) -> None:
+    """SQL_ASCII keeps whatever bytes it is given."""
+    found = connection.exec_driver_sql("SHOW server_encoding").scalar()
+    if found not in ("UTF8", "SQL_ASCII"):
+        raise OsdreError(
+            f"the store's database has the encoding {found}, which cannot hold all text; make one "
+            "with `createdb --encoding UTF8 --template template0`"
+        )
+
+
+def _take_version(connection: sql.Connection) -> None:
+    """Schema 1 had its version in Alembic's default table, which other applications use too."""
+    tables = set(sql.inspect(connection).get_table_names())
+    if _VERSIONS in tables or not tables >= {"alembic_version", "bundles", "chunks", "receipts"}:
+        return
+    ours = "FROM alembic_version WHERE version_num IN ('1', '2')"
+    connection.exec_driver_sql(f"CREATE TABLE {_VERSIONS} AS SELECT version_num {ours}")
+    connection.exec_driver_sql(f"DELETE {ours}")
+    if not connection.exec_driver_sql("SELECT count(*) FROM alembic_version").scalar():
+        connection.exec_driver_sql("DROP TABLE alembic_version")
 
 
 def after_commit(connection: sql.Connection, callback: Callable[[], None]) -> None:
@@ -88,11 +143,11 @@ def after_commit(connection: sql.Connection, callback: Callable[[], None]) -> No
     connection.info[_CALLBACKS].append(callback)
 
 
-def _connect(text: str) -> sql.Engine:
+def _connect(text: str, connections: int) -> sql.Engine:
     url = sql.make_url(text)
     if "@" in f"{url.host}{url.database}" and url.password:
         raise OsdreError("the store's URL has a second @; in a password, write it as %40")
-    pool: dict[str, Any] = {"pool_size": CONNECTIONS, "hide_parameters": True}
+    pool: dict[str, Any] = {"pool_size": connections, "max_overflow": 0, "hide_parameters": True}
     if url.drivername in ("sqlite", "sqlite+pysqlite") and url.database not in (
         None,
         "",
@@ -106,18 +161,21 @@ def _connect(text: str) -> sql.Engine:
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise OsdreError(f"the store must be a SQLite file or PostgreSQL; {_EXAMPLES}")
     defaults = {"connect_timeout": "5", "tcp_user_timeout": "30000", "keepalives_idle": "15"}
-    url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
+    url = url.set(
+        drivername="postgresql+psycopg", query={**defaults, **url.query, "client_encoding": "utf8"}
+    )
+    # Behind a pooler, each transaction may get another session. So nothing is kept in one.
+    unprepared = {"prepare_threshold": None}
     try:
-        engine = sql.create_engine(url, pool_pre_ping=True, **pool)
+        engine = sql.create_engine(url, pool_pre_ping=True, connect_args=unprepared, **pool)
     except ImportError as error:
         raise OsdreError("PostgreSQL needs the postgres extra: install osdre[postgres]") from error
-    _on_connect(
-        engine,
-        f"SET lock_timeout = '{_POSTGRES_WAIT_SECONDS}s'",
+    settings = (
+        f"SET LOCAL lock_timeout = '{_POSTGRES_WAIT_SECONDS}s'; "
         # A replica that vanishes with a monitor locked gives it up within a minute.
-        "SET tcp_keepalives_idle = 15",
-        "SET tcp_keepalives_interval = 5",
+        "SET LOCAL tcp_keepalives_idle = 15; SET LOCAL tcp_keepalives_interval = 5"
     )
+    sql.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(settings))
     return engine
 
 

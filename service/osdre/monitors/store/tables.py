@@ -74,9 +74,7 @@ chunks = _of_monitor(
     Column("end_row", BigInteger, nullable=False),
     Column("content", LargeBinary, nullable=False),
 )
-incidents = _of_monitor(
-    "incidents", _incident(), Column("first_row", BigInteger, nullable=False), _record()
-)
+incidents = _of_monitor("incidents", _incident(), Column("first_row", BigInteger), _record())
 evidence = _of_monitor("evidence", _incident(), _record())
 readings = _of_monitor(
     "readings",
@@ -112,6 +110,7 @@ receipts = _of_monitor(
     Column("expires", Double, nullable=False),
 )
 Index("receipts_by_expiry", receipts.c.monitor, receipts.c.expires)
+probes = Table("probes", metadata, Column("content", LargeBinary, nullable=False))
 # It has no foreign key: what a monitor has said is delivered, though the monitor be deleted.
 notifications = Table(
     "notifications",

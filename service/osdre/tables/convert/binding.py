@@ -20,9 +20,12 @@ UNSEEN_NAMED = 5
 """Enough new categories to recognise the change, and few enough for one line of a warning."""
 
 
-def bind(table: pa.Table, schema: Schema) -> Rows:
-    """Pick the schema's columns by name, and code their cells. Other columns are not read."""
-    values = np.empty((table.num_rows, len(schema.columns)))
+def bind(table: pa.Table, schema: Schema, *, by_column: bool = False) -> Rows:
+    """Pick the schema's columns by name, and code their cells. Other columns are not read.
+
+    With `by_column` each column is contiguous, which is faster for work that only counts.
+    """
+    values = np.empty((table.num_rows, len(schema.columns)), order="F" if by_column else "C")
     unseen = {}
     for name, (own, found) in pick(table, schema).items():
         i, column = own[0], schema.columns[own[0]]
@@ -41,9 +44,9 @@ def bind(table: pa.Table, schema: Schema) -> Rows:
     return Rows(values, unseen)
 
 
-def bind_for_drift(table: pa.Table, schema: Schema) -> Rows:
+def bind_for_drift(table: pa.Table, schema: Schema, *, by_column: bool = False) -> Rows:
     """With the times that a context needs, and any labels."""
-    rows, times, labels = bind(table, schema), None, None
+    rows, times, labels = bind(table, schema, by_column=by_column), None, None
     if schema.time and schema.needs_times:
         times = read_times(table, schema.time, schema.time_unit, schema.day_first)
     if schema.predictions:

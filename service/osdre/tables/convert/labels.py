@@ -145,13 +145,12 @@ class LabelIndex:
         return places
 
 
-def with_labels(table: pa.Table, index: LabelIndex, schema: Schema) -> tuple[pa.Table, str]:
-    """Those of the index win over the table's own. With a notice of how many have met a row."""
+def with_labels(table: pa.Table, index: LabelIndex, schema: Schema) -> tuple[pa.Table, Ints]:
+    """Those of the index win over the table's own. With the places of those that met a row."""
     (position,) = locate([str(schema.id)], table.column_names, known=schema.left_out)
     found = index(keys := id_keys(spelled_ids(str(schema.id), table.column(position))))
     (own,) = find([str(schema.label)], table.column_names, known=schema.left_out)
     if own is not None:
         found = np.where(np.isnan(found), read_labels(table.column(own), schema), found)
         table = table.remove_column(own)
-    notice = TALLY.format(**index.tally(np.unique(index.among(keys))))
-    return table.append_column(schema.label, spelled_labels(found, schema)), notice
+    return table.append_column(schema.label, spelled_labels(found, schema)), index.among(keys)

@@ -2,19 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 import pyarrow as pa
 
 from osdre.tables.convert import lists
 
+_NUMBERS = {pa.null(), pa.int64(), pa.float64()}
+
 
 def stack(tables: Sequence[pa.Table]) -> pa.Table:
-    """A column that a table lacks is missing there. One whose type differs becomes text."""
+    """A column that a table lacks is missing there. One whose type differs becomes text,
+    unless it is of whole numbers and of floats."""
     if any(table.schema != tables[0].schema for table in tables[1:]):
         kinds = defaultdict(set)
         for field in (field for table in tables for field in table.schema):
             kinds[field.name].add(field.type)
         mixed = {name for name, types in kinds.items() if len(types - {pa.null()}) > 1}
+        numbers = {name for name in mixed if kinds[name] <= _NUMBERS}
+        with suppress(pa.ArrowInvalid):  # from an integer that no float can hold
+            tables, mixed = [_as(pa.float64(), table, numbers) for table in tables], mixed - numbers
         tables = [_as_text(table, mixed) for table in tables]
     return pa.concat_tables(tables, promote_options="default")
 
@@ -23,5 +30,9 @@ def _as_text(table: pa.Table, names: set[str]) -> pa.Table:
     for i, field in enumerate(table.schema):
         if field.name in names and lists.holds_numbers(table.column(i)):
             table = table.set_column(i, field.name, lists.as_text(table.column(i)))
-    fields = [f.with_type(pa.string()) if f.name in names else f for f in table.schema]
+    return _as(pa.string(), table, names)
+
+
+def _as(kind: pa.DataType, table: pa.Table, names: set[str]) -> pa.Table:
+    fields = [f.with_type(kind) if f.name in names else f for f in table.schema]
     return table.cast(pa.schema(fields))

@@ -11,7 +11,7 @@ from osdre.tables.messages import quoted
 from osdre.tables.read.formats.arrow import read_arrow
 from osdre.tables.read.formats.decimals import DecimalMark
 from osdre.tables.read.formats.delimited import read_csv
-from osdre.tables.read.formats.json import read_json
+from osdre.tables.read.formats.json import read_json, read_json_lines
 from osdre.tables.read.formats.npy import read_npy
 from osdre.tables.read.formats.parquet import read_parquet
 from osdre.tables.read.formats.text import decode
@@ -20,6 +20,7 @@ from osdre.tables.schema import Schema
 
 MEDIA_TYPES = (
     "application/json",
+    "application/x-ndjson",
     "text/csv",
     "application/vnd.apache.arrow.stream",
     "application/vnd.apache.parquet",
@@ -53,6 +54,8 @@ def _read(
     match header.get_content_type():
         case "application/json":
             return read_json(decode(body, charset), schema)
+        case "application/x-ndjson" | "application/jsonl":
+            return read_json_lines(decode(body, charset), schema, is_body=True)
         case "text/csv" | "text/tab-separated-values":
             table = read_csv(decode(body, charset), schema, decimal, is_body=True)
             check_no_total(table, schema)

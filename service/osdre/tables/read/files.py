@@ -1,27 +1,32 @@
-"""Read a file, in the format that its name gives."""
+"""Read a whole file, in the format that its name gives."""
 
 import os
-from pathlib import Path
+from dataclasses import dataclass
 
 import pyarrow as pa
 
-from osdre.errors import UnreadableError, UnsupportedFormatError
-from osdre.tables.messages import quoted, reading
+from osdre.tables.convert.stacking import stack
+from osdre.tables.read.folders import Parts
+from osdre.tables.read.formats.arrow import arrow_batches
 from osdre.tables.read.formats.decimals import DecimalMark
 from osdre.tables.read.formats.delimited import read_csv
-from osdre.tables.read.formats.json import read_json_lines
+from osdre.tables.read.formats.excel import sheet_as_csv
+from osdre.tables.read.formats.json import read_json_file, read_json_lines
 from osdre.tables.read.formats.npy import read_npy
 from osdre.tables.read.formats.parquet import read_parquet
 from osdre.tables.read.formats.text import decode
+from osdre.tables.read.locations import File, Folder, locate
 from osdre.tables.read.totals import check_no_total
 from osdre.tables.schema import Schema
 
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-_NOT_READ = {
-    *(".arrow", ".feather", ".h5", ".json", ".npz", ".ods", ".pickle", ".pkl"),
-    *(".xls", ".xlsx", ".xz", ".zip"),
-}
-"""Formats that users may try. Any other name, a pipe's included, is read as CSV."""
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a user says of a file, where it cannot say so itself."""
+
+    encoding: str = "utf-8"
+    decimal: DecimalMark | None = None
+    format: str | None = None
 
 
 def read_file(
@@ -30,49 +35,34 @@ def read_file(
     *,
     encoding: str = "utf-8",
     decimal: DecimalMark | None = None,
+    format: str | None = None,
 ) -> pa.Table:
-    """Read CSV, TSV, Parquet, JSON Lines or .npy. `encoding` is for text, `decimal` for CSV."""
-    table = _read(Path(path), schema, encoding, decimal)
+    """`encoding` is for text, `decimal` for CSV, and `format` for a name that does not say it."""
+    return read_whole(locate(path, format), schema, Dialect(encoding, decimal))
+
+
+def read_whole(place: File | Folder, schema: Schema | None, dialect: Dialect) -> pa.Table:
+    if isinstance(place, Folder):
+        return stack(list(Parts(place).pieces()))
+    table = _read(place, schema, dialect)
     check_no_total(table, schema)
     return table
 
 
-def _read(
-    path: Path, schema: Schema | None, encoding: str, decimal: DecimalMark | None
-) -> pa.Table:
-    suffix, compression = format_of(path)
-    content = _content(path, compression)
-    if suffix == ".parquet":
-        return read_parquet(content, is_body=False)
-    if suffix == ".npy":
-        return read_npy(content, schema, is_body=False)
-    text = decode(content, encoding)
+def _read(file: File, schema: Schema | None, dialect: Dialect) -> pa.Table:
+    with file.open() as stream:
+        content = stream.read()
+        match file.format:
+            case "parquet":
+                return read_parquet(content, is_body=False)
+            case "npy":
+                return read_npy(content, schema, is_body=False)
+            case "arrow":
+                return stack(list(arrow_batches(pa.BufferReader(content))))
+            case "xlsx":
+                return read_csv(sheet_as_csv(content), schema, dialect.decimal, is_body=False)
+    text = decode(content, dialect.encoding)
     del content  # A large file is better not held twice while it is parsed.
-    if suffix == ".jsonl":
-        return read_json_lines(text, schema)
-    return read_csv(text, schema, decimal, is_body=False)
-
-
-def format_of(path: Path) -> tuple[str, str | None]:
-    """The usual suffix of a file's format, and its compression."""
-    compression = _COMPRESSIONS.get(path.suffix.lower())
-    suffix = Path(path.stem if compression else path.name).suffix.lower()
-    if suffix in _NOT_READ:
-        raise UnsupportedFormatError(
-            f"{quoted(path.name)} is a {suffix} file; "
-            "save the table as CSV, TSV, Parquet, JSON Lines (.jsonl) or .npy"
-        )
-    return {".pq": ".parquet", ".ndjson": ".jsonl"}.get(suffix, suffix), compression
-
-
-def _content(path: Path, compression: str | None) -> bytes:
-    with reading(f"the file {quoted(path.name)}", "check that it is whole and rightly named"):
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise UnreadableError(
-                f'"{path}" cannot be opened ({error.strerror}); give the path of a table\'s file'
-            ) from error
-        if compression:
-            content = pa.input_stream(pa.py_buffer(content), compression).read()
-        return content
+    if file.format == "csv":
+        return read_csv(text, schema, dialect.decimal, is_body=False)
+    return (read_json_lines if file.format == "jsonl" else read_json_file)(text, schema)

@@ -13,9 +13,13 @@ from osdre.errors import InputError
 from osdre.tables.limits import check_columns
 from osdre.tables.messages import reading
 from osdre.tables.names import by_position, fold
-from osdre.tables.read.files import read_file
+from osdre.tables.read.files import read_file, read_whole
+from osdre.tables.read.folders import Needs, every
 from osdre.tables.read.formats.npy import from_numpy
 from osdre.tables.read.formats.records import from_columns, from_rows, to_column
+from osdre.tables.read.locations import locate
+from osdre.tables.read.sources import FileName, Loaded, Source, Stored
+from osdre.tables.read.spark import Distributed, is_spark
 from osdre.tables.read.totals import check_no_total, is_total_label
 from osdre.tables.schema import Schema
 
@@ -27,7 +31,14 @@ class ArrowStream(Protocol):
 
 
 TableLike: TypeAlias = (
-    ArrowStream | NDArray[Any] | Sequence[Any] | Mapping[Any, Any] | str | os.PathLike[str]
+    ArrowStream
+    | NDArray[Any]
+    | Sequence[Any]
+    | Mapping[Any, Any]
+    | str
+    | os.PathLike[str]
+    | FileName
+    | Source
 )
 
 
@@ -35,11 +46,22 @@ def as_table(data: TableLike, schema: Schema | None = None) -> pa.Table:
     """An Arrow table of a data frame, an array, a list of rows, a dict of columns or a file."""
     if isinstance(data, str | os.PathLike):
         return read_file(data, schema)
+    if isinstance(data, FileName):
+        return read_whole(locate(data.address, data.dialect.format), schema, data.dialect)
     with reading(f"the {type(data).__name__}", "give columns of numbers or text, of equal length"):
         table = _convert(data, schema)
     check_columns(table.num_columns)
     check_no_total(table, schema)
     return table
+
+
+def as_source(data: TableLike, schema: Schema | None = None, needs: Needs = every) -> Source:
+    """The same, without reading all of a file or of a Spark DataFrame at once."""
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, str | os.PathLike | FileName):
+        return Stored(data if isinstance(data, FileName) else FileName(data), schema, needs)
+    return Distributed(data, needs) if is_spark(data) else Loaded(as_table(data, schema))
 
 
 def _convert(data: Any, schema: Schema | None) -> pa.Table:
@@ -50,6 +72,8 @@ def _convert(data: Any, schema: Schema | None) -> pa.Table:
         return _from_pandas(pandas.DataFrame(data), schema)
     if polars and isinstance(data, polars.DataFrame | polars.Series):
         return polars.DataFrame(data).to_arrow()
+    if is_spark(data):
+        return data.toArrow()
     if isinstance(data, np.ndarray):
         return from_numpy(data, schema)
     if isinstance(data, Mapping):

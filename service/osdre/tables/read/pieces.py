@@ -2,79 +2,81 @@
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
+from typing import IO
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from osdre.tables.limits import check_columns
-from osdre.tables.messages import RowError, quoted, reading
+from osdre.errors import TooLargeError
+from osdre.tables.convert.stacking import stack
 from osdre.tables.names import fold
-from osdre.tables.read.files import format_of, read_file
+from osdre.tables.read.files import Dialect
+from osdre.tables.read.folders import Needs, parquet_pieces
+from osdre.tables.read.formats.arrow import arrow_batches
 from osdre.tables.read.formats.decimals import DecimalMark, Marks
 from osdre.tables.read.formats.delimited import read_csv
 from osdre.tables.read.formats.json import read_json_lines
 from osdre.tables.read.formats.layout import find_layout
-from osdre.tables.read.formats.npy import from_numpy
+from osdre.tables.read.formats.npy import npy_pieces
 from osdre.tables.read.formats.text import check_text, decoding
+from osdre.tables.read.locations import File
 from osdre.tables.schema import Schema
 
 PIECE_BYTES = 16 * 2**20
 
-_MOST_COMPRESSED = 16
-"""A file that is this many times smaller than a piece is simply read whole."""
+_MAX_LINE_LETTERS = 32 * 2**20
+
+
+def is_small(file: File) -> bool:
+    """Whether it is read whole. Two formats have no other way, and Parquet's size says little."""
+    is_short = file.size is not None and file.size <= PIECE_BYTES and not file.compression
+    return file.format in ("json", "xlsx") or (is_short and file.format not in ("parquet", "arrow"))
 
 
 def read_pieces(
-    path: Path, schema: Schema, *, encoding: str = "utf-8", decimal: DecimalMark | None = None
+    file: File, schema: Schema | None, dialect: Dialect, needs: Needs
 ) -> Iterator[pa.Table]:
-    """The rows that `read_file` gives. Errors count rows from the start of their piece."""
-    suffix, compression = format_of(path)
-    is_large = path.is_file() and path.stat().st_size > PIECE_BYTES // _MOST_COMPRESSED
-    is_text = suffix not in (".parquet", ".npy")
-    # A binary file is read out of order, which neither a pipe nor compression allows.
-    if not (is_large and (is_text or not compression)) and not (is_text and path.is_fifo()):
-        yield read_file(path, schema, encoding=encoding, decimal=decimal)
-        return
-    with reading(f"the file {quoted(path.name)}", "check that it is whole and rightly named"):
-        if suffix == ".parquet":
-            yield from _parquet(path, schema)
-        elif suffix == ".npy":
-            yield from _npy(path, schema)
-        elif suffix == ".jsonl":
-            texts = partial(_texts, path, compression, encoding, quotes=False)
-            yield from _with_every_key(lambda: _json_lines(texts(), schema), schema, path.is_file())
-        else:
-            yield from _csv(_texts(path, compression, encoding, quotes=True), schema, decimal)
+    """The rows that `read_whole` gives. Errors count rows from the start of their piece."""
+    texts = partial(_texts, file, dialect.encoding)
+    if file.format == "csv":
+        yield from _csv(texts(quotes=True), schema, dialect.decimal)
+    elif file.format == "jsonl":
+        lines = lambda: _json_lines(texts(quotes=False), schema)  # noqa: E731
+        yield from _with_every_key(lines, schema, can_reread=file.size is not None)
+    else:
+        with file.open() as stream:
+            if file.format == "parquet":
+                yield from parquet_pieces(stream, needs)
+            elif file.format == "arrow":
+                yield from _arrow(stream)
+            else:
+                yield from npy_pieces(stream, schema, PIECE_BYTES)
 
 
-@contextmanager
-def counting_from(first: int) -> Iterator[None]:
-    """Make an error about a piece name the row of the whole file."""
-    try:
-        yield
-    except RowError as error:
-        error.row += first
-        raise
-
-
-def _texts(path: Path, compression: str | None, encoding: str, *, quotes: bool) -> Iterator[str]:
+def _texts(file: File, encoding: str, *, quotes: bool) -> Iterator[str]:
     """Whole lines. With `quotes`, a piece runs on until its quotes are closed."""
-    with path.open("rb") as file, decoding(encoding):
-        stream = pa.input_stream(file, compression) if compression else file
+    with file.open() as stream, decoding(encoding):
         lines = io.TextIOWrapper(stream, encoding, newline="")
-        while piece := lines.readlines(PIECE_BYTES):
-            is_open, room = quotes and "".join(piece).count('"') % 2, PIECE_BYTES
-            while is_open and room > 0 and (line := lines.readline()):
+        while start := lines.read(PIECE_BYTES):
+            piece = [check_text(start, encoding), _line(lines)]
+            is_open, room = quotes and sum(each.count('"') for each in piece) % 2, PIECE_BYTES
+            while is_open and room > 0 and (line := _line(lines)):
                 piece.append(line)
                 is_open, room = not line.count('"') % 2, room - len(line)
             yield check_text("".join(piece), encoding)
 
 
-def _csv(texts: Iterator[str], schema: Schema, decimal: DecimalMark | None) -> Iterator[pa.Table]:
+def _line(lines: IO[str]) -> str:
+    if len(line := lines.readline(_MAX_LINE_LETTERS)) == _MAX_LINE_LETTERS:
+        raise TooLargeError(
+            f"a line is over {_MAX_LINE_LETTERS >> 20} MiB long; write one row on each line"
+        )
+    return line
+
+
+def _csv(
+    texts: Iterator[str], schema: Schema | None, decimal: DecimalMark | None
+) -> Iterator[pa.Table]:
     """Arrow parses each piece, but its streaming reader does not cut them.
 
     That reader lets a stray quote swallow the rows below it without an error, and gives no text in
@@ -87,7 +89,7 @@ def _csv(texts: Iterator[str], schema: Schema, decimal: DecimalMark | None) -> I
         yield read_csv(header + text, schema, decimal, is_body=False, earlier=marks)
 
 
-def _json_lines(texts: Iterator[str], schema: Schema) -> Iterator[pa.Table]:
+def _json_lines(texts: Iterator[str], schema: Schema | None) -> Iterator[pa.Table]:
     lines = 0
     for text in texts:
         yield read_json_lines(text, schema, first_line=lines + 1)
@@ -97,13 +99,13 @@ def _json_lines(texts: Iterator[str], schema: Schema) -> Iterator[pa.Table]:
 
 
 def _with_every_key(
-    read: Callable[[], Iterator[pa.Table]], schema: Schema, can_reread: bool
+    read: Callable[[], Iterator[pa.Table]], schema: Schema | None, can_reread: bool
 ) -> Iterator[pa.Table]:
     """A record may leave out a missing value, and so may all the records of a piece."""
     seen: set[str] = set()
     for table in read() if can_reread else ():
         seen |= {*table.column_names}
-        if {*map(fold, schema.groups)} <= {*map(fold, seen)}:
+        if schema and {*map(fold, schema.groups)} <= {*map(fold, seen)}:
             break
     for table in read():
         seen |= {*table.column_names}
@@ -112,17 +114,14 @@ def _with_every_key(
         yield table
 
 
-def _parquet(path: Path, schema: Schema) -> Iterator[pa.Table]:
-    with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-        check_columns(file.metadata.num_columns)
-        cells = max(file.metadata.num_columns, len(schema.columns))  # a list is one column
-        for batch in file.iter_batches(max(PIECE_BYTES // 8 // cells, 1)):
-            batch.validate(full=True)
-            yield pa.Table.from_batches([batch])
-
-
-def _npy(path: Path, schema: Schema) -> Iterator[pa.Table]:
-    array = np.load(path, mmap_mode="r", allow_pickle=False)
-    step = max(PIECE_BYTES // array[:1].nbytes, 1)
-    for start in range(0, len(array), step):
-        yield from_numpy(np.asarray(array[start : start + step]), schema)
+def _arrow(stream: IO[bytes]) -> Iterator[pa.Table]:
+    """A writer's batches may be of any size."""
+    held: list[pa.Table] = []
+    for table in arrow_batches(stream):
+        step = max(len(table) * PIECE_BYTES // max(table.nbytes, 1), 1)
+        for start in range(0, max(len(table), 1), step):
+            if sum(each.nbytes for each in held) > PIECE_BYTES // 2:
+                yield stack(held)
+                held = []
+            held.append(table.slice(start, step))
+    yield stack(held)

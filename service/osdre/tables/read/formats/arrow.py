@@ -1,6 +1,8 @@
 """Arrow streams. A body is measured from its metadata before any of it is decompressed."""
 
 import struct
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +36,20 @@ def read_arrow(content: bytes) -> pa.Table:
         table.validate(full=True)
         check_text_size(table)
         return table
+
+
+def arrow_batches(stream: Any) -> Iterator[pa.Table]:
+    """At least one, of a file in either of Arrow's layouts, which go by the same names."""
+    is_feather = stream.read(6) == b"ARROW1"
+    stream.seek(0)
+    reader = pa.ipc.open_file(stream) if is_feather else pa.ipc.open_stream(stream)
+    check_columns(len(reader.schema.names))
+    batch = None
+    for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_feather else reader:
+        batch.validate(full=True)
+        yield pa.Table.from_batches([batch])
+    if batch is None:
+        yield reader.schema.empty_table()
 
 
 def write_arrow(table: pa.Table) -> bytes:

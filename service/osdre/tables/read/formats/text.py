@@ -41,5 +41,8 @@ def decoding(encoding: str, whole: bytes = b"") -> Iterator[None]:
 
 def check_text(text: str, encoding: str) -> str:
     if "\0" in text:
-        raise UnreadableError(f"the table has zero bytes, so it is not {encoding} text; {_REMEDY}")
+        raise UnreadableError(
+            f"the table has zero bytes, so it is not {encoding} text; {_REMEDY}, or its format "
+            "with --format"
+        )
     return text.removeprefix("\ufeff")

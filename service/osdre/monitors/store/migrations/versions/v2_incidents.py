@@ -12,7 +12,6 @@ def upgrade() -> None:
         "incidents",
         _owner(),
         Column("id", BigInteger, primary_key=True),
-        Column("first_row", BigInteger, nullable=False),
         Column("record", Text, nullable=False),
     )
     op.create_table(

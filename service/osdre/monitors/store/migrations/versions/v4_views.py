@@ -19,7 +19,9 @@ def upgrade() -> None:
     op.add_column("windows", Column("counts", LargeBinary))
     op.add_column("windows", Column("end_time", Double))
     op.add_column("windows", Column("gravity", BigInteger))
+    op.add_column("incidents", Column("first_row", BigInteger))
     _describe_windows()
+    _place_incidents()
     op.create_index("windows_in_brief", "windows", ["monitor", "first_row", "gravity", "end_time"])
     for name, key in ("binnings", ("version", Text)), ("evidence", ("id", BigInteger)):
         record = Column("record", Text, nullable=False)
@@ -48,6 +50,17 @@ def _describe_windows() -> None:
         rows = [{"monitor": id, "row": row, **_figures(text)} for id, row, text in found]
         connection.execute(write, rows)
         last = rows[-1]
+
+
+def _place_incidents() -> None:
+    connection = op.get_bind()
+    write = sql.text("UPDATE incidents SET first_row = :row WHERE monitor = :monitor AND id = :id")
+    for monitor, id, text in connection.execute(
+        sql.text("SELECT monitor, id, record FROM incidents")
+    ).all():
+        connection.execute(
+            write, {"monitor": monitor, "id": id, "row": json.loads(text)["start_row"]}
+        )
 
 
 def _figures(record: str) -> dict[str, float]:

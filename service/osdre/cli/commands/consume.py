@@ -1,0 +1,48 @@
+"""The command that sends a Kafka topic to a monitor."""
+
+import signal
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from osdre.cli.options import Url
+from osdre.client import Client
+from osdre.errors import InputError
+from osdre.extras import require
+
+_RETRY_SECONDS = 5
+"""Between two notices that the service is down."""
+
+
+def consume(
+    kafka: Annotated[str, Option(metavar="SERVERS", help="Brokers, as HOST:PORT, with commas.")],
+    topic: Annotated[str, Option(metavar="T", help="Each message is one row, as a JSON object.")],
+    url: Url,
+    monitor: Annotated[str, Option(metavar="NAME", help="The monitor to send the rows to.")],
+    kafka_option: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", envvar="OSDRE_KAFKA_OPTIONS", help="A setting of librdkafka."),
+    ] = None,
+    wait: Annotated[
+        float, Option(min=0, help="Seconds that a row waits for earlier ones in other partitions.")
+    ] = 5,
+    until_end: Annotated[
+        bool, Option("--until-end", help="Stop once the topic has been read to its end.")
+    ] = False,
+) -> None:
+    """Send a Kafka topic's messages to a monitor, each once, and in the order of their times."""
+    require("kafka", "consume")
+    from osdre.kafka.consumer import Relay
+
+    if any("=" not in each for each in kafka_option or ()):  # which may be a secret
+        raise InputError("give each --kafka-option as KEY=VALUE")
+    options = {"bootstrap.servers": kafka} | dict(x.split("=", 1) for x in kafka_option or ())
+    # A batch is taken whole or not at all, so any moment will do.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with Client(url, retry_seconds=_RETRY_SECONDS) as client:
+        relay = Relay(client, monitor, topic, options, wait)
+        try:
+            relay.run(until_end=until_end)
+        finally:
+            print(f"Rows sent: {relay.rows:,}. Messages skipped: {relay.skipped:,}.")

@@ -1,0 +1,1 @@
+"""A Kafka topic's messages, sent to a monitor so that each counts once."""

@@ -1,0 +1,93 @@
+"""A table of any size, oldest row first."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from osdre.arrays import Floats
+from osdre.model.manifest import Manifest
+from osdre.monitors.batch import Batch
+from osdre.monitors.intake import Intake
+from osdre.schemas.monitors import MonitorSettings
+from osdre.tables.names import is_among, locate_one
+from osdre.tables.read.sources import Source
+
+_RUN_BYTES = 64 * 2**20
+"""About so much is sorted in memory at once."""
+_MARK_BYTES = _RUN_BYTES // 64
+"""One time is noted for so many bytes, to cut the table into runs by."""
+
+
+def in_order(source: Source, schema: Manifest, settings: MonitorSettings) -> Iterator[pa.Table]:
+    """All rows are read before the first is given, so that a bad one stops a run at its start."""
+    if source.small is not None:
+        return iter([_sorted(_Reader(schema, settings)(source.small))])
+    marks, is_sorted, latest = [], True, -np.inf
+    for batch in filter(len, source.each(_Reader(schema, settings))):
+        times = batch.times
+        is_sorted &= bool(times[0] >= latest and (times[1:] >= times[:-1]).all())
+        step, latest = max(len(batch) * _MARK_BYTES // max(batch.table.nbytes, 1), 1), times[-1]
+        marks.append(np.sort(times)[::step].copy())
+    batches = source.each(_Reader(schema, settings))
+    if is_sorted:
+        return (batch.table for batch in batches)
+    cuts = np.sort(np.concatenate(marks))[:: _RUN_BYTES // _MARK_BYTES]
+    return _sorted_on_disk(batches, np.unique(cuts))
+
+
+class _Reader:
+    """Checks pieces, one after another. A row without a time takes that of the one before it."""
+
+    def __init__(self, schema: Manifest, settings: MonitorSettings) -> None:
+        self._schema, self._settings, self._last = schema, settings, -np.inf
+        self._day_first: bool | None = None
+
+    def __call__(self, table: pa.Table) -> Batch:
+        schema = self._schema
+        intake = Intake.of(table, schema, self._settings, self._day_first)
+        checked, times = intake.batch.table, np.r_[self._last, intake.batch.times]
+        if self._settings.on_bad_rows == "keep":  # the monitor is to see bad cells, and report them
+            checked = table.take(intake.places)
+            if schema.time and len(table) and is_among(schema.time, table.column_names):
+                position = locate_one(schema.time, table.column_names)
+                checked = checked.set_column(position, schema.time, intake.batch.table[schema.time])
+        else:
+            for name in dict.fromkeys(intake.extra):  # of these it needs only the names
+                checked = checked.append_column(name, pa.nulls(len(checked)))
+        times = times[np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))]
+        self._last, self._day_first = times[-1], intake.day_first
+        return Batch(checked, times[1:])
+
+
+def _sorted(batch: Batch) -> pa.Table:
+    return batch.table.take(np.argsort(batch.times, kind="stable"))
+
+
+def _sorted_on_disk(batches: Iterator[Batch], cuts: Floats) -> Iterator[pa.Table]:
+    """A distribution sort. The rows at a cut, however many, are a run that needs no sorting."""
+    with tempfile.TemporaryDirectory(prefix="osdre-") as folder:
+        files = [Path(folder, str(run)) for run in range(2 * len(cuts) + 1)]
+        for batch in batches:
+            runs = cuts.searchsorted(batch.times) + cuts.searchsorted(batch.times, "right")
+            order = np.argsort(runs, kind="stable")
+            found, starts = np.unique(runs[order], return_index=True)
+            for run, places in zip(found, np.split(order, starts[1:]), strict=False):
+                with files[run].open("ab") as stream:
+                    pickle.dump(batch.take(places), stream)
+        for run, file in enumerate(files):
+            if run % 2:
+                yield from (batch.table for batch in _read(file))
+            elif file.exists():
+                yield _sorted(Batch.join(list(_read(file))))
+            file.unlink(missing_ok=True)
+
+
+def _read(file: Path) -> Iterator[Batch]:
+    if file.exists():
+        with file.open("rb") as stream:
+            while stream.peek(1):
+                yield pickle.load(stream)

@@ -1,0 +1,18 @@
+"""Whether a batch of messages follows on from those that a monitor has."""
+
+from osdre.errors import MovedError, TooLargeError
+from osdre.monitors.state import State
+from osdre.schemas.offsets import MAX_PARTITIONS, MAX_TOPICS, Offsets, Progress
+
+
+def advanced(state: State, progress: Progress) -> Offsets:
+    """The topic's offsets once the batch is in."""
+    stored = state.offsets.get(progress.topic, Offsets())
+    if any(stored.next.get(number) != known for number, (known, _) in progress.moves.items()):
+        raise MovedError("the monitor is at other offsets of this topic; read on from those")
+    after = stored.next | {number: new for number, (_, new) in progress.moves.items()}
+    if len({*state.offsets, progress.topic}) > MAX_TOPICS or len(after) > MAX_PARTITIONS:
+        raise TooLargeError(
+            f"a monitor reads up to {MAX_TOPICS} topics, of {MAX_PARTITIONS:,} partitions each"
+        )
+    return Offsets(next=after, skipped=stored.skipped + progress.skipped)

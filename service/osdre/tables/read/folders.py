@@ -1,0 +1,165 @@
+"""Parquet in pieces: one file, or a folder of parts as Spark and Arrow write it."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from osdre.errors import UnreadableError
+from osdre.tables.limits import check_columns
+from osdre.tables.messages import listed, quoted, reading
+from osdre.tables.read.locations import Folder
+
+PIECE_CELLS = 2**21
+_FIRST_ROWS = 1024
+"""Of a table with lists, until it is known how long they are."""
+
+Needs = Callable[[str], bool]
+"""Whether a column is to be read. One that is not keeps its name, and is all missing."""
+
+
+def every(_: str) -> bool:
+    return True
+
+
+def parquet_pieces(stream: Any, needs: Needs = every) -> Iterator[pa.Table]:
+    """At least one, though it have no rows."""
+    file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+    check_columns(file.metadata.num_columns)
+    fields, rows = file.schema_arrow, file.metadata.num_rows
+    if not rows:
+        yield fields.empty_table()
+        return
+    is_picked = len(set(fields.names)) == len(fields) and not any("." in n for n in fields.names)
+    names = [name for name in fields.names if needs(name)] if is_picked else None
+    cells = len(names or fields.names)
+    if any(pa.types.is_nested(field.type) for field in fields):
+        first = next(file.iter_batches(_FIRST_ROWS, columns=names))
+        cells = max(cells, first.nbytes // 8 // len(first))
+    for batch in file.iter_batches(max(PIECE_CELLS // cells, 1), columns=names):
+        batch.validate(full=True)
+        table = pa.Table.from_batches([batch])
+        yield table if names is None else with_absent(table, fields.names, len(batch))
+
+
+def with_absent(table: pa.Table, header: list[str], rows: int) -> pa.Table:
+    present = set(table.column_names)
+    return pa.table([table[n] if n in present else pa.nulls(rows) for n in header], names=header)
+
+
+class Parts:
+    """The Parquet files of a folder, with the columns that folders such as `day=3` give them."""
+
+    def __init__(self, folder: Folder) -> None:
+        from pyarrow import dataset, fs
+
+        self._folder, self._system = folder, folder.system or fs.LocalFileSystem()
+        with reading(f"the folder {quoted(folder.name)}", "give it only Parquet files"):
+            root = self._system.normalize_path(folder.path).rstrip("/")
+            options = dataset.FileSystemFactoryOptions(partition_base_dir=root)
+            options.partitioning_factory = dataset.HivePartitioning.discover()
+            factory = dataset.FileSystemDatasetFactory(
+                self._system,
+                fs.FileSelector(root, recursive=True),
+                dataset.ParquetFileFormat(),
+                options,
+            )
+            self._keys = factory.inspect(fragments=0)
+            fragments = list(factory.finish(self._keys).get_fragments())
+        if not fragments:
+            raise UnreadableError(f"the folder {quoted(folder.name)} has no Parquet files")
+        self._root = root
+        self._values = {
+            each.path: dataset.get_partition_keys(each.partition_expression)
+            for each in sorted(fragments, key=lambda each: _naturally(each.path))
+        }
+        self.rows = self._check()
+
+    def pieces(self, needs: Needs = every) -> Iterator[pa.Table]:
+        """Small parts come several to a piece."""
+        held: list[pa.Table] = []
+        for table in self._each(needs):
+            if held and sum(each.nbytes for each in [*held, table]) > 8 * PIECE_CELLS:
+                yield pa.concat_tables(held)
+                held = []
+            held.append(table)
+        yield pa.concat_tables(held)
+
+    def _each(self, needs: Needs) -> Iterator[pa.Table]:
+        for path, values in self._values.items():
+            with self._opened(path) as stream:
+                for piece in parquet_pieces(stream, needs):
+                    columns = {
+                        field.name: piece[field.name].cast(field.type)
+                        if needs(field.name)
+                        else pa.nulls(len(piece))
+                        for field in self._fields
+                    }
+                    for key in (each for each in self._keys if each.name not in columns):
+                        value = pa.scalar(values.get(key.name), key.type)
+                        columns[key.name] = pa.repeat(value, len(piece))
+                    yield pa.table(columns)
+
+    def _check(self) -> int:
+        """Every footer is read first, so that a bad part stops a run before it starts."""
+        rows, first = 0, ""
+        for path in self._values:
+            with self._opened(path) as stream:
+                file = pq.ParquetFile(stream)
+                fields, rows = file.schema_arrow, rows + file.metadata.num_rows
+            if not first:
+                first, self._fields = path, fields
+            elif difference := _difference(fields, self._fields):
+                raise UnreadableError(
+                    f"the part {self._name(path)} has another schema than {self._name(first)}: "
+                    f"{difference}; write it again, or move it out of the folder"
+                )
+            self._fields = _unified(self._fields, fields) if path != first else fields
+        return rows
+
+    @contextmanager
+    def _opened(self, path: str) -> Iterator[Any]:
+        remedy = "check that it is whole and is Parquet, or move it out of the folder"
+        with (
+            reading(f"the part {self._name(path)}", remedy),
+            self._system.open_input_file(path) as stream,
+        ):
+            yield stream
+
+    def _name(self, path: str) -> str:
+        return f'"{path.removeprefix(self._root).lstrip("/")}"'
+
+
+def _naturally(path: str) -> list[str | int]:
+    """So that `day=2` comes before `day=10`."""
+    return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"([0-9]+)", path))]
+
+
+def _unified(*schemas: pa.Schema) -> pa.Schema:
+    return pa.unify_schemas(list(map(_plain, schemas)), promote_options="permissive")
+
+
+def _plain(fields: pa.Schema) -> pa.Schema:
+    """One writer's text is another's dictionary."""
+    return pa.schema((each.name, _without_dictionary(each.type)) for each in fields)
+
+
+def _without_dictionary(kind: pa.DataType) -> pa.DataType:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+def _difference(ours: pa.Schema, theirs: pa.Schema) -> str | None:
+    """Wider numbers, and columns in another order, are no difference."""
+    if absent := [name for name in theirs.names if name not in ours.names]:
+        return f"it lacks {listed(absent)}"
+    if added := [name for name in ours.names if name not in theirs.names]:
+        return f"it adds {listed(added)}"
+    for field in () if ours.equals(theirs) else ours:
+        try:
+            _unified(pa.schema([field]), pa.schema([other := theirs.field(field.name)]))
+        except pa.ArrowException:
+            return f"{quoted(field.name)} is {field.type}, and not {other.type}"
+    return None

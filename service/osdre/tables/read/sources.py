@@ -1,0 +1,165 @@
+"""A table of any size, as pieces whose summaries add up."""
+
+import logging
+import os
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property, reduce
+from itertools import count, islice
+from operator import add
+from typing import Any, NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from osdre.tables.messages import counting_from, quoted
+from osdre.tables.read.files import Dialect, read_whole
+from osdre.tables.read.folders import Needs, Parts, every
+from osdre.tables.read.locations import File, Folder, locate
+from osdre.tables.read.pieces import is_small, read_pieces
+from osdre.tables.read.totals import check_no_total
+from osdre.tables.schema import Schema
+
+_THREADS = min(os.cpu_count() or 1, 4)
+"""Each holds a piece in memory."""
+_PROGRESS_SECONDS = 5
+
+logger = logging.getLogger("osdre")
+
+
+Summary = TypeVar("Summary")
+"""The sum of two is that of the first one's rows, followed by the second's."""
+
+
+class Place(NamedTuple):
+    """Where a piece lies."""
+
+    first: int
+    """Its first row, in its partition."""
+    partition: int = 0
+    offset: int = 0
+    """The rows of earlier partitions. It is known from a source's second pass on."""
+    total: int = 0
+    """The rows of all partitions, if there are several."""
+
+
+class Source(ABC):
+    """A table that can be gone through, piece by piece, more than once."""
+
+    @abstractmethod
+    def pieces(self) -> Iterator[pa.Table]:
+        """At least one. An error of reading counts rows from the start of the table."""
+
+    @cached_property
+    def small(self) -> pa.Table | None:
+        """The table, if it is one piece."""
+        first, *more = islice(self.pieces(), 2)
+        return None if more else first
+
+    def each(self, work: Callable[[pa.Table], Any]) -> Iterator[Any]:
+        """What `work` makes of each piece, with its errors counted from the start."""
+        for first, piece in numbered(self.pieces()):
+            with counting_from(first):
+                done = work(piece)
+            yield done
+
+    def total(self, summarise: Callable[[pa.Table, Place], Summary]) -> Summary:
+        """Pieces are summarised on several threads, while the next is read."""
+
+        def work(first: int, piece: pa.Table) -> Summary:
+            with counting_from(first):
+                return summarise(piece, Place(first))
+
+        def summaries() -> Iterator[Summary]:
+            pending: deque[Future[Summary]] = deque()
+            for each in numbered(self.pieces()):
+                pending.append(pool.submit(work, *each))
+                if len(pending) > _THREADS:
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return reduce(add, summaries())
+
+
+def numbered(pieces: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+    first = 0
+    for piece in pieces:
+        yield first, piece
+        first += len(piece)
+
+
+class Loaded(Source):
+    """A table that is in memory, and so is never cut."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table = table
+
+    def pieces(self) -> Iterator[pa.Table]:
+        yield self._table
+
+
+class Changed(Source):
+    """Another source, with a change to each piece."""
+
+    def __init__(self, source: Source, change: Callable[[pa.Table], pa.Table]) -> None:
+        self._source, self._change = source, change
+
+    def pieces(self) -> Iterator[pa.Table]:
+        if self._source.small is None:
+            return self._source.each(self._change)
+        return iter([self._change(self._source.small)])
+
+
+class FileName(NamedTuple):
+    """A path, `-` or an `s3://` address, with what the user has said of it."""
+
+    address: str | os.PathLike[str]
+    dialect: Dialect = Dialect()
+
+
+class Stored(Source):
+    """A file or a folder. Of a large one, only the columns that it `needs` are read."""
+
+    def __init__(
+        self, name: FileName, schema: Schema | None, needs: Needs = every, *, once: bool = False
+    ) -> None:
+        """Unless it is gone through only `once`, a pipe is first copied to a temporary file."""
+        self._schema, self._dialect, self._needs = schema, name.dialect, needs
+        place = locate(name.address, name.dialect.format)
+        if isinstance(place, File) and place.format in ("parquet", "arrow", "npy"):
+            place = place.seekable()
+        self._place = place if once or isinstance(place, Folder) else place.lasting()
+        self._parts = Parts(place) if isinstance(place, Folder) else None
+
+    @cached_property
+    def small(self) -> pa.Table | None:
+        if isinstance(place := self._place, File) and is_small(place):
+            return read_whole(place, self._schema, self._dialect)
+        return super().small
+
+    def pieces(self) -> Iterator[pa.Table]:
+        if isinstance(place := self._place, File) and is_small(place):
+            yield self.small
+            return
+        if isinstance(place, File):
+            pieces = read_pieces(place, self._schema, self._dialect, self._needs)
+        else:
+            pieces = (self._parts or Parts(place)).pieces(self._needs)
+        done, told, last = 0, time.monotonic(), None
+        for _ in count():
+            with counting_from(done):
+                piece = next(pieces, None)
+            if last is not None:
+                if piece is None and isinstance(place, File):
+                    with counting_from(done - len(last)):
+                        check_no_total(last, self._schema)
+                yield last
+            if piece is None:
+                return
+            if time.monotonic() > told + _PROGRESS_SECONDS:
+                told, of = time.monotonic(), f" of {self._parts.rows:,}" if self._parts else ""
+                logger.info("%s: %s%s rows", quoted(place.name), f"{done:,}", of)
+            last, done = piece, done + len(piece)

@@ -1,0 +1,124 @@
+"""A Spark DataFrame as a source. Executors summarise it, and the driver adds up what they send."""
+
+import pickle
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, reduce
+from itertools import accumulate
+from operator import add
+from typing import Any
+
+import pyarrow as pa
+
+from osdre.errors import InputError, OsdreError
+from osdre.tables.messages import counting_from
+from osdre.tables.read.folders import PIECE_CELLS, Needs, every
+from osdre.tables.read.formats.arrow import write_arrow
+from osdre.tables.read.sources import Place, Source, Summary, numbered
+
+_ANSWER = "answer binary"
+
+
+def is_spark(data: object) -> bool:
+    spark = sys.modules.get("pyspark.sql")
+    return spark is not None and isinstance(data, spark.DataFrame)
+
+
+def quoted_column(name: str) -> str:
+    return "`{}`".format(name.replace("`", "``"))
+
+
+def empty_table(frame: Any) -> pa.Table:
+    from pyspark.sql.pandas.types import to_arrow_schema
+
+    return to_arrow_schema(frame.schema).empty_table()
+
+
+def joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Spark's batches, several to a piece, since each piece has a cost whatever its rows."""
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(each.nbytes for each in held) > 4 * PIECE_CELLS:
+            yield pa.Table.from_batches(held)
+            held = []
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+class Distributed(Source):
+    """Its rows are in the order of its partitions."""
+
+    def __init__(self, frame: Any, needs: Needs = every) -> None:
+        from pyspark.sql.functions import lit
+
+        if frame.isStreaming:
+            raise InputError(
+                "a streaming DataFrame can only be scored; to watch it, send each batch to a "
+                "monitor in foreachBatch"
+            )
+        self._frame = frame.select(
+            [quoted_column(n) if needs(n) else lit(None).alias(n) for n in frame.columns]
+        )
+        self._offsets: dict[int, int] = {}
+
+    @cached_property
+    def small(self) -> None:
+        return None
+
+    def pieces(self) -> Iterator[pa.Table]:
+        """They pass through the driver, one partition at a time."""
+
+        def packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            return (_answer(write_arrow(piece)) for piece in joined(batches))
+
+        is_empty = True
+        for row in self._frame.mapInArrow(packed, _ANSWER).toLocalIterator(True):
+            is_empty = False
+            yield pa.ipc.open_stream(bytes(row.answer)).read_all()
+        if is_empty:
+            yield empty_table(self._frame)
+
+    def total(self, summarise: Callable[[pa.Table, Place], Summary]) -> Summary:
+        none = summarise(empty_table(self._frame), Place(0))  # which finds an absent column
+        work = _Task(summarise, self._offsets, self._rows)
+        rows = self._frame.mapInArrow(lambda batches: work(batches), _ANSWER).collect()
+        answers = sorted((pickle.loads(row.answer) for row in rows), key=lambda each: each[0])
+        firsts = list(accumulate((count for _, count, _ in answers), initial=0))
+        self._offsets = {each[0]: first for each, first in zip(answers, firsts, strict=False)}
+        for (_, _, found), first in zip(answers, firsts, strict=False):
+            if isinstance(found, OsdreError):
+                with counting_from(first):
+                    raise found
+        return reduce(add, (found for _, _, found in answers)) if answers else none
+
+    @cached_property
+    def _rows(self) -> int:
+        return int(self._frame.count())
+
+
+class _Task:
+    """Gives a partition's number, its rows, and its summary or else the error that it met."""
+
+    def __init__(self, summarise: Callable[..., Any], offsets: dict[int, int], total: int) -> None:
+        self._summarise, self._offsets, self._total = summarise, offsets, total
+
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        from pyspark import TaskContext
+
+        context = TaskContext.get()
+        number, rows, found = context.partitionId() if context else 0, 0, None
+        try:
+            for first, piece in numbered(joined(batches)):
+                place = Place(first, number, self._offsets.get(number, 0), self._total)
+                with counting_from(first):
+                    own = self._summarise(piece, place)
+                rows, found = first + len(piece), own if found is None else found + own
+        except OsdreError as error:
+            found = error
+        if found is not None:
+            yield _answer(pickle.dumps((number, rows, found)))
+
+
+def _answer(content: bytes) -> pa.RecordBatch:
+    return pa.record_batch([pa.array([content], pa.binary())], names=["answer"])

@@ -1,0 +1,42 @@
+"""librdkafka's own cluster, in this process and on loopback. A topic has four partitions."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+
+from confluent_kafka import Producer
+
+from tests.processes import OSDRE
+
+QUICK = ["session.timeout.ms=3000", "heartbeat.interval.ms=300", "fetch.wait.max.ms=50"]
+
+
+class Cluster:
+    def __init__(self):
+        settings = {"test.mock.num.brokers": 1, "enable.metrics.push": False, "log_level": 3}
+        self._producer = Producer(settings | {"compression.type": "zstd", "linger.ms": 50})
+        (broker,) = self._producer.list_topics(timeout=30).brokers.values()
+        self.address = f"{broker.host}:{broker.port}"
+
+    def send(self, topic, partition, messages):
+        for each in messages:
+            value = json.dumps(each, default=str).encode() if isinstance(each, dict) else each
+            self._producer.produce(topic, value, partition=partition)
+            self._producer.poll(0)
+        assert self._producer.flush(60) == 0
+
+    def arguments(self, topic, url, monitor):
+        options = [word for each in QUICK for word in ("--kafka-option", each)]
+        place = "--kafka", self.address, "--topic", topic, "--url", url, "--monitor", monitor
+        return "consume", *place, *options
+
+    @contextmanager
+    def consuming(self, topic, url, monitor, *more):
+        command = [*OSDRE, *self.arguments(topic, url, monitor), *more]
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()

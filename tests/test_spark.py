@@ -1,0 +1,42 @@
+"""One short run on Spark. `benchmarks/spark.py` has the rest."""
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import osdre
+from osdre import OsdreError, example
+from tests.sparks import session
+from tests.tools import tool
+
+QUICK_START = {"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
+
+
+def test_a_data_frame_gives_what_its_table_does(model, rng, tmp_path):
+    tool("java")
+    table = example.orders(1500, rng, drift=1)
+    for part in range(3):
+        pq.write_table(table.slice(500 * part, 500), tmp_path / f"{part}.parquet")
+    with session("local[1]", **QUICK_START) as spark:
+        first, *others = (spark.read.parquet(str(tmp_path / f"{i}.parquet")) for i in range(3))
+        frame = first.union(others[0]).union(others[1])
+        assert model.drift(frame) == model.drift(table)
+        assert osdre.baseline(frame).version == osdre.baseline(table).version
+        kls = ([w.kl for w in model.backtest(x, window_rows=400).windows] for x in (frame, table))
+        assert next(kls) == next(kls)
+        added = model.weights(model.score(frame), table).toArrow()
+        np.testing.assert_allclose(added["weight"], model.weights(table, table).weights)
+        np.testing.assert_allclose(added["log_ratio"], model.score(table).log_ratio, atol=1e-5)
+
+        stream = model.score(spark.readStream.schema(frame.schema).parquet(str(tmp_path)))
+        sink = stream.writeStream.format("memory").queryName("scores")
+        sink.trigger(availableNow=True).start().awaitTermination()
+        assert spark.table("scores").where("percentile >= 0").count() == 1500
+
+        texts = [each.withColumn("items", each["items"].cast("string")) for each in (first, first)]
+        spoiled = texts[0].union(texts[1].replace("5", "five", "items"))
+        row = 500 + table["items"].to_pylist().index(5)
+        with pytest.raises(OsdreError, match=f'^column "items", row {row}: "five"'):
+            model.drift(spoiled)
+        with pytest.raises(OsdreError, match='no column "amount"'):
+            model.score(frame.drop("amount"))
