@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -44,15 +43,24 @@ class Cost(NamedTuple):
     output: str
 
 
+_MEASURE = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(f"\\n{status} {time.perf_counter() - start} {usage.ru_maxrss}", end="")
+"""
+
+
 def cost(command: Sequence[object]) -> Cost:
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status):
+    """Through a small process, since a child's peak begins at the size of its parent."""
+    printed = subprocess.check_output(
+        [sys.executable, "-c", _MEASURE, *map(str, command)], text=True
+    )
+    output, _, figures = printed.rpartition("\n")
+    status, seconds, peak = map(float, figures.split())
+    if status:
         raise SystemExit(f"{command} failed.")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.perf_counter() - start, peak_bytes, output)
+    return Cost(seconds, int(peak) * (1 if sys.platform == "darwin" else 1024), output)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

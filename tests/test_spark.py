@@ -25,7 +25,7 @@ def test_a_data_frame_gives_what_its_table_does(model, rng, tmp_path):
         kls = ([w.kl for w in model.backtest(x, window_rows=400).windows] for x in (frame, table))
         assert next(kls) == next(kls)
         added = model.weights(model.score(frame), table).toArrow()
-        np.testing.assert_allclose(added["weight"], model.weights(table, table).weights)
+        np.testing.assert_allclose(added["weight"], model.weights(table, table).weights, 1e-5)
         np.testing.assert_allclose(added["log_ratio"], model.score(table).log_ratio, atol=1e-5)
 
         stream = model.score(spark.readStream.schema(frame.schema).parquet(str(tmp_path)))

@@ -32,7 +32,7 @@ def test_rows_leave_in_order_however_the_partitions_lag(seed):
 def test_a_quiet_partition_holds_the_others_only_for_a_while():
     merge = Merge(dict.fromkeys(range(2)), 5, 0)
     add(merge, 0, [1.0, 2.0])
-    merge.partitions[1].is_at_end = True
+    merge.partitions[0].is_at_end = merge.partitions[1].is_at_end = True
     assert (taken(merge, 4), taken(merge, 5)) == ([], [1, 2])
 
 

@@ -42,7 +42,8 @@ def test_old_records_go_in_small_steps_and_open_ones_stay(monitors, database, rn
     with database.transaction() as connection:
         assert set(connection.scalars(sql.select(tables.readings.c.id))) == {2}
 
-    monkeypatch.setattr(time, "time", lambda now=time.time(): now + 6 * 86400)
+    later = time.time() + 6 * 86400
+    monkeypatch.setattr(time, "time", lambda: later)
     for _ in range(3):
         monitors.keep_time()
     assert (history(monitors)[0], len(incidents(monitors, open=True))) == ([], 1)

@@ -5,8 +5,7 @@ import pytest
 
 from osdre.errors import OsdreError
 from osdre.tables import Column, Schema, bind, read_body
-from osdre.tables.messages import within
-from osdre.tables.read.pieces import counting_from
+from osdre.tables.messages import counting_from, within
 
 SCHEMA = Schema(columns=[Column(name="a", kind="numeric")])
 

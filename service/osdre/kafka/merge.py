@@ -38,6 +38,8 @@ class Partition:
     skipped: dict[int, str] = field(default_factory=dict)
     latest: float = -math.inf
     """The time that it has reached."""
+    sent: float = -math.inf
+    """That of the last row that has left."""
     is_at_end: bool = False
     ended_at: float = -math.inf
     """When its end was last reached."""
@@ -53,16 +55,17 @@ class Partition:
 
     def keys(self) -> Floats:
         """When each row is due. They never fall, so that rows leave in the order of offsets."""
-        times = np.array([self.latest, *self.times])
-        times = times[np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))][
-            1:
-        ]
-        smooth = median_filter(times, _NEIGHBOURS, mode="nearest")
-        return np.minimum.accumulate(smooth[::-1])[::-1]
+        times = np.array([self.sent, *self.times])
+        times = times[np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))]
+        smooth = median_filter(times, _NEIGHBOURS, mode="nearest")[1:]
+        # A run from the future goes with the rows after it, if there are enough of those.
+        believed = smooth[: -(_NEIGHBOURS // 2)]
+        believed[:] = np.minimum.accumulate(believed[::-1])[::-1]
+        return np.maximum.accumulate(smooth)
 
 
 class Merge:
-    """A row waits until each other partition has reached its time, or has had `wait` seconds."""
+    """A row waits until every partition has reached its time, or has had `wait` seconds."""
 
     def __init__(self, stored: dict[int, int | None], wait: float, now: float) -> None:
         self.partitions = {number: Partition(offset, now) for number, offset in stored.items()}
@@ -72,13 +75,15 @@ class Merge:
         keys = {n: p.keys() for n, p in self.partitions.items() if p.offsets}
         for number, own in keys.items():
             # The last few may be of a wrong clock. Those before them show how far it has come.
-            self.partitions[number].latest = own[max(len(own) - _NEIGHBOURS // 2 - 1, 0)]
+            doubted = 0 if self.partitions[number].is_at_end else _NEIGHBOURS // 2
+            self.partitions[number].latest = own[max(len(own) - doubted - 1, 0)]
         taken, order = Taken([], [], {}, {}), []
         for number, each in self.partitions.items():
             count = len(each.offsets)
             if count and is_dated:
                 count = self._due(each, keys[number], now)
             if count:
+                each.sent = keys[number][count - 1]
                 order.append(keys[number][:count] if is_dated else each.arrivals[:count])
             taken.records.extend(each.records[:count])
             taken.sources.extend((number, offset) for offset in each.offsets[:count])
@@ -100,7 +105,7 @@ class Merge:
     def _due(self, own: Partition, keys: Floats, now: float) -> int:
         count = len(keys)
         for other in self.partitions.values():
-            if other is own or (other.is_at_end and now - other.heard_at >= self._wait):
+            if other.is_at_end and now - other.heard_at >= self._wait:
                 continue
             ended_at = now if other.is_at_end else other.ended_at
             passed = int(keys.searchsorted(other.latest, side="right"))

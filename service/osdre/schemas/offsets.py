@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 MAX_TOPICS, MAX_PARTITIONS = 100, 2000
 
 Offset = Annotated[int, Field(ge=0, lt=2**63)]
-Topic = Annotated[str, Field(pattern=r"^[\w.-]{1,249}$")]
+Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,249}$")]
 
 
 class Offsets(BaseModel, frozen=True):

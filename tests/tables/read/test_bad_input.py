@@ -59,7 +59,11 @@ def whole_bodies():
         writer.write_table(TABLE)
     pq.write_table(TABLE, parquet)
     np.save(npy, np.ones((3, 2)))
-    texts = [json.dumps(TABLE.to_pylist()).encode(), b"a,b\n1.5,x\n,y\n"]
+    texts = [
+        json.dumps(TABLE.to_pylist()).encode(),
+        b'{"a": 1.5}\n{"b": "x"}\n',
+        b"a,b\n1.5,x\n,y\n",
+    ]
     bodies = texts + [sink.getvalue() for sink in (arrow, parquet, npy)]
     return list(zip(MEDIA_TYPES, bodies, strict=True))
 

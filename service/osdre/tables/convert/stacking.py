@@ -15,6 +15,7 @@ def stack(tables: Sequence[pa.Table]) -> pa.Table:
     """A column that a table lacks is missing there. One whose type differs becomes text,
     unless it is of whole numbers and of floats."""
     if any(table.schema != tables[0].schema for table in tables[1:]):
+        tables = _without_empty(tables)
         kinds = defaultdict(set)
         for field in (field for table in tables for field in table.schema):
             kinds[field.name].add(field.type)
@@ -24,6 +25,23 @@ def stack(tables: Sequence[pa.Table]) -> pa.Table:
             tables, mixed = [_as(pa.float64(), table, numbers) for table in tables], mixed - numbers
         tables = [_as_text(table, mixed) for table in tables]
     return pa.concat_tables(tables, promote_options="default")
+
+
+def _without_empty(tables: Sequence[pa.Table]) -> list[pa.Table]:
+    """A column that is all missing in one table has no type to set against another's."""
+    filled, found = set[str](), list(tables)
+    for table in tables:
+        filled.update(
+            f.name
+            for f, x in zip(table.schema, table.columns, strict=True)
+            if x.null_count < len(x)
+        )
+    for place, table in enumerate(tables):
+        for i, name in enumerate(table.column_names):
+            if name in filled and table.column(i).null_count == len(table):
+                field = table.field(i).with_type(pa.null()).with_nullable(True)
+                found[place] = found[place].set_column(i, field, pa.nulls(len(table)))
+    return found
 
 
 def _as_text(table: pa.Table, names: set[str]) -> pa.Table:

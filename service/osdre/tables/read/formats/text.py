@@ -9,7 +9,7 @@ from osdre.tables.messages import quoted
 
 _REMEDY = (
     "save the table as UTF-8 text, or name its encoding with --encoding "
-    "(charset= in Content-Type over HTTP)"
+    "(charset= in Content-Type over HTTP), or another format with --format"
 )
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 """Python's codecs for other uses. The first two take quadratic time."""
@@ -41,8 +41,5 @@ def decoding(encoding: str, whole: bytes = b"") -> Iterator[None]:
 
 def check_text(text: str, encoding: str) -> str:
     if "\0" in text:
-        raise UnreadableError(
-            f"the table has zero bytes, so it is not {encoding} text; {_REMEDY}, or its format "
-            "with --format"
-        )
+        raise UnreadableError(f"the table has zero bytes, so it is not {encoding} text; {_REMEDY}")
     return text.removeprefix("\ufeff")
