@@ -1,5 +1,9 @@
-"""A server killed again and again, as it takes rows and delivers events, beside an unbroken run."""
+"""A server killed again and again, as it takes rows and labels and delivers events.
 
+The arguments are the store, sqlite or postgres, and the number of kills.
+"""
+
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -8,15 +12,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 import osdre
+from benchmarks.performance import ROLES, classified
 from osdre import example
-from tests.postgres import free_port
-from tests.processes import serving, wait_for
+from tests.postgres import free_port, running_postgres
+from tests.processes import forking, serving, wait_for
 from tests.receiver import receiving
 
-KILLS, BATCH_HOURS, START = 50, 3, datetime(2024, 1, 1, tzinfo=UTC)
+BATCH_HOURS, START = 3, datetime(2024, 1, 1, tzinfo=UTC)
 SETTINGS = {"window_seconds": 4 * 3600, "retain_rows": 10**7}
 
 
@@ -26,15 +32,28 @@ def batch(number):
     return example.traffic(START, hours, np.random.default_rng(number), "FR" * (number % 24 >= 20))
 
 
+def scored(number):
+    return classified(60, np.random.default_rng(number)).assign(id=60 * number + np.arange(60))
+
+
 def send(client, going):
     """Batches for as long as `going(number)`, each of which must be counted exactly once."""
     client.put_monitor("broken", "shop", **SETTINGS)
+    client.put_monitor("labelled", "watched", window_rows=120, false_incident_windows=1e9)
     number = rows = 0
     while going(number):
         rows += len(batch(number))
         assert client.ingest("broken", batch(number)).rows_seen == rows
+        client.ingest("labelled", scored(number).drop(columns="label"), replay=True)
+        assert client.send_labels("labelled", scored(number)[["id", "label"]]).matched == 60
         number += 1
     client.flush("broken")
+    client.flush("labelled")
+    found = [window.performance["accuracy"] for window in client.windows("labelled")]
+    truth = pd.concat(map(scored, range(number)))
+    right = ((truth[ROLES["prediction"][0]] >= 0.5) == truth["label"]).sum()
+    print(f"{sum(x.labelled_rows for x in found):,} of {len(truth):,} labels are in their windows")
+    print(f"{sum(x.labelled_rows * x.realised for x in found):,.0f} of {right:,} right predictions")
     return pa.concat_tables(map(batch, range(number)))
 
 
@@ -59,10 +78,11 @@ def check_events(client, receiver):
     due = len(alarms) + sum(each.resolved_row is not None for each in alarms)
     due += len(incidents) + sum(each.end_time is not None for each in incidents)
     ids = defaultdict(set)
-    for body in receiver.seen:
+    seen = [body for body in receiver.seen if body["monitor"] == "broken"]
+    for body in seen:
         subject = body["incident"]["id"] if "incident" in body else body["alarm"]["row"]
         ids[body["event"], subject].add(body["event_id"])
-    print(f"{len(ids)} of {due} events came, in {len(receiver.seen)} deliveries")
+    print(f"{len(ids)} of {due} events came, in {len(seen)} deliveries")
     print("Repeats share an id:", all(len(own) == 1 for own in ids.values()))
 
 
@@ -72,24 +92,25 @@ def slowly(_):
     return 200
 
 
-def main(folder, receiver):
+def main(folder, receiver, store, most):
     port, rng, kills, reached = free_port(), np.random.default_rng(0), 0, [0]
-    model = osdre.baseline(example.traffic(START, range(168), rng), time="at", by=["country"])
+    model = osdre.baseline(example.traffic(START, range(168), rng)[::8], time="at", by=["country"])
     model.save(folder / "shop")
+    osdre.baseline(classified(1000, rng), id="id", **ROLES).save(folder / "watched")
     client = osdre.Client(f"http://127.0.0.1:{port}", retry_seconds=120)
-    options = "--models", folder / "shop", "--store", f"sqlite:///{folder}/db", "--port", port
+    options = "--models", folder, "--store", store, "--port", port
     options += "--notify", receiver.url
 
     def going(number):
         reached[0] = number
-        return kills < KILLS
+        return kills < most
 
     with ThreadPoolExecutor(1) as pool:
         sending = pool.submit(send, client, going)
-        while kills < KILLS:
+        while kills < most:
             before = reached[0]
             with serving("serve", *options) as server:
-                wait_for(lambda before=before: reached[0] > before + 1)
+                wait_for(lambda before=before: reached[0] > before or sending.done())
                 time.sleep(rng.uniform(0, 0.2))
                 server.process.kill()
             kills += 1
@@ -101,5 +122,11 @@ def main(folder, receiver):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, receiving(slowly) as destination:
-        main(Path(scratch), destination)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        receiving(slowly) as destination,
+        running_postgres() as postgres,
+        forking(),
+    ):
+        stores = {"sqlite": f"sqlite:///{scratch}/db", "postgres": postgres.new_database()}
+        main(Path(scratch), destination, stores[sys.argv[1]], int(sys.argv[2]))
