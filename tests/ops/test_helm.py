@@ -215,6 +215,18 @@ def test_the_grace_period_covers_the_pause_and_the_requests():
     assert pod(objects)["terminationGracePeriodSeconds"] == 107
 
 
+def test_a_variable_that_comes_again_replaces_the_first():
+    again = [
+        {"name": name, "value": value}
+        for name, value in [("OSDRE_DEVICE", "auto"), ("A", "1"), ("A", "2")]
+    ]
+    names = [(each["name"], each.get("value")) for each in container(render(env=again))["env"]]
+    assert [each for each in names if each[0] in ("OSDRE_DEVICE", "A")] == [
+        ("OSDRE_DEVICE", "auto"),
+        ("A", "2"),
+    ]
+
+
 def test_the_service_reads_every_variable_and_answers_the_probes_without_a_key(full):
     spec = container(full)
     assert variables(full)["OSDRE_PORT"] == str(spec["ports"][0]["containerPort"])

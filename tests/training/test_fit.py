@@ -13,6 +13,7 @@ from osdre.model.bundle import Bundle
 from osdre.tables import as_table, bind
 from osdre_training import fit
 from osdre_training.train.model import Model
+from osdre_training.train.settings import Settings
 
 
 def normal(rows, columns, mean=0.0, seed=0):
@@ -154,3 +155,12 @@ def test_bad_settings_are_refused_with_the_remedy(monkeypatch, setting, words):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match=words):
         fit(normal(100, 1), **setting)
+
+
+def test_a_gpu_that_torch_cannot_use_is_passed_over(monkeypatch):
+    if torch.cuda.is_available():
+        pytest.skip("it needs a build that cannot run on a GPU")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert Settings(0, "gaussian", "rotation", "tsm", "auto", None).torch_device.type == "cpu"
+    with pytest.raises(OsdreError, match="torch cannot use the GPU"):
+        Settings(0, "gaussian", "rotation", "tsm", "cuda", None)
