@@ -3,14 +3,21 @@
 The arguments are the store, sqlite or postgres, and the number of kills.
 """
 
+import os
+import signal
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
+from importlib import import_module
 from pathlib import Path
+from subprocess import PIPE, Popen
 
+import httpx
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -18,8 +25,10 @@ import pyarrow as pa
 import osdre
 from benchmarks.performance import ROLES, classified
 from osdre import example
+from osdre.cli.commands.serve import listen, run
+from osdre.registry import Registry
 from tests.postgres import free_port, running_postgres
-from tests.processes import forking, serving, wait_for
+from tests.processes import wait_for
 from tests.receiver import receiving
 
 BATCH_HOURS, START = 3, datetime(2024, 1, 1, tzinfo=UTC)
@@ -92,41 +101,77 @@ def slowly(_):
     return 200
 
 
+def fork_servers(folder, store, port, receiver):
+    """One for each line of input. Their models are fitted beforehand, which takes seconds."""
+    (registry := Registry(Path(folder))).load()
+    for engine in registry.models.values():
+        engine.warm_up_for_streams()
+    for module in ("uvicorn", "psycopg", "osdre.http.app", "sqlalchemy.dialects.postgresql"):
+        import_module(module)
+    listener = listen("127.0.0.1", int(port))
+    for _ in sys.stdin:
+        if not (pid := os.fork()):
+            run(registry, store, listener, notify=[receiver])
+        print(pid, flush=True)
+        os.waitpid(pid, 0)
+
+
 def main(folder, receiver, store, most):
     port, rng, kills, reached = free_port(), np.random.default_rng(0), 0, [0]
     model = osdre.baseline(example.traffic(START, range(168), rng)[::8], time="at", by=["country"])
     model.save(folder / "shop")
     osdre.baseline(classified(1000, rng), id="id", **ROLES).save(folder / "watched")
-    client = osdre.Client(f"http://127.0.0.1:{port}", retry_seconds=120)
-    options = "--models", folder, "--store", store, "--port", port
-    options += "--notify", receiver.url
+    client = osdre.Client(url := f"http://127.0.0.1:{port}", retry_seconds=120)
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.kills",
+        "fork",
+        folder,
+        store,
+        str(port),
+        receiver.url,
+    ]
 
     def going(number):
         reached[0] = number
         return kills < most
 
-    with ThreadPoolExecutor(1) as pool:
+    @contextmanager
+    def server():
+        print(file=forker.stdin, flush=True)
+        pid = int(forker.stdout.readline())
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGKILL)
+
+    with (
+        Popen(command, stdin=PIPE, stdout=PIPE, text=True) as forker,
+        ThreadPoolExecutor(1) as pool,
+    ):
         sending = pool.submit(send, client, going)
         while kills < most:
             before = reached[0]
-            with serving("serve", *options) as server:
+            with server():
                 wait_for(lambda before=before: reached[0] > before or sending.done())
-                time.sleep(rng.uniform(0, 0.2))
-                server.process.kill()
+                time.sleep(rng.uniform(0, 0.1))
             kills += 1
-        with serving("serve", *options) as server:
+        with server():
             print(f"{kills} kills")
             compare(client, model, sending.result())
-            wait_for(lambda: "osdre_notifications_pending 0.0" in server.http.get("/metrics").text)
+            metrics = partial(httpx.get, f"{url}/metrics", trust_env=False)
+            wait_for(lambda: "osdre_notifications_pending 0.0" in metrics().text, 300)
             check_events(client, receiver)
 
 
 if __name__ == "__main__":
+    if sys.argv[1] == "fork":
+        sys.exit(fork_servers(*sys.argv[2:]))
     with (
         tempfile.TemporaryDirectory() as scratch,
         receiving(slowly) as destination,
         running_postgres() as postgres,
-        forking(),
     ):
         stores = {"sqlite": f"sqlite:///{scratch}/db", "postgres": postgres.new_database()}
         main(Path(scratch), destination, stores[sys.argv[1]], int(sys.argv[2]))

@@ -162,5 +162,5 @@ def test_a_gpu_that_torch_cannot_use_is_passed_over(monkeypatch):
         pytest.skip("it needs a build that cannot run on a GPU")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert Settings(0, "gaussian", "rotation", "tsm", "auto", None).torch_device.type == "cpu"
-    with pytest.raises(OsdreError, match="torch cannot use the GPU"):
+    with pytest.raises(osdre.OsdreError, match="torch cannot use the GPU"):
         Settings(0, "gaussian", "rotation", "tsm", "cuda", None)

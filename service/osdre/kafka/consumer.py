@@ -12,9 +12,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import pyarrow as pa
 from confluent_kafka import (
     OFFSET_BEGINNING,
-    OFFSET_END,
     Consumer,
     KafkaError,
     KafkaException,
@@ -24,9 +24,9 @@ from confluent_kafka import (
 from osdre.client import Client, monitor_offsets, monitor_schema, send_messages
 from osdre.errors import InputError, OsdreError, UnreachableError
 from osdre.kafka.merge import Merge, Taken
-from osdre.kafka.messages import Reader
+from osdre.kafka.messages import Reader, reason
 from osdre.schemas.offsets import Progress
-from osdre.tables.messages import quoted
+from osdre.tables.messages import encodable, quoted
 
 _POLL_SECONDS, _METADATA_SECONDS, _SETTINGS_SECONDS = 0.2, 20, 10
 _MAX_HELD_CELLS = 2_000_000
@@ -57,8 +57,7 @@ class Relay:
         self.rows = self.skipped = 0
         self._read_settings()
         config = {**_DEFAULTS, "group.id": f"osdre-{monitor}", **options, **_FIXED}
-        is_latest = config["auto.offset.reset"] in ("latest", "largest", "end")
-        self._first = OFFSET_END if is_latest else OFFSET_BEGINNING
+        self._starts_at_end = config["auto.offset.reset"] in ("latest", "largest", "end")
         try:
             self._kafka = Consumer(config, logger=logging.getLogger("osdre.kafka"))
         except (KafkaException, TypeError, ValueError) as error:
@@ -108,12 +107,19 @@ class Relay:
         self._merge = None
 
     def _start(self, partitions: list[int]) -> None:
-        """From the monitor's offsets. Where it has none, `auto.offset.reset` says where."""
+        """From the monitor's offsets. A partition that has none is read from its beginning."""
         found = self._patiently(lambda: monitor_offsets(self._client, self._monitor, self._topic))
         self._stored = dict(found.next)
-        known = {number: found.next.get(number) for number in partitions}
+        if self._starts_at_end and not self._stored:  # or each restart would skip to a new end
+            own = {number: TopicPartition(self._topic, number) for number in partitions}
+            ends = {
+                n: self._kafka.get_watermark_offsets(x, _METADATA_SECONDS)[1]
+                for n, x in own.items()
+            }
+            self._post(self._reader.table([]), ends, [])
+        known = {number: self._stored.get(number) for number in partitions}
         places = [
-            TopicPartition(self._topic, number, self._first if offset is None else offset)
+            TopicPartition(self._topic, number, OFFSET_BEGINNING if offset is None else offset)
             for number, offset in known.items()
         ]
         self._kafka.assign(places)
@@ -161,34 +167,35 @@ class Relay:
 
     def _send(self, taken: Taken) -> bool:
         """False if the monitor is no longer where this consumer knew it to be."""
+        while taken.records or taken.skipped:
+            skipped = [f"partition {n}, offset {x}: {why}" for (n, x), why in taken.skipped.items()]
+            try:
+                self._post(self._reader.table(taken.records, taken.times), taken.next, skipped)
+                break
+            except OsdreError as error:
+                if error.code == "offsets_moved":
+                    return False
+                if error.row is None:
+                    raise
+                # It is wrong only beside the others, or since the monitor has changed.
+                del taken.records[error.row], taken.times[error.row]
+                taken.skipped[taken.sources.pop(error.row)] = reason(error)
+        return True
+
+    def _post(self, table: pa.Table, reached: dict[int, int], skipped: list[str]) -> None:
         moves = {
-            n: (self._stored.get(n), x) for n, x in taken.next.items() if x != self._stored.get(n)
+            n: (self._stored.get(n), x) for n, x in reached.items() if x != self._stored.get(n)
         }
-        if not (taken.records or taken.skipped):
-            return True
-        skipped = [f"partition {n}, offset {x}: {why}" for (n, x), why in taken.skipped.items()]
-        progress = Progress(
-            topic=self._topic, moves=moves, skipped=len(skipped), reason="".join(skipped[:1])[:500]
-        )
-        try:
-            table = self._reader.table(taken.records)
-            self._patiently(lambda: send_messages(self._client, self._monitor, table, progress))
-        except OsdreError as error:
-            if error.code == "offsets_moved":
-                return False
-            if error.row is not None:  # a row that is wrong only beside the others
-                taken.records.pop(error.row)
-                taken.skipped[taken.sources.pop(error.row)] = str(error)
-                return self._send(taken)
-            raise
+        why = encodable("".join(skipped[:1]))[:500]
+        progress = Progress(topic=self._topic, moves=moves, skipped=len(skipped), reason=why)
+        self._patiently(lambda: send_messages(self._client, self._monitor, table, progress))
         for words in skipped:
             logger.warning("Skipped %s", words)
-        self._stored |= taken.next
+        self._stored |= reached
         self.rows, self.skipped = self.rows + len(table), self.skipped + len(skipped)
         with suppress(KafkaException):  # they are only for tools that show a group's lag
-            places = [TopicPartition(self._topic, n, x) for n, x in taken.next.items()]
+            places = [TopicPartition(self._topic, n, x) for n, x in reached.items()]
             self._kafka.commit(offsets=places, asynchronous=True)
-        return True
 
     def _read_settings(self) -> None:
         client, name = self._client, self._monitor

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import median_filter
 
-from osdre.arrays import Floats
+from osdre.arrays import Floats, Ints
 from osdre.kafka.messages import Read, Record
 
 _NEIGHBOURS = 9
@@ -18,6 +18,7 @@ class Taken(NamedTuple):
     """Rows that are due, with the offsets that they lead to and the messages skipped on the way."""
 
     records: list[Record]
+    times: list[float]
     sources: list[tuple[int, int]]
     """The partition and the offset of each."""
     next: dict[int, int]
@@ -77,7 +78,7 @@ class Merge:
             # The last few may be of a wrong clock. Those before them show how far it has come.
             doubted = 0 if self.partitions[number].is_at_end else _NEIGHBOURS // 2
             self.partitions[number].latest = own[max(len(own) - doubted - 1, 0)]
-        taken, order = Taken([], [], {}, {}), []
+        taken, order = Taken([], [], [], {}, {}), []
         for number, each in self.partitions.items():
             count = len(each.offsets)
             if count and is_dated:
@@ -86,6 +87,7 @@ class Merge:
                 each.sent = keys[number][count - 1]
                 order.append(keys[number][:count] if is_dated else each.arrivals[:count])
             taken.records.extend(each.records[:count])
+            taken.times.extend(each.times[:count])
             taken.sources.extend((number, offset) for offset in each.offsets[:count])
             del (
                 each.offsets[:count],
@@ -98,9 +100,9 @@ class Merge:
                 for offset in sorted(x for x in each.skipped if x < reached):
                     taken.skipped[number, offset] = each.skipped.pop(offset)
         places = np.argsort(np.concatenate([[], *order]), kind="stable")
-        return taken._replace(
-            records=[taken.records[i] for i in places], sources=[taken.sources[i] for i in places]
-        )
+        for parts in taken.records, taken.times, taken.sources:
+            _reorder(parts, places)
+        return taken
 
     def _due(self, own: Partition, keys: Floats, now: float) -> int:
         count = len(keys)
@@ -112,3 +114,7 @@ class Merge:
             waited = int(np.searchsorted(own.arrivals, ended_at - self._wait, side="right"))
             count = min(count, max(passed, waited))
         return count
+
+
+def _reorder(items: list[Any], places: Ints) -> None:
+    items[:] = [items[i] for i in places]

@@ -1,9 +1,11 @@
 """JSON messages → rows. Whether one is a row does not depend on the others that came with it."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Floats
@@ -11,7 +13,7 @@ from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
 from osdre.monitors.intake import Intake
 from osdre.schemas.monitors import MonitorSettings
-from osdre.tables.messages import RowError, quoted
+from osdre.tables.messages import RowError, encodable, quoted, reading
 from osdre.tables.names import fold
 from osdre.tables.read.formats.json import parse_body
 from osdre.tables.read.formats.records import from_rows
@@ -58,22 +60,35 @@ class Reader:
             read.times.extend(times.tolist())
         return read
 
-    def table(self, records: Sequence[Record]) -> pa.Table:
-        """A key that a message leaves out is a missing value, though all of these leave it out."""
+    def table(self, records: Sequence[Record], times: Sequence[float] | None = None) -> pa.Table:
+        """A key that a message leaves out is a missing value, though all of these leave it out.
+
+        `times` are those that were read before, each in whatever form its own message had.
+        """
         model, keys = self.model, dict.fromkeys(key for record in records for key in record)
-        reads, spelled = model.reads(), {fold(name): name for name in model.groups}
+        reads = model.reads()
+        spelled = {fold(name): name for name in [*model.groups, model.time] if name}
         if any(spelled.get(fold(key), key) != key and key not in model.groups for key in keys):
             records = [{spelled.get(fold(k), k): v for k, v in each.items()} for each in records]
             keys = dict.fromkeys(key for record in records for key in record)
-        needed = [*model.groups, *filter(reads, keys)]
-        names = list(dict.fromkeys(needed))
-        table = from_rows(
-            [[each.get(n) for n in names] for each in records], names, None, is_body=False
-        )
-        others = [key for key in keys if key not in table.column_names][:_MAX_KEYS]
-        for name in others:
+        is_timed = times is not None and model.time in keys
+        names = list(dict.fromkeys([*model.groups, *filter(reads, keys)]))
+        names = [name for name in names if not (is_timed and name == model.time)]
+        with reading("it", "send valid text"):
+            cells = [[each.get(name) for name in names] for each in records]
+            table = from_rows(cells, names, None, is_body=False)
+        if is_timed:
+            table = table.append_column(model.time, self._stamps(np.array(times)))
+        known = set(table.column_names)
+        for name in [encodable(key) for key in keys if key not in known][:_MAX_KEYS]:
             table = table.append_column(name, pa.nulls(len(records)))
         return table
+
+    def _stamps(self, times: Floats) -> pa.Array:
+        """A monitor that refuses bad rows would refuse a gap among times, so that becomes now."""
+        is_gap = np.isnan(times) & (self.settings.on_bad_rows == "keep")
+        ticks = np.rint(1e6 * np.nan_to_num(times, nan=time.time())).astype(np.int64)
+        return pa.array(ticks, pa.timestamp("us", "UTC"), mask=is_gap)
 
     def _usable(
         self, rows: list[tuple[int, Record]], skipped: dict[int, str]

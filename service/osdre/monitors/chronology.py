@@ -3,16 +3,19 @@
 import pickle
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Floats
+from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
 from osdre.monitors.batch import Batch
 from osdre.monitors.intake import Intake
 from osdre.schemas.monitors import MonitorSettings
+from osdre.tables.convert.times import parse_times
 from osdre.tables.names import is_among, locate_one
 from osdre.tables.read.sources import Source
 
@@ -26,25 +29,36 @@ def in_order(source: Source, schema: Manifest, settings: MonitorSettings) -> Ite
     """All rows are read before the first is given, so that a bad one stops a run at its start."""
     if source.small is not None:
         return iter([_sorted(_Reader(schema, settings)(source.small))])
+    day_first = _day_first(source, schema)
     marks, is_sorted, latest = [], True, -np.inf
-    for batch in filter(len, source.each(_Reader(schema, settings))):
+    for batch in filter(len, source.each(_Reader(schema, settings, day_first))):
         times = batch.times
         is_sorted &= bool(times[0] >= latest and (times[1:] >= times[:-1]).all())
         step, latest = max(len(batch) * _MARK_BYTES // max(batch.table.nbytes, 1), 1), times[-1]
         marks.append(np.sort(times)[::step].copy())
-    batches = source.each(_Reader(schema, settings))
+    batches = source.each(_Reader(schema, settings, day_first))
     if is_sorted:
         return (batch.table for batch in batches)
     cuts = np.sort(np.concatenate(marks))[:: _RUN_BYTES // _MARK_BYTES]
     return _sorted_on_disk(batches, np.unique(cuts))
 
 
+def _day_first(source: Source, schema: Manifest) -> bool | None:
+    """The order of dates such as 01/12/2024, which the first pieces may leave in doubt."""
+    for piece in source.pieces() if schema.time and schema.day_first is None else ():
+        with suppress(OsdreError):
+            return parse_times(piece, str(schema.time), schema.time_unit).day_first
+    return None
+
+
 class _Reader:
     """Checks pieces, one after another. A row without a time takes that of the one before it."""
 
-    def __init__(self, schema: Manifest, settings: MonitorSettings) -> None:
+    def __init__(
+        self, schema: Manifest, settings: MonitorSettings, day_first: bool | None = None
+    ) -> None:
         self._schema, self._settings, self._last = schema, settings, -np.inf
-        self._day_first: bool | None = None
+        self._day_first = day_first
 
     def __call__(self, table: pa.Table) -> Batch:
         schema = self._schema

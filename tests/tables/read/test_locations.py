@@ -97,6 +97,15 @@ def test_a_bad_part_is_named(tmp_path, content, words):
         as_source(tmp_path)
 
 
+def test_parts_may_differ_in_row_labels_and_empty_columns_but_may_not_have_a_log(tmp_path):
+    FRAME[:3].assign(note=np.nan).to_parquet(tmp_path / "0.parquet")
+    FRAME.iloc[[5, 9, 10]].assign(note="x").to_parquet(tmp_path / "1.parquet")
+    assert read_file(tmp_path)["note"].to_pylist() == [None] * 3 + ["x"] * 3
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(OsdreError, match="has a _delta_log"):
+        read_file(tmp_path)
+
+
 def test_what_is_ambiguous_or_expands_too_far_is_refused(tmp_path, monkeypatch):
     zipped(tmp_path / "two.zip", **{"a.csv": "x", "b.csv": "y"})
     with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
@@ -143,6 +152,7 @@ def test_json_in_slices_is_the_json_whole(rows, size):
     records, names = [dict(zip("ab", row, strict=True)) for row in rows], {"columns": ["a", "b"]}
     columns = dict(zip("ab", zip(*rows, strict=True), strict=True))
     forms = records, names | {"data": rows}, {"data": rows} | names, {"data": records}, columns
+    forms += ({"data": rows} | names | {"index": [[0], [1]]},)
     for body in (json.dumps(form).encode() for form in forms):
         whole = read_body(body, "application/json")
         with pytest.MonkeyPatch.context() as patch:

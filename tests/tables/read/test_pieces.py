@@ -33,6 +33,9 @@ WRITERS = {
     "titled.csv": lambda frame, path: path.write_text(
         "\ufeffOrders\r\n\r\n" + frame.to_csv(index=False, lineterminator="\r\n"), "utf-8"
     ),
+    "inches.csv": lambda frame, path: path.write_text(
+        frame.to_csv(index=False).replace(",\n", ',5" nail\n')
+    ),
     "rows.jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
     "rows.parquet": lambda frame, path: frame.to_parquet(path),
     "rows.feather": lambda frame, path: frame.to_feather(path),

@@ -1,6 +1,7 @@
 """Parquet in pieces: one file, or a folder of parts as Spark and Arrow write it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +15,7 @@ from osdre.tables.messages import listed, quoted, reading
 from osdre.tables.read.locations import Folder
 
 PIECE_CELLS = 2**21
+_LOGS = "_delta_log", ".hoodie"
 _FIRST_ROWS = 1024
 """Of a table with lists, until it is known how long they are."""
 
@@ -59,6 +61,12 @@ class Parts:
         self._folder, self._system = folder, folder.system or fs.LocalFileSystem()
         with reading(f"the folder {quoted(folder.name)}", "give it only Parquet files"):
             root = self._system.normalize_path(folder.path).rstrip("/")
+            for log in _LOGS:
+                if self._system.get_file_info(f"{root}/{log}").type != fs.FileType.NotFound:
+                    raise UnreadableError(
+                        f"the folder {quoted(folder.name)} has a {log}, so some of its parts may "
+                        "be outdated; read it with Spark, and give osdre the DataFrame"
+                    )
             options = dataset.FileSystemFactoryOptions(partition_base_dir=root)
             options.partitioning_factory = dataset.HivePartitioning.discover()
             factory = dataset.FileSystemDatasetFactory(
@@ -94,8 +102,8 @@ class Parts:
                 for piece in parquet_pieces(stream, needs):
                     columns = {
                         field.name: piece[field.name].cast(field.type)
-                        if needs(field.name)
-                        else pa.nulls(len(piece))
+                        if needs(field.name) and piece[field.name].null_count < len(piece)
+                        else pa.nulls(len(piece), field.type if needs(field.name) else pa.null())
                         for field in self._fields
                     }
                     for key in (each for each in self._keys if each.name not in columns):
@@ -109,7 +117,7 @@ class Parts:
         for path in self._values:
             with self._opened(path) as stream:
                 file = pq.ParquetFile(stream)
-                fields, rows = file.schema_arrow, rows + file.metadata.num_rows
+                fields, rows = _fields_of(file), rows + file.metadata.num_rows
             if not first:
                 first, self._fields = path, fields
             elif difference := _difference(fields, self._fields):
@@ -131,6 +139,21 @@ class Parts:
 
     def _name(self, path: str) -> str:
         return f'"{path.removeprefix(self._root).lstrip("/")}"'
+
+
+def _fields_of(file: pq.ParquetFile) -> pa.Schema:
+    """Without pandas's row labels, and with no type for a column that is all missing."""
+    missing = Counter[str]()
+    for group in map(file.metadata.row_group, range(file.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            missing[chunk.path_in_schema] += (
+                chunk.is_stats_set and chunk.statistics.null_count
+            ) or 0
+    return pa.schema(
+        (each.name, pa.null() if missing[each.name] == file.metadata.num_rows else each.type)
+        for each in file.schema_arrow
+        if not each.name.startswith("__index_level_")
+    )
 
 
 def _naturally(path: str) -> list[str | int]:

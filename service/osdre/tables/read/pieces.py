@@ -1,6 +1,7 @@
 """A file as a run of tables, so that it need not fit in memory."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO
@@ -25,6 +26,9 @@ from osdre.tables.schema import Schema
 PIECE_BYTES = 16 * 2**20
 
 _MAX_LINE_LETTERS = 32 * 2**20
+_WITHIN = r"[^,;\t|\r\n]"
+_CLOSED = re.compile(rf'(?:[^"]++|(?<={_WITHIN})"|"[^"]*+(?:""[^"]*+)*+")*+')
+"""A quote within a cell, as in 5" nail, opens nothing."""
 
 
 def is_small(file: File) -> bool:
@@ -58,12 +62,27 @@ def _texts(file: File, encoding: str, *, quotes: bool) -> Iterator[str]:
     with file.open() as stream, decoding(encoding):
         lines = io.TextIOWrapper(stream, encoding, newline="")
         while start := lines.read(PIECE_BYTES):
-            piece = [check_text(start, encoding), _line(lines)]
-            is_open, room = quotes and sum(each.count('"') for each in piece) % 2, PIECE_BYTES
-            while is_open and room > 0 and (line := _line(lines)):
-                piece.append(line)
-                is_open, room = not line.count('"') % 2, room - len(line)
-            yield check_text("".join(piece), encoding)
+            piece, closed = check_text(start, encoding) + _line(lines), 0
+            while quotes and (closed := _closed(piece, closed)) < len(piece):
+                if len(piece) > 2 * PIECE_BYTES or not (more := _rest_of_cell(lines)):
+                    break
+                piece += more
+            yield check_text(piece, encoding)
+
+
+def _rest_of_cell(lines: IO[str]) -> str:
+    """Up to the next line that has a quote."""
+    found, room = [], PIECE_BYTES
+    while room > 0 and (line := _line(lines)):
+        found.append(line)
+        room = 0 if '"' in line else room - len(line)
+    return "".join(found)
+
+
+def _closed(text: str, start: int) -> int:
+    """Where a quote opens a cell that does not close, or else the end."""
+    found = _CLOSED.match(text, start)
+    return found.end() if found else start
 
 
 def _line(lines: IO[str]) -> str:

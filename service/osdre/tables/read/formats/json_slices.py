@@ -27,8 +27,10 @@ def row_slices(content: bytes, parse: Parse) -> Iterator[Any] | None:
         return None
     head, is_object = found[0], b"{" in found[0]
     # The columns' names may follow the rows, and every slice needs them.
-    names = is_object and _NAMES.match(content, max(content.rfind(b'"columns"'), 0))
-    if names and content[names.end() :][:100].strip() == b"}":
+    if is_object and (start := content.rfind(b'"columns"', found.end())) > 0:
+        names = _NAMES.match(content, start)
+        if not names or content[names.end() :].strip() != b"}":
+            return None
         head = b'{%s,"data":[' % names[0]
 
     def rows(text: bytes) -> Any:
