@@ -96,7 +96,7 @@ def client(server):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with running_postgres() as running:
+    with running_postgres(fsync=False) as running:
         yield running
 
 

@@ -25,12 +25,13 @@ def free_port():
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, fsync):
+        self._fsync = "on" if fsync else "off"
         self._folder, self._port = folder, free_port()
         self._run("initdb", "--auth=trust", "--username=osdre", "--encoding=UTF8", "--no-sync")
 
     def start(self):
-        options = f"-p {self._port} -h 127.0.0.1 -k {self._folder}"
+        options = f"-p {self._port} -h 127.0.0.1 -k {self._folder} -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "--wait", "--log", self._folder / "log", "--options", options)
 
     def stop(self):
@@ -51,11 +52,12 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(fsync=True):
+    """Without `fsync` it is faster, and loses nothing unless the machine itself stops."""
     with tempfile.TemporaryDirectory() as folder:
         if USER:
             shutil.chown(folder, USER)
-        server = Postgres(Path(folder))
+        server = Postgres(Path(folder), fsync)
         server.start()
         try:
             yield server

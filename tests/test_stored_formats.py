@@ -13,6 +13,7 @@ import pytest
 
 import osdre
 from osdre import example
+from osdre.http.dashboard.subjects import compared
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
 from osdre.monitors.store.ledger import Receipt
@@ -159,3 +160,21 @@ def test_a_store_of_schema_2_keeps_its_history_and_its_open_incident(tmp_path, r
     feed(monitors, pa.table({"at": days, "load": rng.gamma(9, size=240)}), name="plant")
     (ended,) = incidents(monitors, "plant")
     assert (ended.ending, str(ended.end_time.date())) == ("recovered", "2024-02-02")
+
+
+def test_a_store_of_schema_5_keeps_its_counts_evidence_offsets_and_waiting_rows(tmp_path):
+    """It has 160 rows in windows of 50, and `load` is missing from row 100 on."""
+    monitors = opened(FIXTURES / "store-5.sqlite", tmp_path)
+    engine = monitors.engine("plant")
+
+    def check(ledger):
+        assert ledger.state.offsets["loads"].next == {0: 160}
+        assert ledger.archive.evidence(1).quantity == "repeated rows"
+        assert [each.observed for each in ledger.archive.readings(1)] == pytest.approx(
+            [0, 0, 0.24], abs=0.03
+        )
+        return compared(ledger, engine, "load", "window", 0)["distribution"]
+
+    assert monitors.read("plant", check).current_rows == 50
+    assert monitors.briefs()["plant"].paging == 1
+    assert monitors.add_labels("plant", lambda _: pa.table({"id": [7], "label": [1]})).matched == 1
