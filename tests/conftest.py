@@ -8,6 +8,7 @@ import pytest
 
 import osdre
 from osdre import example
+from tests.fitted import share_fits
 from tests.postgres import running_postgres
 from tests.processes import forking, serving
 
@@ -40,6 +41,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def _forking():
+    share_fits()
     with forking():
         yield
 

@@ -124,6 +124,10 @@ def _import_whole(packages):
             for module in pkgutil.walk_packages(package.__path__, f"{name}."):
                 if not {"__main__", "migrations"} & {*module.name.split(".")}:  # these are scripts
                     import_module(module.name)
+    if packages == ["osdre"]:
+        sharing = runpy.run_path(str(Path(__file__).with_name("fitted.py")))
+        sharing["share_fits"]()
+        sharing["fitted"]()
     gc.freeze()
     gc.enable()
 

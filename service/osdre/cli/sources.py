@@ -1,12 +1,10 @@
-"""The tables that commands name: files, or the retained rows of monitors."""
+"""The tables that a model is made from: files, or the retained rows of monitors."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from osdre.comparison import labelled
 from osdre.errors import InputError
 from osdre.model.bundle import GRAPH, Bundle
-from osdre.model.manifest import Manifest
 from osdre.monitors.inherited_columns import with_left_out
 from osdre.monitors.retraining.inherit_schema import inherit_schema
 from osdre.monitors.retraining.remote import Address, monitor_address
@@ -15,7 +13,7 @@ from osdre.prepare import ColumnOptions
 from osdre.tables import TableLike, as_source
 from osdre.tables.read.files import Dialect
 from osdre.tables.read.locations import format_of
-from osdre.tables.read.sources import FileName, Source
+from osdre.tables.read.sources import FileName
 from osdre.tables.schema import TimeUnit
 
 
@@ -82,8 +80,3 @@ def _tables(sources: dict[str, str], monitors: dict[str, Retained], dialect: Dia
         return as_source(name, model if is_unnamed else None) if monitors else name
 
     return [monitors[s].table if s in monitors else read(text) for s, text in sources.items()]
-
-
-def current_source(file: str, labels: str | None, model: Manifest, dialect: Dialect) -> Source:
-    source = as_source(FileName(file, dialect), model, model.reads())
-    return labelled(source, FileName(labels, dialect), model) if labels else source

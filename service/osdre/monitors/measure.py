@@ -54,8 +54,9 @@ def measure(
     if count >= MIN_WINDOW_ROWS:
         drift, expected = engine.measure(rows, ALPHA, state.settings.min_kl, encoded)
         blamed = sample.numbers[drift.blamed_rows].tolist()
-        figures = {name: value for name, value in drift if name in Window.model_fields}
-        window = window.model_copy(update=figures | {"blamed_rows": blamed, "rows": count})
+        sampled = len(rows) if len(rows) < count else None
+        figures = {"blamed_rows": blamed, "rows": count, "sampled_rows": sampled}
+        window = window.model_copy(update=dict(drift) | figures)
     else:
         expected = engine.expectations(rows)
     if len(rows) < count:

@@ -97,6 +97,13 @@ OutsideRows = Annotated[
         exclude_if=lambda value: value is None,
     ),
 ]
+SampledRows = Annotated[
+    int | None,
+    Field(
+        description="If the rows were too many to hold: those that the estimates are from.",
+        exclude_if=lambda value: value is None,
+    ),
+]
 Outcomes = Annotated[
     dict[str, OutcomeEstimate],
     Field(description="From a model with outcomes.", exclude_if=lambda value: not value),
@@ -139,11 +146,7 @@ class Drift(Reportable, BaseModel, frozen=True):
     context_kl: ContextKl = None
     outside_rows: OutsideRows = None
     performance: Performances = {}
-    sampled_rows: int | None = Field(
-        default=None,
-        description="Of a table that is too large to hold: the rows that the estimates are from.",
-        exclude_if=lambda value: value is None,
-    )
+    sampled_rows: SampledRows = None
 
     def to_pandas(self) -> Any:
         """A data frame with a row for each column, largest first: `name`, `kl` and `change`."""

@@ -18,6 +18,7 @@ from osdre.schemas.drift import (
     Outcomes,
     OutsideRows,
     Performances,
+    SampledRows,
     SegmentDrifts,
 )
 from osdre.schemas.incidents import MAX_MUTES, Incident, Mute
@@ -151,6 +152,7 @@ class Window(BaseModel, frozen=True):
     context_kl: ContextKl = None
     outside_rows: OutsideRows = None
     performance: Performances = {}
+    sampled_rows: SampledRows = None
     incidents: list[Incident] = Field(default=[], description="Those open in it, gravest first.")
 
     def with_latest(self, incidents: Mapping[int, Incident]) -> Self:

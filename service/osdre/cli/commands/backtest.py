@@ -6,6 +6,7 @@ import orjson
 from typer import Exit, Option
 
 from osdre.api import load
+from osdre.cli.inputs import current_source
 from osdre.cli.options import (
     Decimal,
     Encoding,
@@ -16,7 +17,6 @@ from osdre.cli.options import (
     ModelFolder,
     TableFile,
 )
-from osdre.cli.sources import current_source
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
 from osdre.errors import InputError

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
+from osdre.cli.inputs import current_source
 from osdre.cli.options import (
     Alpha,
     By,
@@ -30,7 +31,6 @@ from osdre.cli.options import (
     TableFile,
     Time,
 )
-from osdre.cli.sources import current_source
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
 from osdre.comparison import ComparedTables, compare_tables, table_drift

@@ -8,8 +8,8 @@ from typing import Annotated
 import pyarrow as pa
 from typer import Option
 
+from osdre.cli.inputs import current_source
 from osdre.cli.options import Decimal, Encoding, Format, Labels, TableFile, Url
-from osdre.cli.sources import current_source
 from osdre.cli.terminal import printable
 from osdre.client import Client, model_schema, monitor_schema
 from osdre.errors import OsdreError

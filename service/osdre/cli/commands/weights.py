@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from osdre.cli.inputs import current_source
 from osdre.cli.options import Decimal, Encoding, Format, ModelFolder, TableFile
-from osdre.cli.sources import current_source
 from osdre.cli.terminal import end_quietly_under_head, write_columns
 from osdre.comparison import current_rows
 from osdre.engine import Engine
