@@ -78,6 +78,8 @@ def bodies(root):
     }
     kinds = {"J": "application/json", "C": "text/csv", "P": "application/vnd.apache.parquet"}
     for name, body in forms.items():
+        if not name.startswith(tuple(sys.argv[2:] or [""])):
+            continue
         with serving("serve", "--models", root / "model") as server, ThreadPoolExecutor(16) as pool:
 
             def post(path, name=name, body=body, http=server.http):
@@ -96,7 +98,7 @@ def bodies(root):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        if sys.argv[1:] == ["bodies"]:
+        if sys.argv[1:2] == ["bodies"]:
             header = "Body", "MB", "Peak MB, alone", "With 16 sent at once", "Of those, taken"
             print_table(header, bodies(Path(scratch)))
         else:

@@ -17,6 +17,7 @@ from osdre.errors import (
 from osdre.http.gunzip import Gunzip
 from osdre.http.problems import problem_of
 from osdre.tables.limits import MAX_BODY_BYTES, SEND_LESS
+from osdre.tables.read.bodies import weight
 
 MAX_HELD_BYTES = MAX_BODY_BYTES * 3 // 2
 """Of all bodies in flight: one of the largest, and small ones beside it."""
@@ -49,18 +50,21 @@ class Gate:
         lane = None if path == "/metrics" else path.startswith(_OF_THE_STORE)
         chunks: list[bytes] = []
         self._queued[lane] += 1
+        extra = 0
         try:
             try:
                 self._admit(scope, lane)
                 await self._read(scope, receive, chunks)
+                chunks[:] = [body := b"".join(chunks)]
+                kind = dict(scope["headers"]).get(b"content-type", b"").decode("latin-1")
+                extra = self._hold(weight(body, kind.lower()) - len(body))
             except OsdreError as error:
                 return await problem_of(error)(scope, receive, send)
-            chunks[:] = [body := b"".join(chunks)]
             scope["body"] = body
             await self._app(scope, _replaying(body, receive), send)
         finally:
             self._queued[lane] -= 1
-            self._held_bytes -= sum(map(len, chunks))
+            self._held_bytes -= sum(map(len, chunks)) + extra
             scope.pop("body", None)
 
     def _admit(self, scope: Scope, lane: bool | None) -> None:
@@ -72,6 +76,12 @@ class Gate:
         _check_size(scope, int(headers.get(b"content-length", 0)))
         if self._queued[lane] > self._max_queue:
             raise BusyError(f"{self._max_queue:,} requests are waiting already; try again")
+
+    def _hold(self, size: int) -> int:
+        if self._held_bytes + size > MAX_HELD_BYTES:
+            raise BusyError("other large bodies are being read; try again")
+        self._held_bytes += size
+        return size
 
     async def _read(self, scope: Scope, receive: Receive, chunks: list[bytes]) -> None:
         """Counts what comes, since a chunked body declares no size."""
@@ -86,10 +96,8 @@ class Gate:
                     if expand:
                         chunk = await expand(chunk, MAX_BODY_BYTES + 1 - size, more)
                     _check_size(scope, size := size + len(chunk))
-                    if self._held_bytes + len(chunk) > MAX_HELD_BYTES:
-                        raise BusyError("other large bodies are being read; try again")
+                    self._hold(len(chunk))
                     chunks.append(chunk)
-                    self._held_bytes += len(chunk)
         except TimeoutError:
             raise SlowBodyError(f"the body took over {BODY_SECONDS} s; {SEND_LESS}") from None
 

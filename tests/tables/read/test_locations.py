@@ -19,6 +19,7 @@ from pyarrow import fs
 
 from osdre import OsdreError, example
 from osdre.tables import as_source, bind, limits, read_body, read_file
+from osdre.tables.read.bodies import weight
 from osdre.tables.read.formats import json_slices
 from osdre.tables.read.formats.arrow import write_arrow
 from osdre.tables.read.samples import draw
@@ -141,6 +142,20 @@ def test_piped_parquet_without_its_format_says_how_to_give_it(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(FRAME.to_parquet())))
     with pytest.raises(OsdreError, match="--format"):
         draw(as_source("-"))
+
+
+def test_a_compressed_body_weighs_what_its_cells_do():
+    table, sink = pa.table({"a": np.zeros(10**5), "b": np.zeros(10**5)}), pa.BufferOutputStream()
+    with pa.ipc.new_stream(
+        sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")
+    ) as writer:
+        writer.write_table(table)
+    for body, kind in (
+        (table.to_pandas().to_parquet(), "parquet"),
+        (bytes(sink.getvalue()), "arrow"),
+    ):
+        assert len(body) < 10**4 < 10**6 < weight(body, f"application/vnd.apache.{kind}")
+    assert weight(b"cut", "application/vnd.apache.parquet") == 3
 
 
 CELLS = st.none() | st.integers(-5, 5) | st.sampled_from([0.5, "],[", '"},{"', '],"a":['])

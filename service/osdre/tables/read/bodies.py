@@ -1,14 +1,16 @@
 """Read a request's body, in the format that its Content-Type gives."""
 
+from contextlib import suppress
 from email.message import Message
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from osdre.errors import UnreadableError, UnsupportedFormatError
 from osdre.tables import limits
 from osdre.tables.convert import lists
 from osdre.tables.messages import quoted
-from osdre.tables.read.formats.arrow import read_arrow
+from osdre.tables.read.formats.arrow import read_arrow, stated_cells
 from osdre.tables.read.formats.decimals import DecimalMark
 from osdre.tables.read.formats.delimited import read_csv
 from osdre.tables.read.formats.json import read_json, read_json_lines
@@ -41,6 +43,21 @@ def read_body(
     cells = len(schema.columns) if schema else sum(map(lists.width, table.columns))
     limits.check_body(table.num_rows * cells, limits.MAX_BODY_CELLS, "cells")
     return table
+
+
+def weight(body: bytes, content_type: str) -> int:
+    """The bytes of text that would take as much memory to answer. Two formats may be compressed."""
+    cells = 0
+    with suppress(Exception):  # reading it will say what is wrong
+        if "parquet" in content_type:
+            metadata = pq.read_metadata(pa.BufferReader(body))
+            cells = metadata.num_rows * metadata.num_columns
+        elif "arrow" in content_type:
+            cells = stated_cells(body)
+    return max(
+        len(body),
+        min(cells, limits.MAX_BODY_CELLS) * limits.MAX_BODY_BYTES // limits.MAX_BODY_CELLS,
+    )
 
 
 def _read(

@@ -38,6 +38,14 @@ def read_arrow(content: bytes) -> pa.Table:
         return table
 
 
+def stated_cells(content: bytes) -> int:
+    columns, messages = (
+        len(pa.ipc.open_stream(content).schema),
+        pa.ipc.MessageReader.open_stream(content),
+    )
+    return columns * sum(_measure(each)[0] for each in messages if each.type != "schema")
+
+
 def arrow_batches(stream: Any) -> Iterator[pa.Table]:
     """At least one, of a file in either of Arrow's layouts, which go by the same names."""
     is_feather = stream.read(6) == b"ARROW1"
