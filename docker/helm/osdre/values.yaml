@@ -46,7 +46,7 @@ resources:
     memory: 1Gi
   limits:
     cpu: 2
-    memory: 4Gi # what the service admits at once takes up to about 3
+    memory: 4Gi # with room for the largest bodies that the service admits at once
 
 # Needs an image built from docker/Dockerfile.cuda.
 gpu:
