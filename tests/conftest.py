@@ -96,6 +96,14 @@ def client(server):
         yield client
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from tests.dashboard.browser import chromium
+
+    with chromium() as running:
+        yield running
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with running_postgres(fsync=False) as running:

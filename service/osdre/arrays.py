@@ -1,4 +1,4 @@
-"""Array types, and ways to take some of many rows."""
+"""Array types, ways to take some of many rows, and one to fill gaps."""
 
 import math
 from typing import Any
@@ -27,3 +27,9 @@ def chosen(rows: int, most: int) -> Ints:
 def sampled(rows: Floats, most: int) -> Floats:
     """At most so many of the rows, chosen at random and always alike."""
     return rows if len(rows) <= most else rows[chosen(len(rows), most)]
+
+
+def forward_filled(values: Floats) -> Floats:
+    """Each NaN takes the last number before it, if there is one."""
+    places = np.where(np.isnan(values), 0, np.arange(len(values)))
+    return values[np.maximum.accumulate(places)]

@@ -11,7 +11,7 @@ from osdre.engine import Engine
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.tables import Rows
-from osdre.tables.messages import RowError, listed
+from osdre.tables.messages import RowError, listed, without_row
 from osdre.tables.names import is_among
 from osdre.tables.read.spark import empty_table, joined
 
@@ -61,9 +61,8 @@ def _with_columns(
         for piece in joined(batches):
             try:
                 added = columns(own.bind(piece))
-            except RowError as error:  # whose row is of a piece that the user has never seen
-                place = f"column {listed([error.column])}: " if error.column else ""
-                raise InputError(place + error.problem, code=error.code) from None
+            except RowError as error:
+                raise InputError(without_row(error), code=error.code) from None
             for name, kind in types.items():
                 piece = piece.append_column(name, pa.array(added[name]).cast(kind))
             yield from piece.to_batches()

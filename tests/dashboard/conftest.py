@@ -1,12 +1,6 @@
 import pytest
 
-from tests.dashboard.browser import chromium, watching
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
+from tests.dashboard.browser import watching
 
 
 @pytest.fixture

@@ -18,17 +18,11 @@ from benchmarks.performance import ROLES, classified
 from osdre import example
 from osdre.schemas.drift import Drift
 from osdre.views import verdicts
-from tests.dashboard.browser import MARKUP, chromium, findings, pixels_of, watching
+from tests.dashboard.browser import MARKUP, findings, pixels_of, watching
 from tests.processes import run
 from tests.streams import refusal
 
 SCRIPT = "</script><!--<script>alert(1)</script>\u2028{data}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture

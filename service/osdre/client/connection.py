@@ -9,7 +9,7 @@ import tenacity
 
 from osdre.errors import OsdreError, UnreachableError
 
-_PASSING = {429, 502, 503, 504}
+PASSING_STATUSES = {429, 502, 503, 504}
 """Statuses with which the service, or a proxy before it, asks to be tried again."""
 LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=100)
 """With fewer kept alive, the pool can close a connection that another thread has just taken."""
@@ -75,5 +75,7 @@ def _failure(answer: httpx.Response, problem: dict[str, Any]) -> OsdreError:
 
 def _is_passing(error: BaseException) -> bool:
     return (
-        isinstance(error, OsdreError) and error.status in _PASSING and error.code != "broken_bundle"
+        isinstance(error, OsdreError)
+        and error.status in PASSING_STATUSES
+        and error.code != "broken_bundle"
     )

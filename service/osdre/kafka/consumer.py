@@ -22,11 +22,12 @@ from confluent_kafka import (
 )
 
 from osdre.client import Client, monitor_offsets, monitor_schema, send_messages
+from osdre.client.connection import PASSING_STATUSES
 from osdre.errors import InputError, OsdreError, UnreachableError
 from osdre.kafka.merge import Merge, Taken
-from osdre.kafka.messages import Reader, reason
+from osdre.kafka.messages import Reader
 from osdre.schemas.offsets import Progress
-from osdre.tables.messages import encodable, quoted
+from osdre.tables.messages import encodable, quoted, without_row
 
 _POLL_SECONDS, _METADATA_SECONDS, _SETTINGS_SECONDS = 0.2, 20, 10
 _MAX_HELD_CELLS = 2_000_000
@@ -179,7 +180,7 @@ class Relay:
                     raise
                 # It is wrong only beside the others, or since the monitor has changed.
                 del taken.records[error.row], taken.times[error.row]
-                taken.skipped[taken.sources.pop(error.row)] = reason(error)
+                taken.skipped[taken.sources.pop(error.row)] = without_row(error)
         return True
 
     def _post(self, table: pa.Table, reached: dict[int, int], skipped: list[str]) -> None:
@@ -209,7 +210,7 @@ class Relay:
             try:
                 return request()
             except OsdreError as error:
-                if error.status not in (429, 502, 503, 504):
+                if error.status not in PASSING_STATUSES:
                     raise
                 logger.warning("Waiting for the service: %s", error)
                 time.sleep(1)

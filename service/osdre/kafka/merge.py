@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter
 
-from osdre.arrays import Floats, Ints
+from osdre.arrays import Floats, Ints, forward_filled
 from osdre.kafka.messages import Read, Record
 
 _NEIGHBOURS = 9
@@ -56,8 +56,7 @@ class Partition:
 
     def keys(self) -> Floats:
         """When each row is due. They never fall, so that rows leave in the order of offsets."""
-        times = np.array([self.sent, *self.times])
-        times = times[np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))]
+        times = forward_filled(np.array([self.sent, *self.times]))
         smooth = median_filter(times, _NEIGHBOURS, mode="nearest")[1:]
         # A run from the future goes with the rows after it, if there are enough of those.
         believed = smooth[: -(_NEIGHBOURS // 2)]

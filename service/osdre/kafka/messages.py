@@ -13,7 +13,7 @@ from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
 from osdre.monitors.intake import Intake
 from osdre.schemas.monitors import MonitorSettings
-from osdre.tables.messages import RowError, encodable, quoted, reading
+from osdre.tables.messages import encodable, reading, without_row
 from osdre.tables.names import fold
 from osdre.tables.read.formats.json import parse_body
 from osdre.tables.read.formats.records import from_rows
@@ -100,16 +100,9 @@ class Reader:
             )
         except OsdreError as error:
             if len(rows) == 1:
-                skipped[rows[0][0]] = reason(error)
+                skipped[rows[0][0]] = without_row(error)
                 return
             yield from self._usable(rows[: len(rows) // 2], skipped)
             yield from self._usable(rows[len(rows) // 2 :], skipped)
         else:
             yield rows, intake.batch.times[intake.places.argsort()]
-
-
-def reason(error: OsdreError) -> str:
-    """Without the number of a row, which means nothing in a topic."""
-    if not isinstance(error, RowError):
-        return str(error)
-    return f"column {quoted(error.column)}: {error.problem}" if error.column else error.problem

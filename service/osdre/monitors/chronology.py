@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from osdre.arrays import Floats
+from osdre.arrays import Floats, forward_filled
 from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
 from osdre.monitors.batch import Batch
@@ -72,7 +72,7 @@ class _Reader:
         else:
             for name in dict.fromkeys(intake.extra):  # of these it needs only the names
                 checked = checked.append_column(name, pa.nulls(len(checked)))
-        times = times[np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))]
+        times = forward_filled(times)
         self._last, self._day_first = times[-1], intake.day_first
         return Batch(checked, times[1:])
 

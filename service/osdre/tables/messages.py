@@ -56,6 +56,13 @@ def cell_error(name: str, row: int, problem: str) -> InputError:
     return BadRowError(problem, column=name, row=row)
 
 
+def without_row(error: OsdreError) -> str:
+    """Its message for where a row's number means nothing, as in a topic or a piece of Spark's."""
+    if not isinstance(error, RowError):
+        return str(error)
+    return f"column {quoted(error.column)}: {error.problem}" if error.column else error.problem
+
+
 @contextmanager
 def reading(what: str, remedy: str, column: str | None = None) -> Iterator[None]:
     """Report a library's failure to read `what` as the caller's to put right.
