@@ -26,7 +26,7 @@ import osdre
 from benchmarks.performance import ROLES, classified
 from osdre import example
 from osdre.cli.commands.serve import listen, run
-from osdre.registry import Registry
+from osdre.engines.registry import Registry
 from tests.postgres import free_port, running_postgres
 from tests.processes import wait_for
 from tests.receiver import receiving

@@ -15,9 +15,9 @@ import numpy as np
 import pyarrow as pa
 
 import osdre
+from osdre.engines.registry import Registry
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
-from osdre.registry import Registry
 from osdre.schemas.monitors import MonitorSettings
 
 CASES = {  # columns, rows in a window, windows, and the sizes of batch

@@ -4,9 +4,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from osdre.engines.registry import Registry
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
-from osdre.registry import Registry
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import as_table
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from osdre import example
 from osdre.drift.baseline import Baseline, null_size
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.model.bundle import Bundle
 
 SHARED_FOLDER = "PYTEST_SHARED_FOLDER"

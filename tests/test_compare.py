@@ -11,7 +11,7 @@ import pytest
 import osdre
 from osdre import example
 from osdre.drift.baseline import Baseline
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.model.bundle import Bundle
 from tests.fitted import OPEN_UNFITTED
 from tests.processes import run

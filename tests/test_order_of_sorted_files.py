@@ -7,8 +7,8 @@ import pytest
 
 import osdre
 from benchmarks.order import NEARLY_SORTED, followers, joined, penguins, series, stretch
-from osdre.monitors.batch import Batch
 from osdre.monitors.rebase import new_baseline
+from osdre.profiles.batch import Batch
 from tests.test_order import dependent_column
 
 

@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import osdre
+from osdre.engines.registry import Registry
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
-from osdre.registry import Registry
 from osdre.schemas.incidents import Mute
 from osdre.schemas.monitors import RowPage
 from tests.streams import feed, history, incidents

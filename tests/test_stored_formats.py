@@ -13,11 +13,11 @@ import pytest
 
 import osdre
 from osdre import example
+from osdre.engines.registry import Registry
 from osdre.http.dashboard.subjects import compared
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
-from osdre.monitors.store.ledger import Receipt
-from osdre.registry import Registry
+from osdre.monitors.store.repository import Receipt
 from osdre.schemas.monitors import RowPage
 from osdre.tables import read_times
 from tests.streams import feed, history, incidents
@@ -167,13 +167,13 @@ def test_a_store_of_schema_5_keeps_its_counts_evidence_offsets_and_waiting_rows(
     monitors = opened(FIXTURES / "store-5.sqlite", tmp_path)
     engine = monitors.engine("plant")
 
-    def check(ledger):
-        assert ledger.state.offsets["loads"].next == {0: 160}
-        assert ledger.archive.evidence(1).quantity == "repeated rows"
-        assert [each.observed for each in ledger.archive.readings(1)] == pytest.approx(
+    def check(repository):
+        assert repository.state.offsets["loads"].next == {0: 160}
+        assert repository.archive.evidence(1).quantity == "repeated rows"
+        assert [each.observed for each in repository.archive.readings(1)] == pytest.approx(
             [0, 0, 0.24], abs=0.03
         )
-        return compared(ledger, engine, "load", "window", 0)["distribution"]
+        return compared(repository, engine, "load", "window", 0)["distribution"]
 
     assert monitors.read("plant", check).current_rows == 50
     assert monitors.briefs()["plant"].paging == 1

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
-from osdre.comparison import compare_tables, current_rows, table_drift
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
+from osdre.engines.spark import scored, weighted
 from osdre.model.bundle import Bundle
 from osdre.model.mismatches import UnseenCategories
 from osdre.model.scores import Scores
-from osdre.prepare import ColumnOptions, prepare_baseline, warn
+from osdre.preparation.comparison import compare_tables, current_rows, table_drift
+from osdre.preparation.prepare import ColumnOptions, prepare_baseline, warn
 from osdre.reweighting.weights import Weights
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import ALPHA, MIN_KL, Drift
-from osdre.spark import scored, weighted
 from osdre.tables import TableLike, as_source
 from osdre.tables.read.sources import Source
 from osdre.tables.read.spark import is_spark

@@ -5,7 +5,7 @@ from datetime import timedelta
 from osdre.monitors.store import tables
 from osdre.monitors.store.archive import window_fields
 from osdre.monitors.store.database import Database
-from osdre.monitors.store.ledger import Ledger, as_row
+from osdre.monitors.store.repository import Repository, as_row
 from osdre.schemas.monitors import Alarm, Window
 
 
@@ -13,10 +13,10 @@ def repeat(store, name, times):
     """The monitor must have no open window. It takes no rows afterwards."""
     database = Database(store)
     with database.transaction() as connection:
-        ledger = Ledger.open(connection, name, lock=True)
-        state, found = ledger.state, {}
+        repository = Repository.open(connection, name, lock=True)
+        state, found = repository.state, {}
         for table, kind in (tables.windows, Window), (tables.alarms, Alarm):
-            rows = connection.execute(table.select().where(table.c.monitor == ledger.id))
+            rows = connection.execute(table.select().where(table.c.monitor == repository.id))
             found[table] = [(row._asdict(), kind.model_validate_json(row.record)) for row in rows]
         first = min(window.start_time for _, window in found[tables.windows])
         span = timedelta(seconds=state.closed_until - first.timestamp())
@@ -25,8 +25,8 @@ def repeat(store, name, times):
                 moved = [_later(*each, i * state.rows_seen, i * span) for each in records]
                 connection.execute(table.insert(), moved)
         state.rows_seen = state.forgotten_rows = times * state.rows_seen
-        own = tables.monitors.update().where(tables.monitors.c.id == ledger.id)
-        connection.execute(own, as_row(state, ledger.revision + 1))
+        own = tables.monitors.update().where(tables.monitors.c.id == repository.id)
+        connection.execute(own, as_row(state, repository.revision + 1))
     database.close()
 
 

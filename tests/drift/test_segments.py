@@ -12,14 +12,14 @@ from typer import Exit
 import osdre
 from osdre.cli.commands.drift import compare
 from osdre.drift.features.segments import MAX_SEGMENTS
+from osdre.engines.registry import Registry
 from osdre.errors import InputError
 from osdre.http import monitor_metrics
 from osdre.monitors.retraining.inherit_schema import inherit_schema
 from osdre.monitors.retraining.retained import Retained
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
-from osdre.prepare import ColumnOptions
-from osdre.registry import Registry
+from osdre.preparation.prepare import ColumnOptions
 from tests.streams import feed, history, put
 
 SHOPS = np.array(["a", "b", "c", "[bold]d\x1b", "e"])

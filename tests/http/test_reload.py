@@ -6,8 +6,8 @@ import pytest
 
 import osdre
 from osdre import example
+from osdre.engines.registry import Registry
 from osdre.model.bundle import Bundle
-from osdre.registry import Registry
 from tests.processes import serving, wait_for
 
 

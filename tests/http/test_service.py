@@ -4,8 +4,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from osdre import example
+from osdre.engines.registry import Registry
 from osdre.errors import NotReadyError
-from osdre.registry import Registry
 from tests.processes import serving, wait_for
 
 

@@ -9,10 +9,10 @@ import pytest
 
 import osdre
 from benchmarks.faults import Fault, flights, hourly
-from osdre.incidents.cases import Casebook, Cases, gravest_first
-from osdre.incidents.history import History
-from osdre.incidents.judge import Judge, Observation
-from osdre.incidents.tally import Tallier
+from osdre.alerts.tracker import Casebook, Cases, gravest_first
+from osdre.checks.forecast.check import Judge, Observation
+from osdre.checks.forecast.history import History
+from osdre.profiles.counts import Tallier
 from osdre.tables import as_table, bind
 
 SHOP = "shop", "south"

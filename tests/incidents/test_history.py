@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from osdre.incidents.allowances import Allowances
-from osdre.incidents.repeats import repeated
-from osdre.incidents.silence import Gaps
+from osdre.checks.forecast.threshold import Allowances
+from osdre.checks.gaps import Gaps
+from osdre.profiles.repeats import repeated
 
 
 @pytest.mark.parametrize("windows", [25, 100])

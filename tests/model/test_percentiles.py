@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from osdre import example
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.model.bundle import Bundle
 from osdre.model.percentiles import Percentiles
 from osdre.tables import Rows

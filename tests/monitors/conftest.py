@@ -3,9 +3,9 @@ import pyarrow as pa
 import pytest
 
 from osdre import example
+from osdre.engines.registry import Registry
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
-from osdre.registry import Registry
 
 
 @pytest.fixture(scope="session")

@@ -10,9 +10,9 @@ import pytest
 
 import osdre
 from osdre import OsdreError, example
+from osdre.engines.registry import Registry
 from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.service import Monitors
-from osdre.registry import Registry
 from osdre.schemas.incidents import Acknowledgement, Mute
 from tests.streams import feed, history, incidents, put, refusal, timeless
 

@@ -7,8 +7,8 @@ import pytest
 import osdre
 from benchmarks.performance import ROLES, classified
 from osdre import OsdreError
+from osdre.engines.registry import Registry
 from osdre.monitors.store import label_book
-from osdre.registry import Registry
 from osdre.schemas.incidents import Acknowledgement
 from osdre.schemas.monitors import RowPage
 from osdre.tables import as_table

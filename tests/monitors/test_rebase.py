@@ -11,9 +11,9 @@ import pytest
 
 import osdre
 from osdre.cli import application
+from osdre.engines.registry import Registry
 from osdre.monitors import service
 from osdre.monitors.service import Monitors
-from osdre.registry import Registry
 from osdre.schemas.monitors import MonitorSettings, RowPage
 from tests.processes import WITHOUT_TORCH, serving
 from tests.streams import feed, history, put, refusal

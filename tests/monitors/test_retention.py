@@ -7,8 +7,8 @@ import sqlalchemy as sql
 
 import osdre
 from osdre import example
+from osdre.engines.registry import Registry
 from osdre.monitors.store import retention, tables
-from osdre.registry import Registry
 from tests.streams import feed, history, incidents, put
 
 START = datetime(2024, 1, 1, tzinfo=UTC)

@@ -8,12 +8,12 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from osdre import OsdreError, baseline, example
+from osdre.engines.registry import Registry
 from osdre.monitors import recent
 from osdre.monitors.service import Monitors
-from osdre.monitors.store import catalogue, ledger, tables
+from osdre.monitors.store import catalogue, repository, tables
 from osdre.monitors.store.database import Database
-from osdre.monitors.store.ledger import Receipt
-from osdre.registry import Registry
+from osdre.monitors.store.repository import Receipt
 from osdre.schemas.monitors import RowPage
 from tests.streams import feed, history, put, refusal, timeless
 
@@ -175,7 +175,7 @@ def test_a_huge_window_is_stored_in_parts_and_measured_on_a_sample(
     monitors, database, story, monkeypatch
 ):
     monkeypatch.setattr(recent, "MAX_SAMPLE_CELLS", 2500)
-    monkeypatch.setattr(ledger, "_CHUNK_CELLS", 1000)
+    monkeypatch.setattr(repository, "_CHUNK_CELLS", 1000)
     for size in 170, 3500:
         put(monitors, str(size), window_rows=3500)
         feed(monitors, story[:3500], size, str(size))

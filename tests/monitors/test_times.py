@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 import osdre
+from osdre.engines.registry import Registry
 from osdre.monitors.service import Monitors
-from osdre.registry import Registry
 from osdre.schemas.monitors import Page
 from tests.processes import serving, wait_for
 from tests.streams import feed, history, put, refusal

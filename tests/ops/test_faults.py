@@ -13,10 +13,10 @@ import psycopg
 import pytest
 
 from osdre import OsdreError, example
+from osdre.engines.registry import Registry
 from osdre.http.protocol import HEADER_SECONDS
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
-from osdre.registry import Registry
 from tests.postgres import pooled
 from tests.processes import serving, wait_for
 from tests.streams import feed, put, refusal

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from osdre import example
+from osdre.engines.registry import Registry
 from osdre.errors import BundleError, OsdreError
 from osdre.model.bundle import Bundle
 from osdre.monitors.store.database import Database
-from osdre.registry import Registry
 
 AUTHOR, SERVICE = 1000, 10001
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import osdre
-from osdre.monitors.batch import Batch
+from osdre.profiles.batch import Batch
 from osdre.tables import Column, Schema, as_table, bind, infer_schema, read_body
 from osdre.tables.read import pieces
 from osdre.tables.read.formats.arrow import ARROW, write_arrow

@@ -7,7 +7,7 @@ import pyarrow as pa
 from osdre.api import Model
 from osdre.errors import InputError
 from osdre.model.bundle import LEFT_OUT
-from osdre.prepare import ColumnOptions, Side, prepare, warn
+from osdre.preparation.prepare import ColumnOptions, Side, prepare, warn
 from osdre.tables import TableLike
 from osdre.tables.schema import Column, Schema
 from osdre_training.export.onnx_model import export

@@ -1,7 +1,7 @@
 """A command's file of rows, as a model reads it."""
 
-from osdre.comparison import labelled
 from osdre.model.manifest import Manifest
+from osdre.preparation.comparison import labelled
 from osdre.tables import as_source
 from osdre.tables.read.files import Dialect
 from osdre.tables.read.sources import FileName, Source

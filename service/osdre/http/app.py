@@ -9,6 +9,7 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
+from osdre.engines.registry import Registry
 from osdre.http import v2
 from osdre.http.clock import every
 from osdre.http.dashboard import files as pages
@@ -22,11 +23,10 @@ from osdre.http.problems import PROBLEMS, handle_problems
 from osdre.http.routes import changepoints, health, incidents, models, monitors
 from osdre.http.scorer import Scorer
 from osdre.http.state import State
-from osdre.monitors.notifications.courier import Courier
 from osdre.monitors.notifications.destination import Destination
+from osdre.monitors.notifications.dispatcher import Dispatcher
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
-from osdre.registry import Registry
 
 _ROUTERS = (
     models.router,
@@ -56,9 +56,9 @@ def create_app(
     public_url: str = "",
 ) -> ASGIApp:
     outbox = MeasuredOutbox(destinations, public_url)
-    courier = Courier(database, outbox)
+    dispatcher = Dispatcher(database, outbox)
     streams = Monitors(database, registry, outbox)
-    metrics = Metrics(registry, streams, courier)
+    metrics = Metrics(registry, streams, dispatcher)
     metrics.registry.register(outbox.openings)
     scorer = Scorer(threads, metrics.models)
     state = State(registry, streams, metrics, scorer, CapacityLimiter(threads))
@@ -76,7 +76,7 @@ def create_app(
             (_PROBE_SECONDS, database.probe),
         )
         tasks = [asyncio.create_task(every(*chore)) for chore in chores]
-        async with courier.running():
+        async with dispatcher.running():
             yield
         for task in tasks:
             task.cancel()

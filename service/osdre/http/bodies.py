@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import pyarrow as pa
 from fastapi import Depends, Query, Request
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.example import ROW
 from osdre.tables import MEDIA_TYPES, read_body
 from osdre.tables.schema import Rows, Schema

@@ -19,11 +19,11 @@ from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from osdre.arrays import Floats, Ints
+from osdre.engines.registry import Registry
 from osdre.http.monitor_metrics import MonitorMetrics
 from osdre.http.notification_metrics import DeliveryMetrics, StoreMetrics
-from osdre.monitors.notifications.courier import Courier
+from osdre.monitors.notifications.dispatcher import Dispatcher
 from osdre.monitors.service import Monitors
-from osdre.registry import Registry
 
 _LOG_RATIO_BOUNDS = np.array([-20, -10, -5, -2, -1, -0.5, 0, 0.5, 1, 2, 5, 10, 20, np.inf], "f4")
 _REFUSALS = 400, 401, 403, 404, 413, 415, 422
@@ -68,12 +68,12 @@ class ModelMetrics(Collector):
 class Metrics:
     """Every series of one service, in a registry of its own."""
 
-    def __init__(self, models: Registry, monitors: Monitors, courier: Courier) -> None:
+    def __init__(self, models: Registry, monitors: Monitors, dispatcher: Dispatcher) -> None:
         self.registry = CollectorRegistry()
         self.models = ModelMetrics(models)
         self.registry.register(self.models)
-        self.registry.register(StoreMetrics(MonitorMetrics(monitors), courier))
-        self.registry.register(DeliveryMetrics(courier))
+        self.registry.register(StoreMetrics(MonitorMetrics(monitors), dispatcher))
+        self.registry.register(DeliveryMetrics(dispatcher))
         ProcessCollector(registry=self.registry)
         self.requests = Counter(
             "osdre_http_requests", "Requests answered.", ["route", "status"], registry=self.registry

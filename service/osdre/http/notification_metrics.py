@@ -9,39 +9,43 @@ from prometheus_client.registry import Collector
 
 from osdre.errors import StoreError
 from osdre.http.monitor_metrics import MonitorMetrics
-from osdre.monitors.notifications.courier import REASONS, Courier
+from osdre.monitors.notifications.dispatcher import REASONS, Dispatcher
 
 
 class DeliveryMetrics(Collector):
     """What this process has delivered, failed to deliver, withheld and given up."""
 
-    def __init__(self, courier: Courier) -> None:
-        self._courier = courier
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
 
     def collect(self) -> Iterator[Metric]:
-        courier = self._courier
+        dispatcher = self._dispatcher
         for name, meaning, counts in (
-            ("osdre_notifications_delivered", "Notifications delivered.", courier.delivered),
-            ("osdre_notification_failures", "Attempts to deliver that failed.", courier.failed),
-            ("osdre_notifications_withheld", "Kept from a pager, not to page.", courier.withheld),
+            ("osdre_notifications_delivered", "Notifications delivered.", dispatcher.delivered),
+            ("osdre_notification_failures", "Attempts to deliver that failed.", dispatcher.failed),
+            (
+                "osdre_notifications_withheld",
+                "Kept from a pager, not to page.",
+                dispatcher.withheld,
+            ),
         ):
             family = CounterMetricFamily(name, meaning, labels=["destination", "scheme"])
-            for to in courier.destinations:
+            for to in dispatcher.destinations:
                 family.add_metric([str(to.number), to.scheme], counts[to])
             yield family
         dropped = CounterMetricFamily(
             "osdre_notifications_dropped", "Notifications given up.", labels=["reason"]
         )
         for reason in REASONS:
-            dropped.add_metric([reason], courier.dropped[reason])
+            dropped.add_metric([reason], dispatcher.dropped[reason])
         yield dropped
 
 
 class StoreMetrics(Collector):
     """The monitors' series and the backlog's, which are the same on every replica."""
 
-    def __init__(self, monitors: MonitorMetrics, courier: Courier) -> None:
-        self._monitors, self._backlog = monitors, courier.backlog
+    def __init__(self, monitors: MonitorMetrics, dispatcher: Dispatcher) -> None:
+        self._monitors, self._backlog = monitors, dispatcher.backlog
 
     def collect(self) -> Iterator[Metric]:
         families = {family.name: family for family in self._monitors.collect()}

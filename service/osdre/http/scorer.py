@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.http.metrics import ModelMetrics
 from osdre.model.scores import Scores
 from osdre.tables import Rows

@@ -6,10 +6,10 @@ from typing import Annotated
 from anyio import CapacityLimiter
 from fastapi import Depends, Request
 
+from osdre.engines.registry import Registry
 from osdre.http.metrics import Metrics
 from osdre.http.scorer import Scorer
 from osdre.monitors.service import Monitors
-from osdre.registry import Registry
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from osdre.drift.comparison import SUSPECT, Comparison
 from osdre.drift.explain.changes import with_changes
 from osdre.drift.features.encoder import EncodedRows
 from osdre.drift.window import compare
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.monitors.evidence import counted
 from osdre.monitors.observation import ClosedWindow
 from osdre.monitors.periods import as_datetime

@@ -8,15 +8,15 @@ import numpy as np
 from pydantic import ValidationError
 
 from osdre.arrays import Ints
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.errors import InputError, bad_parameters
-from osdre.monitors.batch import Batch
 from osdre.monitors.chronology import in_order
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.periods import as_datetime
 from osdre.monitors.state import State
 from osdre.monitors.stream import MAX_WINDOWS_PER_BATCH, Stream, warnings_for
-from osdre.prepare import warn
+from osdre.preparation.prepare import warn
+from osdre.profiles.batch import Batch
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, MonitorSettings, Window

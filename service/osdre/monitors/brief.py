@@ -5,7 +5,7 @@ from typing import Literal, Self, get_args
 
 from pydantic import BaseModel
 
-from osdre.incidents.cases import gravest_first
+from osdre.alerts.tracker import gravest_first
 from osdre.monitors.state import State
 from osdre.schemas.incidents import Incident
 from osdre.views.timeline import Json, in_brief

@@ -12,8 +12,8 @@ import pyarrow as pa
 from osdre.arrays import Floats, forward_filled
 from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
-from osdre.monitors.batch import Batch
 from osdre.monitors.intake import Intake
+from osdre.profiles.batch import Batch
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables.convert.times import parse_times
 from osdre.tables.names import is_among, locate_one

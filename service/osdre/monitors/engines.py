@@ -1,10 +1,10 @@
 """Which engine serves each monitor."""
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
+from osdre.engines.registry import Registry
 from osdre.errors import NotFoundError
 from osdre.monitors.store import catalogue
-from osdre.monitors.store.ledger import Ledger
-from osdre.registry import Registry
+from osdre.monitors.store.repository import Repository
 from osdre.tables.messages import quoted
 
 
@@ -16,9 +16,11 @@ class Engines:
         self.latest: dict[str, Engine] = {}
         """For each monitor, that which was last used. Another replica may have moved it since."""
 
-    def choose(self, name: str, model: str, version: str | None, ledger: Ledger | None) -> Engine:
+    def choose(
+        self, name: str, model: str, version: str | None, repository: Repository | None
+    ) -> Engine:
         """The served model, unless the monitor is to stay on its own copy, or its own baseline."""
-        own = ledger if ledger and ledger.state.settings.model == model else None
+        own = repository if repository and repository.state.settings.model == model else None
         if own and version == own.state.version:
             return self.of(name, own)
         try:
@@ -37,13 +39,13 @@ class Engines:
             return self.of(name, own)
         return served
 
-    def of(self, name: str, ledger: Ledger) -> Engine:
-        version, engine = ledger.state.version, self.latest.get(name)
+    def of(self, name: str, repository: Repository) -> Engine:
+        version, engine = repository.state.version, self.latest.get(name)
         if engine is None or engine.bundle.version != version:
             loaded = [*self._models.models.values(), *self.latest.values()]
             engine = next((other for other in loaded if other.bundle.version == version), None)
             engine = engine or self._models.open_engine(
-                catalogue.read_bundle(ledger.connection, version)
+                catalogue.read_bundle(repository.connection, version)
             )
             self.latest[name] = engine
         return engine

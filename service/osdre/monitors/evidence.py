@@ -4,17 +4,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from osdre.alerts.tracker import Case
 from osdre.arrays import Bools, chosen
-from osdre.engine import Engine
-from osdre.incidents.cases import Case
-from osdre.incidents.causes import Cause
-from osdre.incidents.descriptions import change_of
-from osdre.incidents.findings import Findings
-from osdre.incidents.history import History
-from osdre.incidents.tally import VOLUME
+from osdre.checks.forecast.anomalies import Findings
+from osdre.checks.forecast.causes import Cause
+from osdre.checks.forecast.descriptions import change_of
+from osdre.checks.forecast.history import History
+from osdre.engines.engine import Engine
 from osdre.monitors.observation import ClosedWindow
 from osdre.monitors.recent import Recent
 from osdre.monitors.state import Changes, State
+from osdre.profiles.counts import VOLUME
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
 from osdre.tables import Rows
 from osdre.views.distribution import between

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
+from osdre.alerts.tracker import Case, Cases, Trouble, gravest_first
 from osdre.arrays import Floats, Ints
-from osdre.engine import Engine
+from osdre.checks.forecast.check import Judge
+from osdre.checks.forecast.history import History
+from osdre.engines.engine import Engine
 from osdre.errors import OsdreError
-from osdre.incidents.cases import Case, Cases, Trouble, gravest_first
-from osdre.incidents.history import History
-from osdre.incidents.judge import Judge
 from osdre.monitors.evidence import EvidenceKeeper
 from osdre.monitors.observation import ClosedWindow, Coverage
 from osdre.monitors.performance_incidents import PerformanceIncidents

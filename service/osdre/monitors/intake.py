@@ -11,9 +11,9 @@ from osdre.arrays import Floats, Ints
 from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
 from osdre.model.mismatches import extra_columns
-from osdre.monitors.batch import Batch
 from osdre.monitors.ordering import sorting
 from osdre.monitors.periods import Periods
+from osdre.profiles.batch import Batch
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import Rows, as_table, bind
 from osdre.tables.convert.calendar import YEARS_2_TO_9998

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Floats, Ints
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.monitors.incidents import IncidentKeeper
 from osdre.monitors.observation import ClosedWindow
 from osdre.monitors.state import Changes, State

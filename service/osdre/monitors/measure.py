@@ -4,7 +4,7 @@ import numpy as np
 
 from osdre.arrays import Bools, Floats
 from osdre.drift.features.encoder import EncodedRows
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.monitors.observation import ClosedWindow
 from osdre.monitors.periods import YEAR, Periods, as_datetime
 from osdre.monitors.recent import Sample

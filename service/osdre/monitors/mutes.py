@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.errors import InputError
 from osdre.monitors.state import State
 from osdre.schemas.incidents import MAX_MUTES, Mute

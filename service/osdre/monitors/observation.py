@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel
 
 from osdre.arrays import Bools, Floats
-from osdre.incidents.judge import Observation
+from osdre.checks.forecast.check import Observation
 from osdre.monitors.periods import YEAR, as_datetime
 from osdre.monitors.recent import Sample
-from osdre.monitors.trouble import SchemaTrouble
 from osdre.monitors.windowing import Reason
 from osdre.performance.expectations import Expectations
+from osdre.profiles.violations import SchemaViolations
 from osdre.schemas.monitors import MonitorSettings, Window
 from osdre.tables import Rows
 
@@ -37,7 +37,7 @@ class ClosedWindow:
     period: tuple[float, float] | None
     """The bounds of its whole period, which other windows may share. None without periods."""
     reason: Reason
-    trouble: SchemaTrouble
+    trouble: SchemaViolations
     expected: Expectations | None
     """Of its labels, if the model has some."""
 

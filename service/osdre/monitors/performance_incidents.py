@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osdre.alerts.tracker import MAX_OPEN, Case, Cases, Loss
 from osdre.arrays import Bools
+from osdre.checks.forecast.anomalies import DOMINANT
+from osdre.checks.forecast.descriptions import Description
 from osdre.drift.explain.changes import numbers
-from osdre.incidents.cases import MAX_OPEN, Case, Cases, Loss
-from osdre.incidents.descriptions import Description
-from osdre.incidents.findings import DOMINANT
 from osdre.monitors.state import State
 from osdre.monitors.waiting import Waiting
 from osdre.performance.losses import MIN_LABELS, Gap, judged_metrics

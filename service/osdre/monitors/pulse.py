@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from osdre.arrays import Floats, Ints
-from osdre.incidents.silence import MARGIN, Gaps
+from osdre.checks.gaps import MARGIN, Gaps
 from osdre.monitors.periods import YEAR
 
 _LEAST_BATCHES = 5

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.errors import BusyError, InputError, NotFoundError
 from osdre.monitors.service import Monitors
 from osdre.reweighting.weights import MIN_CURRENT_ROWS, Weights

@@ -9,11 +9,11 @@ from osdre.arrays import Floats
 from osdre.errors import InputError, OsdreError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
-from osdre.monitors.batch import Batch
 from osdre.monitors.inherited_columns import of_kind, with_left_out
 from osdre.monitors.state import State
 from osdre.order import Order
-from osdre.prepare import MIN_KNOWN_ROWS, ColumnOptions, prepare_baseline
+from osdre.preparation.prepare import MIN_KNOWN_ROWS, ColumnOptions, prepare_baseline
+from osdre.profiles.batch import Batch
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
 from osdre.tables import bind
 from osdre.tables.convert.labels import spelled_labels

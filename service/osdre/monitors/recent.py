@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from osdre.arrays import Floats, Ints, chosen
-from osdre.monitors.batch import Batch
+from osdre.profiles.batch import Batch
 from osdre.schemas.naming import MIN_NAMED_ROWS
 from osdre.tables import Rows, Schema
 from osdre.tables.convert.binding import UNSEEN_LETTERS

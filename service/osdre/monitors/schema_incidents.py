@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from osdre.incidents.cases import MAX_OPEN, PLAIN, Case, Cases, Trouble
-from osdre.incidents.descriptions import Description
+from osdre.alerts.tracker import MAX_OPEN, PLAIN, Case, Cases, Trouble
+from osdre.checks.forecast.descriptions import Description
 from osdre.monitors.refusals import Refusal
 from osdre.monitors.state import State
-from osdre.monitors.trouble import SchemaTrouble
+from osdre.profiles.violations import SchemaViolations
 from osdre.tables.messages import listed
 
 
@@ -58,7 +58,9 @@ class SchemaIncidents:
             for case in [each for each in self._book.open if each.is_refusal]:
                 self._cases.end(case, time, "recovered")
 
-    def judge(self, trouble: SchemaTrouble, start_row: int, start: datetime, now: datetime) -> None:
+    def judge(
+        self, trouble: SchemaViolations, start_row: int, start: datetime, now: datetime
+    ) -> None:
         """A window has closed, with that `trouble`."""
         state, seen = self._state, set(troubles_of(trouble))
         if state.refused_row is not None and state.refused_row <= start_row:
@@ -83,7 +85,7 @@ class SchemaIncidents:
         return bool(case.troubles) and is_recent and not is_seen
 
 
-def troubles_of(trouble: SchemaTrouble) -> list[Trouble]:
+def troubles_of(trouble: SchemaViolations) -> list[Trouble]:
     """The gravest first."""
     found: list[Trouble] = [("absent", name) for name in trouble.absent]
     found += [("bad", name) for name in trouble.bad]

@@ -15,10 +15,10 @@ import pyarrow as pa
 from sqlalchemy import Connection
 
 from osdre.arrays import Floats
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
+from osdre.engines.registry import Registry
 from osdre.errors import BusyError, NotFoundError, OsdreError, StoreError
 from osdre.model.manifest import Manifest
-from osdre.monitors.batch import Batch
 from osdre.monitors.brief import Brief
 from osdre.monitors.engines import Engines
 from osdre.monitors.labels import keys_and_labels
@@ -30,10 +30,10 @@ from osdre.monitors.rebase import is_made_of, new_baseline, rows_to_use
 from osdre.monitors.state import State
 from osdre.monitors.store import catalogue, tables
 from osdre.monitors.store.database import ConflictError, Database, after_commit
-from osdre.monitors.store.ledger import Ledger, Receipt
+from osdre.monitors.store.repository import Receipt, Repository
 from osdre.monitors.store.retention import prune
 from osdre.monitors.stream import Stream, farewell, warnings_for
-from osdre.registry import Registry
+from osdre.profiles.batch import Batch
 from osdre.schemas.events import Event, Occurrence
 from osdre.schemas.incidents import Acknowledgement, Incident, Incidents, Mute
 from osdre.schemas.monitors import (
@@ -83,12 +83,12 @@ class Monitors:
             self.engine(name).warm_up_for_windows()
 
         def work(connection: Connection) -> Monitor:
-            ledger = Ledger.open(connection, name, lock=True)
-            engine = self._engines.choose(name, settings.model, version, ledger)
+            repository = Repository.open(connection, name, lock=True)
+            engine = self._engines.choose(name, settings.model, version, repository)
             engine.check_calibrated()
-            check_mutes(settings.mute, engine, ledger.state if ledger else None)
+            check_mutes(settings.mute, engine, repository.state if repository else None)
             catalogue.keep_bundle(connection, engine.bundle)
-            if ledger is None:
+            if repository is None:
                 state = State(
                     settings=settings,
                     version=engine.bundle.version,
@@ -97,11 +97,11 @@ class Monitors:
                 )
                 catalogue.add(connection, name, state)
                 return state.record(name)
-            stream, before = self._stream(name, ledger), ledger.state.record(name)
-            stream.configure(settings.over(ledger.state.settings), engine)
-            self._save(name, ledger, stream)
+            stream, before = self._stream(name, repository), repository.state.record(name)
+            stream.configure(settings.over(repository.state.settings), engine)
+            self._save(name, repository, stream)
             catalogue.drop_unused_bundles(connection)
-            after = ledger.state.record(name)
+            after = repository.state.record(name)
             if version is None and before.model == after.model and before.version != after.version:
                 after.warnings.append(
                     f"the model {quoted(after.model)} has changed from version {before.version} to "
@@ -116,11 +116,17 @@ class Monitors:
     def rebase(self, name: str, since_row: int | None = None) -> Monitor:
         """Move a monitor to a baseline of its retained rows. Batches go on while it is fitted."""
 
-        def read(ledger: Ledger) -> tuple[State, Manifest, range, list[Batch], Floats]:
-            model = self._engines.of(name, ledger).manifest
-            rows = rows_to_use(ledger.state, model, since_row)
-            batches = ledger.batches(rows.start, rows.stop)
-            return ledger.state, model, rows, batches, ledger.labels.of(rows, batches, model)
+        def read(repository: Repository) -> tuple[State, Manifest, range, list[Batch], Floats]:
+            model = self._engines.of(name, repository).manifest
+            rows = rows_to_use(repository.state, model, since_row)
+            batches = repository.batches(rows.start, rows.stop)
+            return (
+                repository.state,
+                model,
+                rows,
+                batches,
+                repository.labels.of(rows, batches, model),
+            )
 
         before, model, rows, batches, labels = self.read(name, read)
         if is_made_of(before, model, rows, labels):
@@ -129,19 +135,19 @@ class Monitors:
         engine.warm_up_for_streams()
         self.engine(name).warm_up_for_windows()  # the old baseline measures the open one
 
-        def write(ledger: Ledger) -> Monitor:
-            state = ledger.state
+        def write(repository: Repository) -> Monitor:
+            state = repository.state
             if (state.created_at, state.version) != (before.created_at, before.version):
                 raise BusyError("the monitor has just changed its model; try again")
             replaced = state.replaced_versions or [state.version]
             if served := self._models.models.get(state.settings.model):
                 replaced = list(dict.fromkeys([*replaced, served.bundle.version]))
-            catalogue.keep_bundle(ledger.connection, engine.bundle)
-            stream = self._stream(name, ledger)
+            catalogue.keep_bundle(repository.connection, engine.bundle)
+            stream = self._stream(name, repository)
             stream.configure(state.settings, engine)
             state.rebased_since_row, state.replaced_versions = rows.start, replaced
-            self._save(name, ledger, stream)
-            catalogue.drop_unused_bundles(ledger.connection)
+            self._save(name, repository, stream)
+            catalogue.drop_unused_bundles(repository.connection)
             return state.record(name)
 
         monitor = self._write(name, write)
@@ -162,15 +168,15 @@ class Monitors:
         """`read` gives the batch, from the monitor's columns. It runs outside the lock."""
 
         def work(
-            engine: Engine, table: pa.Table | OsdreError, ledger: Ledger
+            engine: Engine, table: pa.Table | OsdreError, repository: Repository
         ) -> Ingested | OsdreError | None:
-            if receipt and (earlier := ledger.earlier_answer(receipt)):
+            if receipt and (earlier := repository.earlier_answer(receipt)):
                 return earlier
-            if ledger.state.version != engine.bundle.version:
+            if repository.state.version != engine.bundle.version:
                 return None
-            answer = self._take(name, ledger, table, is_replay, progress)
+            answer = self._take(name, repository, table, is_replay, progress)
             if receipt and isinstance(answer, Ingested):
-                ledger.keep_answer(receipt, answer, time.time())
+                repository.keep_answer(receipt, answer, time.time())
             return answer
 
         # The model is nearly always that of the last batch, so the store is not asked first.
@@ -199,11 +205,11 @@ class Monitors:
         schema = engine.manifest
         keys, labels = read_late_labels(read(labels_schema(schema)), schema)
 
-        def work(ledger: Ledger) -> Joined:
-            state, index, book = ledger.state, LabelIndex(keys, labels), ledger.labels
+        def work(repository: Repository) -> Joined:
+            state, index, book = repository.state, LabelIndex(keys, labels), repository.labels
             if state.version != engine.bundle.version:
                 raise BusyError("the monitor has just changed its model; try again")
-            stream = self._stream(name, ledger)
+            stream = self._stream(name, repository)
             in_closed, in_open = np.zeros((2, len(index.keys)), bool)
             for group in book.matching(index):
                 for window, waiting in group:
@@ -211,11 +217,11 @@ class Monitors:
                     in_closed[index.among(waiting.keys)] = True
                 book.rewrite(group)
             if state.window.rows:
-                for part in ledger.parts(state.window_row, state.rows_seen):
+                for part in repository.parts(state.window_row, state.rows_seen):
                     in_open[index.among(keys_and_labels(part.table, schema)[0])] = True
             waits = in_open | ~in_closed
             book.keep_early(index.keys[waits], index.labels[waits], in_open[waits])
-            self._save(name, ledger, stream)
+            self._save(name, repository, stream)
             return Joined(**index.tally(in_closed | in_open))
 
         return self._write(name, work)
@@ -238,41 +244,41 @@ class Monitors:
             except Exception:  # the other monitors' silences must still be heard
                 logger.exception('the clock failed for the monitor "%s"', name)
 
-    def _keep_time(self, name: str, ledger: Ledger) -> None:
-        (stream := self._stream(name, ledger)).keep_time(self._listening_since)
-        if (due := ledger.state.prunes_at) is not None and due <= (now := time.time()):
-            prune(ledger.connection, ledger.id, ledger.state, now)
-        self._save(name, ledger, stream)
+    def _keep_time(self, name: str, repository: Repository) -> None:
+        (stream := self._stream(name, repository)).keep_time(self._listening_since)
+        if (due := repository.state.prunes_at) is not None and due <= (now := time.time()):
+            prune(repository.connection, repository.id, repository.state, now)
+        self._save(name, repository, stream)
 
     def acknowledge(self, name: str, number: int, said: Acknowledgement) -> Incident:
-        def work(ledger: Ledger) -> Incident:
-            if not (incident := ledger.incidents(number, number).get(number)):
+        def work(repository: Repository) -> Incident:
+            if not (incident := repository.incidents(number, number).get(number)):
                 raise NotFoundError(
                     f"the monitor {quoted(name)} has no incident {number}; its ids are in the "
                     "list of its incidents",
                     code="unknown_incident",
                 )
-            stream = self._stream(name, ledger)
+            stream = self._stream(name, repository)
             incident = stream.incidents.acknowledge(incident, said)
-            self._save(name, ledger, stream)
+            self._save(name, repository, stream)
             return incident
 
         return self._write(name, work)
 
     def mute(self, name: str, mute: Mute) -> Monitor:
-        def work(ledger: Ledger) -> Monitor:
-            (stream := self._stream(name, ledger)).mute(mute)
-            self._save(name, ledger, stream)
-            return ledger.state.record(name)
+        def work(repository: Repository) -> Monitor:
+            (stream := self._stream(name, repository)).mute(mute)
+            self._save(name, repository, stream)
+            return repository.state.record(name)
 
         return self._write(name, work)
 
     def delete(self, name: str) -> Monitor:
-        def work(ledger: Ledger) -> Monitor:
-            last = ledger.state.record(name)
-            self._tell(name, ledger, farewell(ledger.state, time.time()))
-            catalogue.remove(ledger.connection, name)
-            catalogue.drop_unused_bundles(ledger.connection)
+        def work(repository: Repository) -> Monitor:
+            last = repository.state.record(name)
+            self._tell(name, repository, farewell(repository.state, time.time()))
+            catalogue.remove(repository.connection, name)
+            catalogue.drop_unused_bundles(repository.connection)
             self._engines.latest.pop(name, None)
             return last
 
@@ -295,46 +301,48 @@ class Monitors:
         return [state.record(name) for name, state in self.states().items()]
 
     def get(self, name: str) -> Monitor:
-        return self.read(name, lambda ledger: ledger.state.record(name))
+        return self.read(name, lambda repository: repository.state.record(name))
 
     def engine(self, name: str) -> Engine:
-        return self.read(name, lambda ledger: self._engines.of(name, ledger))
+        return self.read(name, lambda repository: self._engines.of(name, repository))
 
     def windows(self, name: str, page: Page) -> Windows:
-        def work(ledger: Ledger) -> Windows:
-            texts, more = ledger.records(tables.windows, page)
+        def work(repository: Repository) -> Windows:
+            texts, more = repository.records(tables.windows, page)
             found = [Window.model_validate_json(text) for text in texts]
             ids = [incident.id for window in found for incident in window.incidents]
-            latest = ledger.incidents(min(ids), max(ids)) if ids else {}
+            latest = repository.incidents(min(ids), max(ids)) if ids else {}
             return Windows(windows=[window.with_latest(latest) for window in found], next=more)
 
         return self.read(name, work)
 
     def incidents(self, name: str, page: IncidentPage) -> Incidents:
-        def work(ledger: Ledger) -> tuple[list[str], int | None]:
-            only = [case.incident.id for case in ledger.state.casebook.open] if page.open else None
-            return ledger.records(tables.incidents, page, only)
+        def work(repository: Repository) -> tuple[list[str], int | None]:
+            only = (
+                [case.incident.id for case in repository.state.casebook.open] if page.open else None
+            )
+            return repository.records(tables.incidents, page, only)
 
         texts, more = self.read(name, work)
         return Incidents(incidents=list(map(Incident.model_validate_json, texts)), next=more)
 
     def alarms(self, name: str, page: Page) -> Alarms:
-        found, more = self.read(name, lambda ledger: ledger.records(tables.alarms, page))
+        found, more = self.read(name, lambda repository: repository.records(tables.alarms, page))
         return Alarms(alarms=[Alarm.model_validate_json(text) for text in found], next=more)
 
     def rows(self, name: str, page: Page) -> tuple[pa.Table, range, int | None]:
         """A page of the retained rows, their numbers, and the `after` of the next page."""
 
-        def work(ledger: Ledger) -> tuple[pa.Table, range, int | None]:
-            schema = self._engines.of(name, ledger).manifest
+        def work(repository: Repository) -> tuple[pa.Table, range, int | None]:
+            schema = self._engines.of(name, repository).manifest
             names = [*schema.groups, schema.time] if schema.time else list(schema.groups)
             cells = len(schema.columns) + bool(schema.time)
-            left = page.following(range(ledger.state.retained_row, ledger.state.rows_seen))
+            left = page.following(range(repository.state.retained_row, repository.state.rows_seen))
             shown = left[: min(page.limit, MAX_BODY_CELLS // 10 // cells)]
             if not shown:
                 return pa.table({column: [] for column in names}), shown, None
             start, last = sorted([shown[0], shown[-1]])
-            parts = [part.without_answers() for part in ledger.parts(start, last + 1)]
+            parts = [part.without_answers() for part in repository.parts(start, last + 1)]
             table = Batch.join(parts).table.take(np.array(shown) - start)
             table = marked_as_read_by(table, schema)
             return table, shown, shown[-1] if len(shown) < len(left) else None
@@ -344,32 +352,32 @@ class Monitors:
     def latest(self, name: str, count: int) -> Rows:
         """Up to `count` of the last retained rows, of those under the present baseline."""
 
-        def work(ledger: Ledger) -> Rows:
-            state, schema = ledger.state, self._engines.of(name, ledger).manifest
+        def work(repository: Repository) -> Rows:
+            state, schema = repository.state, self._engines.of(name, repository).manifest
             start = max(state.rows_seen - count, state.retained_row, state.baseline_row)
             if start == state.rows_seen:
                 return Rows(np.empty((0, len(schema.columns))))
-            return ledger.rows(start, state.rows_seen).bound(schema)
+            return repository.rows(start, state.rows_seen).bound(schema)
 
         return self.read(name, work)
 
-    def _stream(self, name: str, ledger: Ledger) -> Stream:
-        return Stream(ledger.state, self._engines.of(name, ledger), ledger, time.time())
+    def _stream(self, name: str, repository: Repository) -> Stream:
+        return Stream(repository.state, self._engines.of(name, repository), repository, time.time())
 
     def _take(
         self,
         name: str,
-        ledger: Ledger,
+        repository: Repository,
         table: pa.Table | OsdreError,
         is_replay: bool,
         progress: Progress | None,
     ) -> Ingested | OsdreError:
         """A refusal is returned and not raised, since its incident is to be committed."""
-        stream = self._stream(name, ledger)
+        stream = self._stream(name, repository)
         offsets, sent_at = None, None
         if progress:
-            offsets = advanced(ledger.state, progress)
-            is_replay |= is_history(ledger.state, progress)
+            offsets = advanced(repository.state, progress)
+            is_replay |= is_history(repository.state, progress)
         try:
             if isinstance(table, OsdreError):
                 raise table
@@ -381,34 +389,34 @@ class Monitors:
             if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR or len(stream.changes.rows):
                 raise
             stream.incidents.refused(error, is_replay)
-            self._save(name, ledger, stream)
+            self._save(name, repository, stream)
             return error
         if progress and offsets:
-            ledger.state.offsets[progress.topic] = offsets
+            repository.state.offsets[progress.topic] = offsets
             stream.incidents.consumed(progress, is_replay)
-        return self._save(name, ledger, stream)
+        return self._save(name, repository, stream)
 
     def _change(self, name: str, change: Callable[[Stream], None]) -> Ingested:
-        def work(ledger: Ledger) -> Ingested:
-            change(stream := self._stream(name, ledger))
-            return self._save(name, ledger, stream)
+        def work(repository: Repository) -> Ingested:
+            change(stream := self._stream(name, repository))
+            return self._save(name, repository, stream)
 
         return self._write(name, work)
 
-    def _save(self, name: str, ledger: Ledger, stream: Stream) -> Ingested:
-        ledger.save(stream.changes)
-        self._tell(name, ledger, stream.changes.events)
+    def _save(self, name: str, repository: Repository, stream: Stream) -> Ingested:
+        repository.save(stream.changes)
+        self._tell(name, repository, stream.changes.events)
         return stream.answer()
 
-    def _tell(self, name: str, ledger: Ledger, occurrences: list[Occurrence]) -> None:
+    def _tell(self, name: str, repository: Repository, occurrences: list[Occurrence]) -> None:
         if events := [Event.of(name, each) for each in occurrences]:
-            self._outbox.add(ledger.connection, events)
-            after_commit(ledger.connection, partial(_log, events))
+            self._outbox.add(repository.connection, events)
+            after_commit(repository.connection, partial(_log, events))
 
-    def read(self, name: str, work: Callable[[Ledger], Result]) -> Result:
+    def read(self, name: str, work: Callable[[Repository], Result]) -> Result:
         return self._transact(lambda connection: work(_find(connection, name, lock=False)))
 
-    def _write(self, name: str, work: Callable[[Ledger], Result]) -> Result:
+    def _write(self, name: str, work: Callable[[Repository], Result]) -> Result:
         with self._turn(name):
             return self._transact(lambda connection: work(_find(connection, name, lock=True)))
 
@@ -442,9 +450,9 @@ def _log(events: list[Event]) -> None:
             logger.info('monitor "%s" has incident %d', name, found.id, extra={"fields": fields})
 
 
-def _find(connection: Connection, name: str, *, lock: bool) -> Ledger:
-    if name.isprintable() and (ledger := Ledger.open(connection, name, lock=lock)):
-        return ledger
+def _find(connection: Connection, name: str, *, lock: bool) -> Repository:
+    if name.isprintable() and (repository := Repository.open(connection, name, lock=lock)):
+        return repository
     raise NotFoundError(
         f"there is no monitor {quoted(name)}; make it with a PUT to its address",
         code="unknown_monitor",

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from osdre.incidents.cases import Case, Cases
-from osdre.incidents.descriptions import Description
-from osdre.incidents.silence import silence_text
+from osdre.alerts.tracker import Case, Cases
+from osdre.checks.forecast.descriptions import Description
+from osdre.checks.gaps import silence_text
 from osdre.monitors.observation import ClosedWindow
 from osdre.monitors.periods import as_datetime
 from osdre.monitors.pulse import Gap

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from osdre.incidents.cases import Case, Cases
-from osdre.incidents.descriptions import Description
+from osdre.alerts.tracker import Case, Cases
+from osdre.checks.forecast.descriptions import Description
 from osdre.monitors.state import State
 from osdre.schemas.offsets import Progress
 from osdre.tables.messages import quoted

@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
+from osdre.alerts.tracker import Casebook, gravest_first
+from osdre.checks.forecast.history import History
 from osdre.drift.online.filters import MEMORIES, Memory
 from osdre.drift.online.hysteresis import AlarmHysteresis
-from osdre.incidents.cases import Casebook, gravest_first
-from osdre.incidents.history import History
-from osdre.monitors.batch import Batch
 from osdre.monitors.footprint import Footprint
 from osdre.monitors.observation import Coverage
 from osdre.monitors.pulse import Pulse
-from osdre.monitors.trouble import SchemaTrouble
 from osdre.monitors.waiting import Waiting
 from osdre.monitors.windowing import OpenWindow
+from osdre.profiles.batch import Batch
+from osdre.profiles.violations import SchemaViolations
 from osdre.schemas.events import Occurrence
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings, Window
@@ -58,8 +58,8 @@ class State(BaseModel):
     """As of the last change of settings. A larger `retain_rows` does not bring them back."""
     footprint: Footprint = Field(default_factory=Footprint)
     window: OpenWindow = OpenWindow()
-    trouble: SchemaTrouble = Field(
-        default=SchemaTrouble(), validation_alias=AliasChoices("trouble", "extra_columns")
+    trouble: SchemaViolations = Field(
+        default=SchemaViolations(), validation_alias=AliasChoices("trouble", "extra_columns")
     )
     """That of the open window's rows."""
     closed_until: float | None = None

@@ -7,15 +7,14 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
+from osdre.alerts.tracker import Cases
 from osdre.arrays import Floats, Ints
 from osdre.drift.features.encoder import EncodedRows
 from osdre.drift.online.detector import BLOCK_ROWS, unsupported_rate
 from osdre.drift.online.hysteresis import AlarmHysteresis
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.errors import TooLargeError
-from osdre.incidents.cases import Cases
 from osdre.monitors.alarms import AlarmKeeper, resolved
-from osdre.monitors.batch import Batch
 from osdre.monitors.evidence import counted
 from osdre.monitors.footprint import row_bytes
 from osdre.monitors.incidents import IncidentKeeper
@@ -26,8 +25,9 @@ from osdre.monitors.mutes import check_mutes, with_mute
 from osdre.monitors.periods import Periods, as_datetime
 from osdre.monitors.recent import Recent
 from osdre.monitors.state import Changes, State
-from osdre.monitors.trouble import SchemaTrouble
 from osdre.monitors.windowing import OpenWindow, Piece, Reason, cut
+from osdre.profiles.batch import Batch
+from osdre.profiles.violations import SchemaViolations
 from osdre.schemas.events import Occurrence
 from osdre.schemas.incidents import Mute
 from osdre.schemas.monitors import Ingested, MonitorSettings
@@ -118,7 +118,7 @@ class Stream:
                 f"the next row is dated {as_datetime(next_time):%Y-%m-%d}; either it or these "
                 f"{window.rows:,} rows may have come from a wrong clock"
             )
-        state.window, state.due, state.trouble = state.window.following(), None, SchemaTrouble()
+        state.window, state.due, state.trouble = state.window.following(), None, SchemaViolations()
         self.labels.close(closed, self._past.early_labels)
         window.incidents.extend(
             self.incidents.judge(closed, state.closed_until - before, next_time)

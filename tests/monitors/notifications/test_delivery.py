@@ -1,4 +1,4 @@
-"""The outbox and its courier, on real stores and real receivers, with a clock that tests move."""
+"""Events on their way to destinations: the outbox and its dispatchers, on real stores."""
 
 import asyncio
 import logging
@@ -9,10 +9,10 @@ import pytest
 import sqlalchemy as sql
 from pydantic import ValidationError
 
-from osdre.monitors.notifications import courier as delivery
+from osdre.monitors.notifications import dispatcher as delivery
 from osdre.monitors.notifications.addresses import destinations
-from osdre.monitors.notifications.courier import Courier
 from osdre.monitors.notifications.destination import DeliveryError
+from osdre.monitors.notifications.dispatcher import Dispatcher
 from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.store.tables import notifications
 from osdre.schemas.events import Event
@@ -28,7 +28,7 @@ class Replica:
     def __init__(self, database, *addresses):
         self.database, self.ahead = database, 0
         self.outbox = Outbox(destinations(addresses), "https://osdre.example/ops/")
-        self.courier = Courier(database, self.outbox, lambda: time.time() + self.ahead)
+        self.dispatcher = Dispatcher(database, self.outbox, lambda: time.time() + self.ahead)
 
     def add(self, *events):
         with self.database.transaction() as connection:
@@ -38,14 +38,14 @@ class Replica:
         async def work():
             for _ in range(times):
                 for to in self.outbox.destinations:
-                    wait = await self.courier.deliver_next(to)
+                    wait = await self.dispatcher.deliver_next(to)
             return wait
 
         return asyncio.run(work())
 
     @property
     def pending(self):
-        return self.courier.backlog.size()[0]
+        return self.dispatcher.backlog.size()[0]
 
 
 def names(bodies):
@@ -100,7 +100,7 @@ def test_retries_back_off_and_share_an_id_and_hold_back_only_their_resolution(da
     replica = Replica(database, receiver.url)
     replica.add(incident(1), incident(1, "resolved"), incident(2), incident(2, "resolved"))
     frozen = time.time()
-    replica.courier = Courier(database, replica.outbox, lambda: frozen + replica.ahead)
+    replica.dispatcher = Dispatcher(database, replica.outbox, lambda: frozen + replica.ahead)
     waits = []
     for _ in range(8):
         waits.append(replica.attempt(4))
@@ -120,14 +120,14 @@ def test_an_event_that_is_refused_for_a_day_is_given_up_aloud(database, receiver
     replica.ahead = delivery.MAX_AGE_SECONDS + 1
     replica.attempt(2)
     assert (names(receiver.taken), replica.pending) == ([(1, "resolved")], 0)
-    assert replica.courier.dropped == {"expired": 1}
+    assert replica.dispatcher.dropped == {"expired": 1}
     assert "gave up on 1 of the notifications for destination 1 (http)" in caplog.text
 
 
 def test_a_dead_replicas_lease_lapses_and_its_late_word_is_ignored(database, receiver):
     dead, alive = Replica(database, receiver.url), Replica(database, receiver.url)
     dead.add(incident(), incident(1, "resolved"))
-    key, backlog = dead.outbox.destinations[0].key, dead.courier.backlog
+    key, backlog = dead.outbox.destinations[0].key, dead.dispatcher.backlog
     lease = backlog.lease(key, time.time(), 1000)
     alive.attempt(2)
     assert receiver.seen == []
@@ -153,14 +153,14 @@ def test_a_removed_destination_is_dropped_once_no_replica_tries_it(database, rec
     old, new = Replica(database, receiver.url), Replica(database)
     old.add(incident(), incident(1, "resolved"))
     old.ahead = new.ahead = 2 * delivery.REMOVED_SECONDS
-    Courier(database, new.outbox, lambda: time.time() + new.ahead).trim()  # it has just started
-    old.courier.trim()
+    Dispatcher(database, new.outbox, lambda: time.time() + new.ahead).trim()  # it has just started
+    old.dispatcher.trim()
     old.attempt()
-    new.courier.trim()
+    new.dispatcher.trim()
     assert new.pending == 2
     new.ahead *= 2
-    new.courier.trim()
-    assert (new.pending, new.courier.dropped) == (0, {"removed": 2})
+    new.dispatcher.trim()
+    assert (new.pending, new.dispatcher.dropped) == (0, {"removed": 2})
 
 
 def test_the_outbox_keeps_the_newest_through_a_long_outage(database, receiver, monkeypatch):
@@ -169,12 +169,12 @@ def test_the_outbox_keeps_the_newest_through_a_long_outage(database, receiver, m
     replica = Replica(database, receiver.url)
     replica.add(*map(incident, range(1, 6)))
     replica.ahead = 3 * delivery.MAX_AGE_SECONDS
-    replica.courier.trim()
+    replica.dispatcher.trim()
     replica.attempt(3)
     receiver.status, replica.ahead = lambda body: 200, replica.ahead + 60
     replica.attempt(3)
     assert names(receiver.taken) == [(3, "opened"), (4, "opened"), (5, "opened")]
-    assert replica.courier.dropped == {"overflow": 2}
+    assert replica.dispatcher.dropped == {"overflow": 2}
 
 
 def test_retry_after_holds_every_event_at_every_replica_for_that_destination(database, receiver):
@@ -185,17 +185,17 @@ def test_retry_after_holds_every_event_at_every_replica_for_that_destination(dat
         first.attempt(2)
         second.add(incident(3))
         first.ahead = second.ahead = 590
-        second.courier.trim()
+        second.dispatcher.trim()
         first.attempt(2)
         second.attempt(2)
         assert (len(receiver.seen), len(free.taken), second.pending) == (1, 3, 3)
         receiver.status, second.ahead = lambda body: 200, 601
         second.attempt(3)
     assert len(receiver.taken) == 3
-    second.courier.trim()
+    second.dispatcher.trim()
     with database.transaction() as connection:
         assert connection.execute(sql.select(notifications)).all() == []
-    assert second.courier.dropped == {}
+    assert second.dispatcher.dropped == {}
 
 
 @pytest.mark.parametrize(
@@ -257,7 +257,7 @@ def test_a_slow_destination_holds_no_connection_no_other_and_not_the_end(
     async def work(slow):
         replica = Replica(database, slow.url, receiver.url)
         replica.outbox.destinations[0].seconds = 3600
-        async with replica.courier.running():
+        async with replica.dispatcher.running():
             for number in (1, 2):
                 await asyncio.to_thread(replica.add, incident(number))
                 await asyncio.to_thread(wait_for, lambda n=number: len(receiver.taken) == n)

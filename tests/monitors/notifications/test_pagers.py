@@ -103,6 +103,6 @@ def test_what_is_withheld_leaves_the_outbox_and_is_not_counted_as_delivered(data
     replica = Replica(database, f"xmatters://user:password@{receiver.host}/{'a' * 32}")
     replica.add(incident(1, "resolved"))
     replica.attempt()
-    courier, (to,) = replica.courier, replica.outbox.destinations
-    assert (courier.withheld[to], courier.delivered[to], courier.failed[to]) == (1, 0, 0)
+    dispatcher, (to,) = replica.dispatcher, replica.outbox.destinations
+    assert (dispatcher.withheld[to], dispatcher.delivered[to], dispatcher.failed[to]) == (1, 0, 0)
     assert (receiver.seen, replica.pending) == ([], 0)

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sql
 
 from osdre.errors import StoreError
-from osdre.monitors.notifications import courier as delivery
+from osdre.monitors.notifications import dispatcher as delivery
 from osdre.monitors.notifications.apprise_process import answer
 from osdre.monitors.notifications.message import describe
 from osdre.monitors.notifications.store_watch import RELAPSE_SECONDS, SETTLE_SECONDS, StoreWatch
@@ -45,12 +45,12 @@ def disk(tmp_path):
 
 
 def later(replica, seconds=0):
-    replica.courier.watch_store()
+    replica.dispatcher.watch_store()
     replica.ahead += seconds
-    replica.courier.watch_store()
+    replica.dispatcher.watch_store()
     for to in replica.outbox.destinations * 2:
         with suppress(StoreError):
-            asyncio.run(replica.courier.deliver_next(to))
+            asyncio.run(replica.dispatcher.deliver_next(to))
 
 
 def events(receiver):

@@ -17,8 +17,8 @@ from osdre import example
 from osdre.api import baseline
 from osdre.cli.commands.serve import AllowedHosts, Port, listen, run, url_of
 from osdre.client import Client
+from osdre.engines.registry import Registry
 from osdre.errors import OsdreError
-from osdre.registry import Registry
 
 _MONITOR, _MODEL = "orders", "shop"
 _WEEK = 168

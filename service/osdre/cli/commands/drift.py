@@ -33,10 +33,10 @@ from osdre.cli.options import (
 )
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
-from osdre.comparison import ComparedTables, compare_tables, table_drift
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.model.bundle import Bundle
-from osdre.prepare import ColumnOptions
+from osdre.preparation.comparison import ComparedTables, compare_tables, table_drift
+from osdre.preparation.prepare import ColumnOptions
 from osdre.reports.drift import print_drift
 from osdre.schemas.drift import ALPHA, MIN_KL
 from osdre.tables.read.files import Dialect

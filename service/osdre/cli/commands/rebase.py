@@ -15,7 +15,7 @@ from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
 from osdre.monitors.retraining.remote import find_monitor
-from osdre.prepare import warn
+from osdre.preparation.prepare import warn
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import is_among
 

@@ -6,10 +6,10 @@ from typer import Option
 
 from osdre.cli.options import Decimal, Encoding, Format, ModelFolder, TableFile
 from osdre.cli.terminal import end_quietly_under_head, write_columns
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.model.bundle import Bundle
 from osdre.model.mismatches import UnseenCategories
-from osdre.prepare import warn
+from osdre.preparation.prepare import warn
 from osdre.tables.read.files import Dialect
 from osdre.tables.read.sources import FileName, Stored
 

@@ -14,11 +14,11 @@ from typing import Annotated, Literal
 import pyarrow as pa
 from typer import Argument, Option
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
+from osdre.engines.registry import Registry
 from osdre.errors import OsdreError
 from osdre.model.devices import choose
 from osdre.model.session import CORES
-from osdre.registry import Registry
 
 _MAX_QUEUE = 512
 _CONNECTIONS = 8

@@ -29,7 +29,7 @@ from osdre.cli.options import (
 from osdre.cli.sources import read_sources
 from osdre.extras import require
 from osdre.model.bundle import check_destination
-from osdre.prepare import ColumnOptions
+from osdre.preparation.prepare import ColumnOptions
 from osdre.tables.read.files import Dialect
 
 logger = logging.getLogger("osdre")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from osdre.monitors.store.ledger import Ledger
+from osdre.monitors.store.repository import Repository
 from osdre.views.timeline import Json, timeline
 
 _USUAL_WINDOWS, _MAX_POINTS = 200, 500
@@ -11,7 +11,7 @@ _MAX_EVENTS = 200
 
 
 def stretch(
-    ledger: Ledger,
+    repository: Repository,
     outcome_labels: Mapping[str, str | None],
     start: int | None,
     end: int | None,
@@ -21,7 +21,7 @@ def stretch(
 
     With neither end, it is the latest windows or, if that row is not among them, those around it.
     """
-    archive, last = ledger.archive, ledger.state.rows_seen
+    archive, last = repository.archive, repository.state.rows_seen
     if start is None and end is None and chosen is not None:
         is_old = chosen < (archive.window_at(last, back=_USUAL_WINDOWS - 1) or 0)
         end = archive.window_after(chosen, skip=_USUAL_WINDOWS // 2) if is_old else None
@@ -42,8 +42,8 @@ def stretch(
     alarms = [each for each in alarms if (each.resolved_row or last + 1) > rows.start]
     return timeline(windows, alarms, incidents, outcome_labels) | {
         "windows": count,
-        "closed_rows": ledger.state.window_row,
+        "closed_rows": repository.state.window_row,
         "is_live": True,
         "listed_from": max(cut, default=None),
-        "baseline_row": ledger.state.baseline_row,
+        "baseline_row": repository.state.baseline_row,
     }

@@ -12,7 +12,7 @@ from osdre.http.dashboard.overview import overview
 from osdre.http.dashboard.subjects import Kind, blame, compared
 from osdre.http.state import Service
 from osdre.monitors.brief import Brief
-from osdre.monitors.store.ledger import Ledger
+from osdre.monitors.store.repository import Repository
 from osdre.views.timeline import Json
 
 router = APIRouter(prefix="/ui", include_in_schema=False)
@@ -37,10 +37,12 @@ def head(monitor: str, service: Service) -> Response:
     """It is polled. Its `revision` changes whenever anything of the monitor does."""
     given = service.monitors.engine(monitor).manifest.given
 
-    def read(ledger: Ledger) -> Json:
-        state = ledger.state
+    def read(repository: Repository) -> Json:
+        state = repository.state
         added = {"condition": Brief.of(state).condition(time.time()), "given": given}
-        return dict(state.record(monitor)) | added | {"revision": (ledger.id, ledger.revision)}
+        return (
+            dict(state.record(monitor)) | added | {"revision": (repository.id, repository.revision)}
+        )
 
     return _json(service.monitors.read(monitor, read))
 
@@ -81,12 +83,12 @@ def distribution(
 
 @router.get("/incident")
 def incident(monitor: str, id: Number, service: Service) -> Response:
-    def read(ledger: Ledger) -> Json:
-        if not (found := ledger.incidents(id, id).get(id)):
+    def read(repository: Repository) -> Json:
+        if not (found := repository.incidents(id, id).get(id)):
             raise NotFoundError(f"there is no incident {id}", code="unknown_incident")
-        archive, mutes = ledger.archive, ledger.state.settings.mute
-        is_closed = found.start_row < ledger.state.window_row
-        refusals = [case.incident.id for case in ledger.state.casebook.open if case.is_refusal]
+        archive, mutes = repository.archive, repository.state.settings.mute
+        is_closed = found.start_row < repository.state.window_row
+        refusals = [case.incident.id for case in repository.state.casebook.open if case.is_refusal]
         return {
             "incident": found,
             "can_be_expected": found.end_time is None and id not in refusals,

@@ -4,12 +4,12 @@ from functools import reduce
 from operator import add
 from typing import Literal
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.errors import NotFoundError
 from osdre.monitors.queries import retained_among
 from osdre.monitors.service import Monitors
 from osdre.monitors.store import tables
-from osdre.monitors.store.ledger import Ledger
+from osdre.monitors.store.repository import Repository
 from osdre.schemas.monitors import Alarm, Page, Window
 from osdre.tables.convert.stacking import stack
 from osdre.views.distribution import distribution
@@ -41,15 +41,15 @@ def blame(monitors: Monitors, name: str, kind: Kind, row: int) -> Json:
 
 
 def compared(
-    ledger: Ledger, engine: Engine, column: str | None, kind: Kind | None, row: int
+    repository: Repository, engine: Engine, column: str | None, kind: Kind | None, row: int
 ) -> Json:
     """A column of a window, an alarm or else the latest rows, beside the reference of that time."""
-    record = _record(ledger, kind, row) if kind else None
-    counts = _stored(ledger, record)
-    binnings = ledger.archive.binnings(counts.version) if counts else engine.histograms.binnings
-    counts = counts or _retained(ledger, engine, record)
+    record = _record(repository, kind, row) if kind else None
+    counts = _stored(repository, record)
+    binnings = repository.archive.binnings(counts.version) if counts else engine.histograms.binnings
+    counts = counts or _retained(repository, engine, record)
     names = [bins.column for bins in binnings]
-    leading = record or ledger.state.last_window
+    leading = record or repository.state.last_window
     wanted = [column, *(each.name for each in (leading.columns if leading else ()) if each.change)]
     wanted += [name for name in names if name not in engine.manifest.given]
     i = next((names.index(each) for each in wanted if each in names), 0)
@@ -60,16 +60,16 @@ def compared(
     return {"columns": names, "column": names[i], "distribution": drawn}
 
 
-def _record(ledger: Ledger, kind: Kind, row: int) -> Window | Alarm:
+def _record(repository: Repository, kind: Kind, row: int) -> Window | Alarm:
     table = tables.windows if kind == "window" else tables.alarms
-    if not (found := ledger.records(table, Page(limit=1), [row])[0]):
+    if not (found := repository.records(table, Page(limit=1), [row])[0]):
         raise NotFoundError(f"there is no {kind} at row {row:,}")
     return (Window if kind == "window" else Alarm).model_validate_json(found[0])
 
 
-def _stored(ledger: Ledger, record: Window | Alarm | None) -> Counts | None:
+def _stored(repository: Repository, record: Window | Alarm | None) -> Counts | None:
     """An alarm has the rows that raised it, and the windows that began while it was open."""
-    archive, last = ledger.archive, ledger.state.rows_seen
+    archive, last = repository.archive, repository.state.rows_seen
     if isinstance(record, Window):
         found = archive.counts(tables.windows, range(record.start_row, record.end_row))
     elif record:
@@ -77,16 +77,18 @@ def _stored(ledger: Ledger, record: Window | Alarm | None) -> Counts | None:
         found = archive.counts(tables.alarms, range(record.row, record.row + 1))
         found += archive.counts(tables.windows, range(record.row + 1, end or 0), _MAX_WINDOWS)
     else:
-        start = archive.window_at(ledger.state.window_row - _CURRENT_ROWS) or 0
+        start = archive.window_at(repository.state.window_row - _CURRENT_ROWS) or 0
         start = max(start, archive.window_at(last, back=_MAX_WINDOWS - 1) or 0)
         found = archive.counts(tables.windows, range(start, last), _MAX_WINDOWS)[::-1]
     alike = [each for each in found if each.version == found[0].version]
     return reduce(add, alike) if alike else None
 
 
-def _retained(ledger: Ledger, engine: Engine, record: Window | Alarm | None) -> Counts | None:
+def _retained(
+    repository: Repository, engine: Engine, record: Window | Alarm | None
+) -> Counts | None:
     """For the rows before a first window, and for what an earlier release recorded."""
-    state = ledger.state
+    state = repository.state
     start, end = state.rows_seen - _CURRENT_ROWS, state.rows_seen
     if isinstance(record, Window):
         start, end = record.start_row, record.end_row
@@ -95,4 +97,4 @@ def _retained(ledger: Ledger, engine: Engine, record: Window | Alarm | None) -> 
     start = max(start, end - 20 * _CURRENT_ROWS, state.retained_row, state.baseline_row)
     if start >= end or state.version != engine.bundle.version:
         return None
-    return engine.histograms(ledger.rows(start, end).bound(engine.manifest))
+    return engine.histograms(repository.rows(start, end).bound(engine.manifest))

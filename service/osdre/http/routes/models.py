@@ -7,7 +7,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Header, Path, Query, Response
 from pydantic import BaseModel
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.errors import TooLargeError
 from osdre.http import examples
 from osdre.http.answers import WRITERS, writer_for

@@ -13,7 +13,7 @@ from osdre.http.bodies import TABLE_SPEC, Table
 from osdre.http.routes.models import ModelInfo
 from osdre.http.state import Service
 from osdre.monitors.queries import rows_numbered, weights_toward
-from osdre.monitors.store.ledger import Receipt
+from osdre.monitors.store.repository import Receipt
 from osdre.reweighting.weights import MIN_CURRENT_ROWS, Weights
 from osdre.schemas.monitors import (
     Alarms,

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from fastapi import Depends, Request, Response
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.errors import NotFoundError
 from osdre.http.routes.models import ModelName
 from osdre.http.scorer import Scorer

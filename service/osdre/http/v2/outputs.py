@@ -6,7 +6,7 @@ import numpy as np
 import orjson
 from fastapi import Response
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.errors import InputError
 from osdre.http.v2.protocol import JSON_LENGTH, InferenceRequest
 from osdre.model.scores import PER_ROW, Scores

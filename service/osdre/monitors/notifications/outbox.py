@@ -14,7 +14,7 @@ from osdre.schemas.events import Event, Notification
 
 
 class Outbox:
-    """Keeps each event in the store, once for each destination, until a courier delivers it."""
+    """Keeps each event in the store, once for each destination, until a dispatcher delivers it."""
 
     def __init__(self, destinations: Sequence[Destination] = (), public_url: str = "") -> None:
         self.destinations = destinations

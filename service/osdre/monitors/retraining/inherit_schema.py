@@ -7,7 +7,7 @@ from osdre.errors import InputError
 from osdre.model.manifest import Manifest
 from osdre.monitors.inherited_columns import of_kind
 from osdre.monitors.retraining.retained import Retained
-from osdre.prepare import ColumnOptions
+from osdre.preparation.prepare import ColumnOptions
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import fold
 

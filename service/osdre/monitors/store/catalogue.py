@@ -7,7 +7,7 @@ from osdre.model.bundle import FILES, Bundle
 from osdre.monitors.brief import Brief
 from osdre.monitors.state import State
 from osdre.monitors.store.database import ConflictError
-from osdre.monitors.store.ledger import as_row
+from osdre.monitors.store.repository import as_row
 from osdre.monitors.store.tables import bundles, monitors
 
 MAX_MONITORS = 1000

@@ -10,12 +10,12 @@ from sqlalchemy import bindparam as param
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.errors import TooLargeError
-from osdre.monitors.batch import Batch
 from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.state import Changes, State
 from osdre.monitors.store.archive import window_fields
 from osdre.monitors.store.tables import early_labels, waiting, windows
 from osdre.monitors.waiting import Waiting
+from osdre.profiles.batch import Batch
 from osdre.schemas.monitors import Window
 from osdre.tables import Schema
 from osdre.tables.convert.calendar import DAY

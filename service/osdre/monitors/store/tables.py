@@ -125,5 +125,5 @@ notifications = Table(
     Column("attempts", Integer, nullable=False),
     Index("notifications_by_due", "destination", "due", "id"),
     Index("notifications_by_subject", "destination", "monitor", "subject", "id"),
-    sqlite_autoincrement=True,  # so that a late courier never settles another's row
+    sqlite_autoincrement=True,  # so that a late dispatcher never settles another's row
 )

@@ -42,7 +42,7 @@ REASONS = {
 logger = logging.getLogger("osdre")
 
 
-class Courier:
+class Dispatcher:
     """Empties the outbox into this process's destinations, and keeps it bounded."""
 
     def __init__(

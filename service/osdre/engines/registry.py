@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.errors import BundleError, NotFoundError, NotReadyError, OsdreError
 from osdre.model.bundle import FILES, Bundle
 from osdre.model.permissions import how_to_get_access

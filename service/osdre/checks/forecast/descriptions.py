@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from osdre.incidents.causes import Cause
-from osdre.incidents.findings import Findings
-from osdre.incidents.measures import (
+from osdre.checks.forecast.anomalies import Findings
+from osdre.checks.forecast.causes import Cause
+from osdre.profiles.counts import WHOLE
+from osdre.profiles.metrics import (
     AtOdds,
     Change,
     Spikes,
 )
-from osdre.incidents.tally import WHOLE
 from osdre.schemas.drift import Segment
 from osdre.schemas.incidents import Kind
 from osdre.tables.messages import listed

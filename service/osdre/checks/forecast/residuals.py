@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from osdre.arrays import Floats
-from osdre.incidents.tally import VOLUME, WHOLE, Tally
+from osdre.profiles.counts import VOLUME, WHOLE, Tally
 from osdre.stats.linear import TINY
 
 

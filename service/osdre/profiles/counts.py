@@ -7,9 +7,9 @@ import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.features.segments import Segments
-from osdre.incidents.measures import Sample, measures_of
-from osdre.incidents.relations import Relations
-from osdre.incidents.repeats import repeated
+from osdre.profiles.metrics import Sample, measures_of
+from osdre.profiles.relations import Relations
+from osdre.profiles.repeats import repeated
 from osdre.stats.linear import FEW_ROWS, TINY
 from osdre.tables.schema import Rows, Schema
 

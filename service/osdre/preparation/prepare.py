@@ -16,13 +16,13 @@ from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.baseline import sample_rows
 from osdre.drift.context.cycles import cycle_notices
 from osdre.drift.features.segments import Segments
-from osdre.engine import DriftEngine
+from osdre.engines.engine import DriftEngine
 from osdre.errors import InputError
 from osdre.model.manifest import Diagnostics, Manifest
 from osdre.model.reference_rows import ReferenceRows
 from osdre.order import TIME_IMPLIES_ORDER, Order, ordered_notice
+from osdre.preparation.survey import Survey, with_categories
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
-from osdre.survey import Survey, with_categories
 from osdre.tables import Rows, Schema, TableLike, as_source, bind, infer_schema, read_times
 from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.convert.outcomes import Outcome, read_outcome

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osdre.incidents.measures import (
+from osdre.checks.forecast.residuals import Surprise
+from osdre.profiles.counts import WHOLE, Tallier
+from osdre.profiles.metrics import (
     Categories,
     Measure,
     Missing,
@@ -13,8 +15,6 @@ from osdre.incidents.measures import (
     Sample,
     Spikes,
 )
-from osdre.incidents.surprise import Surprise
-from osdre.incidents.tally import WHOLE, Tallier
 from osdre.schemas.drift import Segment
 
 DOMINANT = 3

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from osdre.arrays import Arrays
-from osdre.engine import Engine
+from osdre.engines.engine import Engine
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.tables import Rows

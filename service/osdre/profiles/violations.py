@@ -19,7 +19,7 @@ class BadCells(BaseModel, frozen=True):
     """The start of the first. It is empty for a time that was missing."""
 
 
-class SchemaTrouble(BaseModel, frozen=True):
+class SchemaViolations(BaseModel, frozen=True):
     """A few of the columns that a window's rows had too many, lacked, or had bad cells in."""
 
     extra: list[str] = []
@@ -30,7 +30,7 @@ class SchemaTrouble(BaseModel, frozen=True):
     def __bool__(self) -> bool:
         return bool(self.extra or self.absent or self.bad)
 
-    def adding(self, extra: list[str], faults: Faults, rows: Ints) -> "SchemaTrouble":
+    def adding(self, extra: list[str], faults: Faults, rows: Ints) -> "SchemaViolations":
         """With those of a batch's `rows`, which are given by their places in it as it came."""
         if not len(rows) or not (extra or faults.absent or faults.bad):
             return self
@@ -41,7 +41,7 @@ class SchemaTrouble(BaseModel, frozen=True):
             if len(found := rows[cells.mask[rows]]):
                 before = bad.get(name) or BadCells(rows=0, example=cells.text(int(found[0])))
                 bad[name] = BadCells(rows=before.rows + len(found), example=before.example)
-        return SchemaTrouble(
+        return SchemaViolations(
             extra=few_names([*self.extra, *extra]),
             absent={name: absent[name] for name in sorted(absent)[:_KEPT_COLUMNS]},
             bad={name: bad[name] for name in sorted(bad)[:_KEPT_COLUMNS]},

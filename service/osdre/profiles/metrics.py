@@ -13,8 +13,8 @@ import numpy as np
 from osdre.arrays import Bools, Floats, Ints, sampled
 from osdre.drift.explain.changes import numbers, shares_text
 from osdre.drift.features.segments import MAX_SEGMENTS
-from osdre.incidents.relations import Relations
-from osdre.incidents.repeats import among_remembered
+from osdre.profiles.relations import Relations
+from osdre.profiles.repeats import among_remembered
 from osdre.schemas.incidents import Kind
 from osdre.schemas.naming import new_categories
 from osdre.stats.clusters import FIT_ROWS

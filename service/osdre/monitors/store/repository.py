@@ -10,7 +10,6 @@ from sqlalchemy import bindparam as param
 
 from osdre.arrays import Ints
 from osdre.errors import InputError
-from osdre.monitors.batch import Batch
 from osdre.monitors.brief import Brief
 from osdre.monitors.state import Changes, State
 from osdre.monitors.store.archive import Archive
@@ -23,6 +22,7 @@ from osdre.monitors.store.tables import (
     monitors,
     receipts,
 )
+from osdre.profiles.batch import Batch
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Ingested, Page
 from osdre.tables.convert.labels import LabelIndex
@@ -61,7 +61,7 @@ class Receipt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Repository:
     """One monitor's state, rows, records and history, as one transaction sees them."""
 
     connection: sql.Connection

@@ -6,16 +6,16 @@ from datetime import datetime
 
 import numpy as np
 
+from osdre.alerts.tracker import MAX_OPEN, Case, Cases
 from osdre.arrays import Bools, Floats
-from osdre.incidents.cases import MAX_OPEN, Case, Cases
-from osdre.incidents.causes import Cause, Diagnosis
-from osdre.incidents.descriptions import describe
-from osdre.incidents.findings import Findings
-from osdre.incidents.history import History
-from osdre.incidents.measures import Missing
-from osdre.incidents.repeats import chance_of_repeat, made_alike, repeated, share_of_tied_times
-from osdre.incidents.surprise import Surprise
-from osdre.incidents.tally import REPEATS, VOLUME, WHOLE, Tallier
+from osdre.checks.forecast.anomalies import Findings
+from osdre.checks.forecast.causes import Cause, Diagnosis
+from osdre.checks.forecast.descriptions import describe
+from osdre.checks.forecast.history import History
+from osdre.checks.forecast.residuals import Surprise
+from osdre.profiles.counts import REPEATS, VOLUME, WHOLE, Tallier
+from osdre.profiles.metrics import Missing
+from osdre.profiles.repeats import chance_of_repeat, made_alike, repeated, share_of_tied_times
 from osdre.stats.linear import TINY
 from osdre.tables.schema import Rows
 

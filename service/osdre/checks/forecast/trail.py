@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from osdre.arrays import Arrays
-from osdre.incidents.surprise import Surprise, angle
-from osdre.incidents.tally import VOLUME
+from osdre.checks.forecast.residuals import Surprise, angle
+from osdre.profiles.counts import VOLUME
 from osdre.tables.packing import pack, unpack
 
 WINDOWS = 48

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from osdre.incidents.causes import Cause
-from osdre.incidents.descriptions import Description
+from osdre.checks.forecast.causes import Cause
+from osdre.checks.forecast.descriptions import Description
 from osdre.schemas.events import Occurrence
 from osdre.schemas.incidents import Acknowledgement, Ending, Incident, Kind, Mute
 from osdre.tables.convert.calendar import DAY

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from osdre.arrays import Bools, Floats
-from osdre.incidents.surprise import Surprise
+from osdre.checks.forecast.residuals import Surprise
 from osdre.stats.linear import TINY
 
 _LEVEL_MEMORY = 0.8

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from osdre.arrays import Bools
-from osdre.incidents.findings import DOMINANT, Finding, Findings
-from osdre.incidents.measures import (
+from osdre.checks.forecast.anomalies import DOMINANT, Finding, Findings
+from osdre.checks.forecast.residuals import angle
+from osdre.profiles.counts import REPEATS, VOLUME, WHOLE
+from osdre.profiles.metrics import (
     AtOdds,
     Missing,
     NewCategories,
@@ -16,8 +18,6 @@ from osdre.incidents.measures import (
     Strays,
     WholeNumbers,
 )
-from osdre.incidents.surprise import angle
-from osdre.incidents.tally import REPEATS, VOLUME, WHOLE
 from osdre.stats.evidence import luck
 from osdre.stats.linear import TINY
 

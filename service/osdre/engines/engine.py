@@ -45,9 +45,9 @@ from osdre.views.histograms import Histograms
 if TYPE_CHECKING:  # slow to import, and `compare` needs none of them
     from osdre.drift.given import GivenBaseline
     from osdre.drift.online.detector import Detector
-    from osdre.incidents.tally import Tallier
     from osdre.model.devices import Device
     from osdre.model.session import Session
+    from osdre.profiles.counts import Tallier
 
 
 class DriftEngine:
@@ -246,7 +246,7 @@ class Engine(DriftEngine):
 
     @cached_property
     def tallier(self) -> "Tallier":
-        from osdre.incidents.tally import Tallier
+        from osdre.profiles.counts import Tallier
 
         return Tallier(self.reference.values, self.manifest)
 

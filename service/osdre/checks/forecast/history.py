@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from osdre.arrays import Bools, Floats
-from osdre.incidents.allowances import Allowances
-from osdre.incidents.forecast import LEARNING_WINDOWS, SETTLING_WINDOWS, Forecast, Season
-from osdre.incidents.surprise import Surprise, residuals
-from osdre.incidents.tally import VOLUME, WHOLE, Tallier, Tally
-from osdre.incidents.trail import Trail
+from osdre.checks.forecast.residuals import Surprise, residuals
+from osdre.checks.forecast.smoothing import LEARNING_WINDOWS, SETTLING_WINDOWS, Forecast, Season
+from osdre.checks.forecast.threshold import Allowances
+from osdre.checks.forecast.trail import Trail
+from osdre.profiles.counts import VOLUME, WHOLE, Tallier, Tally
 from osdre.stats.evidence import binomial, luck
 from osdre.stats.linear import TINY
 from osdre.tables.packing import pack, unpack

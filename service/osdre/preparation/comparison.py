@@ -9,11 +9,11 @@ import pyarrow as pa
 from osdre.arrays import Ints
 from osdre.drift.features.segments import Segments
 from osdre.drift.window import check_levels
-from osdre.engine import DriftEngine
+from osdre.engines.engine import DriftEngine
 from osdre.errors import InputError
 from osdre.model.manifest import Manifest
 from osdre.performance.losses import is_one_sided
-from osdre.prepare import ColumnOptions, check_seed, prepare_baseline, warn
+from osdre.preparation.prepare import ColumnOptions, check_seed, prepare_baseline, warn
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift
 from osdre.tables import Rows, Schema, TableLike, as_source, bind
 from osdre.tables.convert.binding import bind_for_drift

@@ -1,0 +1,1 @@
+"""A user's tables, of any size, made into a reference or compared with one."""
