@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from osdre.monitors.periods import Periods
+from osdre.profiles.periods import Periods
 
 HOUR, DAY = 3600, 86_400
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from osdre.monitors.footprint import MAX_WINDOW_BYTES
 from osdre.monitors.ordering import sorting
-from osdre.monitors.periods import YEAR
+from osdre.profiles.periods import YEAR
 from osdre.monitors.windowing import OpenWindow, cut
 from osdre.schemas.monitors import MonitorSettings
 

@@ -1,66 +1,74 @@
-"""The life of incidents: they open, are told to someone, are acknowledged, and end."""
+"""The one place where incidents and alarms open, are told to someone, are muted, and end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from osdre.checks.forecast.causes import Cause
-from osdre.checks.forecast.descriptions import Description
+from osdre.schemas.change import Change
+from osdre.schemas.drift import Segment
 from osdre.schemas.events import Occurrence
 from osdre.schemas.incidents import Acknowledgement, Ending, Incident, Kind, Mute
+from osdre.schemas.monitors import Alarm
 from osdre.tables.convert.calendar import DAY
 
-Trouble = tuple[Literal["absent", "bad", "extra", "refused"], str]
-"""What is wrong with the form of rows, and in which column. A refusal may name none."""
-
-PLAIN = 1e9
-"""The strength of an incident that is a fact, and no estimate."""
-MAX_OPEN = 50
+CERTAIN = 1e9
+"""The severity of an incident that is a fact, and no estimate."""
+_MAX_OPEN = 50
 _MAX_LASTING_DAYS, _SETTLED_DAYS = 7, 28
 _WINDOWS_A_DAY, _MAX_LASTING_WINDOWS = 24, 2000
 """A stream of short windows, or one without a clock, need not wait for days."""
 _CHANGE_LETTERS = 500
 
 
-class Loss(BaseModel):
-    """By how much a metric was worse than expected, and the latest window that showed it."""
+class Finding(NamedTuple):
+    """Something that a check has found to be broken."""
 
-    metric: str
-    size: float
-    row: int
+    kind: Kind
+    column: str | None
+    segment: Segment | None
+    change: Change | str
+    """Plain words where there are no figures to compare."""
+    severity: float = CERTAIN
+    """For an estimate, its score over the threshold."""
+
+    def told(self) -> dict[str, object]:
+        """The fields that it gives to its incident."""
+        place = {"kind": self.kind, "column": self.column, "segment": self.segment}
+        return place | {"change": str(self.change)[:_CHANGE_LETTERS]}
 
 
-class Case(BaseModel):
+class IncidentState(BaseModel):
     """An incident, with what is needed to follow it."""
 
     incident: Incident
-    strength: float = PLAIN
-    """Its highest score, over the threshold."""
+    check: str
+    """The name of the check that found it."""
+    severity: float = CERTAIN
+    """The highest of its findings'."""
     windows: int = 0
     seconds: float = 0
     """Its age in the stream. That starts again when it is settled."""
-    is_past: bool = False
+    is_past: bool = True
     """Whether only replayed rows have shown it."""
     is_announced: bool = False
+    is_refusal: bool = False
+    """Whether it is about rows that were turned away. Lost rows never become normal."""
     is_adopted: bool = False
     """Whether the forecast has taken it for normal."""
-    cause: Cause | None = None
-    watched: tuple[int, int] | None = None
-    """The stratum and the share that its page draws."""
-    troubles: list[Trouble] = []
-    loss: Loss | None = None
+    gaps: list[str] = []
+    """The columns whose missing cells it accounts for."""
 
     @property
-    def is_refusal(self) -> bool:
-        """Whether it is about rows that were turned away. Lost rows never become normal."""
-        return any(what == "refused" for what, _ in self.troubles)
+    def id(self) -> int:
+        return self.incident.id
 
     @property
     def has_lasted(self) -> bool:
-        """One that is barely an incident takes a day, and one twice as strong four."""
-        days = self.strength**2
+        """Whether it is normal by now: after a day at a severity of 1, and after four at 2."""
+        days = self.severity**2
         if self.windows >= min(_WINDOWS_A_DAY * days, _MAX_LASTING_WINDOWS):
             return True
         return self.windows > 1 and self.seconds >= min(days, _MAX_LASTING_DAYS) * DAY
@@ -69,89 +77,149 @@ class Case(BaseModel):
     def is_forgotten(self) -> bool:
         return self.seconds > _SETTLED_DAYS * DAY or self.windows > _SETTLED_DAYS * _WINDOWS_A_DAY
 
+    def restart_age(self) -> None:
+        self.windows, self.seconds = 0, 0
 
-class Casebook(BaseModel):
-    """A monitor's incidents that still matter. It is part of the monitor's stored state."""
 
-    open: list[Case] = []
-    settled: list[Case] = []
+class Alerts(BaseModel):
+    """A monitor's incidents and its alarm, as far as they still matter. It is stored."""
+
+    open: list[IncidentState] = []
+    settled: list[IncidentState] = []
     """Those that have become normal. When one is repaired after all, that is no new incident."""
     totals: dict[Kind, int] = {}
-    repaired: list[Case] = []
-    """The last few losses that have ended. In late labels of earlier windows they are no news."""
-    judged_row: int = 0
-    """Labels of windows before this row, such as an earlier model's, open no incident."""
+    alarm: Alarm | None = None
+    is_alarm_announced: bool = False
+    alarms_total: int = 0
+    normal_row: int = 0
+    """Where the stream was last found normal. A new change cannot have begun earlier."""
 
     def paging(self) -> list[Incident]:
-        """Those that are waiting for a person."""
-        live = (case.incident for case in self.open if not case.is_past)
+        """The incidents that are waiting for a person."""
+        live = (each.incident for each in self.open if not each.is_past)
         return [incident for incident in live if not (incident.muted or incident.acknowledged)]
 
 
-def gravest_first(cases: Sequence[Case]) -> list[Incident]:
-    return [case.incident for case in sorted(cases, key=lambda case: -case.strength)]
+def gravest_first(states: Iterable[IncidentState]) -> list[Incident]:
+    return [each.incident for each in sorted(states, key=lambda each: -each.severity)]
 
 
-class Cases:
-    """Changes a casebook in place, and notes what is to be stored and what is to be told."""
+@dataclass
+class AlertChanges:
+    """What a tracker has done: the records to store, and the events to tell of."""
 
-    def __init__(
-        self, book: Casebook, changed: dict[int, Incident], events: list[Occurrence]
-    ) -> None:
-        self.book, self._changed, self._events = book, changed, events
+    incidents: dict[int, Incident] = field(default_factory=dict)
+    raised: dict[int, Alarm] = field(default_factory=dict)
+    """By their rows."""
+    resolved: Alarm | None = None
+    """An alarm that was open before."""
+    events: list[Occurrence] = field(default_factory=list)
 
-    def open(self, what: Description, row: int, time: datetime, **details: object) -> Case:
-        """`details` are fields of the case. It is past until a live row has shown it."""
-        totals = self.book.totals
-        totals[what.kind] = totals.get(what.kind, 0) + 1
-        incident = Incident(id=sum(totals.values()), start_row=row, start_time=time, **_told(what))
-        case = Case.model_validate({"incident": incident, "is_past": True, **details})
-        self.book.open.append(case)
-        self._changed[incident.id] = incident
-        return case
 
-    def redescribe(self, case: Case, what: Description) -> None:
-        self._update(case, **_told(what))
+class AlertTracker:
+    """Changes a monitor's `Alerts` in place, and notes that in `changes`."""
 
-    def announce(self, mutes: Sequence[Mute], now: datetime) -> None:
-        """Tell of each open incident once, unless it is muted, seen already, or of the past."""
-        for case in self.book.open:
-            if (muted := any(m.covers(case.incident, now) for m in mutes)) != case.incident.muted:
-                self._update(case, muted=muted)
-            if not (case.is_announced or case.is_past or muted or case.incident.acknowledged):
-                case.is_announced = True
-                self._events.append(("incident.opened", case.incident))
+    def __init__(self, alerts: Alerts, mutes: Sequence[Mute], now: datetime) -> None:
+        self.alerts, self.mutes, self.now, self.changes = alerts, mutes, now, AlertChanges()
+
+    def open(self, check: str, found: Finding, row: int, time: datetime) -> IncidentState | None:
+        """It pages no one until it is `confirm`ed. None is opened while too many are."""
+        alerts = self.alerts
+        if len(alerts.open) >= _MAX_OPEN:
+            return None
+        alerts.totals[found.kind] = alerts.totals.get(found.kind, 0) + 1
+        place = {"id": sum(alerts.totals.values()), "start_row": row, "start_time": time}
+        incident = Incident.model_validate(place | found.told())
+        alerts.open.append(
+            state := IncidentState(incident=incident, check=check, severity=found.severity)
+        )
+        self.changes.incidents[incident.id] = incident
+        return state
+
+    def redescribe(self, state: IncidentState, found: Finding) -> None:
+        self._update(state, **found.told())
+        state.severity = found.severity
+
+    def confirm(self, states: Iterable[IncidentState | None]) -> None:
+        """Live rows have shown these incidents, so they page."""
+        for state in filter(None, states):
+            state.is_past = False
+        self.announce()
+
+    def announce(self, time: datetime | None = None) -> None:
+        """Tell of each open incident once, unless it is muted, acknowledged or of the past.
+
+        Mutes apply as they are now or, to replayed rows, at their `time`.
+        """
+        for state in self.alerts.open:
+            is_muted = any(mute.covers(state.incident, time or self.now) for mute in self.mutes)
+            if is_muted != state.incident.muted:
+                self._update(state, muted=is_muted)
+            if not (state.is_announced or state.is_past or is_muted or state.incident.acknowledged):
+                state.is_announced = True
+                self.changes.events.append(("incident.opened", state.incident))
 
     def age(self, seconds: float) -> None:
-        """By one window."""
-        for case in [*self.book.open, *self.book.settled]:
-            case.windows += 1
-            case.seconds += seconds
+        """Make every incident older by one window."""
+        for state in [*self.alerts.open, *self.alerts.settled]:
+            state.windows += 1
+            state.seconds += seconds
 
-    def end(self, case: Case, time: datetime, ending: Ending) -> None:
-        self._update(case, end_time=max(time, case.incident.start_time), ending=ending)
-        self.book.open.remove(case)
-        if ending in ("expected", "lasted") and (case.cause or case.troubles or case.loss):
-            case.windows, case.seconds = 0, 0
-            self.book.settled = [*self.book.settled[-MAX_OPEN:], case]
-        if case.is_announced:
-            self._events.append(("incident.resolved", case.incident))
+    def end(self, state: IncidentState, time: datetime, ending: Ending = "recovered") -> None:
+        self._update(state, end_time=max(time, state.incident.start_time), ending=ending)
+        self.alerts.open.remove(state)
+        if ending in ("expected", "lasted"):
+            state.restart_age()
+            self.alerts.settled = [*self.alerts.settled[-_MAX_OPEN:], state]
+        if state.is_announced:
+            self.changes.events.append(("incident.resolved", state.incident))
+
+    def dismiss(self, states: Iterable[IncidentState], ending: Ending) -> None:
+        """End or forget incidents, open or settled, that can no longer be followed."""
+        for state in list(states):
+            if state in self.alerts.open:
+                self.end(state, self.now, ending)
+            else:
+                self.alerts.settled.remove(state)
 
     def acknowledge(self, incident: Incident, said: Acknowledgement, time: datetime) -> Incident:
-        """`incident` is as it is stored. It may have ended already.
+        """`incident` is as it is stored, and may have ended. If expected, it ends at `time`.
 
         To expect a refusal does not make the rows acceptable, so that incident stays open.
         """
-        is_it = (case for case in self.book.open if case.incident.id == incident.id)
-        case = next(is_it, None) or Case(incident=incident)
-        self._update(case, acknowledged=True, note=said.note or incident.note)
-        if said.expected and incident.end_time is None and not case.is_refusal:
-            self.end(case, time, "expected")
-        return case.incident
+        state = self.find(incident.id) or IncidentState(incident=incident, check="")
+        self._update(state, acknowledged=True, note=said.note or incident.note)
+        if said.expected and incident.end_time is None and not state.is_refusal:
+            self.end(state, time, "expected")
+        return state.incident
 
-    def _update(self, case: Case, **fields: object) -> None:
-        case.incident = self._changed[case.incident.id] = case.incident.model_copy(update=fields)
+    def find(self, id: int) -> IncidentState | None:
+        """An incident that is open."""
+        return next((state for state in self.alerts.open if state.id == id), None)
 
+    def raise_alarm(self, alarm: Alarm) -> None:
+        self.alerts.alarm = self.changes.raised[alarm.row] = alarm
+        self.alerts.alarms_total += 1
 
-def _told(what: Description) -> dict[str, Any]:
-    return what._replace(change=what.change[:_CHANGE_LETTERS])._asdict()
+    def confirm_alarm(self) -> None:
+        """Live rows have come while the alarm is open, so it is told of."""
+        if self.alerts.alarm and not self.alerts.is_alarm_announced:
+            self.alerts.is_alarm_announced = True
+            self.changes.events.append(("alarm.opened", self.alerts.alarm))
+
+    def resolve_alarm(self, row: int, time: datetime) -> None:
+        """The stream is normal from that row on."""
+        alerts = self.alerts
+        if alarm := alerts.alarm:
+            ending = {"resolved_row": row, "resolved_time": max(time, alarm.time)}
+            alarm = alarm.model_copy(update=ending)
+            if alarm.row in self.changes.raised:
+                self.changes.raised[alarm.row] = alarm
+            else:
+                self.changes.resolved = alarm
+            if alerts.is_alarm_announced:
+                self.changes.events.append(("alarm.resolved", alarm))
+        alerts.alarm, alerts.is_alarm_announced, alerts.normal_row = None, False, row
+
+    def _update(self, state: IncidentState, **fields: object) -> None:
+        state.incident = self.changes.incidents[state.id] = state.incident.model_copy(update=fields)

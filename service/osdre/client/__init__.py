@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -33,6 +33,9 @@ from osdre.schemas.offsets import Offsets, Progress
 from osdre.tables import Schema, TableLike, as_table
 from osdre.tables.convert.stacking import stack
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
+
+Time = datetime | date | str
+"""One that names no zone is UTC."""
 
 
 class Client:
@@ -103,15 +106,22 @@ class Client:
         model: str | None = None,
         *,
         since_row: int | None = None,
+        reference: TableLike | None = None,
         version: str | None = None,
         wait_seconds: float = WAIT_SECONDS,
     ) -> Monitor:
         """Give a monitor a new baseline. Its settings and history stay. A failure changes nothing.
 
-        Without a `model`, the service makes one from the retained rows: those from `since_row` on,
-        or by default those since the traffic last changed. With one, this waits for the service to
-        load `version` of it or, if none is given, any that the monitor is not on already.
+        Without a `model`, the service makes one: from the table `reference`, from the retained
+        rows since `since_row`, or by default from those since the traffic last changed. With one,
+        this waits for the service to load `version` of it or, if none is given, any that the
+        monitor is not on already.
         """
+        if reference is not None:
+            if (model, since_row, version) != (None, None, None):
+                raise InputError("give a reference alone, or leave it out", code="bad_parameter")
+            path = _monitor(name)
+            return Monitor(**self._post(f"{path}/reference", reference, f"{path}/model"))
         if model is not None and since_row is None:
             return move(self, name, model, version, wait_seconds)
         if model is not None or version is not None:
@@ -134,29 +144,42 @@ class Client:
         self._connection.request("DELETE", _monitor(name))
 
     def ingest(
-        self, name: str, table: TableLike, *, key: object = None, replay: bool = False
+        self,
+        name: str,
+        table: TableLike,
+        *,
+        key: object = None,
+        replay: bool = False,
+        replace: Time | None = None,
     ) -> Ingested:
         """Add rows to a monitor. Give a `key` if your own code may send the batch again.
 
-        With `replay` they are rows of the past, which warm the monitor and page no one.
+        With `replay` they are rows of the past, which warm the monitor and page no one. With
+        `replace`, they take the place of all rows of the period that holds that time.
         """
         headers = {"Idempotency-Key": quote(str(uuid.uuid4() if key is None else key))}
-        path, options = _monitor(name), {"params": {"replay": True}} if replay else {}
-        return Ingested(
-            **self._post(f"{path}/rows", table, f"{path}/model", headers=headers, **options)
-        )
+        path, query = _monitor(name), {"replay": replay, "replace": _text(replace)}
+        options = {"headers": headers, "params": {key: x for key, x in query.items() if x}}
+        return Ingested(**self._post(f"{path}/rows", table, f"{path}/model", **options))
 
     def send_labels(self, name: str, table: TableLike) -> Joined:
         """Give a monitor's rows their labels, from a table that has the model's id and label."""
         return Joined(**self._post(f"{_monitor(name)}/labels", table, None))
 
-    def flush(self, name: str) -> Ingested:
-        """Close a monitor's open window, if it has rows."""
-        return Ingested(**self._connection.json("POST", f"{_monitor(name)}/flush"))
+    def flush(self, name: str, until: Time | None = None) -> Ingested:
+        """Judge every window that has rows waiting, and each period that ends by `until`."""
+        return Ingested(**self._send("POST", f"{_monitor(name)}/flush", {"until": _text(until)}))
 
-    def windows(self, name: str, *, after: int = -1) -> list[Window]:
-        """Those that start after row `after`, oldest first."""
-        return [Window(**fields) for fields in self._pages(name, "windows", after)]
+    def windows(
+        self, name: str, *, after: int = -1, changed_after: int | None = None
+    ) -> list[Window]:
+        """A monitor's windows that start after row `after`, in the order of their first rows.
+
+        With `changed_after`, they are those whose `sequence` is higher, in the order of that.
+        """
+        key, start = ("after", after) if changed_after is None else ("changed_after", changed_after)
+        found = (Window(**fields) for fields in self._pages(name, "windows", start, key))
+        return [window for window in found if window.start_row > after]
 
     def alarms(self, name: str, *, after: int = -1) -> list[Alarm]:
         """Those raised after row `after`, oldest first."""
@@ -215,10 +238,12 @@ class Client:
         answer = self._connection.request("GET", f"{_monitor(name)}/rows", **options)
         return pa.ipc.open_stream(answer.content).read_all()
 
-    def _pages(self, name: str, kind: str, after: int | None, **query: Any) -> Iterator[Any]:
+    def _pages(
+        self, name: str, kind: str, after: int | None, key: str = "after", **query: Any
+    ) -> Iterator[Any]:
         while after is not None:
             page = self._connection.json(
-                "GET", f"{_monitor(name)}/{kind}", params={"after": after, **query}
+                "GET", f"{_monitor(name)}/{kind}", params={key: after, **query}
             )
             yield from page[kind]
             after = page["next"]
@@ -270,7 +295,9 @@ def rows_after(client: Client, name: str, after: int | None) -> tuple[pa.Table, 
         first, after = (orjson.loads(page.schema.metadata[key]) for key in (b"first_row", b"next"))
         pages.append(page.replace_schema_metadata())
         if len(page):
-            span = range(span.start if span else first, first + len(page))
+            numbers = orjson.loads(page.schema.metadata.get(b"numbers", b"[]"))
+            end = numbers[-1] + 1 if numbers else first + len(page)
+            span = range(span.start if span else first, end)
     return stack(pages), span
 
 
@@ -282,6 +309,12 @@ def rows_before(client: Client, name: str, row: int, count: int) -> pa.Table:
 def windows_before(client: Client, name: str, row: int) -> Iterator[Window]:
     """The latest first, and fetched only as far as they are read."""
     return (Window(**w) for w in client._pages(name, "windows", row, order="desc", limit=100))
+
+
+def _text(time: Time | None) -> str | None:
+    if isinstance(time, date):
+        return time.isoformat()
+    return None if time is None else str(time)
 
 
 def _model(name: str) -> str:

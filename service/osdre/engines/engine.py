@@ -13,6 +13,7 @@ from osdre.arrays import Floats, sampled
 from osdre.drift.baseline import Baseline, most_rows
 from osdre.drift.divergence.ratio import DensityRatio
 from osdre.drift.features.encoder import EncodedRows
+from osdre.drift.features.segments import Segments
 from osdre.drift.segments import SegmentBaseline
 from osdre.drift.window import check_levels, compare, segment_drifts, window_drift
 from osdre.errors import InputError
@@ -47,7 +48,7 @@ if TYPE_CHECKING:  # slow to import, and `compare` needs none of them
     from osdre.drift.online.detector import Detector
     from osdre.model.devices import Device
     from osdre.model.session import Session
-    from osdre.profiles.counts import Tallier
+    from osdre.profiles.counts import MetricSet
 
 
 class DriftEngine:
@@ -99,6 +100,11 @@ class DriftEngine:
     @cached_property
     def histograms(self) -> Histograms:
         return Histograms(self.reference.values, self.manifest)
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether it has measured drift, and so holds what it has fitted for that."""
+        return "baseline" in vars(self) or bool(vars(self).get("given"))
 
     @property
     def is_calibrated(self) -> bool:
@@ -245,10 +251,15 @@ class Engine(DriftEngine):
         return None if self.given else self.pair_log_ratio(values)
 
     @cached_property
-    def tallier(self) -> "Tallier":
-        from osdre.profiles.counts import Tallier
+    def metrics(self) -> "MetricSet":
+        """Those of a monitor whose basis is this bundle."""
+        from osdre.profiles.counts import MetricSet
 
-        return Tallier(self.reference.values, self.manifest)
+        return MetricSet(self.reference.values, self.manifest)
+
+    @cached_property
+    def segments(self) -> Segments:
+        return Segments(self.reference.values, self.manifest)
 
     def score(self, rows: Rows) -> Scores:
         if self.manifest.kind == "pair":
@@ -272,7 +283,7 @@ class Engine(DriftEngine):
 
     def warm_up_for_windows(self) -> None:
         """Fit now what a monitor would otherwise fit while it holds its lock to close a window."""
-        _ = self.watched, self._outcomes, self._performance, self.tallier, self.histograms
+        _ = self.watched, self._outcomes, self._performance, self.histograms
         _ = (self.given.context, self.given.segments) if self.given else self._segments
 
     def warm_up_for_streams(self) -> None:

@@ -42,6 +42,7 @@ INCIDENT = _only("A monitor's first incident", 1)
 
 SETTINGS = _only("The example model, with the default settings", {"model": "example"})
 REBASE = _only("The rows since the traffic last changed", {})
+FLUSH = _only("The windows that have rows waiting", {})
 ACKNOWLEDGEMENT = _only("Seen, and still open", {"note": "Looking into it."})
 MUTE = _only(
     "A mute that has run out. Give a later time to put it in force.",

@@ -65,11 +65,13 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
     began = gauge("osdre_alarm_change_timestamp_seconds", "When its change began.")
     blamed = gauge("osdre_alarm_column_kl_nats", "Rough KL of the columns that it names.", "column")
     last_row = gauge("osdre_monitor_last_row_timestamp_seconds", "When the last row arrived.")
+    learning = gauge("osdre_monitor_learning", "1 while it learns, and reports only plain faults.")
     alarms = CounterMetricFamily("osdre_alarms", "Alarms raised.", labels=["monitor"])
     rows = CounterMetricFamily("osdre_monitor_rows", "Rows taken in.", labels=["monitor"])
     for monitor in monitors:
         name, window = [monitor.name], monitor.last_window
         alarm.add_metric(name, monitor.state == "drifting")
+        learning.add_metric(name, monitor.learning)
         alarms.add_metric(name, monitor.alarms_total)
         rows.add_metric(name, monitor.rows_seen)
         if monitor.open_alarm:
@@ -87,7 +89,8 @@ def _families(monitors: list[Monitor]) -> list[Metric]:
                 columns.add_metric([*name, column.name], column.kl)
             for segment in window.segments[:MAX_SEGMENTS]:
                 segments.add_metric([*name, segment.column, segment.value], segment.kl)
-    return [kl, low, high, context, columns, segments, alarm, began, blamed, last_row, alarms, rows]
+    of_drift = [kl, low, high, context, columns, segments]
+    return [*of_drift, alarm, began, blamed, last_row, learning, alarms, rows]
 
 
 def _incident_families(states: dict[str, State]) -> list[Metric]:
@@ -97,11 +100,11 @@ def _incident_families(states: dict[str, State]) -> list[Metric]:
     )
     total = CounterMetricFamily("osdre_incidents", "Incidents opened.", labels=["monitor", "kind"])
     for name, state in states.items():
-        counts = Counter((each.kind, each.column or "") for each in state.casebook.paging())
+        counts = Counter((each.kind, each.column or "") for each in state.alerts.paging())
         for labels, count in counts.items():
             paging.add_metric([name, *labels], count)
         for kind in get_args(Kind):  # from 0, so that `increase` sees the first
-            total.add_metric([name, kind], state.casebook.totals.get(kind, 0))
+            total.add_metric([name, kind], state.alerts.totals.get(kind, 0))
     return [paging, total]
 
 
@@ -109,8 +112,7 @@ def _staleness_family(states: dict[str, State]) -> Metric:
     meaning = "How long a monitor may go without rows before it counts as stale."
     family = GaugeMetricFamily("osdre_monitor_stale_after_seconds", meaning, labels=["monitor"])
     for name, state in states.items():
-        patience = state.pulse.patience(state.settings.window_seconds, state.learning)
-        family.add_metric([name], max(patience, _LEAST_STALE_SECONDS))
+        family.add_metric([name], max(state.silent_after, _LEAST_STALE_SECONDS))
     return family
 
 

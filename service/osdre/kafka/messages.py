@@ -131,4 +131,4 @@ class Reader:
             yield from self._usable(rows[: len(rows) // 2], skipped)
             yield from self._usable(rows[len(rows) // 2 :], skipped)
         else:
-            yield rows, intake.batch.times[intake.places.argsort()]
+            yield rows, intake.times[intake.places.argsort()]

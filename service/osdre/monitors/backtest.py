@@ -1,32 +1,46 @@
 """A monitor's own code, run over a table of the past with no server and no store."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
-import numpy as np
 from pydantic import ValidationError
 
-from osdre.arrays import Ints
 from osdre.engines.engine import Engine
 from osdre.errors import InputError, bad_parameters
-from osdre.monitors.chronology import in_order
+from osdre.monitors.chronology import OutOfOrderError, in_order, in_order_of_periods
+from osdre.monitors.intake import Intake
+from osdre.monitors.memory_store import MemoryStore
 from osdre.monitors.mutes import check_mutes
-from osdre.monitors.periods import as_datetime
+from osdre.monitors.period_profiles import profiles_of_periods
 from osdre.monitors.state import State
-from osdre.monitors.stream import MAX_WINDOWS_PER_BATCH, Stream, warnings_for
+from osdre.monitors.stream import Stream, warnings_for
+from osdre.monitors.windows.cutting import MAX_WINDOWS_PER_BATCH
+from osdre.monitors.windows.placing import PlacedWindows
 from osdre.preparation.prepare import warn
-from osdre.profiles.batch import Batch
+from osdre.profiles.periods import as_datetime
 from osdre.schemas.backtests import Backtest
-from osdre.schemas.incidents import Incident
-from osdre.schemas.monitors import Alarm, MonitorSettings, Window
+from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import TableLike, as_source
-from osdre.tables.convert.labels import LabelIndex
+from osdre.tables.read.sources import Source
+from osdre.tables.read.spark import Distributed
 from osdre.views.details import BacktestDetails
-from osdre.views.evidence import Evidence, Reading
 
 
 def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) -> Backtest:
+    """What a monitor with those settings would hold after a replay of a table, and a flush."""
+    settings, model = _settings(engine, options), engine.manifest
+    warn(warnings_for(settings, engine))
+    source = as_source(given, model, model.reads())
+    if not settings.has_windows_of_time:
+        return _Run(engine, settings).of_rows(_slices(source, engine, settings))
+    if not isinstance(source, Distributed):
+        with suppress(OutOfOrderError):
+            return _Run(engine, settings).of_rows(in_order_of_periods(source, model, settings))
+    return _Run(engine, settings).of_profiles(source)
+
+
+def _settings(engine: Engine, options: Mapping[str, object]) -> MonitorSettings:
     try:
         settings = MonitorSettings.model_validate({"model": "", **options})
     except ValidationError as error:
@@ -39,60 +53,55 @@ def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) ->
             code="bad_parameter",
         )
     check_mutes(settings.mute, engine)
-    warn(warnings_for(settings, engine))
-    model, now = engine.manifest, time.time()
-    state = State(settings=settings, version=engine.bundle.version, created_at=as_datetime(now))
-    store = _MemoryStore()
-    for table in in_order(as_source(given, model, model.reads()), model, settings):
+    return settings.model_copy(update={"late_days": 0})  # since no row is, none need be kept for it
+
+
+def _slices(source: Source, engine: Engine, settings: MonitorSettings) -> Iterator[Intake]:
+    for table in in_order(source, engine.manifest, settings):
         for start in range(0, len(table), MAX_WINDOWS_PER_BATCH):
-            stream = Stream(state, engine, store, now)
-            stream.ingest(table.slice(start, MAX_WINDOWS_PER_BATCH), is_replay=True)
-            store.save(stream)
-    (stream := Stream(state, engine, store, now)).close_window("flush")
-    store.save(stream)
-    result = Backtest(
-        windows=[window.with_latest(store.incidents) for window in store.windows],
-        alarms=list(store.alarms.values()),
-        incidents=list(store.incidents.values()),
-    )
-    details = BacktestDetails(
-        bool(model.time), state.learning, model.outcome_labels, store.evidence, store.readings
-    )
-    return result._with_details(details)
+            yield Intake.of(table.slice(start, MAX_WINDOWS_PER_BATCH), engine.manifest, settings)
 
 
-class _MemoryStore:
-    """What a store would hold of one monitor, but for the rows that it only retains."""
+class _Run:
+    """One monitor in memory, from its first row to its flush."""
 
-    def __init__(self) -> None:
-        self.windows: list[Window] = []
-        self.alarms: dict[int, Alarm] = {}
-        self.incidents: dict[int, Incident] = {}
-        self.evidence: dict[int, Evidence] = {}
-        self.readings: dict[int, list[Reading]] = defaultdict(list)
-        self._rows: dict[int, Batch] = {}
-        self._blobs: dict[str, bytes] = {}
+    def __init__(self, engine: Engine, settings: MonitorSettings) -> None:
+        self._engine, self._store, self._now = engine, MemoryStore(), time.time()
+        version, created = engine.bundle.version, as_datetime(self._now)
+        self._state = State(settings=settings, version=version, basis=version, created_at=created)
 
-    def parts(self, start: int, end: int) -> Iterator[Batch]:
-        for first, rows in self._rows.items():
-            if first < end and start < first + len(rows):
-                yield rows[max(start - first, 0) : end - first]
+    def of_rows(self, intakes: Iterable[Intake]) -> Backtest:
+        for intake in intakes:
+            with self._stream() as stream:
+                stream.ingest(intake, is_live=False)
+        return self._result()
 
-    def blob(self, key: str) -> bytes | None:
-        return self._blobs.get(key)
+    def of_profiles(self, source: Source) -> Backtest:
+        """The detector reads no rows here, so alarms come from windows alone."""
+        for number, profile in profiles_of_periods(source, self._engine, self._state.settings):
+            with self._stream() as stream:
+                assert isinstance(stream.windows, PlacedWindows)
+                stream.windows.take_profile(number, profile)
+        return self._result()
 
-    def early_labels(self, keys: Ints) -> LabelIndex:
-        """A backtest's labels come with its rows."""
-        return LabelIndex(keys[:0], np.zeros(0))
+    @contextmanager
+    def _stream(self) -> Iterator[Stream]:
+        stream = Stream(self._state, self._store, lambda _: self._engine, self._now)
+        yield stream
+        stream.finish()
+        self._store.save(self._state, stream.changes)
 
-    def save(self, stream: Stream) -> None:
-        state, changes = stream.state, stream.changes
-        self._rows.setdefault(state.rows_seen - len(changes.rows), changes.rows)
-        self._rows = {k: rows for k, rows in self._rows.items() if k + len(rows) > state.needed_row}
-        self._blobs |= changes.history.blobs() if changes.history else {}
-        self.windows += changes.windows
-        self.alarms |= {alarm.row: alarm for alarm in changes.alarms}
-        self.incidents |= changes.incidents
-        self.evidence |= changes.evidence
-        for id, reading in changes.readings:
-            self.readings[id].append(reading)
+    def _result(self) -> Backtest:
+        with self._stream() as stream:
+            stream.windows.flush(None)
+        store, model = self._store, self._engine.manifest
+        result = Backtest(
+            windows=[window.with_latest(store.incidents) for window in store.windows.values()],
+            alarms=list(store.alarms.values()),
+            incidents=list(store.incidents.values()),
+        )
+        readings = {id: list(own.values()) for id, own in store.readings.items()}
+        details = BacktestDetails(
+            bool(model.time), self._state.learning, model.outcome_labels, store.evidence, readings
+        )
+        return result._with_details(details)

@@ -34,11 +34,11 @@ class Brief(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, state: State) -> Self:
-        paging, alarm = state.casebook.paging(), state.open_alarm
-        incidents = sorted(gravest_first(state.casebook.open), key=lambda each: each not in paging)
+        paging, alarm = state.alerts.paging(), state.alerts.alarm
+        incidents = sorted(gravest_first(state.alerts.open), key=lambda each: each not in paging)
         return cls(
             paging=len(paging),
-            is_refusing=any(case.is_refusal and not case.is_past for case in state.casebook.open),
+            is_refusing=any(each.is_refusal and not each.is_past for each in state.alerts.open),
             incidents=incidents[:_SHOWN],
             alarm=in_brief(alarm) if alarm else None,
             kl=state.last_window.kl if state.last_window else None,

@@ -13,8 +13,11 @@ from osdre.arrays import Floats, forward_filled
 from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
 from osdre.monitors.intake import Intake
+from osdre.monitors.windows.cutting import MAX_WINDOWS_PER_BATCH
 from osdre.profiles.batch import Batch
+from osdre.profiles.periods import Periods
 from osdre.schemas.monitors import MonitorSettings
+from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.times import parse_times
 from osdre.tables.names import is_among, locate_one
 from osdre.tables.read.sources import Source
@@ -25,11 +28,15 @@ _MARK_BYTES = _RUN_BYTES // 64
 """One time is noted for so many bytes, to cut the table into runs by."""
 
 
+class OutOfOrderError(Exception):
+    """A piece of a table has rows of a period that earlier ones had passed, or of very many."""
+
+
 def in_order(source: Source, schema: Manifest, settings: MonitorSettings) -> Iterator[pa.Table]:
     """All rows are read before the first is given, so that a bad one stops a run at its start."""
     if source.small is not None:
         return iter([_sorted(_Reader(schema, settings)(source.small))])
-    day_first = _day_first(source, schema)
+    day_first = order_of_dates(source, schema)
     marks, is_sorted, latest = [], True, -np.inf
     for batch in filter(len, source.each(_Reader(schema, settings, day_first))):
         times = batch.times
@@ -43,7 +50,33 @@ def in_order(source: Source, schema: Manifest, settings: MonitorSettings) -> Ite
     return _sorted_on_disk(batches, np.unique(cuts))
 
 
-def _day_first(source: Source, schema: Manifest) -> bool | None:
+def in_order_of_periods(
+    source: Source, schema: Manifest, settings: MonitorSettings
+) -> Iterator[Intake]:
+    """A table's rows in one pass, if it is small, or its pieces follow one another in time.
+
+    Otherwise it raises `OutOfOrderError`, when it gets there. A piece is read while the one before
+    it is in use.
+    """
+    periods = Periods(settings.window_seconds or DAY, settings.timezone)
+    if source.small is not None:
+        table = _sorted(_Reader(schema, settings)(source.small))
+        for start in range(0, len(table), MAX_WINDOWS_PER_BATCH):
+            yield Intake.of(table.slice(start, MAX_WINDOWS_PER_BATCH), schema, settings)
+        return
+    day_first, latest = order_of_dates(source, schema), -np.inf
+    for intake in source.ahead(lambda piece, _: Intake.of(piece, schema, settings, day_first)):
+        if not np.isnan(intake.times).all():
+            first, last = (
+                periods.number(float(end(intake.times))) for end in (np.nanmin, np.nanmax)
+            )
+            if first < latest or last - first >= MAX_WINDOWS_PER_BATCH:
+                raise OutOfOrderError
+            latest = last
+        yield intake
+
+
+def order_of_dates(source: Source, schema: Manifest) -> bool | None:
     """The order of dates such as 01/12/2024, which the first pieces may leave in doubt."""
     for piece in source.pieces() if schema.time and schema.day_first is None else ():
         with suppress(OsdreError):
@@ -63,18 +96,18 @@ class _Reader:
     def __call__(self, table: pa.Table) -> Batch:
         schema = self._schema
         intake = Intake.of(table, schema, self._settings, self._day_first)
-        checked, times = intake.batch.table, np.r_[self._last, intake.batch.times]
+        checked, times = intake.whole.table, np.r_[self._last, intake.times]
         if self._settings.on_bad_rows == "keep":  # the monitor is to see bad cells, and report them
             checked = table.take(intake.places)
             if schema.time and len(table) and is_among(schema.time, table.column_names):
                 position = locate_one(schema.time, table.column_names)
-                checked = checked.set_column(position, schema.time, intake.batch.table[schema.time])
+                checked = checked.set_column(position, schema.time, intake.whole.table[schema.time])
         else:
             for name in dict.fromkeys(intake.extra):  # of these it needs only the names
                 checked = checked.append_column(name, pa.nulls(len(checked)))
         times = forward_filled(times)
         self._last, self._day_first = times[-1], intake.day_first
-        return Batch(checked, times[1:])
+        return Batch(checked, times[1:], intake.numbers)
 
 
 def _sorted(batch: Batch) -> pa.Table:

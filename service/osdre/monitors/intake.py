@@ -1,19 +1,24 @@
 """A table as it came → the rows that a monitor takes, in the order in which it takes them."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Floats, Ints
+from osdre.checks.events import Arrival
 from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
 from osdre.model.mismatches import extra_columns
-from osdre.monitors.ordering import sorting
-from osdre.monitors.periods import Periods
-from osdre.profiles.batch import Batch
+from osdre.monitors.windows.ordering import sorting
+from osdre.profiles.batch import Batch, kept_table
+from osdre.profiles.periods import Periods
+from osdre.profiles.profile import Extent, Profile
+from osdre.profiles.profiler import Profiler
+from osdre.profiles.violations import SchemaViolations
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import Rows, as_table, bind
 from osdre.tables.convert.calendar import YEARS_2_TO_9998
@@ -31,20 +36,35 @@ from osdre.tables.convert.times import Times, parse_times
 from osdre.tables.messages import cell_error
 from osdre.tables.names import is_among
 
+_FEW_ROWS = 2000
+"""Up to so many take less room than their totals would."""
+_CLEANED_ROWS = 25_000
+"""A batch of up to so many rows is cleaned whole. Of a larger one, only what is kept."""
+
+Places = Ints | slice
+"""Some rows of an intake, in order."""
+
 
 @dataclass(frozen=True)
 class Intake:
     """A batch that has been read by a monitor's settings, and what was wrong with it."""
 
-    batch: Batch
-    """A row without a time of its own has NaN."""
+    schema: Manifest
+    table: pa.Table
+    """With the schema's columns, in which every cell is usable."""
     rows: Rows
+    own_times: Floats | None
+    """If the rows came with any. One that has none has NaN."""
+    beside: dict[str, pa.Array]
     places: Ints
     """Of each row, in the table as it came. `faults` counts by these."""
     extra: list[str]
     faults: Faults
     day_first: bool | None
     """The order of dates such as 01/12/2024, as known after this batch."""
+    times: Floats
+    """The `own_times`, until `placed` gives every row one."""
+    first_row: int = 0
 
     @classmethod
     def of(
@@ -55,31 +75,113 @@ class Intake:
         day_first: bool | None = None,
         sent_at: Floats | None = None,
     ) -> Self:
-        """`day_first` is what the stream has shown so far. The reference's order wins over it.
+        """Read a table. The reference's order of dates wins over `day_first`, the stream's so far.
 
         `sent_at` dates the rows of a model that has no time column.
         """
         table, periods = as_table(table, schema), Periods.of(settings)
         keeps = settings.on_bad_rows == "keep"
         usable, faults = mend(table, schema) if keeps else (table, Faults())
-        rows = bind(usable, schema)
+        rows = bind(usable, schema, by_column=len(table) > _FEW_ROWS)
         beside = _beside(table, rows, schema, faults if keeps else None)
         places: Ints = np.arange(len(table))
 
         day_first = day_first if schema.day_first is None else schema.day_first
-        times = None if schema.time else sent_at
+        own = None if schema.time else sent_at
         if schema.time and len(rows) and (periods or is_among(schema.time, table.column_names)):
             given = table, schema.time, schema.time_unit, day_first
             found = mend_times(*given, faults) if keeps else parse_times(*given)
-            times, day_first = _in_calendar(schema.time, found), found.day_first
-        batch = Batch.of(usable, rows, schema, times, beside)
+            own, day_first = _in_calendar(schema.time, found), found.day_first
         # Row windows are the sender's own stretches, whatever their times.
-        if periods and (order := sorting(batch.times, periods.far)) is not None:
-            batch, rows, places = batch.take(order), Rows(rows.values[order], rows.unseen), order
+        if periods and own is not None and (order := sorting(own, periods.far)) is not None:
+            usable, own, places = usable.take(order), own[order], order
+            rows = Rows(_taken(rows.values, order), rows.unseen)
+            beside = {name: cells.take(order) for name, cells in beside.items()}
         # Where no column is the model's, the header is likely a row, whose cells name nothing.
         has_header = not set(schema.groups).issubset(faults.absent)
         extra = extra_columns(table.column_names, schema) if has_header else []
-        return cls(batch, rows, places, extra, faults, day_first)
+        times = np.full(len(rows), np.nan) if own is None else own
+        return cls(schema, usable, rows, own, beside, places, extra, faults, day_first, times)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def placed(self, first_row: int, times: Floats) -> Self:
+        """The same rows, with their numbers in a stream, and a time for each."""
+        return replace(self, first_row=first_row, times=times)
+
+    @cached_property
+    def numbers(self) -> Ints:
+        return np.arange(self.first_row, self.first_row + len(self))
+
+    @cached_property
+    def whole(self) -> Batch:
+        return self._cleaned(slice(None))
+
+    def batch(self, places: Places) -> Batch:
+        """Some of the rows, as a monitor keeps them."""
+        if len(self) > _CLEANED_ROWS and "whole" not in vars(self):
+            return self._cleaned(places)
+        return self.whole[places] if isinstance(places, slice) else self.whole.take(places)
+
+    def between(self, start: int, end: int) -> Batch:
+        """The rows with those numbers."""
+        return self.batch(slice(start - self.first_row, end - self.first_row))
+
+    def bound(self, places: Places) -> Rows:
+        """Some of the rows, without the names of new categories, which are the whole batch's."""
+        values = _taken(self.rows.values, places)
+        return Rows(values, times=self.times[places], numbers=self.numbers[places])
+
+    def arrival(self, places: Places, is_live: bool, is_late: bool = False) -> Arrival:
+        """What checks are told of some of the rows."""
+        numbers, times, own = self.numbers[places], self.times[places], self.places[places]
+        violations = SchemaViolations.of(self.extra, self.faults, own)
+        first = 0
+        if violations.bad and not (violations.absent or violations.extra):
+            first = min(int(self.faults.bad[name].mask[own].argmax()) for name in violations.bad)
+        span = int(numbers[0]), int(numbers[-1]) + 1, float(times[0])
+        return Arrival(*span, is_live, is_late, violations, int(numbers[first]), times[first])
+
+    def profile(self, places: Places, profiler: Profiler, rate: float) -> Profile:
+        """The profile of some of the rows, which are sampled at that `rate` unless they are few."""
+        numbers, times = self.numbers[places], self.times[places]
+        extent = Extent(
+            rows=len(numbers),
+            first_row=int(numbers[0]),
+            end_row=int(numbers[-1]) + 1,
+            earliest=times.min(),
+            latest=times.max(),
+        )
+        violations = SchemaViolations.of(self.extra, self.faults, self.places[places])
+        if rate >= 1 or len(numbers) <= _FEW_ROWS:
+            return Profile(extent, self.batch(places), violations=violations)
+        ids = self.beside.get(self.schema.id or "")
+        keys = profiler.keys(numbers, None if ids is None else _of_arrow(ids, places))
+        sample = self.batch(numbers[keys < rate] - self.first_row)
+        if profiler.metrics.schema.columns == self.schema.columns:
+            totals = profiler.metrics.totals(_taken(self.rows.values, places))
+        else:
+            totals = profiler.metrics.totals_of_batch(self.batch(places))
+        return Profile(extent, sample, rate, totals, violations)
+
+    def _cleaned(self, places: Places) -> Batch:
+        own = None if self.own_times is None else self.own_times[places]
+        beside = {name: _of_arrow(cells, places) for name, cells in self.beside.items()}
+        values = _taken(self.rows.values, places)
+        table = kept_table(_of_arrow(self.table, places), values, self.schema, own, beside)
+        return Batch(table, self.times[places], self.numbers[places])
+
+
+def _taken(values: Floats, places: Places) -> Floats:
+    """Some rows of a matrix. If its columns are contiguous, they stay so."""
+    if isinstance(places, slice) or values.flags.c_contiguous:
+        return values[places]
+    return values.T.take(places, axis=1).T
+
+
+def _of_arrow(cells: pa.Table | pa.Array, places: Places) -> pa.Table | pa.Array:
+    return cells[places] if isinstance(places, slice) else cells.take(places)
 
 
 def _beside(

@@ -1,84 +1,95 @@
 """How labels meet their rows: in the same batch, before it, or long after."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Floats, Ints
+from osdre.checks.check import Check
+from osdre.checks.events import ClosedWindow
+from osdre.checks.waiting import Waiting
 from osdre.engines.engine import Engine
-from osdre.monitors.incidents import IncidentKeeper
-from osdre.monitors.observation import ClosedWindow
-from osdre.monitors.state import Changes, State
-from osdre.monitors.waiting import Waiting
+from osdre.monitors.state import Changes, Past, State
+from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Window
 from osdre.tables import Schema
 from osdre.tables.convert.labels import NO_ID, LabelIndex, id_keys, usable_labels
-
-EarlyLabels = Callable[[Ints], LabelIndex]
-"""Gives those that are waiting for rows with these keys."""
 
 
 class LabelKeeper:
     """Keeps the `performance` of a `State`'s windows in step with their labels."""
 
     def __init__(
-        self, state: State, changes: Changes, engine: Engine, incidents: IncidentKeeper
+        self, state: State, changes: Changes, past: Past, checks: list[Check[Any]]
     ) -> None:
-        self._state, self._changes, self._engine, self._incidents = (
-            state,
-            changes,
-            engine,
-            incidents,
-        )
+        self._state, self._changes, self._past, self._checks = state, changes, past, checks
 
-    def close(self, closed: ClosedWindow, early: EarlyLabels) -> None:
-        """Give a window that is closing its performance, with the labels that are here already."""
+    def close(self, closed: ClosedWindow, engine: Engine, earlier: Window | None) -> Waiting | None:
+        """Give a window its performance, with the labels that are here already.
+
+        Those include the labels of its `earlier` record, which join its rows again by id.
+        """
+        changes, schema, window = self._changes, engine.manifest, closed.window
+        before = None
+        if earlier and schema.id:
+            row = earlier.start_row
+            before = changes.waiting.pop(row, None) or self._past.waiting(row)
         if not (expected := closed.expected):
-            if self._engine.manifest.predictions:
-                closed.window.warnings.append(
+            if schema.predictions:
+                window.warnings.append(
                     "performance is not estimated: these rows have no predictions, or the "
                     "baseline's had too few labels"
                 )
-            return
-        schema, window, places = self._engine.manifest, closed.window, expected.places
-        keys, labels = keys_and_labels(closed.sample.batch.table, schema)
-        keys, labels = keys[places], labels[places]
+            return None
+        keys, labels = keys_and_labels(closed.measured.table, schema)
+        keys, labels = keys[expected.places], labels[expected.places]
+        if before and earlier:
+            found = LabelIndex(before.keys, before.labels)(keys)
+            is_resent = closed.measured.numbers[expected.places] >= earlier.end_row
+            np.copyto(labels, found, where=~np.isnan(found) & (np.isnan(labels) | ~is_resent))
         if self._state.has_early_labels:
-            index = early(keys[~np.isin(keys, self._changes.used_labels)])
-            labels = np.where(np.isnan(found := index(keys)), labels, found)
-            self._changes.used_labels += index.keys.tolist()
-        segments = self._engine.tallier.segments
-        own = replace(expected, places=closed.sample.numbers[places] - window.start_row)
-        strata = segments(closed.rows.values[places])
-        waiting = Waiting(window.start_row, keys, own, labels, segments.names, strata)
+            index = self._past.early_labels(keys[~np.isin(keys, changes.used_labels)])
+            np.copyto(labels, found := index(keys), where=~np.isnan(found))
+            changes.used_labels += index.keys.tolist()
+        own = replace(expected, places=closed.measured.numbers[expected.places] - window.start_row)
+        strata = engine.segments(closed.rows.values[expected.places])
+        waiting = Waiting(window.start_row, keys, own, labels, engine.segments.names, strata)
         window.performance.update(expected.estimates())
-        self._judge(window, waiting)
+        self._realise(window, waiting)
         if (named := keys[keys != NO_ID]).size:
-            self._changes.waiting.append(waiting)
+            changes.waiting[window.start_row] = waiting
         if schema.id:
             window.warnings.extend(_id_warnings(named, len(keys)))
+        return waiting
+
+    def judge(self, window: Window, waiting: Waiting | None, is_live: bool) -> list[Incident]:
+        """The open incidents that a window's labels show."""
+        if waiting is None or np.isnan(waiting.labels).all():
+            return []
+        return list(filter(None, (x.on_labels(window, waiting, is_live) for x in self._checks)))
 
     def join(self, window: Window, waiting: Waiting, index: LabelIndex) -> None:
         """Give a stored window, and its rows, the labels that the index has for them."""
-        np.copyto(waiting.labels, found := index(waiting.keys), where=~np.isnan(found))
-        self._judge(window, waiting, is_late=True)
-        if (last := self._state.last_window) and last.start_row == window.start_row:
-            self._state.last_window = window
-
-    def _judge(self, window: Window, waiting: Waiting, is_late: bool = False) -> None:
         state = self._state
+        np.copyto(waiting.labels, found := index(waiting.keys), where=~np.isnan(found))
+        self._realise(window, waiting)
+        for incident in self.judge(window, waiting, window.end_row > state.replayed_row):
+            if incident.id not in [each.id for each in window.incidents]:
+                window.incidents.insert(0, incident)
+        if (last := state.last_window) and last.start_row == window.start_row:
+            state.last_window = window
+
+    def _realise(self, window: Window, waiting: Waiting) -> None:
+        state, start = self._state, window.start_time.timestamp()
         if np.isnan(waiting.labels).all():
             return
         window.performance.update(waiting.expected.realised(window.performance, waiting.labels))
-        if window.start_row >= state.realised_row:
+        if state.realised_at is None or start >= state.realised_at:
             figures = {name: each.realised for name, each in window.performance.items()}
-            state.realised_row = window.start_row
+            state.realised_at = start
             state.realised = {name: value for name, value in figures.items() if value is not None}
-        incident = self._incidents.judge_labels(window, waiting)
-        if is_late and incident and incident.id not in [each.id for each in window.incidents]:
-            window.incidents.insert(0, incident)
 
 
 def keys_and_labels(table: pa.Table, schema: Schema) -> tuple[Ints, Floats]:

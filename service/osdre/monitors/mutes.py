@@ -21,8 +21,10 @@ def check_mutes(mutes: Iterable[Mute], engine: Engine, state: State | None = Non
     """A mute that is misspelt would mute nothing. Those that a monitor has already may stay."""
     schema = engine.manifest
     columns = [*schema.groups, *filter(None, [schema.time])]
-    old, cases = (state.settings.mute, state.casebook.open) if state else ([], [])
-    others = [case.incident.column for case in cases]  # such as one that only batches have
+    old, states = (state.settings.mute, state.alerts.open) if state else ([], [])
+    others = [each.incident.column for each in states]  # such as one that only batches have
+    known = engine.segments.names
+    broken = [each.incident.segment for each in states]  # which a later model may lack
     for mute in (each for each in mutes if not any(map(each.has_fields_of, old))):
         if mute.column not in (None, *columns, *others):
             raise InputError(
@@ -31,7 +33,7 @@ def check_mutes(mutes: Iterable[Mute], engine: Engine, state: State | None = Non
                 code="bad_parameter",
                 column=mute.column,
             )
-        if mute.segment and mute.segment not in (known := engine.tallier.segments.names):
+        if mute.segment and mute.segment not in (*known, *broken):
             choices = listed([f"{each.column}={each.value}" for each in known])
             raise InputError(
                 f"mute names the segment {quoted(mute.segment.value)} of "

@@ -57,11 +57,11 @@ def rows_numbered(monitors: Monitors, name: str, numbers: Sequence[int]) -> pa.T
 def retained_among(monitors: Monitors, name: str, numbers: Sequence[int]) -> dict[int, pa.Table]:
     """Read from the latest back, since the oldest rows are forgotten first."""
     found: dict[int, pa.Table] = {}
-    while left := set(numbers) - found.keys():
+    left = set(numbers)
+    while left:
         span = min(max(left) + 1 - min(left), _MOST_ROWS)
         page = RowPage(after=max(left) + 1, limit=span, order="desc")
-        table, shown, _ = monitors.rows(name, page)
-        if max(left) not in shown:
-            break
-        found |= {row: table.take([shown.index(row)]) for row in left if row in shown}
+        table, shown, more = monitors.rows(name, page)
+        found |= {row: table.take([place]) for place, row in enumerate(shown) if row in left}
+        left = {row for row in left if more is not None and row < more}
     return found

@@ -1,4 +1,4 @@
-"""A new baseline from a monitor's retained rows. Nothing here knows of SQL or HTTP."""
+"""A new baseline from a monitor's retained rows, or a table. Nothing here knows of SQL or HTTP."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,16 @@ from osdre.errors import InputError, OsdreError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
 from osdre.monitors.inherited_columns import of_kind, with_left_out
+from osdre.monitors.intake import Intake
+from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.state import State
 from osdre.order import Order
 from osdre.preparation.prepare import MIN_KNOWN_ROWS, ColumnOptions, prepare_baseline
 from osdre.profiles.batch import Batch
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
+from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import bind
+from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.labels import spelled_labels
 from osdre.tables.convert.outcomes import read_outcome
 from osdre.tables.gaps import marked_as_read_by
@@ -52,12 +56,38 @@ def is_made_of(state: State, model: Manifest, rows: range, labels: Floats) -> bo
     return (state.rebased_since_row, model.settings.get("end_row")) == (rows.start, rows.stop)
 
 
-def new_baseline(model: Manifest, rows: range, batches: Sequence[Batch], labels: Floats) -> Bundle:
-    """Of those rows, which `batches` hold, with the columns of `model` in their roles."""
-    _check_columns(model, rows, batches)
+def baseline_of_table(model: Manifest, table: pa.Table) -> Bundle:
+    """A baseline of a user's table, such as a training set, with the columns of `model`."""
+    # Only windows of time would insist on the time column, and only a calendar needs it here.
+    settings = MonitorSettings(model="", window_seconds=DAY if model.needs_times else None)
+    intake = Intake.of(table, model, settings)
+    warnings = []
+    if intake.extra:
+        warnings.append(
+            f"the reference's columns {listed(intake.extra)} are not watched, since the monitor's "
+            "model lacks them; to add them, make a model with `osdre baseline`, and move to that"
+        )
+    wider = model.model_copy(update={"left_out": (*model.left_out, *intake.extra)})
+    labels = keys_and_labels(intake.whole.table, model)[1]
+    return new_baseline(wider, None, [intake.whole], labels, warnings)
+
+
+def new_baseline(
+    model: Manifest,
+    rows: range | None,
+    batches: Sequence[Batch],
+    labels: Floats,
+    warnings: Sequence[str] = (),
+) -> Bundle:
+    """A baseline of some batches, with the columns of `model` in their roles.
+
+    `rows` are their numbers, if they are the monitor's own.
+    """
+    _check_columns(model, batches)
+    warnings = list(warnings)
     retained = Batch.join(batches).table
     outcomes = [each.name for each in model.outcomes if _is_known(retained, each.name)]
-    table, warnings = retained.select([*model.groups, *outcomes]), []
+    table = retained.select([*model.groups, *outcomes])
     if is_labelled := _are_enough(labels, retained, model):
         table = table.append_column(model.label, spelled_labels(labels, model))
     if model.time is not None:
@@ -108,7 +138,7 @@ def new_baseline(model: Manifest, rows: range, batches: Sequence[Batch], labels:
         "ordered_by": "rows" if model.declared_order is None else "user",
         "time_unit": model.time_unit,  # retained times are converted, and later ones will not be
         "settings": manifest.settings
-        | {"start_row": rows.start, "end_row": rows.stop}
+        | ({"start_row": rows.start, "end_row": rows.stop} if rows else {})
         | ({"labelled_rows": int(np.sum(~np.isnan(labels)))} if model.predictions else {}),
         "diagnostics": diagnostics.model_copy(update={"warnings": tuple(warnings)}),
     }
@@ -131,25 +161,24 @@ def _new_series(model: Manifest, batches: Sequence[Batch]) -> str | None:
 
 def _last_change(state: State) -> int:
     """The first row of the traffic as it is now, so that a baseline does not mix two kinds."""
-    if state.open_alarm:
-        return state.open_alarm.change_row
-    if state.rebased_since_row is not None and state.normal_row == state.baseline_row:
+    if state.alerts.alarm:
+        return state.alerts.alarm.change_row
+    if state.rebased_since_row is not None and state.alerts.normal_row == state.baseline_row:
         # No alarm since the last rebase, so its rows still count. A repeated request is then safe.
         return state.rebased_since_row
-    return state.normal_row
+    return state.alerts.normal_row
 
 
-def _check_columns(model: Manifest, rows: range, batches: Sequence[Batch]) -> None:
+def _check_columns(model: Manifest, batches: Sequence[Batch]) -> None:
     """Once the batches are stacked, a column that an earlier model lacked would seem missing."""
-    end, wanted = rows.stop, model.groups.keys()
     for batch in reversed(batches):
-        if absent := wanted - set(batch.table.column_names):
+        if absent := model.groups.keys() - set(batch.table.column_names):
+            end = int(batch.numbers[-1]) + 1
             raise InputError(
                 f"rows before {end:,} came under an earlier model, and lack {quoted(min(absent))}; "
                 f"give a since_row of at least {end:,}",
                 code="missing_column",
             )
-        end -= len(batch)
 
 
 def _times(retained: Batch, model: Manifest) -> pa.Array | pa.ChunkedArray:

@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import partial
 from http import HTTPStatus
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -17,23 +18,26 @@ from sqlalchemy import Connection
 from osdre.arrays import Floats
 from osdre.engines.engine import Engine
 from osdre.engines.registry import Registry
-from osdre.errors import BusyError, NotFoundError, OsdreError, StoreError
+from osdre.errors import BusyError, InputError, NotFoundError, OsdreError, StoreError
+from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
 from osdre.monitors.brief import Brief
-from osdre.monitors.engines import Engines
+from osdre.monitors.engines import EngineCache
 from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.offsets import advanced, is_history
-from osdre.monitors.periods import as_datetime
-from osdre.monitors.rebase import is_made_of, new_baseline, rows_to_use
+from osdre.monitors.rebase import baseline_of_table, is_made_of, new_baseline, rows_to_use
 from osdre.monitors.state import State
 from osdre.monitors.store import catalogue, tables
 from osdre.monitors.store.database import ConflictError, Database, after_commit
-from osdre.monitors.store.repository import Receipt, Repository
+from osdre.monitors.store.receipts import Receipt
+from osdre.monitors.store.repository import Repository
 from osdre.monitors.store.retention import prune
 from osdre.monitors.stream import Stream, farewell, warnings_for
 from osdre.profiles.batch import Batch
+from osdre.profiles.periods import as_datetime
+from osdre.profiles.profiler import as_sampling_keys
 from osdre.schemas.events import Event, Occurrence
 from osdre.schemas.incidents import Acknowledgement, Incident, Incidents, Mute
 from osdre.schemas.monitors import (
@@ -51,19 +55,28 @@ from osdre.schemas.monitors import (
 )
 from osdre.schemas.offsets import SENT_AT, Progress
 from osdre.tables import Rows, Schema
-from osdre.tables.convert.cells import simplify
 from osdre.tables.convert.labels import LabelIndex, labels_schema, read_late_labels
-from osdre.tables.convert.numeric import to_numbers
+from osdre.tables.convert.numeric import read_numbers
 from osdre.tables.gaps import marked_as_read_by
 from osdre.tables.limits import MAX_BODY_CELLS
 from osdre.tables.messages import quoted
 
 _ATTEMPTS = 10
 _TURN_SECONDS = 20
+_MISUSES = "bad_parameter", "outside_period"
+"""Errors of a call, and not of the stream's rows. They open no incident."""
 
 Result = TypeVar("Result")
 
 logger = logging.getLogger("osdre")
+
+
+class _Sending(NamedTuple):
+    """What a sender says of a batch."""
+
+    is_replay: bool
+    replace: float | None
+    progress: Progress | None
 
 
 class Monitors:
@@ -72,35 +85,27 @@ class Monitors:
     def __init__(self, database: Database, models: Registry, outbox: Outbox | None = None) -> None:
         self._database, self._models, self._outbox = database, models, outbox or Outbox()
         self._listening_since = time.time()
-        self._engines = Engines(models)
+        self._engines = EngineCache(models)
+        self._versions: dict[str, tuple[str, str]] = {}
+        """Those of each monitor's model and basis, as last seen. It may have moved since."""
         self._turns: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._turns_lock = threading.Lock()
 
     def put(self, name: str, settings: MonitorSettings, version: str | None = None) -> Monitor:
-        """`version`, if given, must be the monitor's own or the served model's."""
+        """Make or change a monitor. `version`, if given, must be its own or the served model's."""
         check_monitor_name(name)
         with suppress(NotFoundError):
-            self.engine(name).warm_up_for_windows()
+            self._warm(name)
 
         def work(connection: Connection) -> Monitor:
             repository = Repository.open(connection, name, lock=True)
-            engine = self._engines.choose(name, settings.model, version, repository)
+            engine = self._engines.choose(settings.model, version, repository)
             engine.check_calibrated()
             check_mutes(settings.mute, engine, repository.state if repository else None)
-            catalogue.keep_bundle(connection, engine.bundle)
             if repository is None:
-                state = State(
-                    settings=settings,
-                    version=engine.bundle.version,
-                    created_at=as_datetime(time.time()),
-                    warnings=warnings_for(settings, engine),
-                )
-                catalogue.add(connection, name, state)
-                return state.record(name)
-            stream, before = self._stream(name, repository), repository.state.record(name)
-            stream.configure(settings.over(repository.state.settings), engine)
-            self._save(name, repository, stream)
-            catalogue.drop_unused_bundles(connection)
+                return _add(connection, name, settings, engine)
+            before = repository.state.record(name)
+            self._configure(name, repository, settings.over(repository.state.settings), engine)
             after = repository.state.record(name)
             if version is None and before.model == after.model and before.version != after.version:
                 after.warnings.append(
@@ -117,23 +122,28 @@ class Monitors:
         """Move a monitor to a baseline of its retained rows. Batches go on while it is fitted."""
 
         def read(repository: Repository) -> tuple[State, Manifest, range, list[Batch], Floats]:
-            model = self._engines.of(name, repository).manifest
+            model = self._engine(name, repository).manifest
             rows = rows_to_use(repository.state, model, since_row)
-            batches = repository.batches(rows.start, rows.stop)
-            return (
-                repository.state,
-                model,
-                rows,
-                batches,
-                repository.labels.of(rows, batches, model),
-            )
+            if not (batches := list(repository.parts(rows.start, rows.stop))):
+                raise InputError("none of those rows is retained; send more", code="too_few_rows")
+            return repository.state, model, rows, batches, repository.labels.of(batches, model)
 
         before, model, rows, batches, labels = self.read(name, read)
         if is_made_of(before, model, rows, labels):
             return before.record(name)
-        engine = self._models.open_engine(new_baseline(model, rows, batches, labels))
+        return self._move(name, before, new_baseline(model, rows, batches, labels), rows.start)
+
+    def set_reference(self, name: str, read: Callable[[Schema], pa.Table]) -> Monitor:
+        """Move a monitor to a baseline of a table, which `read` gives from the monitor's columns."""
+        before, engine = self.read(name, lambda it: (it.state, self._engine(name, it)))
+        baseline = baseline_of_table(engine.manifest, read(engine.manifest))
+        if baseline.version == before.version:
+            return before.record(name)
+        return self._move(name, before, baseline, None)
+
+    def _move(self, name: str, before: State, baseline: Bundle, since_row: int | None) -> Monitor:
+        engine = self._engines.open(baseline)
         engine.warm_up_for_streams()
-        self.engine(name).warm_up_for_windows()  # the old baseline measures the open one
 
         def write(repository: Repository) -> Monitor:
             state = repository.state
@@ -142,19 +152,34 @@ class Monitors:
             replaced = state.replaced_versions or [state.version]
             if served := self._models.models.get(state.settings.model):
                 replaced = list(dict.fromkeys([*replaced, served.bundle.version]))
-            catalogue.keep_bundle(repository.connection, engine.bundle)
-            stream = self._stream(name, repository)
-            stream.configure(state.settings, engine)
-            state.rebased_since_row, state.replaced_versions = rows.start, replaced
-            self._save(name, repository, stream)
-            catalogue.drop_unused_bundles(repository.connection)
+            self._configure(name, repository, state.settings, engine, (since_row, replaced))
             return state.record(name)
 
         monitor = self._write(name, write)
-        self._engines.latest[name] = engine
-        fields = {"monitor": name, "since_row": rows.start, "version": monitor.version}
+        fields = {"monitor": name, "since_row": since_row, "version": monitor.version}
         logger.info('monitor "%s" has a new baseline', name, extra={"fields": fields})
         return monitor
+
+    def _configure(
+        self,
+        name: str,
+        repository: Repository,
+        settings: MonitorSettings,
+        engine: Engine,
+        origin: tuple[int | None, list[str]] | None = None,
+    ) -> None:
+        """The `origin` of a monitor's own baseline is its first row, and the versions it replaces."""
+        state, connection = repository.state, repository.connection
+        stream, basis = self._stream(name, repository), self._engines.of(connection, state.basis)
+        if engine.bundle.version != state.version:
+            basis = self._engines.open(stream.basis_for(engine.bundle))
+        for bundle in engine.bundle, basis.bundle:
+            catalogue.keep_bundle(connection, bundle)
+        stream.configure(settings, engine, basis)
+        if origin:
+            state.rebased_since_row, state.replaced_versions = origin
+        self._save(name, repository, stream)
+        catalogue.drop_unused_bundles(connection)
 
     def ingest(
         self,
@@ -163,25 +188,29 @@ class Monitors:
         receipt: Receipt | None = None,
         *,
         is_replay: bool = False,
+        replace: datetime | None = None,
         progress: Progress | None = None,
     ) -> Ingested:
-        """`read` gives the batch, from the monitor's columns. It runs outside the lock."""
+        """Add a batch. `read` gives it from the monitor's columns, and runs outside the lock."""
+        sending = _Sending(is_replay, _seconds(replace), progress)
 
         def work(
             engine: Engine, table: pa.Table | OsdreError, repository: Repository
         ) -> Ingested | OsdreError | None:
-            if receipt and (earlier := repository.earlier_answer(receipt)):
+            state = repository.state
+            if receipt and (earlier := repository.receipts.answer(receipt)):
                 return earlier
-            if repository.state.version != engine.bundle.version:
+            if state.version != engine.bundle.version:
                 return None
-            answer = self._take(name, repository, table, is_replay, progress)
+            previous = (state.last_row_at or state.created_at).timestamp()
+            answer = self._take(name, repository, table, sending)
             if receipt and isinstance(answer, Ingested):
-                repository.keep_answer(receipt, answer, time.time())
+                repository.receipts.keep(receipt, answer, time.time(), previous)
             return answer
 
-        # The model is nearly always that of the last batch, so the store is not asked first.
-        engine = self._engines.latest.get(name) or self.engine(name)
-        for _ in range(_ATTEMPTS):
+        for attempt in range(_ATTEMPTS):
+            # The model is nearly always that of the last batch, so the store is not asked first.
+            engine = self._warm(name, guesses=attempt == 0)
             engine.warm_up_for_streams()
             try:
                 table = read(engine.manifest)
@@ -191,35 +220,39 @@ class Monitors:
                 raise answer
             if answer:
                 return answer
-            engine = self.engine(name)
         raise BusyError("the monitor keeps changing its model; try again")
 
-    def flush(self, name: str) -> Ingested:
-        """Close the open window, if it has rows."""
-        self.engine(name).warm_up_for_windows()
-        return self._change(name, lambda stream: stream.close_window("flush"))
+    def flush(self, name: str, until: datetime | None = None) -> Ingested:
+        """Judge every window that has rows waiting, and every period that ends by `until`."""
+        self._warm(name)
+
+        def work(repository: Repository) -> Ingested:
+            (stream := self._stream(name, repository)).windows.flush(_seconds(until))
+            return self._save(name, repository, stream)
+
+        return self._write(name, work)
 
     def add_labels(self, name: str, read: Callable[[Schema | None], pa.Table]) -> Joined:
-        """`read` gives the table of ids and labels. It runs outside the lock."""
-        engine = self.engine(name)
+        """Add labels. `read` gives their table, and runs outside the lock."""
+        engine = self._warm(name)
         schema = engine.manifest
         keys, labels = read_late_labels(read(labels_schema(schema)), schema)
 
         def work(repository: Repository) -> Joined:
-            state, index, book = repository.state, LabelIndex(keys, labels), repository.labels
-            if state.version != engine.bundle.version:
+            index, book = LabelIndex(keys, labels), repository.labels
+            if repository.state.version != engine.bundle.version:
                 raise BusyError("the monitor has just changed its model; try again")
             stream = self._stream(name, repository)
             in_closed, in_open = np.zeros((2, len(index.keys)), bool)
             for group in book.matching(index):
                 for window, waiting in group:
-                    stream.labels.join(window, waiting, index)
+                    stream.judge.labels.join(window, waiting, index)
                     in_closed[index.among(waiting.keys)] = True
                 book.rewrite(group)
-            if state.window.rows:
-                for part in repository.parts(state.window_row, state.rows_seen):
-                    in_open[index.among(keys_and_labels(part.table, schema)[0])] = True
-            waits = in_open | ~in_closed
+            for part in stream.windows.waiting_rows():
+                in_open[index.among(keys_and_labels(part.table, schema)[0])] = True
+            may_come = as_sampling_keys(index.keys) < stream.windows.sampling_rate
+            waits = in_open | (~in_closed & may_come)
             book.keep_early(index.keys[waits], index.labels[waits], in_open[waits])
             self._save(name, repository, stream)
             return Joined(**index.tally(in_closed | in_open))
@@ -228,6 +261,7 @@ class Monitors:
 
     def keep_time(self) -> None:
         """Close windows, report silences and lift mutes, though no row has come to say so."""
+        self._engines.evict()
         try:
             names = self._transact(lambda connection: catalogue.due(connection, time.time()))
         except StoreError:  # senders are being turned away, and are not silent
@@ -235,7 +269,7 @@ class Monitors:
             raise
         for name in names:
             try:
-                self.engine(name).warm_up_for_windows()
+                self._warm(name)
                 self._write(name, partial(self._keep_time, name))
             except (NotFoundError, BusyError):
                 continue
@@ -259,7 +293,7 @@ class Monitors:
                     code="unknown_incident",
                 )
             stream = self._stream(name, repository)
-            incident = stream.incidents.acknowledge(incident, said)
+            incident = stream.acknowledge(incident, said)
             self._save(name, repository, stream)
             return incident
 
@@ -279,15 +313,15 @@ class Monitors:
             self._tell(name, repository, farewell(repository.state, time.time()))
             catalogue.remove(repository.connection, name)
             catalogue.drop_unused_bundles(repository.connection)
-            self._engines.latest.pop(name, None)
+            self._versions.pop(name, None)
             return last
 
         return self._write(name, work)
 
     def states(self) -> dict[str, State]:
         states = self._transact(catalogue.states)
-        for name in self._engines.latest.keys() - states.keys():  # deleted through another replica
-            self._engines.latest.pop(name, None)
+        for name in self._versions.keys() - states.keys():  # deleted through another replica
+            self._versions.pop(name, None)
         return states
 
     @property
@@ -304,11 +338,16 @@ class Monitors:
         return self.read(name, lambda repository: repository.state.record(name))
 
     def engine(self, name: str) -> Engine:
-        return self.read(name, lambda repository: self._engines.of(name, repository))
+        return self.read(name, lambda repository: self._engine(name, repository))
 
-    def windows(self, name: str, page: Page) -> Windows:
+    def windows(self, name: str, page: Page, changed_after: int | None = None) -> Windows:
+        """A page of windows by their first rows or, with `changed_after`, by their `sequence`."""
+        by = None if changed_after is None else "sequence"
+        if by:
+            page = Page(after=changed_after, limit=page.limit)
+
         def work(repository: Repository) -> Windows:
-            texts, more = repository.records(tables.windows, page)
+            texts, more = repository.records(tables.windows, page, by=by)
             found = [Window.model_validate_json(text) for text in texts]
             ids = [incident.id for window in found for incident in window.incidents]
             latest = repository.incidents(min(ids), max(ids)) if ids else {}
@@ -318,9 +357,7 @@ class Monitors:
 
     def incidents(self, name: str, page: IncidentPage) -> Incidents:
         def work(repository: Repository) -> tuple[list[str], int | None]:
-            only = (
-                [case.incident.id for case in repository.state.casebook.open] if page.open else None
-            )
+            only = [each.id for each in repository.state.alerts.open] if page.open else None
             return repository.records(tables.incidents, page, only)
 
         texts, more = self.read(name, work)
@@ -330,22 +367,22 @@ class Monitors:
         found, more = self.read(name, lambda repository: repository.records(tables.alarms, page))
         return Alarms(alarms=[Alarm.model_validate_json(text) for text in found], next=more)
 
-    def rows(self, name: str, page: Page) -> tuple[pa.Table, range, int | None]:
+    def rows(self, name: str, page: Page) -> tuple[pa.Table, list[int], int | None]:
         """A page of the retained rows, their numbers, and the `after` of the next page."""
 
-        def work(repository: Repository) -> tuple[pa.Table, range, int | None]:
-            schema = self._engines.of(name, repository).manifest
+        def work(repository: Repository) -> tuple[pa.Table, list[int], int | None]:
+            state, schema = repository.state, self._engine(name, repository).manifest
             names = [*schema.groups, schema.time] if schema.time else list(schema.groups)
             cells = len(schema.columns) + bool(schema.time)
-            left = page.following(range(repository.state.retained_row, repository.state.rows_seen))
-            shown = left[: min(page.limit, MAX_BODY_CELLS // 10 // cells)]
-            if not shown:
-                return pa.table({column: [] for column in names}), shown, None
-            start, last = sorted([shown[0], shown[-1]])
-            parts = [part.without_answers() for part in repository.parts(start, last + 1)]
-            table = Batch.join(parts).table.take(np.array(shown) - start)
-            table = marked_as_read_by(table, schema)
-            return table, shown, shown[-1] if len(shown) < len(left) else None
+            left = page.following(range(state.retained_row, state.rows_seen))
+            span = left[: min(page.limit, MAX_BODY_CELLS // 10 // cells)]
+            more = span[-1] if len(span) < len(left) else None
+            start, last = sorted([span[0], span[-1]]) if span else (0, -1)
+            rows = Batch.join([x.without_answers() for x in repository.parts(start, last + 1)])
+            if not len(rows):
+                return pa.table({column: [] for column in names}), [], more
+            rows = rows.take(np.arange(len(rows))[:: span.step])
+            return marked_as_read_by(rows.table, schema), rows.numbers.tolist(), more
 
         return self.read(name, work)
 
@@ -353,60 +390,73 @@ class Monitors:
         """Up to `count` of the last retained rows, of those under the present baseline."""
 
         def work(repository: Repository) -> Rows:
-            state, schema = repository.state, self._engines.of(name, repository).manifest
+            state, schema = repository.state, self._engine(name, repository).manifest
             start = max(state.rows_seen - count, state.retained_row, state.baseline_row)
-            if start == state.rows_seen:
-                return Rows(np.empty((0, len(schema.columns))))
-            return repository.rows(start, state.rows_seen).bound(schema)
+            rows = repository.rows(start, state.rows_seen).bound(schema)
+            return Rows(rows.values, rows.unseen)
 
         return self.read(name, work)
 
+    def _engine(self, name: str, repository: Repository) -> Engine:
+        self._versions[name] = repository.state.version, repository.state.basis
+        return self._engines.of(repository.connection, repository.state.version)
+
+    def _warm(self, name: str, guesses: bool = False) -> Engine:
+        """A monitor's engine, with all that it would otherwise fit while it holds its lock.
+
+        If it `guesses`, the monitor is taken to be on the versions that were last seen.
+        """
+
+        def read(repository: Repository) -> list[Engine]:
+            basis = self._engines.of(repository.connection, repository.state.basis)
+            return [self._engine(name, repository), basis]
+
+        versions = self._versions.get(name, ()) if guesses else ()
+        found = list(filter(None, map(self._engines.find, versions)))
+        engine, basis = found if len(found) == 2 else self.read(name, read)
+        engine.warm_up_for_windows()
+        _ = basis.metrics
+        return engine
+
     def _stream(self, name: str, repository: Repository) -> Stream:
-        return Stream(repository.state, self._engines.of(name, repository), repository, time.time())
+        engines = partial(self._engines.of, repository.connection)
+        return Stream(repository.state, repository, engines, time.time())
 
     def _take(
-        self,
-        name: str,
-        repository: Repository,
-        table: pa.Table | OsdreError,
-        is_replay: bool,
-        progress: Progress | None,
+        self, name: str, repository: Repository, table: pa.Table | OsdreError, sending: _Sending
     ) -> Ingested | OsdreError:
-        """A refusal is returned and not raised, since its incident is to be committed."""
-        stream = self._stream(name, repository)
-        offsets, sent_at = None, None
-        if progress:
-            offsets = advanced(repository.state, progress)
-            is_replay |= is_history(repository.state, progress)
+        """Take a batch. A refusal is returned and not raised, since its incident is committed."""
+        state, stream, progress = repository.state, self._stream(name, repository), sending.progress
+        offsets, sent_at, rows_seen = progress and advanced(state, progress), None, state.rows_seen
+        is_live = not (sending.is_replay or (progress and is_history(state, progress)))
         try:
             if isinstance(table, OsdreError):
                 raise table
             if progress and SENT_AT in table.column_names:
-                sent_at = to_numbers(SENT_AT, simplify(SENT_AT, table[SENT_AT]))
+                sent_at = read_numbers(SENT_AT, table[SENT_AT])
                 table = table.drop_columns(SENT_AT)
-            stream.ingest(table, is_replay=is_replay, sent_at=sent_at)
+            stream.ingest(stream.read(table, sent_at), is_live=is_live, replace=sending.replace)
         except OsdreError as error:
-            if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR or len(stream.changes.rows):
+            is_of_rows = (
+                error.status < HTTPStatus.INTERNAL_SERVER_ERROR and error.code not in _MISUSES
+            )
+            if not is_of_rows or state.rows_seen != rows_seen:
                 raise
-            stream.incidents.refused(error, is_replay)
+            stream.refuse(error, is_live)
             self._save(name, repository, stream)
             return error
         if progress and offsets:
-            repository.state.offsets[progress.topic] = offsets
-            stream.incidents.consumed(progress, is_replay)
+            state.offsets[progress.topic] = offsets
+            stream.consume(progress, is_live)
         return self._save(name, repository, stream)
 
-    def _change(self, name: str, change: Callable[[Stream], None]) -> Ingested:
-        def work(repository: Repository) -> Ingested:
-            change(stream := self._stream(name, repository))
-            return self._save(name, repository, stream)
-
-        return self._write(name, work)
-
     def _save(self, name: str, repository: Repository, stream: Stream) -> Ingested:
+        answer = stream.finish()
         repository.save(stream.changes)
-        self._tell(name, repository, stream.changes.events)
-        return stream.answer()
+        if None in stream.changes.book.judged.values():  # it may have been the last on its version
+            catalogue.drop_unused_bundles(repository.connection)
+        self._tell(name, repository, stream.changes.alerts.events)
+        return answer
 
     def _tell(self, name: str, repository: Repository, occurrences: list[Occurrence]) -> None:
         if events := [Event.of(name, each) for each in occurrences]:
@@ -437,6 +487,25 @@ class Monitors:
             with suppress(ConflictError), self._database.transaction() as connection:
                 return work(connection)
         raise StoreError("other processes keep changing this monitor; try again")
+
+
+def _add(connection: Connection, name: str, settings: MonitorSettings, engine: Engine) -> Monitor:
+    version = engine.bundle.version
+    state = State(
+        settings=settings,
+        version=version,
+        basis=version,
+        created_at=as_datetime(time.time()),
+        warnings=warnings_for(settings, engine),
+    )
+    catalogue.keep_bundle(connection, engine.bundle)
+    catalogue.add(connection, name, state)
+    return state.record(name)
+
+
+def _seconds(time: datetime | None) -> float | None:
+    """A time that names no zone is UTC, as in a table."""
+    return None if time is None else time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def _log(events: list[Event]) -> None:

@@ -1,121 +1,129 @@
-"""All that a monitor carries from one batch to the next, apart from its rows."""
+"""All that a monitor carries from one batch to the next, and what one call changes beside that."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple, Protocol
 
 import numpy as np
-import pyarrow as pa
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, Field
 
-from osdre.alerts.tracker import Casebook, gravest_first
-from osdre.checks.forecast.history import History
-from osdre.drift.online.filters import MEMORIES, Memory
-from osdre.drift.online.hysteresis import AlarmHysteresis
+from osdre.alerts.tracker import AlertChanges, gravest_first
+from osdre.arrays import Ints
+from osdre.checks.check import Blobs, Exhibits, Standing
+from osdre.checks.waiting import Waiting
+from osdre.engines.engine import Engine
 from osdre.monitors.footprint import Footprint
-from osdre.monitors.observation import Coverage
-from osdre.monitors.pulse import Pulse
-from osdre.monitors.waiting import Waiting
-from osdre.monitors.windowing import OpenWindow
+from osdre.monitors.windows.book import Period, PeriodBook, Shelf, StoredPeriods
+from osdre.monitors.windows.clock import StreamClock
+from osdre.monitors.windows.cutting import OpenWindow
 from osdre.profiles.batch import Batch
+from osdre.profiles.recent import LOOK_BACK_ROWS
 from osdre.profiles.violations import SchemaViolations
-from osdre.schemas.events import Occurrence
-from osdre.schemas.incidents import Incident
-from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings, Window
+from osdre.schemas.monitors import Monitor, Window
 from osdre.schemas.offsets import Offsets
 from osdre.tables.convert.calendar import DAY
-from osdre.views.evidence import Evidence, Reading
+from osdre.tables.convert.labels import LabelIndex
 from osdre.views.histograms import Binning, Counts
 
-LOOK_BACK_ROWS = 1000
-"""How far before an alarm its change is looked for. The longest memory has long forgotten them."""
 _PRUNING_SECONDS = 3600
 
 
-class State(BaseModel):
+class RowWindowState(BaseModel):
+    """The one open window of a monitor that has `window_rows`."""
+
+    window: OpenWindow = OpenWindow()
+    violations: SchemaViolations = SchemaViolations()
+    last_time: float | None = None
+    """That of the last row."""
+    due: float | None = None
+    """When the clock closes the window, if its rows have no times of their own."""
+
+
+class Leap(BaseModel):
+    """A jump of the stream's time: a gap in the traffic, or a wrong clock that will be set back."""
+
+    left: float
+    """The period before it."""
+    windows: int = 0
+    returned_rows: int = 0
+    """The windows since, and the rows that have gone on from where it left."""
+
+
+class TimeWindowState(BaseModel):
+    """The windows of a monitor that has `window_seconds` alone. Periods are named by number."""
+
+    clock: StreamClock = StreamClock()
+    waiting: dict[float, Period] = {}
+    """Those that are to be judged, for the first time or again."""
+    frontier: float | None = None
+    """The first that has never been judged, empty or not."""
+    latest: float | None = None
+    """The latest that the checks have judged, and that had rows."""
+    bulk: float | None = None
+    """That which had most of the last batch's rows."""
+    leap: Leap | None = None
+    shelf: Shelf = Shelf()
+    is_punctual: bool = False
+    """Whether rows are dated by their arrival, so that none can be late."""
+
+
+class State(Standing):
     """It is stored as JSON, so a change to its fields needs a default or a migration."""
 
-    model_config = ConfigDict(
-        ser_json_bytes="base64", val_json_bytes="base64", serialize_by_alias=True
-    )
-
-    settings: MonitorSettings
     version: str
+    basis: str
+    """The version of the bundle from whose rows its metrics take their bins."""
     created_at: datetime
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
 
-    rows_seen: int = 0
     last_row_at: datetime | None = None
+    unplaced_rows: int = 0
     replayed_row: int = 0
-    """Rows before this one are of the past, and page no one."""
+    """Windows that end by this row are of the past, and their labels page no one."""
     baseline_row: int = 0
     """The first row that was compared with this version of the model."""
+    added_columns: list[str] = Field(default_factory=list)
+    """Those that rows have had only since `reshaped_row`."""
     rebased_since_row: int | None = None
     """The first row of the baseline, if the service made it from the monitor's own rows."""
-    replaced_versions: list[str] = []
+    replaced_versions: list[str] = Field(default_factory=list)
     """Those of the served model that such a baseline stands in for. A PUT does not go back."""
     forgotten_rows: int = 0
     """As of the last change of settings. A larger `retain_rows` does not bring them back."""
-    footprint: Footprint = Field(default_factory=Footprint)
-    window: OpenWindow = OpenWindow()
-    trouble: SchemaViolations = Field(
-        default=SchemaViolations(), validation_alias=AliasChoices("trouble", "extra_columns")
-    )
-    """That of the open window's rows."""
-    closed_until: float | None = None
-    """The `end_time` of the last window that closed."""
-    last_time: float | None = None
-    """That of the last row."""
+    footprint: Footprint = Footprint()
     day_first: bool | None = None
     """The order of dates such as 01/12/2024, once a reference or the stream has shown it."""
-    due: float | None = None
-    """When the clock closes the open window, if its rows have no times of their own."""
+
+    by_rows: RowWindowState = RowWindowState()
+    by_time: TimeWindowState = TimeWindowState()
+    sequence: int = 0
     last_window: Window | None = None
     binned_version: str = ""
     """The last version of the model whose bins have been stored."""
-
-    alarms_total: int = 0
-    open_alarm: Alarm | None = None
-    is_alarm_announced: bool = False
-    quiet_row: int = 0
-    """The first row after the last alarm, and after the last drifted window."""
-    normal_row: int = 0
-    """Where the stream was last found normal. A new change cannot have begun earlier."""
-    hysteresis: AlarmHysteresis = Field(default=AlarmHysteresis(), alias="watch")
-    means: bytes = b""
-    cusum: float = 0
-
-    casebook: Casebook = Field(default_factory=Casebook)
-    learning: bool = True
-    coverage: Coverage = Field(default_factory=Coverage)
-    pulse: Pulse = Field(default_factory=Pulse)
-    refused_row: int | None = None
-    """Where a batch was last refused, until a whole window has come without that."""
-    is_refusing_again: bool = False
-    """Whether batches have been taken between those refusals."""
+    due: float | None = None
+    """When a window or a check is next due by the clock."""
+    silent_after: float = 0
+    """How long after a batch the stream is silent."""
 
     waiting_since: float | None = None
     """When the oldest row or label that waits for the other was stored."""
     has_early_labels: bool = False
-    realised: dict[str, float] = {}
-    realised_row: int = 0
-    """Where the latest window that has labels begins, of which those are the metrics."""
+    realised: dict[str, float] = Field(default_factory=dict)
+    realised_at: float | None = None
+    """When the latest window that has labels begins, of which those are the metrics."""
 
-    offsets: dict[str, Offsets] = {}
+    offsets: dict[str, Offsets] = Field(default_factory=dict)
     """By topic."""
-    lost_at: float = 0
-    """When a topic was last found to have lost messages."""
     pruned_at: float = 0
     """When nothing was last left to forget. It is 0 while there may be."""
 
-    @field_validator("trouble", mode="before")
-    @classmethod
-    def _from_extra_columns(cls, stored: Any) -> Any:
-        return {"extra": stored} if isinstance(stored, list) else stored
-
     @property
-    def window_row(self) -> int:
-        return self.rows_seen - self.window.rows
+    def open_row(self) -> int:
+        """The first row of the windows that have not been judged yet."""
+        unjudged = (x.extent for x in self.by_time.waiting.values() if not x.recorded)
+        firsts = [extent.first_row for extent in unjudged if extent]
+        return min([self.rows_seen - self.by_rows.window.rows, *firsts])
 
     @property
     def retained_row(self) -> int:
@@ -125,15 +133,8 @@ class State(BaseModel):
     @property
     def needed_row(self) -> int:
         """Rows before this one may be forgotten."""
-        return min(self.retained_row, self.window_row, self.look_back(self.rows_seen))
-
-    def look_back(self, end: int) -> int:
-        """The first of the rows before `end` in which an alarm's change is looked for."""
-        return max(end - LOOK_BACK_ROWS, self.footprint.first_row)
-
-    @property
-    def silent_at(self) -> float | None:
-        return self.pulse.deadline(self.settings.window_seconds, self.learning)
+        look_back = max(self.rows_seen - LOOK_BACK_ROWS, self.footprint.first_row)
+        return min(self.retained_row, self.rows_seen - self.by_rows.window.rows, look_back)
 
     @property
     def labels_expire_at(self) -> float | None:
@@ -158,64 +159,79 @@ class State(BaseModel):
     @property
     def wakes_at(self) -> float | None:
         """When the clock has work to do, though no batch comes."""
-        muted = [case.incident for case in self.casebook.open if case.incident.muted]
+        muted = [x.incident for x in self.alerts.open if x.incident.muted and not x.is_past]
         unmuted = (
             max(mute.ends for mute in mutes)
             for incident in muted
             if (mutes := [mute for mute in self.settings.mute if mute.matches(incident)])
         )
-        moments = (
-            self.due,
-            self.silent_at,
-            self.labels_expire_at,
-            self.prunes_at,
-            *(unmuted if self.pulse.batches else ()),
-        )
+        moments = (self.due, self.labels_expire_at, self.prunes_at, *unmuted)
         return min((each for each in moments if each is not None and each < np.inf), default=None)
 
-    def recall(self, features: int) -> Memory | None:
-        """None as well if it was kept by a release that had other features."""
-        if not self.means or len(self.means) != 8 * len(MEMORIES) * features:
-            return None
-        return Memory(np.frombuffer(self.means, "<f8").reshape(len(MEMORIES), -1), self.cusum)
-
-    def remember(self, memory: Memory) -> None:
-        self.means, self.cusum = memory.means.astype("<f8").tobytes(), memory.cusum
-
     def record(self, name: str) -> Monitor:
-        shown = {key: value for key, value in self if key in Monitor.model_fields}
-        state = "drifting" if self.open_alarm else "ok"
-        shown["open_incidents"] = gravest_first(self.casebook.open)
-        return Monitor.model_validate(
-            {**dict(self.settings), **shown, "name": name, "state": state}
-        )
+        alerts = self.alerts
+        shown = {key: value for key, value in self if key in Monitor.model_fields} | {
+            "name": name,
+            "state": "drifting" if alerts.alarm else "ok",
+            "open_alarm": alerts.alarm,
+            "alarms_total": alerts.alarms_total,
+            "open_incidents": gravest_first(alerts.open),
+        }
+        return Monitor.model_validate(dict(self.settings) | shown)
+
+
+class Past(Protocol):
+    """What has been stored of a monitor, beside its state."""
+
+    @property
+    def periods(self) -> StoredPeriods: ...
+
+    def parts(self, start: int, end: int) -> Iterable[Batch]:
+        """The retained rows with those numbers."""
+
+    def blob(self, key: str) -> bytes | None: ...
+
+    def window(self, start_row: int) -> Window | None: ...
+
+    def windows_within(self, start: float, end: float) -> list[Window]:
+        """Those that begin in a stretch of time."""
+
+    def waiting(self, start_row: int) -> Waiting | None:
+        """A window's rows that have their labels, or wait for them."""
+
+    def early_labels(self, keys: Ints) -> LabelIndex: ...
+
+
+Engines = Callable[[str], Engine]
+"""Gives the engine of any version that a monitor uses."""
+
+
+class Replaced(NamedTuple):
+    """Retained rows that are to be forgotten: those with such numbers, and such times."""
+
+    rows: range
+    start: float
+    end: float
 
 
 @dataclass
 class Changes:
     """What is to be stored, beside the new state."""
 
-    windows: list[Window] = field(default_factory=list)
-    raised: dict[int, Alarm] = field(default_factory=dict)
-    resolved: Alarm | None = None
-    """An alarm that was open before."""
-    rows: Batch = field(default_factory=lambda: Batch(pa.table({}), np.empty(0)))
-    """The new ones, which end at `rows_seen`."""
-    incidents: dict[int, Incident] = field(default_factory=dict)
-    history: History | None = None
-    forgets_history: bool = False
-    waiting: list[Waiting] = field(default_factory=list)
+    alerts: AlertChanges
+    blobs: Blobs
+    book: PeriodBook
+    exhibits: Exhibits = field(default_factory=Exhibits)
+    rows: Batch = field(default_factory=Batch.empty)
+    """The new ones that are retained."""
+    replaced: Replaced | None = None
+    windows: dict[int, Window] = field(default_factory=dict)
+    window_counts: dict[int, Counts] = field(default_factory=dict)
+    waiting: dict[int, Waiting] = field(default_factory=dict)
+    """These three are by a window's first row."""
+    superseded: set[int] = field(default_factory=set)
+    """The first rows of stored windows that have been judged again."""
+    binnings: dict[str, list[Binning]] = field(default_factory=dict)
     used_labels: list[int] = field(default_factory=list)
     """The keys of early labels that have met their rows."""
     forgets_labels: bool = False
-    events: list[Occurrence] = field(default_factory=list)
-    binnings: dict[str, list[Binning]] = field(default_factory=dict)
-    window_counts: dict[int, Counts] = field(default_factory=dict)
-    alarm_counts: dict[int, Counts] = field(default_factory=dict)
-    evidence: dict[int, Evidence] = field(default_factory=dict)
-    readings: list[tuple[int, Reading]] = field(default_factory=list)
-    """Each with its incident's id."""
-
-    @property
-    def alarms(self) -> list[Alarm]:
-        return [*filter(None, [self.resolved]), *self.raised.values()]

@@ -1,35 +1,45 @@
-"""A window as counts: each share of each measure, in all its rows and in each segment."""
+"""A window as counts: each share of each metric, in all its rows and in each segment."""
 
-from collections.abc import Hashable
+import json
+import zlib
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.features.segments import Segments
-from osdre.profiles.metrics import Sample, measures_of
+from osdre.model.manifest import Manifest
+from osdre.profiles.batch import Batch
+from osdre.profiles.metrics import METRICS, Basis, MetricRows
+from osdre.profiles.profile import Profile, Totals
 from osdre.profiles.relations import Relations
 from osdre.profiles.repeats import repeated
 from osdre.stats.linear import FEW_ROWS, TINY
-from osdre.tables.schema import Rows, Schema
+from osdre.tables.schema import Rows
 
 WHOLE = 0
 """The stratum of all rows. Segment i is stratum i + 1."""
 VOLUME, REPEATS = 0, 1
-"""The first two measures, and their shares."""
+"""The first two metrics, and their shares."""
 _BLOCKS = 16
 _MAX_CELLS = 100_000
 """Of strata by shares, each kept for every hour of the week. Past it, small segments are pooled."""
+_CACHED_ROWS = 32_768
+"""So many rows of one column stay in the processor's cache while they are counted."""
 
 
-class Tally(NamedTuple):
-    """Two arrays of (strata, shares)."""
+class MetricCounts(NamedTuple):
+    """What the metrics count in one window."""
 
     counts: Floats
+    """(strata, shares): the rows that are in each share."""
     trials: Floats
-    """The rows of which that share's measure can tell."""
+    """(strata, shares): the rows of which that share's metric can tell."""
     variances: Floats
     """(2, shares): a row's, as blocks of neighbouring rows show it, and were rows independent."""
+    weights: Floats
+    """(shares): how many of the window's rows each counted row stands for."""
 
     @property
     def shares(self) -> Floats:
@@ -38,97 +48,186 @@ class Tally(NamedTuple):
         return shares
 
 
-class Tallier:
-    """Counts rows by the measures that suit one reference."""
+class Layout(NamedTuple):
+    """What the rows and columns of an array of (strata, shares) stand for, by stable keys."""
 
-    def __init__(self, reference: Floats, schema: Schema) -> None:
-        self._relations, self.groups = Relations(reference, schema), schema.groups
-        self.measures = measures_of(schema, reference, self._relations)
-        sizes = np.array([measure.size for measure in self.measures])
+    strata: list[str]
+    metrics: list[str]
+    sizes: list[int]
+    """The number of shares of each metric."""
+
+
+class MetricSet:
+    """The metrics that suit one table of rows, the `Basis`, and the counting of rows by them."""
+
+    def __init__(self, reference: Floats, schema: Manifest) -> None:
+        self.schema, self._relations = schema, Relations(reference, schema)
+        basis = Basis(schema, reference, self._relations)
+        self.metrics = [metric for kind in METRICS for metric in kind.of(basis)]
+        sizes = np.array([metric.size for metric in self.metrics])
         most = _MAX_CELLS // int(sizes.sum()) // max(len(schema.by), 1)
         self.segments = Segments(reference, schema, most)
+        strata = [json.dumps([each.column, each.value]) for each in self.segments.names]
+        keys = [metric.key(basis) for metric in self.metrics]
+        self.layout = Layout(["", *strata], keys, sizes.tolist())
         self.starts, self.owners = sizes.cumsum() - sizes, np.repeat(np.arange(len(sizes)), sizes)
-        """The first share of each measure, and the measure of each share."""
-        # Every measure gets its levels, and one before them for -1.
-        cumulative = np.array([measure.is_cumulative for measure in self.measures])
+        """The first share of each metric, and the metric of each share."""
+        self._lay_out_levels(sizes)
+        self.columns = _firsts([metric.column or metric for metric in self.metrics])
+        self.families = _firsts([metric.family for metric in self.metrics])
+        """For each metric, the first one of its column, and the first of its family."""
+        pairs = list(zip(self.starts, self.metrics, strict=True))
+        self.alarming = np.array([start + i for start, each in pairs for i in each.alarming])
+        self.rises_only = np.array([each.rises_only for each in self.metrics])[self.owners]
+        self._lay_out_strata(reference)
+
+        again, _ = repeated(reference, None, np.zeros(0, np.uint64))
+        self.reference = self.rows(Rows(reference), again, np.zeros_like(again))
+        counts = self.count(self.reference)
+        self.usual_burstiness = self.burstiness(counts)
+        self.usual = counts.shares
+        """What the basis says of each share."""
+        for start, each in pairs:
+            self.usual[:, start] = each.usual(self.usual[:, start], len(reference))
+
+    def _lay_out_levels(self, sizes: Ints) -> None:
+        """All metrics' levels lie in one row. Each metric has one more, before its own, for -1."""
+        cumulative = np.array([metric.is_cumulative for metric in self.metrics])
         self._ends = np.cumsum(sizes + cumulative + 1)
         self._zeros = self._ends - sizes - cumulative
         within = np.arange(len(self.owners)) - self.starts[self.owners]
         self._from = (self._zeros + cumulative)[self.owners] + within
         self._to = np.where(cumulative[self.owners], self._ends[self.owners], self._from + 1)
-        self.columns = _firsts([measure.column or measure for measure in self.measures])
-        self.families = _firsts([measure.family for measure in self.measures])
-        """For each measure, the first one of its column, and the first of its family."""
-        pairs = list(zip(self.starts, self.measures, strict=True))
-        self.alarming = np.array([start + i for start, each in pairs for i in each.alarming])
-        self.rises_only = np.array([each.rises_only for each in self.measures])[self.owners]
-        by = np.array([None, *(segment.column for segment in self.segments.names)])
-        # A segment's own column says nothing within it.
-        self._counts = (by[:, None] != [each.column or "" for each in self.measures])[
-            :, self.owners
-        ]
-        self._by = by
-        self.others = {column: stratum for stratum, column in enumerate(by) if column}
+        # Totals are by segment, so those that were counted in other segments must not be used.
+        strata = zlib.crc32("".join(self.layout.strata).encode())
+        self._exact = {
+            f"{key} {strata}": number
+            for number, key in enumerate(self.layout.metrics)
+            if self.metrics[number].is_exact
+        }
+
+    def _lay_out_strata(self, reference: Floats) -> None:
+        self._by = np.array([None, *(segment.column for segment in self.segments.names)])
+        self.others = {column: stratum for stratum, column in enumerate(self._by) if column}
         """For each `by` column, the stratum of its rare, new and missing values."""
-        # One that the reference hardly has holds rows of which nothing can be expected.
+        # A segment's own column says nothing within it.
+        is_other_column = self._by[:, None] != [each.column or "" for each in self.metrics]
+        self._is_counted = is_other_column[:, self.owners]
+        # A segment that the basis hardly has holds rows of which nothing can be expected.
         rows = np.bincount(self.segments(reference).ravel(), minlength=len(self.segments))
-        self._counts[1:] &= rows[:, None] > FEW_ROWS
+        self._is_counted[1:] &= rows[:, None] > FEW_ROWS
 
-        again, _ = repeated(reference, None, np.zeros(0, np.uint64))
-        self.reference = self.sample(Rows(reference), again, np.zeros_like(again))
-        tally = self(self.reference)
-        self.usual_burstiness = self.burstiness(tally)
-        self.usual = tally.shares
-        """What the reference says of each share."""
-        for start, each in pairs:
-            self.usual[:, start] = each.usual(self.usual[:, start], len(reference))
+    def rows(self, rows: Rows, repeated: Bools, stray: Bools) -> MetricRows:
+        return MetricRows(rows.values, self._relations(rows.values), repeated, stray, rows.unseen)
 
-    def sample(self, rows: Rows, repeated: Bools, stray: Bools) -> Sample:
-        return Sample(rows.values, self._relations(rows.values), repeated, stray, rows.unseen)
+    def totals(self, values: Floats) -> Totals:
+        """The exact metrics' counts of rows that are bound to the `schema`."""
+        strata, nothing = len(self.layout.strata), np.zeros(0, bool)
+        widths = {key: self._ends[i] - self._zeros[i] + 1 for key, i in self._exact.items()}
+        totals = {key: np.zeros((strata, width), np.int64) for key, width in widths.items()}
+        for start in range(0, len(values), _CACHED_ROWS):
+            part = values[start : start + _CACHED_ROWS]
+            rows = MetricRows(part, np.zeros(0, int), nothing, nothing, {})
+            groupings = self.segments(part) + 1 if strata > 1 else np.zeros((1, len(part)), int)
+            for key, number in self._exact.items():
+                levels = self.metrics[number].levels(rows)
+                for groups in groupings:
+                    totals[key] += _cross_table(groups, levels, totals[key].shape)
+        if strata > 1:
+            for counts in totals.values():
+                counts[WHOLE] = counts[self.siblings(1)].sum(axis=0)
+        return totals
 
-    def __call__(self, rows: Sample, volume: int = 0) -> Tally:
-        """`volume` is the number of rows in the period, if this window ends a whole one."""
-        levels = np.array([measure.levels(rows) for measure in self.measures])
+    def totals_of_batch(self, batch: Batch) -> Totals:
+        """There are none of rows that came with other columns."""
+        if not self.schema.groups.keys() <= set(batch.table.column_names):
+            return {}
+        return self.totals(batch.coerced(self.schema).values)
+
+    def count(
+        self,
+        rows: MetricRows,
+        profile: Profile | None = None,
+        volume: int = 0,
+        unknown: Collection[str] = (),
+    ) -> MetricCounts:
+        """Count the `rows` of a `profile`'s sample, and take its totals where it has them.
+
+        `volume` is the number of rows in the period, if this window ends a whole one. Nothing is
+        counted in the `unknown` columns.
+        """
+        levels = np.array([metric.levels(rows) for metric in self.metrics], int)
         levels += self._zeros[:, None]
-        size, strata = len(rows.values), len(self.segments) + 1
-        blocks = self._counted(levels, np.arange(size) * _BLOCKS // size, _BLOCKS)
-        counted = np.zeros((2, strata, len(self.owners)))
+        size, strata = len(rows.values), len(self.layout.strata)
+        by_block = self._histogram(levels, np.arange(size) * _BLOCKS // max(size, 1), _BLOCKS)
+        by_stratum = np.zeros((strata, by_block.shape[1]))
         for own in self.segments(rows.values):
-            counted += self._counted(levels, own + 1, strata)
-        counted[:, WHOLE] = blocks.sum(axis=1)
-        counts, trials = counted * self._counts
-        share = counts[WHOLE] / trials[WHOLE].clip(1)
-        between = np.sum((blocks[0] - share * blocks[1]) ** 2 / blocks[1].clip(1), axis=0)
+            by_stratum += self._histogram(levels, own + 1, strata)
+        by_stratum[WHOLE] = by_block.sum(axis=0)
+
+        weights = np.full(len(self.metrics), profile.rows / max(size, 1) if profile else 1.0)
+        weights[VOLUME] = 1
+        for key in self._exact.keys() & (profile.totals.keys() if profile else ()):
+            number = self._exact[key]
+            assert profile
+            by_stratum[:, self._zeros[number] - 1 : self._ends[number]] = profile.totals[key]
+            weights[number] = 1
+
+        is_known = np.array([metric.column not in unknown for metric in self.metrics])
+        counts, trials = self._shares(by_stratum) * (self._is_counted & is_known[self.owners])
         counts[:, VOLUME] = trials[:, VOLUME] = 0
         trials[WHOLE, VOLUME] = volume
-        return Tally(counts, trials, np.array([between / (_BLOCKS - 1), share * (1 - share)]))
+        return MetricCounts(counts, trials, self._variances(by_block), weights[self.owners])
 
-    def _counted(self, levels: Ints, groups: Ints, count: int) -> Floats:
-        """(2, groups, shares): the counts and the trials of each group of rows."""
+    def segment_rows(self, profile: Profile) -> dict[tuple[str, str], int]:
+        """The rows of each segment, by its column and value, if the profile's totals show them."""
+        key = next((key for key in self._exact if key in profile.totals), None)
+        if key is None:
+            return {}
+        rows = profile.totals[key][1:].sum(axis=1).tolist()
+        return {(s.column, s.value): n for s, n in zip(self.segments.names, rows, strict=True)}
+
+    def _histogram(self, levels: Ints, groups: Ints, count: int) -> Ints:
         width = int(self._ends[-1])
         found = np.bincount((levels + groups * width).ravel(), minlength=count * width)
-        below = np.zeros((count, width + 1))
-        below[:, 1:] = found.reshape(count, width).cumsum(axis=1)
+        return found.reshape(count, width)
+
+    def _shares(self, histogram: Floats | Ints) -> Floats:
+        """(2, groups, shares): the counts and the trials of each group of rows."""
+        below = np.zeros((len(histogram), histogram.shape[1] + 1))
+        below[:, 1:] = histogram.cumsum(axis=1)
         trials = (below[:, self._ends] - below[:, self._zeros])[:, self.owners]
         return np.array([below[:, self._to] - below[:, self._from], trials])
 
-    def burstiness(self, tally: Tally) -> Floats:
-        """For each measure: its column's variance between blocks, over that of independent rows."""
-        shown, due = (np.bincount(self.columns[self.owners], each) for each in tally.variances)
+    def _variances(self, by_block: Ints) -> Floats:
+        counts, trials = self._shares(by_block)
+        share = counts.sum(axis=0) / trials.sum(axis=0).clip(1)
+        between = np.sum((counts - share * trials) ** 2 / trials.clip(1), axis=0)
+        return np.array([between / (_BLOCKS - 1), share * (1 - share)])
+
+    def burstiness(self, counts: MetricCounts) -> Floats:
+        """For each metric: its column's variance between blocks, over that of independent rows."""
+        shown, due = (np.bincount(self.columns[self.owners], each) for each in counts.variances)
         return (shown / (due + TINY))[self.columns]
 
-    def span(self, measure: int) -> slice:
-        """Where its shares lie."""
-        return slice(self.starts[measure], self.starts[measure] + self.measures[measure].size)
+    def span(self, metric: int) -> slice:
+        """Where a metric's shares lie."""
+        return slice(self.starts[metric], self.starts[metric] + self.metrics[metric].size)
 
     def siblings(self, stratum: int) -> list[int]:
-        """The segments of its column, itself among them."""
+        """The segments of a stratum's column, itself among them."""
         return [int(each) for each in np.flatnonzero(self._by == self._by[stratum])]
 
     def within(self, values: Floats, stratum: int) -> Bools:
         if stratum == WHOLE:
             return np.ones(len(values), bool)
         return np.asarray((self.segments(values) == stratum - 1).any(axis=0))
+
+
+def _cross_table(groups: Ints, levels: Ints, shape: tuple[int, ...]) -> Ints:
+    """The rows of each group at each level, of which the first is -1."""
+    cells = levels + 1 if shape[0] == 1 else groups * shape[1] + 1 + levels
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 def _firsts(keys: list[Hashable]) -> Ints:

@@ -16,7 +16,7 @@ REMEMBERED_ROWS = _ONE_IN * _KEPT
 
 def repeated(values: Floats, times: Floats | None, recent: Hashes) -> tuple[Bools, Hashes]:
     """Which rows repeat one of this window or a `recent` one; and what is recent after them."""
-    hashes = _hashes(values if times is None else np.column_stack([values, times]))
+    hashes = row_hashes(values if times is None else np.column_stack([values, times]))
     found = np.ones(len(hashes), bool)
     found[np.unique(hashes, return_index=True)[1]] = False
     kept = np.flatnonzero(~found & (hashes % _ONE_IN == 0))
@@ -37,7 +37,7 @@ def made_alike(values: Floats, reference: Floats, columns: Iterable[int]) -> Boo
     typical value's. Rows that differ elsewhere must have it too, or copies have made it common.
     """
     found = np.zeros(len(values), bool)
-    distinct = np.unique(_hashes(values), return_index=True)[1]
+    distinct = np.unique(row_hashes(values), return_index=True)[1]
     for column in columns:
         cells = np.r_[values[:, column], reference[:, column]]
         known, codes = np.unique(cells, return_inverse=True)
@@ -57,7 +57,7 @@ def chance_of_repeat(reference: Floats, without: Sequence[int]) -> float:
     """How often a row equals a remembered one by chance, if some columns tell nothing."""
     blinded = reference.copy()
     blinded[:, without] = 0
-    share = 1 - len(np.unique(_hashes(blinded))) / len(blinded)
+    share = 1 - len(np.unique(row_hashes(blinded))) / len(blinded)
     return float(among_remembered(np.array(share), len(blinded)))
 
 
@@ -68,11 +68,11 @@ def among_remembered(share: Floats, rows: int) -> Floats:
 
 def share_of_tied_times(values: Floats, times: Floats) -> float:
     """Among distinct rows, the share whose time does not tell them apart, as a date does not."""
-    distinct = np.unique(_hashes(np.column_stack([values, times])), return_index=True)[1]
+    distinct = np.unique(row_hashes(np.column_stack([values, times])), return_index=True)[1]
     return 1 - len(np.unique(times[distinct])) / len(distinct)
 
 
-def _hashes(values: Floats) -> Hashes:
+def row_hashes(values: Floats) -> Hashes:
     """Multilinear hashing (Carter and Wegman, 1979) of each row's bits."""
     words = np.ascontiguousarray(np.nan_to_num(values, nan=np.inf) + 0.0).view(np.uint32)
     keys = np.random.PCG64(0).random_raw(words.shape[1])

@@ -1,5 +1,7 @@
 """How the rows of a window differed in form from what the model reads."""
 
+from collections import Counter
+
 from pydantic import BaseModel
 
 from osdre.arrays import Ints
@@ -30,19 +32,26 @@ class SchemaViolations(BaseModel, frozen=True):
     def __bool__(self) -> bool:
         return bool(self.extra or self.absent or self.bad)
 
-    def adding(self, extra: list[str], faults: Faults, rows: Ints) -> "SchemaViolations":
-        """With those of a batch's `rows`, which are given by their places in it as it came."""
+    @classmethod
+    def of(cls, extra: list[str], faults: Faults, rows: Ints) -> "SchemaViolations":
+        """Those of some of a batch's `rows`, which are given by their places in it as it came."""
         if not len(rows) or not (extra or faults.absent or faults.bad):
-            return self
-        absent, bad = dict(self.absent), dict(self.bad)
-        for name in faults.absent:
-            absent[name] = absent.get(name, 0) + len(rows)
+            return _NONE
+        bad = {}
         for name, cells in faults.bad.items():
             if len(found := rows[cells.mask[rows]]):
-                before = bad.get(name) or BadCells(rows=0, example=cells.text(int(found[0])))
-                bad[name] = BadCells(rows=before.rows + len(found), example=before.example)
+                bad[name] = BadCells(rows=len(found), example=cells.text(int(found[0])))
+        return _NONE + cls(extra=extra, absent=dict.fromkeys(faults.absent, len(rows)), bad=bad)
+
+    def __add__(self, other: "SchemaViolations") -> "SchemaViolations":
+        if not other:
+            return self
+        absent, bad = Counter(self.absent) + Counter(other.absent), dict(self.bad)
+        for name, cells in other.bad.items():
+            first = bad.get(name, BadCells(rows=0, example=cells.example))
+            bad[name] = BadCells(rows=first.rows + cells.rows, example=first.example)
         return SchemaViolations(
-            extra=few_names([*self.extra, *extra]),
+            extra=few_names([*self.extra, *other.extra]),
             absent={name: absent[name] for name in sorted(absent)[:_KEPT_COLUMNS]},
             bad={name: bad[name] for name in sorted(bad)[:_KEPT_COLUMNS]},
         )
@@ -58,3 +67,6 @@ class SchemaViolations(BaseModel, frozen=True):
             *[f"absent columns count as missing: {'; '.join(absent)}"] * bool(absent),
             *[f"bad cells count as missing: {'; '.join(bad)}"] * bool(bad),
         ]
+
+
+_NONE = SchemaViolations()

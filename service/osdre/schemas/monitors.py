@@ -40,7 +40,14 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         description="Close a window at this many rows. 1,000 unless `window_seconds` is given.",
     )
     window_seconds: float | None = Field(
-        default=None, ge=0.1, le=1e9, description="Close a window at each multiple of this time."
+        default=None, ge=0.1, le=1e9, description="Each period of this length is a window."
+    )
+    late_days: float = Field(
+        default=7,
+        ge=0,
+        le=3660,
+        description="With `window_seconds` alone: for so long after its end, a window takes late "
+        "rows and is judged again.",
     )
     false_alarm_rows: float = Field(
         default=100_000, ge=100, le=1e12, description="The mean number of rows to a false alarm."
@@ -102,6 +109,11 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
             return given | {"window_rows": WINDOW_ROWS}
         return given
 
+    @property
+    def has_windows_of_time(self) -> bool:
+        """Whether each period is one window, of any size."""
+        return self.window_rows is None
+
     def over(self, stored: "MonitorSettings") -> Self:
         """These settings, with the `stored` mutes and time zone unless they were given."""
         kept = {"mute", "timezone"} - self.model_fields_set
@@ -132,16 +144,26 @@ class Rebase(BaseModel, frozen=True, extra="forbid"):
     )
 
 
-class Window(BaseModel, frozen=True):
-    """The drift of the rows from `start_row` up to, but without, `end_row`."""
+class Flush(BaseModel, frozen=True, extra="forbid"):
+    """How far a monitor is to judge its stream."""
 
-    start_row: int
-    end_row: int
+    until: datetime | None = Field(
+        default=None,
+        description="Also judge each period that ends by then, though it be empty. UTC, unless it "
+        "names a zone.",
+    )
+
+
+class Window(BaseModel, frozen=True):
+    """The drift of one period's rows, or of one stretch of a stream."""
+
+    start_row: int = Field(description="Its first row.")
+    end_row: int = Field(description="One past its last. Other windows' rows may lie between.")
     start_time: datetime = Field(
         description="Of its period or, without `window_seconds`, of its earliest row."
     )
     end_time: datetime = Field(
-        description="Of its period, or of its latest row if it closed first."
+        description="Of its period or, if `window_rows` cut it short, of its latest row."
     )
     version: str = Field(description="Of the model that the rows were compared with.")
     rows: int
@@ -160,6 +182,8 @@ class Window(BaseModel, frozen=True):
     performance: Performances = {}
     sampled_rows: SampledRows = None
     incidents: list[Incident] = Field(default=[], description="Those open in it, gravest first.")
+    revision: int = Field(default=0, description="How often it has been judged again.")
+    sequence: int = Field(default=0, description="It rises with each judging of any window.")
 
     def with_latest(self, incidents: Mapping[int, Incident]) -> Self:
         """An incident goes on changing after a window has closed."""
@@ -192,6 +216,9 @@ class Monitor(MonitorSettings, frozen=True, extra="ignore"):
     )
     state: Literal["ok", "drifting"] = Field(description="`drifting` while an alarm is open.")
     rows_seen: int
+    unplaced_rows: int = Field(
+        default=0, description="Of those, the rows that came too late, or from a wrong clock."
+    )
     alarms_total: int
     created_at: datetime
     last_row_at: datetime | None = Field(description="When the latest row arrived.")
@@ -208,7 +235,7 @@ class Ingested(BaseModel, frozen=True):
     """What came of adding a batch to a monitor."""
 
     rows_seen: int
-    windows: list[Window] = Field(description="Those that this batch closed.")
+    windows: list[Window] = Field(description="Those that this batch closed, or revised.")
     alarms: list[Alarm] = Field(description="Those that this batch raised.")
     incidents: list[Incident] = Field(
         default=[], description="Those that are open, or were in those windows. The gravest first."
@@ -238,6 +265,18 @@ class Page(BaseModel, frozen=True):
             stop = rows.stop if self.after is None else min(self.after, rows.stop)
             return range(rows.start, stop)[::-1]
         return rows if self.after is None else range(max(self.after + 1, rows.start), rows.stop)
+
+
+class WindowPage(Page, frozen=True):
+    """Which windows are wanted. `after` is a window's `start_row`."""
+
+    changed_after: int | None = Field(
+        default=None,
+        ge=-1,
+        le=10**15,
+        description="Only those whose `sequence` is higher, in the order of that. `next` is then "
+        "the `changed_after` of the next page.",
+    )
 
 
 class IncidentPage(Page, frozen=True):

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osdre.checks.forecast.residuals import Surprise
-from osdre.profiles.counts import WHOLE, Tallier
+from osdre.checks.forecast.residuals import Residuals
+from osdre.profiles.counts import WHOLE, MetricSet
 from osdre.profiles.metrics import (
     Categories,
-    Measure,
+    Metric,
+    MetricRows,
     Missing,
     NewCategories,
-    Sample,
     Spikes,
 )
 from osdre.schemas.drift import Segment
@@ -21,7 +21,7 @@ DOMINANT = 3
 """So many times the rest: a segment's change, for it to be named, or one value's, to be stuck."""
 
 
-class Finding(NamedTuple):
+class Anomaly(NamedTuple):
     """A share that stands out."""
 
     stratum: int
@@ -33,49 +33,49 @@ class Finding(NamedTuple):
         return self.stratum, self.share
 
 
-class Findings:
-    """One window's findings, with what they were found in."""
+class Anomalies:
+    """One window's anomalies, by the family of their metric, with what they were found in."""
 
-    def __init__(self, tallier: Tallier, window: Surprise, rows: Sample) -> None:
-        self.tallier, self.window, self.rows = tallier, window, rows
+    def __init__(self, metric_set: MetricSet, window: Residuals, rows: MetricRows) -> None:
+        self.metric_set, self.window, self.rows = metric_set, window, rows
         over = np.argwhere(window.scores > window.threshold).tolist()
         found = sorted((self.at(*each) for each in over), key=lambda each: -each.score)
         # New or missing values of a `by` column flood its last segment with rows of another kind.
         floods = (
-            m.column for m in map(self.measure, found) if isinstance(m, NewCategories | Missing)
+            m.column for m in map(self.metric, found) if isinstance(m, NewCategories | Missing)
         )
-        flooded = {tallier.others.get(column) for column in floods}
-        self.of_family: dict[int, list[Finding]] = defaultdict(list)
+        flooded = {metric_set.others.get(column) for column in floods}
+        self.of_family: dict[int, list[Anomaly]] = defaultdict(list)
         """The highest first."""
         for each in found:
             if each.stratum not in flooded:
                 self.of_family[self.family(each)].append(each)
 
-    def at(self, stratum: int, measure: int) -> Finding:
-        window, span = self.window, self.tallier.span(measure)
+    def at(self, stratum: int, metric: int) -> Anomaly:
+        window, span = self.window, self.metric_set.span(metric)
         sizes = window.sizes[stratum, span]
-        if isinstance(self.tallier.measures[measure], Spikes) and sizes.max() > -sizes.min() / 2:
+        if isinstance(self.metric_set.metrics[metric], Spikes) and sizes.max() > -sizes.min() / 2:
             sizes = sizes.clip(0)  # what one value gains, others lose
         share = int(span.start + np.abs(sizes).argmax())
-        return Finding(stratum, share, float(window.scores[stratum, measure]))
+        return Anomaly(stratum, share, float(window.scores[stratum, metric]))
 
-    def measure(self, finding: Finding) -> Measure:
-        measure: Measure = self.tallier.measures[self.tallier.owners[finding.share]]
-        return measure
+    def metric(self, anomaly: Anomaly) -> Metric:
+        metric: Metric = self.metric_set.metrics[self.metric_set.owners[anomaly.share]]
+        return metric
 
-    def family(self, finding: Finding) -> int:
-        return int(self.tallier.families[self.tallier.owners[finding.share]])
+    def family(self, anomaly: Anomaly) -> int:
+        return int(self.metric_set.families[self.metric_set.owners[anomaly.share]])
 
-    def is_spike(self, finding: Finding) -> bool:
-        window, span = self.window, self.tallier.span(self.tallier.owners[finding.share])
-        rises = (window.observed - window.expected)[finding.stratum].clip(0) ** 2
-        return bool(rises[finding.share] > DOMINANT * (rises[span].sum() - rises[finding.share]))
+    def is_spike(self, anomaly: Anomaly) -> bool:
+        window, span = self.window, self.metric_set.span(self.metric_set.owners[anomaly.share])
+        rises = (window.observed - window.expected)[anomaly.stratum].clip(0) ** 2
+        return bool(rises[anomaly.share] > DOMINANT * (rises[span].sum() - rises[anomaly.share]))
 
-    def as_segment(self, finding: Finding) -> Segment | None:
+    def as_segment(self, anomaly: Anomaly) -> Segment | None:
         """The segment whose number of rows this share is, if it is one."""
-        tallier = self.tallier
-        measure = tallier.measures[number := tallier.owners[finding.share]]
-        if finding.stratum != WHOLE or not isinstance(measure, Categories):
+        metric_set = self.metric_set
+        metric = metric_set.metrics[number := metric_set.owners[anomaly.share]]
+        if anomaly.stratum != WHOLE or not isinstance(metric, Categories):
             return None
-        place = measure.column, measure.category(finding.share - tallier.starts[number])
-        return next((s for s in tallier.segments.names if (s.column, s.value) == place), None)
+        place = metric.column, metric.category(anomaly.share - metric_set.starts[number])
+        return next((s for s in metric_set.segments.names if (s.column, s.value) == place), None)

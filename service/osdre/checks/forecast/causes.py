@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from osdre.arrays import Bools
-from osdre.checks.forecast.anomalies import DOMINANT, Finding, Findings
+from osdre.checks.forecast.anomalies import DOMINANT, Anomalies, Anomaly
 from osdre.checks.forecast.residuals import angle
 from osdre.profiles.counts import REPEATS, VOLUME, WHOLE
 from osdre.profiles.metrics import (
     AtOdds,
+    MetricRows,
     Missing,
     NewCategories,
-    Sample,
     Spikes,
     Strays,
     WholeNumbers,
@@ -27,33 +27,37 @@ MAX_NEW_CAUSES = 4
 
 @dataclass
 class Cause:
-    """Findings that belong together, and the one by which they are told and followed."""
+    """Anomalies that belong together, and the one by which they are told and followed."""
 
-    lead: Finding
+    lead: Anomaly
     strata: list[int]
-    """Those of the lead's family that it accounts for. With the whole among them, it is all."""
+    """The strata in which it accounts for anomalies of its family. `WHOLE` stands for all."""
     family: int
-    """That of the lead. See `Tallier.families`."""
-    echoes: dict[int, float] = field(default_factory=dict)
+    """The family of the lead's metric. See `MetricSet.families`."""
+    correlated: dict[int, float] = field(default_factory=dict)
     """The other families that it has upset, each with its highest score."""
     shift: float = 0
     """How far the lead was from its forecast, when it last stood out."""
-    doubt: float = 0
+    cusum: float = 0
     """The log-likelihood ratio of a repair, over the windows since."""
+    shown_at: float = 0
+    """The start of the latest window in which it stood out."""
+    watched: tuple[int, int] | None = None
+    """The stratum and the share that its page draws."""
 
     @property
     def families(self) -> list[int]:
-        return [self.family, *self.echoes]
+        return [self.family, *self.correlated]
 
 
 class Diagnosis:
     """The causes of one window's surprises."""
 
-    def __init__(self, found: Findings) -> None:
-        self._found, self._tallier, self._window = found, found.tallier, found.window
+    def __init__(self, found: Anomalies) -> None:
+        self._found, self._metric_set, self._window = found, found.metric_set, found.window
 
     def new_causes(self, known: Sequence[Cause]) -> list[Cause]:
-        """Those that `known` causes do not account for. Those that they do join their families."""
+        """The causes that the `known` ones do not account for. Others join them as correlated."""
         candidates = [
             self._cause(left)
             for family, found in self._found.of_family.items()
@@ -63,49 +67,49 @@ class Diagnosis:
         for cause in sorted(candidates, key=self._precedence):
             earlier = (c for c in [*known, *new] if self._explains(c, cause, c in new))
             if explanation := next(earlier, None):
-                explanation.echoes[cause.family] = cause.lead.score
+                explanation.correlated[cause.family] = cause.lead.score
             else:
                 new.append(cause)
             if len(new) > MAX_NEW_CAUSES:
                 others = (each for each in candidates if each is not new[0])
-                new[0].echoes = {each.family: each.lead.score for each in others}
+                new[0].correlated = {each.family: each.lead.score for each in others}
                 return new[:1]
         return new
 
-    def _covers(self, cause: Cause, family: int, finding: Finding) -> bool:
+    def _covers(self, cause: Cause, family: int, anomaly: Anomaly) -> bool:
         """A broken segment also shows in the whole, and in the segments of other columns."""
-        if family != cause.family:  # a far louder echo may be a fault of its own
-            return finding.score < DOMINANT * cause.echoes.get(family, 0)
+        if family != cause.family:  # a far stronger anomaly may be a fault of its own
+            return anomaly.score < DOMINANT * cause.correlated.get(family, 0)
         if WHOLE in cause.strata:
             return True
-        if finding.stratum != WHOLE:
-            siblings = self._tallier.siblings(cause.lead.stratum)
-            return finding.stratum in cause.strata or finding.stratum not in siblings
-        excess = [self._window.excess(each, finding.share) for each in (WHOLE, *cause.strata)]
+        if anomaly.stratum != WHOLE:
+            siblings = self._metric_set.siblings(cause.lead.stratum)
+            return anomaly.stratum in cause.strata or anomaly.stratum not in siblings
+        excess = [self._window.excess(each, anomaly.share) for each in (WHOLE, *cause.strata)]
         left = (excess[0] - sum(excess[1:])) / (abs(excess[0]) + TINY)
-        return abs(left) < 1 / 2 or finding.score * left**2 < self._window.threshold
+        return abs(left) < 1 / 2 or anomaly.score * left**2 < self._window.threshold
 
-    def _cause(self, findings: list[Finding]) -> Cause:
-        top, family = findings[0], self._found.family(findings[0])
-        stratum, siblings = top.stratum, self._tallier.siblings(top.stratum)
-        flagged = {f.stratum for f in findings if f.stratum in siblings}
-        if whole := next((f for f in findings if f.stratum == WHOLE), None):
-            rivals = {f.stratum for f in findings if f.score > top.score / DOMINANT} & flagged
+    def _cause(self, anomalies: list[Anomaly]) -> Cause:
+        top, family = anomalies[0], self._found.family(anomalies[0])
+        stratum, siblings = top.stratum, self._metric_set.siblings(top.stratum)
+        flagged = {f.stratum for f in anomalies if f.stratum in siblings}
+        if whole := next((f for f in anomalies if f.stratum == WHOLE), None):
+            rivals = {f.stratum for f in anomalies if f.score > top.score / DOMINANT} & flagged
             stratum = self._confined(whole.share) or (top.stratum if len(rivals) == 1 else WHOLE)
-        strata = sorted({stratum} | (flagged & set(self._tallier.siblings(stratum))))
+        strata = sorted({stratum} | (flagged & set(self._metric_set.siblings(stratum))))
         lead = self._plainest(family, stratum, whole if whole and stratum == WHOLE else top)
         return Cause(lead._replace(score=top.score), strata, family)
 
     def _confined(self, share: int) -> int:
         """The segment outside which that share has hardly moved, or else the whole."""
-        window, trials = self._window, self._window.tally.trials[:, share]
+        window, trials = self._window, self._window.counted.trials[:, share]
         observed, expected = window.observed[:, share], window.expected[:, share]
         moves = angle(observed) - angle(expected)
         gains = trials * moves**2 * (moves * moves[WHOLE] > 0)
         if len(gains) == 1 or share == VOLUME:
             return WHOLE
         best = 1 + int(gains[1:].argmax())
-        rest = [each for each in self._tallier.siblings(best) if each != best]
+        rest = [each for each in self._metric_set.siblings(best) if each != best]
         rows = trials[rest].sum()
         now, usual = (angle(x[rest] @ trials[rest] / max(rows, 1)) for x in (observed, expected))
         could_show = 2 * rows * moves[best] ** 2 > luck(0)
@@ -113,25 +117,24 @@ class Diagnosis:
         is_apart = abs(moves[best]) > DOMINANT * abs(now - usual)
         return best if could_show and is_most and is_apart else WHOLE
 
-    def _plainest(self, family: int, stratum: int, fallback: Finding) -> Finding:
-        """Of the measures that a fault has upset, the one that a person would name."""
-        tallier, window = self._tallier, self._window
-        own = np.flatnonzero(tallier.families == family).tolist()
-        found = [self._found.at(stratum, measure) for measure in own]
+    def _plainest(self, family: int, stratum: int, fallback: Anomaly) -> Anomaly:
+        """Of the metrics that a fault has upset, the one that a person would name."""
+        metric_set, window = self._metric_set, self._window
+        own = np.flatnonzero(metric_set.families == family).tolist()
+        found = [self._found.at(stratum, metric) for metric in own]
         found = [f for f in found if f.score > window.threshold / 2]
-        for each in self._found.of_family[
-            family
-        ]:  # it may be the whole in which a segment's fault shows
-            found += [each._replace(stratum=stratum)] if each.stratum == WHOLE else []
+        # It may be the whole in which a segment's fault shows.
+        of_whole = [each for each in self._found.of_family[family] if each.stratum == WHOLE]
+        found += [each._replace(stratum=stratum) for each in of_whole]
 
-        def plainness(finding: Finding) -> tuple[int, float]:
-            measure = self._found.measure(finding)
-            excess = window.excess(stratum, finding.share)
-            if isinstance(measure, Spikes):
-                return (1, 3 / 2 * excess) if self._found.is_spike(finding) else (0, abs(excess))
-            if isinstance(measure, WholeNumbers) and excess < 0:  # as after any change of units
+        def plainness(anomaly: Anomaly) -> tuple[int, float]:
+            metric = self._found.metric(anomaly)
+            excess = window.excess(stratum, anomaly.share)
+            if isinstance(metric, Spikes):
+                return (1, 3 / 2 * excess) if self._found.is_spike(anomaly) else (0, abs(excess))
+            if isinstance(metric, WholeNumbers) and excess < 0:  # as after any change of units
                 excess /= 2 * DOMINANT
-            is_new = isinstance(measure, NewCategories) and excess > 0
+            is_new = isinstance(metric, NewCategories) and excess > 0
             return 1 + is_new, abs(excess)
 
         return max(found or [fallback], key=plainness)
@@ -139,13 +142,13 @@ class Diagnosis:
     def _precedence(self, cause: Cause) -> tuple[int, float]:
         """What may be the cause of others comes before them."""
         share = cause.lead.share
-        follows = share == VOLUME or isinstance(self._found.measure(cause.lead), AtOdds)
+        follows = share == VOLUME or isinstance(self._found.metric(cause.lead), AtOdds)
         rank = 0 if share == REPEATS else 1 if self._found.as_segment(cause.lead) else 2 + follows
         return rank, -cause.lead.score
 
     def _explains(self, cause: Cause, other: Cause, is_new: bool) -> bool:
         first, second = cause.lead, other.lead
-        ours, theirs = self._found.measure(first), self._found.measure(second)
+        ours, theirs = self._found.metric(first), self._found.metric(second)
         if cause.family == other.family or first.share == VOLUME:
             return False
         if first.share == REPEATS and (
@@ -161,28 +164,30 @@ class Diagnosis:
             excess = (self._window.excess(f.stratum, f.share) for f in (first, second))
             return bool(self._found.as_segment(first)) and next(excess) * next(excess) > 0
         if not is_new and second.score > DOMINANT * self._window.threshold:
-            return False  # an echo so loud would have been heard from the start
+            return False  # so strong an effect would have shown from the start
         is_alike = is_new and isinstance(ours, Missing) and isinstance(theirs, Missing)
         return self._moves(first, second, is_alike)
 
-    def _moves(self, first: Finding, second: Finding, is_alike: bool) -> bool:
+    def _moves(self, first: Anomaly, second: Anomaly, is_alike: bool) -> bool:
         """Whether the rows that one share has gained, or lost, are half of the other's change.
 
         Two changes in every row would explain each other. That counts only if they are `alike`.
         """
         window = self._window
         gained, wanted = (window.excess(f.stratum, f.share) for f in (first, second))
-        rows = self._found.rows if gained > 0 else self._tallier.reference
+        rows = self._found.rows if gained > 0 else self._metric_set.reference
         ours, theirs = self._members(rows, first), self._members(rows, second)
-        inside = self._tallier.within(rows.values, second.stratum)
+        inside = self._metric_set.within(rows.values, second.stratum)
         if not (ours & inside).any() or not (is_alike or (inside & ~ours).any()):
             return False
         usual = window.expected[second.cell] if is_alike else theirs[inside & ~ours].mean()
         lift = theirs[ours & inside].mean() - usual
         return bool(gained * inside[ours].mean() * lift * wanted > wanted**2 / 2)
 
-    def _members(self, rows: Sample, finding: Finding) -> Bools:
-        tallier = self._tallier
-        number = tallier.owners[finding.share]
-        members = tallier.measures[number].members(rows, finding.share - tallier.starts[number])
-        return np.asarray(members & tallier.within(rows.values, finding.stratum))
+    def _members(self, rows: MetricRows, anomaly: Anomaly) -> Bools:
+        metric_set = self._metric_set
+        number = metric_set.owners[anomaly.share]
+        members = metric_set.metrics[number].members(
+            rows, anomaly.share - metric_set.starts[number]
+        )
+        return np.asarray(members & metric_set.within(rows.values, anomaly.stratum))

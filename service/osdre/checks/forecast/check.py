@@ -1,159 +1,308 @@
-"""What one closed window does to a monitor's incidents and to its history."""
+"""The check of each window against what its stream's own past predicts."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import datetime
+from functools import cached_property
 
 import numpy as np
+from pydantic import BaseModel
 
-from osdre.alerts.tracker import MAX_OPEN, Case, Cases
+from osdre.alerts.tracker import IncidentState
 from osdre.arrays import Bools, Floats
-from osdre.checks.forecast.anomalies import Findings
+from osdre.checks.check import Check
+from osdre.checks.events import ClosedWindow
+from osdre.checks.forecast.anomalies import Anomalies
 from osdre.checks.forecast.causes import Cause, Diagnosis
 from osdre.checks.forecast.descriptions import describe
-from osdre.checks.forecast.history import History
-from osdre.checks.forecast.residuals import Surprise
-from osdre.profiles.counts import REPEATS, VOLUME, WHOLE, Tallier
-from osdre.profiles.metrics import Missing
+from osdre.checks.forecast.evidence import evidence_of
+from osdre.checks.forecast.history import History, Lesson
+from osdre.checks.forecast.journal import Entry, Journal
+from osdre.checks.forecast.residuals import Residuals
+from osdre.profiles.counts import REPEATS, VOLUME, WHOLE
+from osdre.profiles.metrics import MetricRows, Missing
 from osdre.profiles.repeats import chance_of_repeat, made_alike, repeated, share_of_tied_times
 from osdre.stats.linear import TINY
-from osdre.tables.schema import Rows
 
 
-@dataclass(frozen=True)
-class Observation:
-    """A closed window, as far as incidents are concerned."""
+class ForecastState(BaseModel):
+    """The cause of each incident, by its id. The history itself is in blobs."""
 
-    rows: Rows
-    """All of them, or a sample."""
-    times: Floats | None
-    """If the rows have their own."""
-    stray: Bools
-    volume: int
-    """The rows of its period. It is 0 unless the window ends a period that was seen whole."""
-    is_partial: bool
-    """Whether a break took part of its period. It is then judged without history."""
-    slot: int
-    """Its time of the week."""
-    start_row: int
-    start_time: datetime
+    causes: dict[int, Cause] = {}
 
 
-class Judge:
+class ForecastCheck(Check[ForecastState]):
     """Opens and ends the incidents that are judged by a stream's history, and keeps that."""
 
-    def __init__(self, tallier: Tallier, history: History, cases: Cases) -> None:
-        self._tallier, self._history, self._cases = tallier, history, cases
+    name, state_type = "forecast", ForecastState
 
-    def __call__(self, seen: Observation, false_incident_windows: float) -> Findings:
-        tallier, history = self._tallier, self._history
-        again, history.recent_rows = repeated(seen.rows.values, seen.times, history.recent_rows)
-        rows = tallier.sample(seen.rows, again, seen.stray)
-        tally = tallier(rows, seen.volume)
-        book = self._cases.book
-        self._adopt(case for case in book.settled if case.cause)
-        window = history.surprise(tally, seen.slot, false_incident_windows, seen.is_partial)
-        history.remember(window, seen.start_row, seen.start_time.timestamp())
+    def on_window(self, closed: ClosedWindow) -> None:
+        history, journal, settings = self._history, self._journal, self.monitor.settings
+        time, former = closed.window.start_time.timestamp(), None
+        if journal and closed.is_late and not journal.reaches(time):
+            self._judge_without_learning(closed)
+            return
+        if journal:
+            former = journal.seek(time)
+            if not closed.is_late:
+                journal.abandon()
 
-        found = Findings(tallier, window, rows)
-        if REPEATS in found.of_family and self._are_repeats_by_chance(found, seen.times):
-            del found.of_family[REPEATS]
-        self._excuse(found)
-        for case, cause in [] if seen.is_partial else _with_causes(book.open):
-            self._follow(case, cause, found, seen.start_time)
-        known = [cause for _, cause in _with_causes(self._held())]
-        for cause in Diagnosis(found).new_causes(known)[: max(MAX_OPEN - len(book.open), 0)]:
-            cause.shift = window.error(*cause.lead.cell)
-            details = {"cause": cause, "strength": cause.lead.score / window.threshold}
-            self._cases.open(describe(cause, found), seen.start_row, seen.start_time, **details)
+        lesson, rows = self._lesson(closed, former)
+        window = history.compare(lesson, settings.false_incident_windows)
+        causes, unreported = self._judge(closed, self._anomalies(closed, window, rows), former)
+        lesson.held = self._metrics(self._held(closed), [*causes.values(), *unreported])
+        if not closed.is_late:
+            lesson.adopted_last = self._adopt()
+            forgotten = [each for each in self.tracker.alerts.settled if each.is_forgotten]
+            lesson.forgotten = self._metrics(forgotten)
+            self.tracker.dismiss(forgotten, "lasted")
+        if journal:
+            journal.learn(Entry(lesson, causes), window)
+        else:
+            history.learn(lesson, window)
+        if closed.is_latest:
+            self.monitor.learning = history.is_learning
 
-        held = self._measures(self._held())
-        history.track(window, seen.slot, held)
-        if not seen.is_partial:
-            history.learn(window, seen.slot, held)
-        self._adopt(book.settled)
-        for case in [each for each in book.settled if each.is_forgotten]:
-            history.forecast.forget_former(self._measures([case])[tallier.owners])
-            book.settled.remove(case)
-        return found
+    def on_new_model(self) -> None:
+        """Move the history at once, so that the incidents of columns that are gone end now."""
+        self._close()
+        _ = self._journal
 
-    def _held(self) -> list[Case]:
-        """Those whose measures are kept out of the history."""
-        book = self._cases.book
-        return [*book.open, *(case for case in book.settled if not case.is_adopted)]
+    def on_new_windows(self) -> None:
+        self.tracker.dismiss([*self.open_incidents, *self.settled_incidents], "new_baseline")
+        self.monitor.learning = True
+        for name in "_history", "_journal":
+            vars(self).pop(name, None)
 
-    def _adopt(self, settled: Iterable[Case]) -> None:
-        for case in (each for each in settled if not each.is_adopted):
-            self._history.forecast.adopt(self._measures([case])[self._tallier.owners])
-            case.is_adopted = True
+    def save(self) -> None:
+        self._close()
+        kept = [each.id for each in [*self.open_incidents, *self.settled_incidents]]
+        self.state.causes = {id: self.state.causes[id] for id in kept}
+        super().save()
 
-    def _are_repeats_by_chance(self, found: Findings, times: Floats | None) -> bool:
-        """Whether most of the repeats are rows that only a broken column used to tell apart."""
-        book, tallier, rows = self._cases.book, self._tallier, found.rows
-        families = set(found.of_family)
-        for case in [*book.open, *book.settled]:
-            families.update(case.cause.families if case.cause else self._gaps(case))
-        broken = {tallier.measures[family].column for family in families}
-        columns = [own[0] for name, own in tallier.groups.items() if name in broken]
-        alike = made_alike(rows.values, tallier.reference.values, columns)
-        most = found.window.excess(WHOLE, REPEATS) / 2
-        if np.sum(alike & rows.repeated) <= most:
-            return False
-        chance = chance_of_repeat(tallier.reference.values, without=columns)
-        if times is not None:
-            chance *= share_of_tied_times(rows.values, times)
-        return bool(chance * np.sum(alike) > most)
+    def _close(self) -> None:
+        if journal := vars(self).pop("_journal", None):
+            journal.save()
+        if history := vars(self).pop("_history", None):
+            self.monitor.learning = history.is_learning
 
-    def _excuse(self, found: Findings) -> None:
-        """Drop the gaps that a `schema` incident accounts for, and what is left of settled ones.
+    @cached_property
+    def _history(self) -> History:
+        history = History(self.context.metrics, self.context.blobs)
+        if history.relayout:
+            for state in [*self.open_incidents, *self.settled_incidents]:
+                if cause := history.relayout.cause(self.state.causes[state.id]):
+                    self.state.causes[state.id] = cause
+                else:
+                    self.tracker.dismiss([state], "new_baseline")
+        return history
+
+    @cached_property
+    def _journal(self) -> Journal | None:
+        """Only windows of time are ever judged again."""
+        history, settings = self._history, self.monitor.settings
+        if not settings.has_windows_of_time:
+            return None
+        return Journal(history, self.context.blobs, settings.false_incident_windows)
+
+    def _lesson(self, closed: ClosedWindow, former: Entry | None) -> tuple[Lesson, MetricRows]:
+        metric_set, sample = self.context.metrics, closed.profile.sample
+        is_bound = metric_set.schema.columns == self.context.engine.manifest.columns
+        is_bound &= closed.window.version == self.context.engine.bundle.version
+        if is_bound and closed.measured is sample:
+            bound = closed.rows
+        else:
+            bound = sample.coerced(metric_set.schema)
+        # A row that is sent again has the same time, and so joins the same window of time.
+        has_memory = not (self._journal and closed.has_own_times)
+        memory = self._history.recent_rows[: None if has_memory else 0]
+        again, remembered = repeated(bound.values, _own_times(closed), memory)
+        rows = metric_set.rows(sample.without_rare_names(bound), again, closed.is_stray)
+        counted = metric_set.count(rows, closed.profile, closed.volume, closed.unknown_columns)
+
+        none, window = self._metrics([]), closed.window
+        place = closed.slot, window.start_row, window.start_time.timestamp(), closed.is_partial
+        lesson = Lesson(counted, *place, none, none, none, none)
+        lesson.remembered = remembered[: None if has_memory else 0]
+        if former:
+            lesson.adopted_first = former.lesson.adopted_first
+            lesson.adopted_last = former.lesson.adopted_last
+            lesson.forgotten = former.lesson.forgotten
+        elif not closed.is_late:
+            lesson.adopted_first = self._adopt(only_own=True)
+        return lesson, rows
+
+    def _judge_without_learning(self, closed: ClosedWindow) -> None:
+        """A window from before the journal can still end incidents, by today's forecast."""
+        assert self._journal
+        self._journal.seek(np.inf)
+        lesson, rows = self._lesson(closed, None)
+        window = self._history.compare(lesson, self.monitor.settings.false_incident_windows, False)
+        found = self._anomalies(closed, window, rows)
+        for state in self.open_incidents:
+            self._follow(state, found, closed)
+
+    def _anomalies(self, closed: ClosedWindow, window: Residuals, rows: MetricRows) -> Anomalies:
+        """Those of a window, but for the ones that other incidents account for.
 
         What has become normal has a new noise and new seasons, which take a while to learn.
         """
-        for case in self._held():
-            for family in self._gaps(case):
+        found = Anomalies(self.context.metrics, window, rows)
+        if REPEATS in found.of_family and self._are_repeats_by_chance(found, _own_times(closed)):
+            del found.of_family[REPEATS]
+        for state in self._held():
+            for family in self._gaps(state):
                 found.of_family.pop(family, None)
-        for case, cause in _with_causes(self._cases.book.settled):
-            for family in found.of_family.keys() & cause.families:
-                if found.of_family[family][0].score < case.strength * found.window.threshold / 4:
+        for state in self.settled_incidents:
+            for family in found.of_family.keys() & self.state.causes[state.id].families:
+                if found.of_family[family][0].score < state.severity * window.threshold / 4:
                     del found.of_family[family]
+        return found
 
-    def _follow(self, case: Case, cause: Cause, found: Findings, now: datetime) -> None:
-        window, same = found.window, found.of_family.get(cause.family, [])
+    def _judge(
+        self, closed: ClosedWindow, found: Anomalies, former: Entry | None
+    ) -> tuple[dict[int, Cause], list[Cause]]:
+        """Follow and open incidents. It gives the window's causes that have one, and the others."""
+        window, all_causes, followed = closed.window, self.state.causes, self.open_incidents
+        if not closed.is_partial or closed.is_late:
+            for state in followed:
+                self._follow(state, found, closed)
+        own = [each for each in self._held(closed) if each.check == self.name]
+        causes = {state.id: all_causes[state.id] for state in own}
+        if former:
+            closed.standing -= former.causes.keys()
+            causes |= {
+                id: cause
+                for id, cause in former.causes.items()
+                if id not in causes and cause.family in found.of_family
+            }
+            closed.standing |= causes.keys()
+        later = [all_causes[each.id] for each in self.open_incidents if each.id not in causes]
+
+        unreported = list(later)
+        for cause in Diagnosis(found).new_causes([*causes.values(), *later]):
+            if opened := self._open(cause, found, closed):
+                causes[opened.id] = cause
+                followed.append(opened)
+            else:
+                unreported.append(cause)
+        self._exhibit(followed, found, closed)
+
+        # Part of a period cannot say that an incident of the past goes on.
+        is_whole = not (closed.is_partial or closed.is_late)
+        shown = [
+            x for x in self.open_incidents if is_whole or x.incident.start_row == window.start_row
+        ]
+        self.shown(shown, closed.is_live, window.start_time)
+        return causes, [cause for cause in unreported if cause.family in found.of_family]
+
+    def _open(self, cause: Cause, found: Anomalies, closed: ClosedWindow) -> IncidentState | None:
+        finding, window = describe(cause, found), closed.window
+        cause.shift, cause.shown_at = (
+            found.window.error(*cause.lead.cell),
+            window.start_time.timestamp(),
+        )
+        if closed.is_early and finding.kind in ("volume", "categories") and cause.shift < 0:
+            closed.is_undecided = True  # the rows that it lacks may be on their way
+            return None
+        if not closed.may_page:
+            window.warnings.append(f"found too late to page for: {finding.change}")
+            return None
+        if state := self.open(finding, window.start_row, window.start_time):
+            self.state.causes[state.id] = cause
+        return state
+
+    def _follow(self, state: IncidentState, found: Anomalies, closed: ClosedWindow) -> None:
+        """Weigh what a window says of an open incident, unless a later one has shown it."""
+        cause, window, start = self.state.causes[state.id], found.window, closed.window.start_time
+        if closed.is_late and start.timestamp() < cause.shown_at:
+            return
+        same = found.of_family.get(cause.family, [])
         own = next((each for each in same if each.stratum == cause.lead.stratum), None)
-        cause.doubt = max(cause.doubt - self._support(cause, window), 0)
+        cause.cusum = max(cause.cusum - self._support(cause, window), 0)
         if own is not None:
-            cause.lead = own if cause.doubt else cause.lead
-            cause.shift, cause.doubt = window.error(*cause.lead.cell), 0
-            case.strength = max(case.strength, own.score / window.threshold)
-        if cause.doubt > 1:
-            self._cases.end(case, now, "recovered")
-        elif case.has_lasted:
-            self._cases.end(case, now, "lasted")
+            cause.lead = own if cause.cusum else cause.lead
+            cause.shift, cause.cusum = window.error(*cause.lead.cell), 0
+            cause.shown_at = start.timestamp()
+            state.severity = max(state.severity, own.score / window.threshold)
+        if cause.cusum > 1:
+            self.tracker.end(state, start)
+        elif state.has_lasted and not closed.is_late:
+            self.tracker.end(state, start, "lasted")
 
-    def _support(self, cause: Cause, window: Surprise) -> float:
+    def _support(self, cause: Cause, window: Residuals) -> float:
         """The log-likelihood ratio of the lead's being off by its shift, to its being as forecast.
 
         A window that has too few rows to tell gives about 0, and so changes nothing.
         """
         forecast, cell = self._history.forecast, cause.lead.cell
-        expected, rows = window.expected[cell], window.tally.trials[cell]
+        expected, rows = window.expected[cell], window.counted.trials[cell]
         shift, error = cause.shift, window.error(*cell)
         middle = np.clip(expected + shift / 2, 0, 1)
         variance = 1 if cause.lead.share == VOLUME else middle * (1 - middle) + TINY
         noise = variance * max(forecast.dispersion[cell], 1)
         return float(rows * shift * (error - shift / 2) / noise)
 
-    def _gaps(self, case: Case) -> list[int]:
-        names = {name for what, name in case.troubles if what in ("absent", "bad")}
-        measures = enumerate(self._tallier.measures) if names else ()
-        return [i for i, each in measures if isinstance(each, Missing) and each.column in names]
+    def _exhibit(self, states: list[IncidentState], found: Anomalies, closed: ClosedWindow) -> None:
+        """Keep the evidence of new incidents, and this window's reading of all that were followed."""
+        exhibits = self.context.exhibits
+        for state in states:
+            cause = self.state.causes[state.id]
+            is_new, cause.watched = cause.watched is None, cause.watched or cause.lead.cell
+            if is_new:
+                sample = closed.profile.sample
+                exhibits.evidence[state.id] = evidence_of(cause, found, sample, self.context)
+            for reading in self._history.trail.readings(cause.watched, only_last=not is_new):
+                exhibits.readings[state.id, reading.first_row] = reading
 
-    def _measures(self, cases: Iterable[Case]) -> Bools:
-        flags = np.zeros(len(self._tallier.measures), bool)
-        for case in cases:
-            flags[case.cause.families if case.cause else self._gaps(case)] = True
-        return flags[self._tallier.families]
+    def _held(self, closed: ClosedWindow | None = None) -> list[IncidentState]:
+        """The incidents whose metrics are kept out of the history, as of now or of a late window."""
+        alerts = self.tracker.alerts
+        held = [*alerts.open, *(each for each in alerts.settled if not each.is_adopted)]
+        if closed and not closed.is_latest:
+            return [each for each in held if each.incident.start_time < closed.window.end_time]
+        return held
+
+    def _adopt(self, only_own: bool = False) -> Bools:
+        """Mark the settled incidents as normal, and give the metrics of those that were not yet."""
+        settled = self.settled_incidents if only_own else self.tracker.alerts.settled
+        new = [each for each in settled if not each.is_adopted]
+        for state in new:
+            state.is_adopted = True
+        return self._metrics(new)
+
+    def _are_repeats_by_chance(self, found: Anomalies, times: Floats | None) -> bool:
+        """Whether most of the repeats are rows that only a broken column used to tell apart."""
+        alerts, metric_set, rows = self.tracker.alerts, self.context.metrics, found.rows
+        families = set(found.of_family)
+        for state in [*alerts.open, *alerts.settled]:
+            families.update(self._families(state))
+        broken = {metric_set.metrics[family].column for family in families}
+        columns = [own[0] for name, own in metric_set.schema.groups.items() if name in broken]
+        alike = made_alike(rows.values, metric_set.reference.values, columns)
+        most = found.window.excess(WHOLE, REPEATS) / found.window.counted.weights[REPEATS] / 2
+        if np.sum(alike & rows.repeated) <= most:
+            return False
+        chance = chance_of_repeat(metric_set.reference.values, without=columns)
+        if times is not None:
+            chance *= share_of_tied_times(rows.values, times)
+        return bool(chance * np.sum(alike) > most)
+
+    def _gaps(self, state: IncidentState) -> list[int]:
+        """The metrics of the missing cells that another check's incident accounts for."""
+        metrics = enumerate(self.context.metrics.metrics) if state.gaps else ()
+        return [i for i, each in metrics if isinstance(each, Missing) and each.column in state.gaps]
+
+    def _families(self, state: IncidentState) -> list[int]:
+        if state.check == self.name:
+            return self.state.causes[state.id].families
+        return self._gaps(state)
+
+    def _metrics(self, states: Iterable[IncidentState], causes: Iterable[Cause] = ()) -> Bools:
+        """For each metric, whether one of those incidents or causes has upset its family."""
+        flags = np.zeros(len(self.context.metrics.metrics), bool)
+        for families in [*map(self._families, states), *(cause.families for cause in causes)]:
+            flags[families] = True
+        return flags[self.context.metrics.families]
 
 
-def _with_causes(cases: list[Case]) -> list[tuple[Case, Cause]]:
-    return [(case, case.cause) for case in cases if case.cause]
+def _own_times(closed: ClosedWindow) -> Floats | None:
+    return closed.profile.sample.times if closed.has_own_times else None

@@ -1,58 +1,47 @@
-"""A cause in words."""
+"""A cause as a finding: its kind, its place and its change."""
 
-from typing import NamedTuple
-
-from osdre.checks.forecast.anomalies import Findings
+from osdre.alerts.tracker import Finding
+from osdre.checks.forecast.anomalies import Anomalies
 from osdre.checks.forecast.causes import Cause
 from osdre.profiles.counts import WHOLE
-from osdre.profiles.metrics import (
-    AtOdds,
-    Change,
-    Spikes,
-)
-from osdre.schemas.drift import Segment
+from osdre.profiles.metrics import AtOdds, Deviation, Spikes
+from osdre.schemas.change import Change
 from osdre.schemas.incidents import Kind
 from osdre.tables.messages import listed
 
 
-class Description(NamedTuple):
-    """What an incident says of its cause."""
-
-    kind: Kind
-    column: str | None
-    segment: Segment | None
-    change: str
-
-
-def change_of(cause: Cause, found: Findings) -> Change:
-    tallier, window, (stratum, share) = found.tallier, found.window, cause.lead.cell
-    span = tallier.span(tallier.owners[share])
+def deviation_of(cause: Cause, found: Anomalies) -> Deviation:
+    """The shares of a cause's leading metric in its stratum, beside their forecast."""
+    metric_set, window, (stratum, share) = found.metric_set, found.window, cause.lead.cell
+    span = metric_set.span(metric_set.owners[share])
     rows, reference = (
-        each.where(tallier.within(each.values, stratum)) for each in (found.rows, tallier.reference)
+        each.where(metric_set.within(each.values, stratum))
+        for each in (found.rows, metric_set.reference)
     )
-    counted = float(window.tally.trials[stratum, share]) / max(len(rows.values), 1)
+    levels = found.metric(cause.lead).levels(rows)
+    counted = float((levels >= 0).mean()) if len(levels) else 1
     shares = window.expected[stratum, span], window.observed[stratum, span]
-    return Change(*shares, share - span.start, rows, reference, counted)
+    return Deviation(*shares, share - span.start, rows, reference, counted)
 
 
-def describe(cause: Cause, found: Findings) -> Description:
-    tallier, window, (stratum, share) = found.tallier, found.window, cause.lead.cell
-    measure = found.measure(cause.lead)
+def describe(cause: Cause, found: Anomalies) -> Finding:
+    metric_set, window, (stratum, share) = found.metric_set, found.window, cause.lead.cell
+    metric = found.metric(cause.lead)
     if segment := found.as_segment(cause.lead):
-        count = window.tally.counts[WHOLE, share]
+        rows = window.counted.counts[WHOLE, share] * window.counted.weights[share]
         kind: Kind = "volume"
-        words = f"rows {count - window.excess(WHOLE, share):,.0f} → {count:,.0f}"
+        change = Change("rows", rows - window.excess(WHOLE, share), rows, "count")
         subject = []
     else:
-        is_spread = isinstance(measure, Spikes) and not found.is_spike(cause.lead)
-        kind = "values" if is_spread else measure.kind
-        words = measure.describe(change_of(cause, found))
-        segment = tallier.segments.names[stratum - 1] if stratum else None
-        subject = [measure.column] if measure.column else []
+        is_spread = isinstance(metric, Spikes) and not found.is_spike(cause.lead)
+        kind = "values" if is_spread else metric.kind
+        change = metric.describe(deviation_of(cause, found))
+        segment = metric_set.segments.names[stratum - 1] if stratum else None
+        subject = [metric.column] if metric.column else []
     subject += [f"{segment.column} {segment.value}"] if segment else []
-    upset = (tallier.measures[family] for family in cause.echoes)
+    upset = (metric_set.metrics[family] for family in cause.correlated)
     others = dict.fromkeys(each.column for each in upset if not isinstance(each, AtOdds))
-    if also := [name for name in others if name and name != measure.column]:
-        words += f"; with it {listed(also)}"
-    change = f"{', '.join(subject)}: {words}" if subject else words
-    return Description(kind, measure.column, segment, change)
+    if also := [name for name in others if name and name != metric.column]:
+        change = change._replace(remark=f"; with it {listed(also)}")
+    change = change._replace(subject=", ".join(subject))
+    return Finding(kind, metric.column, segment, change, cause.lead.score / window.threshold)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from osdre.arrays import Floats
-from osdre.profiles.counts import VOLUME, WHOLE, Tally
+from osdre.profiles.counts import VOLUME, WHOLE, MetricCounts
 from osdre.stats.linear import TINY
 
 
 @dataclass(frozen=True)
-class Surprise:
+class Residuals:
     """One window beside its forecast. The first five arrays are of (strata, shares)."""
 
-    tally: Tally
+    counted: MetricCounts
     observed: Floats
     expected: Floats
     residuals: Floats
@@ -23,9 +23,9 @@ class Surprise:
     spread: Floats
     """That unit, on the scale of `angle` or, for the volume, of its root."""
     evidence: Floats
-    """(strata, measures): that of each measure's largest."""
+    """(strata, metrics): that of each metric's largest."""
     scores: Floats
-    """The evidence, against each measure's allowance."""
+    """The evidence, against each metric's allowance."""
     threshold: float
     """A higher score is an incident."""
 
@@ -36,23 +36,23 @@ class Surprise:
         """How many more rows are in that share than were expected."""
         error = self.error(stratum, share)
         part = -np.expm1(-error) if share == VOLUME else error
-        return float(part * self.tally.trials[stratum, share])
+        return float(part * self.counted.trials[stratum, share] * self.counted.weights[share])
 
 
-def residuals(tally: Tally, observed: Floats, expected: Floats, past: Floats) -> Floats:
+def residuals(counted: MetricCounts, observed: Floats, expected: Floats, past: Floats) -> Floats:
     """`past` is the number of rows that the forecast rests on.
 
     A storm delays every carrier, and a bug only one. So a segment is surprising only as far as it
     is so both by its own forecast, and by that forecast moved along with the whole.
     """
     shares, past = expected.clip(0, 1), past.clip(1)
-    found = deviance_residuals(tally.counts, tally.trials, shares, past)
+    found = deviance_residuals(counted.counts, counted.trials, shares, past)
     if len(found) > 1:
         angles, whole = angle(shares), angle(observed[WHOLE])
         moved = np.sin((angles[1:] + whole - angles[WHOLE]).clip(0, np.pi / 2)) ** 2
-        apart = deviance_residuals(tally.counts[1:], tally.trials[1:], moved, past[1:])
+        apart = deviance_residuals(counted.counts[1:], counted.trials[1:], moved, past[1:])
         found[1:] = apart.clip(found[1:].clip(max=0), found[1:].clip(0))
-    rows = tally.trials[:, VOLUME]
+    rows = counted.trials[:, VOLUME]
     found[:, VOLUME] = 2 * (np.sqrt(rows) - np.exp(expected[:, VOLUME] / 2)) * (rows > 0)
     return found
 

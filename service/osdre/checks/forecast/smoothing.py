@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from osdre.arrays import Bools, Floats
-from osdre.checks.forecast.residuals import Surprise
+from osdre.checks.forecast.residuals import Residuals
 from osdre.stats.linear import TINY
 
 _LEVEL_MEMORY = 0.8
@@ -93,21 +93,21 @@ class Forecast:
         has_varied = (season.offset != 0) | (self.level * (1 - self.level) != 0)
         return np.asarray(1 / (1 / self.weight.clip(1) + has_varied / of_season.clip(1)))
 
-    def track(self, season: Season, window: Surprise, held: Bools) -> None:
+    def track(self, season: Season, window: Residuals, held: Bools) -> None:
         """Keep the mean error of the quantities that are `held`, as part of an incident."""
         if held.any() or self._shifted_rows.any():
-            error, rows = window.observed - self.level - season.offset, window.tally.trials
+            error, rows = window.observed - self.level - season.offset, window.counted.trials
             self._shifted_rows[:] = held * (self._shifted_rows + rows)
             change = (error - self._shift) * rows / self._shifted_rows.clip(1)
             self._shift[:] = held * (self._shift + change)
 
-    def learn(self, season: Season, window: Surprise, held: Bools, again: Bools) -> None:
+    def learn(self, season: Season, window: Residuals, held: Bools, again: Bools) -> None:
         """Short windows come `again` in one slot, and are one visit to its season.
 
         All that is new in a first visit goes to that season. If any went to the level, nothing
         would hold that in place, and the offsets would be wrong by the next week.
         """
-        observed, residuals, rows = window.observed, window.residuals, window.tally.trials
+        observed, residuals, rows = window.observed, window.residuals, window.counted.trials
         seen, error = rows > 0, observed - self.level - season.offset
         normal, usual = seen & ~held, self.dispersion.clip(1)
         tested, is_first = normal & (season.visits > 0), again & (season.visits == 1)

@@ -1,4 +1,4 @@
-"""How surprising a stream's windows usually are: in each measure, and then in the worst of them."""
+"""How surprising a stream's windows usually are: in each metric, and then in the worst of them."""
 
 import math
 from typing import Self
@@ -24,8 +24,8 @@ _CREDIBLE = 1.5
 """Up to this many times the incidents that were asked for may be false, and as far past the bar."""
 
 
-class Allowances:
-    """The usual evidence of each measure, in the whole and in its most surprising segment.
+class AdaptiveThreshold:
+    """The usual evidence of each metric, in the whole and in its most surprising segment.
 
     Against it a column that swings with the weather does not drown one that never does.
     """
@@ -36,15 +36,15 @@ class Allowances:
         self._mean, self._square, self._windows = layers
 
     @classmethod
-    def empty(cls, measures: int) -> Self:
-        return cls(np.zeros((3, 2, measures), np.float32), np.zeros(0, np.float32))
+    def empty(cls, metrics: int) -> Self:
+        return cls(np.zeros((3, 2, metrics), np.float32), np.zeros(0, np.float32))
 
     def scores(self, evidence: Floats) -> Floats:
-        """Both are (strata, measures)."""
+        """The anomaly scores of some evidence. Both are (strata, metrics)."""
         view = np.arange(len(evidence)).clip(max=1)
         return np.asarray((evidence - self._mean[view]) / self._spread[view])
 
-    def threshold(self, windows: float) -> float:
+    def level(self, windows: float) -> float:
         """The score that one normal window in so many passes.
 
         Windows with incidents cannot all be left out, or the null would lose its tail and the
@@ -60,7 +60,7 @@ class Allowances:
         return max(_LINEAR_SCORES * float(np.expm1(level)), _LEAST_THRESHOLD)
 
     def learn(self, evidence: Floats, counted: Bools) -> None:
-        """Of the measures that are `counted`."""
+        """Learn the usual evidence of the metrics that are `counted`."""
         best = np.array([evidence[0], evidence[1:].max(axis=0, initial=0)])
         best = np.minimum(best, self._mean + _BOUND * self._spread)
         self._windows += counted

@@ -60,6 +60,9 @@ def backtest(
     retain_days: Annotated[
         float | None, Option(help="Taken as a monitor takes it. A backtest forgets nothing.")
     ] = None,
+    late_days: Annotated[
+        float, Option(help="Taken as a monitor takes it. Here every row comes in time.")
+    ] = _DEFAULT.late_days,
     label_days: Annotated[
         float, Option(help="Taken as a monitor takes it. Here every label comes in time.")
     ] = _DEFAULT.label_days,
@@ -88,6 +91,7 @@ def backtest(
         min_kl=min_kl,
         retain_rows=retain_rows,
         retain_days=retain_days,
+        late_days=late_days,
         label_days=label_days,
     )
     if html:

@@ -42,7 +42,7 @@ def stretch(
     alarms = [each for each in alarms if (each.resolved_row or last + 1) > rows.start]
     return timeline(windows, alarms, incidents, outcome_labels) | {
         "windows": count,
-        "closed_rows": repository.state.window_row,
+        "closed_rows": repository.state.open_row,
         "is_live": True,
         "listed_from": max(cut, default=None),
         "baseline_row": repository.state.baseline_row,

@@ -87,8 +87,8 @@ def incident(monitor: str, id: Number, service: Service) -> Response:
         if not (found := repository.incidents(id, id).get(id)):
             raise NotFoundError(f"there is no incident {id}", code="unknown_incident")
         archive, mutes = repository.archive, repository.state.settings.mute
-        is_closed = found.start_row < repository.state.window_row
-        refusals = [case.incident.id for case in repository.state.casebook.open if case.is_refusal]
+        is_closed = found.start_row < repository.state.open_row
+        refusals = [each.id for each in repository.state.alerts.open if each.is_refusal]
         return {
             "incident": found,
             "can_be_expected": found.end_time is None and id not in refusals,

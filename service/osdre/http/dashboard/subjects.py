@@ -77,7 +77,7 @@ def _stored(repository: Repository, record: Window | Alarm | None) -> Counts | N
         found = archive.counts(tables.alarms, range(record.row, record.row + 1))
         found += archive.counts(tables.windows, range(record.row + 1, end or 0), _MAX_WINDOWS)
     else:
-        start = archive.window_at(repository.state.window_row - _CURRENT_ROWS) or 0
+        start = archive.window_at(repository.state.open_row - _CURRENT_ROWS) or 0
         start = max(start, archive.window_at(last, back=_MAX_WINDOWS - 1) or 0)
         found = archive.counts(tables.windows, range(start, last), _MAX_WINDOWS)[::-1]
     alike = [each for each in found if each.version == found[0].version]

@@ -1,6 +1,5 @@
 """Routes for monitors."""
 
-import hashlib
 from typing import Annotated, Any
 
 import orjson
@@ -13,7 +12,7 @@ from osdre.http.bodies import TABLE_SPEC, Table
 from osdre.http.routes.models import ModelInfo
 from osdre.http.state import Service
 from osdre.monitors.queries import rows_numbered, weights_toward
-from osdre.monitors.store.repository import Receipt
+from osdre.monitors.store.receipts import Receipt
 from osdre.reweighting.weights import MIN_CURRENT_ROWS, Weights
 from osdre.schemas.monitors import (
     Alarms,
@@ -42,6 +41,10 @@ IdempotencyKey = Annotated[
         description="For a day, the same batch with the same key gets its first answer again.",
     ),
 ]
+Replace = Annotated[
+    datetime | None,
+    Query(description="Empty the period that holds this time, and give it this batch instead."),
+]
 LastRows = Annotated[
     int | None,
     Query(
@@ -64,6 +67,9 @@ class RetainedRows(BaseModel):
     columns: list[str]
     data: list[list[float | str | list[float | None] | None]]
     first_row: int | None = Field(description="The number of the first row in `data`.")
+    numbers: list[int] | None = Field(
+        default=None, description="Those of all its rows, if replaced or unplaced rows leave gaps."
+    )
     next: int | None = Field(description="The `after` of the next page, if there is one.")
 
 
@@ -93,10 +99,18 @@ async def rebase_monitor(
     service: Service,
     body: Annotated[Rebase | None, Body(openapi_examples=examples.REBASE)] = None,
 ) -> Monitor:
-    """Make a new baseline of the retained rows. The open window closes, and an alarm resolves."""
+    """Make a new baseline of the retained rows. An alarm resolves, and what was learnt stays."""
     since_row = body.since_row if body else None
     return await to_thread.run_sync(
         service.monitors.rebase, name, since_row, limiter=service.analyses
+    )
+
+
+@router.post("/v1/monitors/{name}/reference", openapi_extra=TABLE_SPEC)
+async def post_reference(name: Name, table: Table, service: Service) -> Monitor:
+    """Make a new baseline of these rows, such as a training set. What was learnt stays."""
+    return await to_thread.run_sync(
+        service.monitors.set_reference, name, table.read, limiter=service.analyses
     )
 
 
@@ -126,15 +140,16 @@ async def post_rows(
     idempotency_key: IdempotencyKey = None,
     osdre_progress: Annotated[Json[Progress] | None, Header(include_in_schema=False)] = None,
     replay: Annotated[bool, Query(description="The rows are of the past: page no one.")] = False,
+    replace: Replace = None,
 ) -> Ingested:
     """Add rows to a monitor. They are stored before the answer, all of them or none."""
 
     def answer() -> Ingested:
         receipt = None
         if idempotency_key:
-            receipt = Receipt(idempotency_key, hashlib.sha256(table.content).hexdigest())
+            receipt = Receipt.of(idempotency_key, table.content, str(replace or "").encode())
         return service.monitors.ingest(
-            name, table.read, receipt, is_replay=replay, progress=osdre_progress
+            name, table.read, receipt, is_replay=replay, replace=replace, progress=osdre_progress
         )
 
     # For a plain function, FastAPI would wait for a second thread to check the answer.
@@ -148,9 +163,13 @@ def post_labels(name: Name, table: Table, service: Service) -> Joined:
 
 
 @router.post("/v1/monitors/{name}/flush")
-def flush_monitor(name: Name, service: Service) -> Ingested:
-    """Close the open window, if it has rows."""
-    return service.monitors.flush(name)
+def flush_monitor(
+    name: Name,
+    service: Service,
+    body: Annotated[Flush | None, Body(openapi_examples=examples.FLUSH)] = None,
+) -> Ingested:
+    """Judge every window that has rows waiting and, with `until`, each period that ends by then."""
+    return service.monitors.flush(name, body.until if body else None)
 
 
 @router.post("/v1/monitors/{name}/weights", response_model=Weights, openapi_extra=TABLE_SPEC)
@@ -176,9 +195,9 @@ def describe_offsets(
 
 
 @router.get("/v1/monitors/{name}/windows")
-def list_windows(name: Name, page: Annotated[Page, Query()], service: Service) -> Windows:
-    """Closed windows. `after` is a window's `start_row`."""
-    return service.monitors.windows(name, page)
+def list_windows(name: Name, page: Annotated[WindowPage, Query()], service: Service) -> Windows:
+    """Judged windows. `after` is a window's `start_row`."""
+    return service.monitors.windows(name, page, page.changed_after)
 
 
 @router.get("/v1/monitors/{name}/alarms")
@@ -200,7 +219,9 @@ def list_rows(
         if page.row
         else service.monitors.rows(name, page)
     )
-    place = {"first_row": numbers[0] if numbers else None, "next": more}
+    place: dict[str, object] = {"first_row": numbers[0] if numbers else None, "next": more}
+    if numbers and not page.row and abs(numbers[-1] - numbers[0]) >= len(numbers):
+        place["numbers"] = numbers
     if ARROW in accept:
         metadata = {key: orjson.dumps(value) for key, value in place.items()}
         return Response(write_arrow(table.replace_schema_metadata(metadata)), media_type=ARROW)

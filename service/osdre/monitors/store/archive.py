@@ -14,13 +14,14 @@ from osdre.views.evidence import Evidence, Reading
 from osdre.views.histograms import BINNINGS, Binning, Counts
 from osdre.views.timeline import gravity
 
+_KEYS_AT_ONCE = 1000
 _ROW_LIMIT = 2**41
 """A window's gravity and its first row make one number, whose maximum then names the window."""
 
 
 def window_fields(window: Window) -> dict[str, object]:
     figures = {"end_time": window.end_time.timestamp(), "gravity": gravity(window)}
-    return {"record": window.model_dump_json(), **figures}
+    return {"record": window.model_dump_json(), "sequence": window.sequence, **figures}
 
 
 def _with_counts(
@@ -37,25 +38,40 @@ class Archive:
     id: int
 
     def save(self, changes: Changes) -> None:
-        if alarm := changes.resolved:
+        alerts, exhibits = changes.alerts, changes.exhibits
+        if alarm := alerts.resolved:
             own_row = self._own(alarms), alarms.c.first_row == alarm.row
-            self.connection.execute(
-                alarms.update().where(*own_row), {"record": alarm.model_dump_json()}
-            )
-        raised = {row: {"record": a.model_dump_json()} for row, a in changes.raised.items()}
-        self._insert(alarms, _with_counts(raised, changes.alarm_counts))
-        closed = {window.start_row: window_fields(window) for window in changes.windows}
+            record = {"record": alarm.model_dump_json()}
+            self.connection.execute(alarms.update().where(*own_row), record)
+        raised = {row: {"record": a.model_dump_json()} for row, a in alerts.raised.items()}
+        self._insert(alarms, _with_counts(raised, exhibits.alarm_counts))
+
+        self._delete(windows, windows.c.first_row, changes.superseded)
+        self._delete(readings, readings.c.first_row, changes.superseded - changes.windows.keys())
+        closed = {row: window_fields(window) for row, window in changes.windows.items()}
         self._insert(windows, _with_counts(closed, changes.window_counts))
+        self._delete(binnings, binnings.c.version, changes.binnings)
         for version, own in changes.binnings.items():
-            self.connection.execute(
-                binnings.delete().where(self._own(binnings), binnings.c.version == version)
-            )
-            self._insert(
-                binnings, [{"version": version, "record": BINNINGS.dump_json(own).decode()}]
-            )
-        found = changes.evidence.items()
-        self._insert(evidence, [{"id": id, "record": e.model_dump_json()} for id, e in found])
-        self._insert(readings, [{"id": id, **each._asdict()} for id, each in changes.readings])
+            record = {"record": BINNINGS.dump_json(own).decode()}
+            self._insert(binnings, [{"version": version, **record}])
+
+        self._delete(incidents, incidents.c.id, alerts.incidents)
+        found = alerts.incidents.values()
+        records = [
+            {"id": x.id, "first_row": x.start_row, "record": x.model_dump_json()} for x in found
+        ]
+        self._insert(incidents, records)
+        shown = exhibits.evidence.items()
+        self._insert(evidence, [{"id": id, "record": each.model_dump_json()} for id, each in shown])
+        self._delete(readings, sql.tuple_(*readings.c["id", "first_row"]), exhibits.readings)
+        self._insert(
+            readings, [{"id": id, **x._asdict()} for (id, _), x in exhibits.readings.items()]
+        )
+
+    def windows_within(self, start: float, end: float) -> list[Window]:
+        """The windows that begin in a stretch of time, and end by its end."""
+        starts = self.connection.scalars(self._starts(windows.c.end_time.between(start, end))).all()
+        return [each for each in self.windows(starts) if start <= each.start_time.timestamp() < end]
 
     def window_at(self, row: int, *, back: int = 0) -> int | None:
         """The last that starts at or before a row, or one that is so many further back."""
@@ -133,7 +149,8 @@ class Archive:
         return Evidence.model_validate_json(text) if text else None
 
     def readings(self, id: int) -> list[Reading]:
-        query = sql.select(*readings.c[Reading._fields]).order_by(readings.c.first_row)
+        query = sql.select(*readings.c[Reading._fields])
+        query = query.order_by(readings.c.time, readings.c.first_row)
         found = self.connection.execute(query.where(self._own(readings), readings.c.id == id))
         return [Reading(*row) for row in found]
 
@@ -151,6 +168,12 @@ class Archive:
         query = sql.select(table.c.record).where(self._own(table), table.c[1] == key)
         text: str | None = self.connection.scalar(query)
         return text
+
+    def _delete(self, table: sql.Table, key: sql.ColumnElement[Any], keys: Collection[Any]) -> None:
+        rows = list(keys)
+        for start in range(0, len(rows), _KEYS_AT_ONCE):
+            some = key.in_(rows[start : start + _KEYS_AT_ONCE])
+            self.connection.execute(table.delete().where(self._own(table), some))
 
     def _insert(self, table: sql.Table, rows: list[dict[str, Any]]) -> None:
         if rows:

@@ -8,7 +8,7 @@ from osdre.monitors.brief import Brief
 from osdre.monitors.state import State
 from osdre.monitors.store.database import ConflictError
 from osdre.monitors.store.repository import as_row
-from osdre.monitors.store.tables import bundles, monitors
+from osdre.monitors.store.tables import bundles, monitors, periods
 
 MAX_MONITORS = 1000
 """Each is read at every scrape, and adds a few dozen series to Prometheus."""
@@ -22,15 +22,8 @@ def states(connection: sql.Connection) -> dict[str, State]:
 
 
 def briefs(connection: sql.Connection) -> dict[str, Brief]:
-    """A monitor that an earlier release last wrote has only its state."""
-    state = sql.case((monitors.c.brief.is_(None), monitors.c.state))
-    rows = connection.execute(sql.select(monitors.c.name, monitors.c.brief, state))
-    return {
-        name: Brief.model_validate_json(brief)
-        if brief
-        else Brief.of(State.model_validate_json(old))
-        for name, brief, old in rows
-    }
+    rows = connection.execute(sql.select(*monitors.c["name", "brief"]))
+    return {name: Brief.model_validate_json(brief) for name, brief in rows}
 
 
 def due(connection: sql.Connection, now: float) -> list[str]:
@@ -66,5 +59,6 @@ def read_bundle(connection: sql.Connection, version: str) -> Bundle:
 
 
 def drop_unused_bundles(connection: sql.Connection) -> None:
-    used = sql.select(monitors.c.version)
+    columns = monitors.c.version, monitors.c.basis, periods.c.version
+    used = sql.union(*(sql.select(each).where(each.is_not(None)) for each in columns))
     connection.execute(bundles.delete().where(bundles.c.version.not_in(used)))

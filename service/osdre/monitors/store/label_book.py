@@ -9,12 +9,12 @@ import sqlalchemy as sql
 from sqlalchemy import bindparam as param
 
 from osdre.arrays import Bools, Floats, Ints
+from osdre.checks.waiting import Waiting
 from osdre.errors import TooLargeError
 from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.state import Changes, State
 from osdre.monitors.store.archive import window_fields
 from osdre.monitors.store.tables import early_labels, waiting, windows
-from osdre.monitors.waiting import Waiting
 from osdre.profiles.batch import Batch
 from osdre.schemas.monitors import Window
 from osdre.tables import Schema
@@ -54,17 +54,22 @@ class LabelBook:
             own = table.c.monitor == self.id, table.c.first_row == param("row")
             self.connection.execute(table.update().where(*own), rows)
 
-    def of(self, rows: range, batches: Sequence[Batch], schema: Schema) -> Floats:
-        """The label of each of those rows, which `batches` hold, or NaN."""
+    def of(self, batches: Sequence[Batch], schema: Schema) -> Floats:
+        """The label of each of some retained rows, or NaN."""
         parts = zip(*(keys_and_labels(batch.table, schema) for batch in batches), strict=True)
         (keys, labels), columns = map(np.concatenate, parts), waiting.c
+        numbers = np.concatenate([batch.numbers for batch in batches])
         if self.state.has_early_labels:
             np.copyto(labels, early := self.early(keys)(keys), where=~np.isnan(early))
-        for _, own in self._read(columns.first_row < rows.stop, columns.end_row > rows.start):
-            places = own.start_row + own.expected.places.astype(int) - rows.start
-            inside = (places >= 0) & (places < len(rows)) & ~np.isnan(own.labels)
-            labels[places[inside]] = own.labels[inside]
+        overlaps = columns.first_row <= int(numbers[-1]), columns.end_row > int(numbers[0])
+        for _, own in self._read(*overlaps):
+            rows = own.start_row + own.expected.places.astype(int)
+            inside = np.isin(rows, numbers) & ~np.isnan(own.labels)
+            labels[numbers.searchsorted(rows[inside])] = own.labels[inside]
         return np.asarray(labels)
+
+    def of_window(self, start_row: int) -> Waiting | None:
+        return next((own for _, own in self._read(waiting.c.first_row == start_row)), None)
 
     def early(self, keys: Ints) -> LabelIndex:
         query = sql.select(*early_labels.c["key", "label"]).where(*self._alive(early_labels))
@@ -100,9 +105,14 @@ class LabelBook:
         if changes.forgets_labels or (state.labels_expire_at or np.inf) <= self.now:
             self._sweep(sys.float_info.max if changes.forgets_labels else self._oldest)
         self._forget_early(changes.used_labels)
+        for part in _parts(sorted(changes.superseded)):
+            own = waiting.c.monitor == self.id, waiting.c.first_row.in_(part)
+            self.connection.execute(waiting.delete().where(*own))
         if changes.waiting and not changes.forgets_labels:
             state.waiting_since = state.waiting_since or self.now
-            self.connection.execute(waiting.insert(), list(map(self._row, changes.waiting)))
+            self.connection.execute(
+                waiting.insert(), list(map(self._row, changes.waiting.values()))
+            )
 
     @property
     def _oldest(self) -> float:
@@ -123,7 +133,7 @@ class LabelBook:
         return {
             "monitor": self.id,
             "first_row": own.start_row,
-            "end_row": own.start_row + int(own.expected.places[-1]) + 1,
+            "end_row": own.start_row + int(own.expected.places.max()) + 1,
             "created": self.now,
             "keys": own.keys.astype("<i8").tobytes(),
             "labels": _bytes(own.labels),

@@ -27,12 +27,14 @@ def prune(connection: sql.Connection, id: int, state: State, now: float) -> None
         connection.execute(table.delete().where(table.c.monitor == id, which))
 
     found = oldest(windows, "first_row", "end_time", before=state.rows_seen)
-    # By their number, so that one from a wrong clock neither stops this nor takes others with it.
-    count = min(sum(each.end_time < expiry for each in found), STEP - 1)
-    row = found[count].first_row if count < len(found) else state.window_row
-    if count:
-        delete(windows, windows.c.first_row < row)
-        delete(waiting, waiting.c.first_row < row)
+    expired = [each.first_row for each in found if each.end_time < expiry][: STEP - 1]
+    if not state.settings.has_windows_of_time:
+        # By their number, so that one from a wrong clock neither stays nor takes others with it.
+        expired = [each.first_row for each in found[: len(expired)]]
+    kept = [each.first_row for each in found if each.first_row not in expired]
+    row, count = kept[0] if kept else state.open_row, len(expired)
+    for table in windows, waiting:
+        delete(table, table.c.first_row.in_(expired))
 
     raised = [Alarm.model_validate_json(x.record) for x in oldest(alarms, "record", before=row)]
     rows = [

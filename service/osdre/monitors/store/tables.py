@@ -20,9 +20,10 @@ from osdre.views.evidence import Reading
 metadata = MetaData()
 
 
-def _of_monitor(name: str, key: Column[Any], *columns: Column[Any]) -> Table:
+def _of_monitor(name: str, *columns: Column[Any], **options: Any) -> Table:
     owner = ForeignKey("monitors.id", ondelete="CASCADE")
-    return Table(name, metadata, Column("monitor", Integer, owner, primary_key=True), key, *columns)
+    monitor = Column("monitor", Integer, owner, primary_key=True)
+    return Table(name, metadata, monitor, *columns, **options)
 
 
 def _first_row() -> Column[int]:
@@ -55,6 +56,7 @@ monitors = Table(
     Column("due", Double),
     Column("state", Text, nullable=False),
     Column("brief", Text),
+    Column("basis", Text),
     sqlite_autoincrement=True,  # so that a deleted monitor's id is never another's
 )
 windows = _of_monitor(
@@ -64,7 +66,9 @@ windows = _of_monitor(
     Column("counts", LargeBinary),
     Column("end_time", Double),
     Column("gravity", BigInteger),
+    Column("sequence", BigInteger),
 )
+Index("windows_by_sequence", windows.c.monitor, windows.c.sequence)
 Index("windows_in_brief", *windows.c["monitor", "first_row", "gravity", "end_time"])
 alarms = _of_monitor("alarms", _first_row(), _record(), Column("counts", LargeBinary))
 binnings = _of_monitor("binnings", Column("version", Text, primary_key=True), _record())
@@ -102,14 +106,24 @@ early_labels = _of_monitor(
     Column("label", Double, nullable=False),
     Column("created", Double, nullable=False),
 )
+periods = _of_monitor(
+    "periods", Column("period", Double, primary_key=True), Column("version", Text), _record()
+)
+profiles = _of_monitor(
+    "profiles",
+    Column("period", Double, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
 receipts = _of_monitor(
     "receipts",
-    Column("key", Text, primary_key=True),
-    Column("digest", Text, nullable=False),
-    Column("answer", Text, nullable=False),
-    Column("expires", Double, nullable=False),
+    Column("key", BigInteger, primary_key=True),
+    Column("digest", Integer, nullable=False),
+    Column("rows_seen", BigInteger, nullable=False),
+    Column("expires", BigInteger, nullable=False),
+    Column("answer", LargeBinary),
+    sqlite_with_rowid=False,
 )
-Index("receipts_by_expiry", receipts.c.monitor, receipts.c.expires)
 probes = Table("probes", metadata, Column("content", LargeBinary, nullable=False))
 # It has no foreign key: what a monitor has said is delivered, though the monitor be deleted.
 notifications = Table(

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from abc import ABC, abstractmethod
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, reduce
@@ -25,6 +25,7 @@ from osdre.tables.schema import Schema
 _THREADS = min(os.cpu_count() or 1, 4)
 """Each holds a piece in memory."""
 _PROGRESS_SECONDS = 5
+_UNMERGED = 4
 
 logger = logging.getLogger("osdre")
 
@@ -66,13 +67,28 @@ class Source(ABC):
             yield done
 
     def total(self, summarise: Callable[[pa.Table, Place], Summary]) -> Summary:
-        """Pieces are summarised on several threads, while the next is read."""
+        """The sum of the pieces' summaries."""
+        return reduce(add, self.ahead(summarise))
+
+    def total_by(
+        self,
+        summarise: Callable[[pa.Table, Place], dict[float, Summary]],
+        merge: Callable[[float, list[Summary]], Summary],
+    ) -> dict[float, Summary]:
+        """For each key that the pieces' summaries have, what `merge` makes of them all.
+
+        It must follow a `total`, which has found any errors, and the places of the pieces.
+        """
+        return merged_by_key(self.ahead(summarise), merge)
+
+    def ahead(self, summarise: Callable[[pa.Table, Place], Summary]) -> Iterator[Summary]:
+        """Each piece's summary, in order. They are made on several threads, while more are read."""
 
         def work(first: int, piece: pa.Table) -> Summary:
             with counting_from(first):
                 return summarise(piece, Place(first))
 
-        def summaries() -> Iterator[Summary]:
+        with ThreadPoolExecutor(_THREADS) as pool:
             pending: deque[Future[Summary]] = deque()
             for each in numbered(self.pieces()):
                 pending.append(pool.submit(work, *each))
@@ -80,8 +96,18 @@ class Source(ABC):
                     yield pending.popleft().result()
             yield from (future.result() for future in pending)
 
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return reduce(add, summaries())
+
+def merged_by_key(
+    summaries: Iterable[dict[float, Summary]], merge: Callable[[float, list[Summary]], Summary]
+) -> dict[float, Summary]:
+    """A few are merged at a time, so that they neither pile up nor are copied again and again."""
+    parts: dict[float, list[Summary]] = defaultdict(list)
+    for each in summaries:
+        for key, part in each.items():
+            parts[key].append(part)
+            if len(parts[key]) > _UNMERGED:
+                parts[key] = [merge(key, parts[key])]
+    return {key: merge(key, parts.pop(key)) for key in list(parts)}
 
 
 def numbered(pieces: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:

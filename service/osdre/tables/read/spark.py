@@ -18,7 +18,7 @@ from osdre.errors import InputError, OsdreError
 from osdre.tables.messages import counting_from
 from osdre.tables.read.folders import PIECE_CELLS, Needs, every
 from osdre.tables.read.formats.arrow import write_arrow
-from osdre.tables.read.sources import Place, Source, Summary, numbered
+from osdre.tables.read.sources import Place, Source, Summary, merged_by_key, numbered
 
 _ANSWER = "answer binary"
 
@@ -112,6 +112,32 @@ class Distributed(Source):
                     raise found
         return reduce(add, (found for _, _, found in answers)) if answers else none
 
+    def total_by(
+        self,
+        summarise: Callable[[pa.Table, Place], dict[float, Summary]],
+        merge: Callable[[float, list[Summary]], Summary],
+    ) -> dict[float, Summary]:
+        """The executors merge by key among themselves, so the driver gets one summary for each."""
+        offsets = self._offsets
+
+        def of_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            number = _partition()
+            pieces = numbered(map(in_utc, joined(batches)))
+            found = (
+                summarise(x, Place(first, number, offsets.get(number, 0))) for first, x in pieces
+            )
+            for key, summary in merged_by_key(found, merge).items():
+                yield _answer(pickle.dumps(summary)).append_column("key", pa.array([key]))
+
+        def of_key(answers: pa.Table) -> pa.Table:
+            key = answers["key"][0].as_py()
+            parts = ({key: pickle.loads(answer.as_py())} for answer in answers["answer"])
+            return pa.table(_answer(pickle.dumps(merged_by_key(parts, merge))))
+
+        parts = self._frame.mapInArrow(of_partition, f"{_ANSWER}, key double")
+        rows = parts.groupBy("key").applyInArrow(of_key, _ANSWER).collect()
+        return {key: found for row in rows for key, found in pickle.loads(row.answer).items()}
+
     @cached_property
     def _rows(self) -> int:
         return int(self._frame.count())
@@ -124,10 +150,7 @@ class _Task:
         self._summarise, self._offsets, self._total = summarise, offsets, total
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        from pyspark import TaskContext
-
-        context = TaskContext.get()
-        number, rows, found = context.partitionId() if context else 0, 0, None
+        number, rows, found = _partition(), 0, None
         try:
             for first, piece in numbered(map(in_utc, joined(batches))):
                 place = Place(first, number, self._offsets.get(number, 0), self._total)
@@ -138,6 +161,13 @@ class _Task:
             found = error
         if found is not None:
             yield _answer(pickle.dumps((number, rows, found)))
+
+
+def _partition() -> int:
+    from pyspark import TaskContext
+
+    context = TaskContext.get()
+    return context.partitionId() if context else 0
 
 
 def _answer(content: bytes) -> pa.RecordBatch:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from osdre.arrays import Floats, Ints
-from osdre.monitors.windowing import AGREEING_ROWS
+from osdre.monitors.windows.cutting import AGREEING_ROWS
 
 _FAR_SHARE = 0.1
 """Of a batch. Sorting moves a few strays further than this, but the other rows by far less."""
@@ -16,6 +16,8 @@ def sorting(times: Floats, far: float) -> Ints | None:
     that a gap of `far` seconds parts are sorted each among their own places, so that a wrong clock
     stays where it struck. Rows without a time stay too.
     """
+    if (times[1:] >= times[:-1]).all():
+        return None
     places = np.flatnonzero(~np.isnan(times))
     known, order = times[places], np.arange(len(times))
     steps = np.diff(known)

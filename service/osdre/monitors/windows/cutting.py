@@ -1,24 +1,32 @@
-"""Where a stream is cut into windows. The cuts do not depend on how it is cut into batches."""
+"""Where a stream is cut into windows of rows. The cuts do not depend on its batches."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from osdre.arrays import Floats, Ints
+from osdre.checks.events import Reason
+from osdre.errors import TooLargeError
 from osdre.monitors.footprint import MAX_WINDOW_BYTES
-from osdre.monitors.periods import Periods
+from osdre.profiles.periods import Periods
 from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.schemas.monitors import MAX_WINDOW_ROWS, MonitorSettings
 
 AGREEING_ROWS = 5
 """So many rows in a row, all far from the open window's time, are believed over it."""
 
-Reason = Literal["later_row", "clock", "row_cap", "flush", "settings", "silence"]
-"""Why a window closed. Only the first two say that its period is over."""
+MAX_WINDOWS_PER_BATCH = 10_000
+
+
+def too_many_windows() -> TooLargeError:
+    return TooLargeError(
+        f"the batch spans more than {MAX_WINDOWS_PER_BATCH:,} windows; send the rows in smaller "
+        "batches, or use longer windows"
+    )
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ YEAR = 366 * DAY
 """Times that lie further apart than this, with none between, are not taken for one clock's."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_HOUR = 3600
+_HOUR, _WEEK_HOURS = 3600, 168
+_SLOT_HOURS = (_WEEK_HOURS, 24, 6)
 _INSTANT = 1e-3
 
 
@@ -43,15 +44,23 @@ class Periods:
     def numbers(self, times: Floats) -> Floats:
         """The period of each time. NaN stays NaN."""
         if self.timezone == "UTC" or not len(times):
-            return times // self.seconds
+            return _quotients(times, self.seconds)
         days, places = np.unique(np.nan_to_num(times) // DAY, return_inverse=True)
         before, moment, after = np.array([self._shifts(day) for day in days.tolist()])[places].T
         held = np.maximum(times + after, moment + before - _INSTANT)
-        return np.asarray(np.where(times < moment, times + before, held) // self.seconds)
+        return _quotients(np.where(times < moment, times + before, held), self.seconds)
+
+    def number(self, time: float) -> float:
+        """The period of one time."""
+        return float(self.numbers(np.array([time]))[0])
 
     def bounds(self, number: float) -> tuple[float, float]:
         """A period's first moment, and the next one's, in seconds since 1970."""
         return self._start(number), self._start(number + 1)
+
+    def slot(self, number: float) -> int:
+        """A period's time of the week."""
+        return slot_of_week(self._start(number), self.seconds, self.timezone, self.seconds)
 
     def _start(self, number: float) -> float:
         shown = number * self.seconds
@@ -67,10 +76,28 @@ class Periods:
         return before % self.seconds, moment, after % self.seconds
 
 
+def slot_of_week(start: float, span: float, timezone: str, period: float | None) -> int:
+    """A window's hour of the week. Windows that do not recur at the same hours get coarser slots.
+
+    It begins at `start` and lasts for `span` seconds. `period` is the setting `window_seconds`.
+    """
+    time = as_datetime(start).astimezone(ZoneInfo(timezone))
+    hour = 24 * time.weekday() + time.hour
+    if period and _WEEK_HOURS * _HOUR % period == 0:
+        return hour
+    hours = next((each for each in _SLOT_HOURS if each * _HOUR <= 2 * span), 1)
+    return (hours - 1) * _WEEK_HOURS + hour // hours
+
+
 def as_datetime(seconds: float) -> datetime:
     """A long period may reach past the calendar, and then stops at its edge."""
     first, last = YEARS_2_TO_9998
     return _EPOCH + timedelta(seconds=min(max(float(seconds), first), last))
+
+
+def _quotients(times: Floats, seconds: float) -> Floats:
+    """To divide and round down is several times as fast as `//`, and the same for whole seconds."""
+    return np.floor(times / seconds) if float(seconds).is_integer() else times // seconds
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,1 @@
+"""Whether rows come when they should, with times that can be right."""

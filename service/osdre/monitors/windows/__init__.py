@@ -1,0 +1,1 @@
+"""How a stream is cut into windows: by periods of time, or by counting rows."""

@@ -1,0 +1,145 @@
+"""A stream's own time: its watermark, and its usual lateness (Akidau et al., 2015)."""
+
+import math
+from statistics import median, median_low
+from typing import TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from osdre.arrays import Floats
+from osdre.schemas.drift import MIN_WINDOW_ROWS
+
+_REMEMBERED = 7
+"""Of windows' sizes and the like. The usual one is their median, so one backfill changes none."""
+_LEAST_SEEN = 3
+_QUORUM_SHARE = 0.1
+"""Of a usual window. Fewer rows than that do not move the stream's time."""
+_LATE_SHARE = 0.02
+"""Of the rows. The usual lateness is that by which all others have come."""
+_LATE_MARGIN, _GAP_MARGIN = 1.25, 1.5
+_MAX_LATE_PERIODS = 64
+_FROZEN_TIES = 5
+"""A time has stopped once so many times the usual number of rows share it."""
+
+Number = TypeVar("Number", bound=float)
+
+
+class StreamClock(BaseModel):
+    """Where the bulk of a stream's rows has got to, and what is usual for it."""
+
+    period: float | None = None
+    """The latest that has had a quorum of rows."""
+    time: float = 0
+    moved_at: float | None = None
+    """When live rows last moved the time, by the wall clock. From then it goes on with that."""
+    ahead: tuple[int, float] | None = None
+    """The rows since then that are dated after it, and the earliest of their times."""
+
+    sizes: list[int] = []
+    ties: list[int] = []
+    """Of the latest windows: their rows, and the most of those that had one time."""
+    tied: tuple[int, float] = 0, 0
+    """How many of the very last rows have had one time, and that time."""
+
+    arrived_rows: int = 0
+    late_rows: dict[float, tuple[int, float]] = {}
+    """Since the latest period was reached: for each earlier one, its rows and their lateness."""
+    latenesses: list[float] = []
+    """That of the rows which came during each of the latest periods."""
+    arrived_at: float | None = None
+    longest_gap: float = 0
+    gaps: list[float] = []
+    """The longest wait for a live batch during each of the latest periods."""
+
+    def quorum(self, open_rows: int) -> int:
+        """The rows that move the time. `open_rows` are those of its period so far."""
+        usual = median([*self.sizes, open_rows] if open_rows else self.sizes or [0])
+        return max(math.ceil(_QUORUM_SHARE * usual), min(math.ceil(usual / 2), 2), 1)
+
+    @property
+    def lateness(self) -> float:
+        """How long after its end a period usually has its rows, with a margin."""
+        return (
+            _LATE_MARGIN * median_low(self.latenesses) if len(self.latenesses) >= _LEAST_SEEN else 0
+        )
+
+    @property
+    def patience(self) -> float:
+        """How long rows may be held by a sender that sends them in batches."""
+        return _GAP_MARGIN * median(self.gaps or [self.longest_gap])
+
+    def at(self, now: float) -> float:
+        """The stream's time, as it has gone on with the wall clock."""
+        return self.time if self.moved_at is None else self.time + max(now - self.moved_at, 0)
+
+    def hear(self, now: float) -> None:
+        """Note that a live batch has come."""
+        if self.arrived_at is not None:
+            self.longest_gap = max(self.longest_gap, now - self.arrived_at)
+        self.arrived_at = now
+
+    def count(self, period: float, rows: int, end: float) -> None:
+        """Note live rows of a period that ends at `end`."""
+        self.arrived_rows += rows
+        if self.time > end and (
+            period in self.late_rows or len(self.late_rows) < _MAX_LATE_PERIODS
+        ):
+            earlier, _ = self.late_rows.get(period, (0, 0))
+            self.late_rows[period] = earlier + rows, self.time - end
+
+    def reach(self, period: float, start: float, now: float | None) -> None:
+        """Go on to a period that begins at `start`. `now` is None in a replay."""
+        if self.arrived_rows:
+            self.latenesses = _remembering(self.latenesses, self._latest_lateness())
+        if self.longest_gap:
+            self.gaps = _remembering(self.gaps, self.longest_gap)
+        self.arrived_rows, self.late_rows, self.longest_gap = 0, {}, 0
+        self.time = start if self.period is None else max(self.time, start)
+        self.period, self.moved_at, self.ahead = period, now, None
+
+    def follow(self, times: Floats, quorum: int, now: float | None) -> None:
+        """Move on within the period, to a time that a quorum of its rows has reached."""
+        later = times[times > self.time]
+        self.moved_at = now and (self.moved_at or now)
+        if len(later) >= quorum:
+            self.move(float(np.partition(later, -quorum)[-quorum]), now)
+        elif len(later):
+            rows, earliest = self.ahead or (0, math.inf)
+            self.ahead = rows + len(later), min(earliest, float(later.min()))
+            if self.ahead[0] >= quorum:
+                self.move(self.ahead[1], now)
+
+    def move(self, time: float, now: float | None) -> None:
+        self.time, self.moved_at, self.ahead = time, now, None
+
+    def note_window(self, rows: int, sampled_times: Floats, is_again: bool) -> None:
+        """Note the latest window, which may have been noted before. Its times are sorted."""
+        if is_again:
+            self.sizes, self.ties = self.sizes[:-1], self.ties[:-1]
+        changes = np.flatnonzero(np.diff(sampled_times, prepend=np.nan, append=np.nan))
+        ties = int(np.diff(changes).max() * rows / len(sampled_times))
+        self.sizes, self.ties = _remembering(self.sizes, rows), _remembering(self.ties, ties)
+
+    def frozen_rows(self, times: Floats) -> int:
+        """How many of the last of these rows have a time that has stopped."""
+        last, (before, time) = float(times[-1]), self.tied
+        tied = 1
+        if len(times) > 1 and times[-2] == last:
+            tied = len(times) - int(np.flatnonzero(np.r_[True, times != last])[-1])
+        self.tied = tied + before * (tied == len(times) and time == last), last
+        if len(self.sizes) < _LEAST_SEEN:
+            return 0
+        most = max(median(self.sizes) / 2, _FROZEN_TIES * median(self.ties), MIN_WINDOW_ROWS)
+        return tied * (self.tied[0] > most)
+
+    def _latest_lateness(self) -> float:
+        rows = 0
+        for count, lateness in sorted(self.late_rows.values(), key=lambda each: -each[1]):
+            if (rows := rows + count) > _LATE_SHARE * self.arrived_rows:
+                return lateness
+        return 0
+
+
+def _remembering(values: list[Number], value: Number) -> list[Number]:
+    return [*values, value][-_REMEMBERED:]
