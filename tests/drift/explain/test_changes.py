@@ -11,7 +11,12 @@ NAN, EVEN = np.nan, np.arange(101.0)
 
 
 def change(column, before, now, unseen=()):
-    return column_change(column, *(np.sort(np.array(x, float)) for x in (before, now)), unseen)
+    sides = (np.sort(np.array(x, float)) for x in (before, now))
+    return str(column_change(column, *sides, unseen))
+
+
+def of_lists(before, now):
+    return str(list_change(before, now))
 
 
 @pytest.mark.parametrize(
@@ -97,11 +102,11 @@ def test_so_it_is_among_categories(value, expected, rng):
 
 def test_and_among_vectors(rng):
     for before, now in rng.normal(size=(10, 2, 4000, 8)):
-        assert list_change(before, spoiled(now.T[0], 0.005, NAN)[:, None] * 0 + now) == (
+        assert of_lists(before, spoiled(now.T[0], 0.005, NAN)[:, None] * 0 + now) == (
             "missing 0.0% → 0.5%"
         )
         now[0] = NAN
-        assert list_change(before, now + 0.1).startswith("mean vector moved")
+        assert of_lists(before, now + 0.1).startswith("mean vector moved")
 
 
 def test_noise_in_the_gaps_does_not_hide_a_small_spike(rng):
@@ -130,6 +135,6 @@ def test_new_categories_that_are_not_named_are_counted():
 
 def test_a_list():
     before = np.tile([[1.0, 0], [-1, 0]], (500, 1))
-    assert list_change(before, 2 * before + [3, 4]) == "mean vector moved by 5; spread 1 → 2"
-    assert list_change(before, np.r_[before, before * NAN]) == "missing 0% → 50%"
-    assert "moved by 0;" in list_change(before, np.array([[1.0, 0], [1, 0], [-1, 0]]))
+    assert of_lists(before, 2 * before + [3, 4]) == "mean vector moved by 5; spread 1 → 2"
+    assert of_lists(before, np.r_[before, before * NAN]) == "missing 0% → 50%"
+    assert "moved by 0;" in of_lists(before, np.array([[1.0, 0], [1, 0], [-1, 0]]))

@@ -11,7 +11,8 @@ from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.baseline import Baseline
 from osdre.drift.context.design import ContextDesign, Contexts
 from osdre.drift.context.residuals import ColumnModel
-from osdre.drift.explain.changes import column_change, numbers
+from osdre.drift.explain.changes import column_change
+from osdre.schemas.change import Change
 from osdre.schemas.drift import MIN_WINDOW_ROWS, ColumnDrift
 from osdre.tables.convert.calendar import calendar_part
 from osdre.tables.schema import Column, Rows, Schema
@@ -125,7 +126,7 @@ class Conditioner:
                 stated[rank] = moved.model_copy(update={"change": change})
         return stated
 
-    def _change(self, i: int, rows: Rows, contexts: Contexts) -> str:
+    def _change(self, i: int, rows: Rows, contexts: Contexts) -> Change:
         model, position = self._models[i], self._kept[i]
         column, now = self._whole.columns[position], rows.values[:, position]
         expected = model.expected(contexts, partial(_uniforms, rows.places, i))
@@ -134,7 +135,7 @@ class Conditioner:
             usual, errors = expected[both] - centre, now[both] - centre
             before, after = (float(np.median(np.abs(each))) for each in (usual, errors))
             if abs(np.mean(errors > 0) - np.mean(usual > 0)) < _SHIFTED and after > 1.5 * before:
-                return "usual distance from the expected {} → {}".format(*numbers(before, after))
+                return Change("usual distance from the expected", before, after)
         unseen = rows.unseen.get(column.name, [])
         return column_change(column, np.sort(expected), np.sort(now), unseen)
 

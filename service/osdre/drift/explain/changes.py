@@ -1,4 +1,4 @@
-"""What moved in a column, in plain words: `median 40 → 50`."""
+"""Finds the clearest change in a column, such as `median 40 → 50`."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -7,6 +7,7 @@ import numpy as np
 
 from osdre.arrays import Floats, Ints, sampled, strided
 from osdre.drift.baseline import Baseline
+from osdre.schemas.change import Change, numbers, shares_text
 from osdre.schemas.drift import MAX_BLAMED_COLUMNS, ColumnDrift
 from osdre.schemas.naming import MIN_NAMED_ROWS, new_categories
 from osdre.stats.clusters import FIT_ROWS
@@ -14,6 +15,8 @@ from osdre.stats.evidence import binomial, chi_square, luck, satterthwaite
 from osdre.stats.linear import TINY, Estimate
 from osdre.tables.messages import quoted
 from osdre.tables.schema import UNSEEN, Column, Rows
+
+__all__ = ["column_change", "list_change", "numbers", "shares_text", "with_changes"]
 
 _CUTS = 200
 """Of each side, at which their shares are compared."""
@@ -24,7 +27,7 @@ _LOW_MIDDLE_HIGH = np.array([0.1, 0.5, 0.9])
 class _Finding(NamedTuple):
     """A change among a column's values."""
 
-    words: str
+    change: Change
     evidence: float
     tries: int
     """It is the clearest of so many that were looked at."""
@@ -55,12 +58,13 @@ class _Sides(NamedTuple):
         """That each count's share of the values has changed. Gaps have no part in it."""
         return _evidence(counts, self.present)
 
-    def shares(self, counts: Floats | Ints) -> str:
+    def share_change(self, quantity: str, counts: Floats | Ints) -> Change:
         """A count's share of all rows, gaps included, as the bars of a chart have it."""
-        return shares_text(*counts / self.rows)
+        before, now = counts / self.rows
+        return Change(quantity, before, now, "share")
 
-    def gaps_in_words(self) -> str:
-        return f"missing {self.shares(self.rows - self.present)}"
+    def change_in_gaps(self) -> Change:
+        return self.share_change("missing", self.rows - self.present)
 
     def gaps_outweigh(self, found: _Finding) -> bool:
         """Gaps are tested once. If they are clear, the best of many tries must allow for luck."""
@@ -90,11 +94,12 @@ def with_changes(
         else:
             sides = baseline.sorted_column(own[0], among), np.sort(rows.values[:, own[0]])
             change = column_change(schema.columns[own[0]], *sides, rows.unseen.get(moved.name, []))
-        stated[rank] = moved.model_copy(update={"change": change})
+        if change:
+            stated[rank] = moved.model_copy(update={"change": str(change)})
     return stated
 
 
-def column_change(column: Column, before: Floats, now: Floats, unseen: Sequence[str]) -> str:
+def column_change(column: Column, before: Floats, now: Floats, unseen: Sequence[str]) -> Change:
     """The clearest change, in the gaps or in the values. Both sides are sorted.
 
     Clearest is as the test has it: by evidence, and not by size. Chance alone moves more rows past
@@ -106,18 +111,18 @@ def column_change(column: Column, before: Floats, now: Floats, unseen: Sequence[
         np.array([len(before), len(now)]),
     )
     if not sides.present.all():
-        return sides.gaps_in_words()
+        return sides.change_in_gaps()
     found = _of_numbers(sides) if column.kind == "numeric" else _of_codes(column, sides, unseen)
-    return sides.gaps_in_words() if sides.gaps_outweigh(found) else found.words
+    return sides.change_in_gaps() if sides.gaps_outweigh(found) else found.change
 
 
-def list_change(before: Floats, now: Floats) -> str | None:
+def list_change(before: Floats, now: Floats) -> Change | None:
     """The clearest change in a column of vectors, each side (rows, elements)."""
     complete = (side[~np.isnan(side).any(axis=1)] for side in (before, now))
     sides = _Sides(next(complete), next(complete), np.array([len(before), len(now)]))
     if sides.present.min() > 1 and not sides.gaps_outweigh(found := _of_vectors(sides)):
-        return found.words
-    return sides.gaps_in_words() if np.ptp(sides.present / sides.rows) else None
+        return found.change
+    return sides.change_in_gaps() if np.ptp(sides.present / sides.rows) else None
 
 
 def _of_vectors(sides: _Sides) -> _Finding:
@@ -127,9 +132,9 @@ def _of_vectors(sides: _Sides) -> _Finding:
     noise = radius**2 / len(before) + spread**2 / len(now)
     square = float(np.square(now.mean(axis=0) - before.mean(axis=0)).sum())
     move = max(square - noise, 0) ** 0.5
-    words = f"mean vector moved by {move:.2g}; spread {' → '.join(numbers(radius, spread))}"
+    change = Change(f"mean vector moved by {move:.2g}; spread", radius, spread)
     if not noise:
-        return _Finding(words, np.inf if square else 0, tries=1)
+        return _Finding(change, np.inf if square else 0, tries=1)
 
     centred = [side - side.mean(axis=0) for side in (before, now)]
     standardised = strided(centred[0], _CUTS) * np.sqrt(before.shape[1]) / (radius or 1)
@@ -137,7 +142,7 @@ def _of_vectors(sides: _Sides) -> _Finding:
     of_mean = float(chi_square(np.array(square / noise), freedom)[0])
     was, has = (Estimate.mean_of(np.square(side / noise**0.5).sum(axis=1)) for side in centred)
     of_spread = (has.value - was.value) ** 2 / (was.error**2 + has.error**2 + TINY) / 2
-    return _Finding(words, max(of_mean, of_spread), tries=2)
+    return _Finding(change, max(of_mean, of_spread), tries=2)
 
 
 def _of_numbers(sides: _Sides) -> _Finding:
@@ -167,14 +172,14 @@ def _of_numbers(sides: _Sides) -> _Finding:
     has_shifted = median[0] != median[1] and passed >= min(moved, 0.5) / np.sqrt(2)
     last, following = numbers(cuts[cut], cuts[min(cut + 1, len(cuts) - 1)])
     if has_spread and is_real(np.r_[low, high]):
-        words = "middle 80%: {} to {} → {} to {}".format(*numbers(low[0], high[0], low[1], high[1]))
+        change = Change("middle 80%", (low[0], high[0]), (low[1], high[1]))
     elif has_shifted and is_real(median):
-        words = "median {} → {}".format(*numbers(*median))
+        change = Change("median", median[0], median[1])
     elif cuts[cut] < median[0]:
-        words = f"below {following}: {sides.shares(sides.present - above[:, cut])}"
+        change = sides.share_change(f"below {following}", sides.present - above[:, cut])
     else:
-        words = f"above {last}: {sides.shares(above[:, cut])}"
-    return _Finding(words, evidence, tries=len(cuts))
+        change = sides.share_change(f"above {last}", above[:, cut])
+    return _Finding(change, evidence, tries=len(cuts))
 
 
 def _cuts(values: Floats) -> Floats:
@@ -200,8 +205,8 @@ def _spike(sides: _Sides, of_cut: float) -> _Finding | None:
     explains_cut = was < has / 4 and evidence[best] > _MOST * of_cut
     if not explains_cut and evidence[best] <= of_cut + luck(0):
         return None
-    words = f"value {values[best] + 0:.8g}: {sides.shares(counts[:, best])}"
-    return _Finding(words, max(float(evidence[best]), of_cut), tries=len(values) + _CUTS)
+    change = sides.share_change(f"value {values[best] + 0:.8g}", counts[:, best])
+    return _Finding(change, max(float(evidence[best]), of_cut), tries=len(values) + _CUTS)
 
 
 def _of_codes(column: Column, sides: _Sides, unseen: Sequence[str]) -> _Finding:
@@ -220,23 +225,4 @@ def _of_codes(column: Column, sides: _Sides, unseen: Sequence[str]) -> _Finding:
     place = int(binomial(counts[1], counts.sum(axis=0), share_of_now).argmax())
     new = f"new ({new_categories(unseen)})" if unseen else "new"
     name = quoted(column.categories[place + UNSEEN]) if place else new
-    return _Finding(f"{name} {sides.shares(counts[:, place])}", float(evidence[place]), tries=size)
-
-
-def numbers(*values: float) -> list[str]:
-    """With the fewest digits, from three up, that tell them apart."""
-    for digits in range(3, np.finfo(float).precision + 3):
-        texts = [
-            f"{float(f'{x:.{digits}g}') if abs(x) < 10**digits else round(x) + 0:,.15g}"
-            for x in values
-        ]
-        if len(set(texts)) == len(set(values)):
-            break
-    return texts
-
-
-def shares_text(before: float, now: float) -> str:
-    """Two shares as percentages, with the decimals that it takes to show a small change."""
-    change = abs(now - before)
-    decimals = int(change < 0.03) + int(0 < change < 0.001)
-    return f"{before:.{decimals}%} → {now:.{decimals}%}"
+    return _Finding(sides.share_change(name, counts[:, place]), float(evidence[place]), tries=size)
