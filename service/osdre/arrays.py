@@ -11,6 +11,17 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
 
+_BLOCK_BYTES = 2**19
+"""About half of a core's own cache."""
+_LEAST_BLOCK_ROWS = 256
+"""Fewer would not pay for Python's calls, nor for what a matrix product does to begin."""
+
+
+def row_blocks(rows: int, row_bytes: int) -> list[slice]:
+    """Parts of so many rows that stay in the cache, for work that reads each row several times."""
+    size = max(_BLOCK_BYTES // max(row_bytes, 1), _LEAST_BLOCK_ROWS)
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
 
 def strided(rows: Floats, most: int) -> Floats:
     """At most so many of the rows, evenly spaced."""

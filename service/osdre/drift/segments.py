@@ -74,10 +74,7 @@ class SegmentBaseline:
 
     def joint_kl(self, segment: int, table: Floats) -> float:
         """Of one segment's numbers together, less what its own windows show without drift."""
-        scores, own = (
-            self._smooth(segment, table[chosen(len(table), _JOINT_ROWS)]),
-            self.members[segment],
-        )
+        scores, own = self._smooth(segment, table), self.members[segment]
         if not scores.size:
             return 0
         if segment not in self._normals:
@@ -135,8 +132,11 @@ class SegmentComparison:
         self.reference, encoder, battery = reference, reference.encoder, reference.battery
         numbers, sample = reference.numbers(values), chosen(len(values), len(encoded))
         every = {segment: rows for segment, _, rows in members(numbers)}
-        values, numbers = values[sample], numbers[sample]
-        enough = {s: rows for s, _, rows in members(numbers) if len(rows) >= MIN_WINDOW_ROWS}
+        of_sample = every
+        if len(sample) < len(values):
+            values, numbers = values[sample], numbers[sample]
+            of_sample = {segment: rows for segment, _, rows in members(numbers)}
+        enough = {s: rows for s, rows in of_sample.items() if len(rows) >= MIN_WINDOW_ROWS}
         self.judged: list[Judged] = []
         """The clearest first."""
         if not enough:
@@ -154,12 +154,13 @@ class SegmentComparison:
         self._unusualness = null.unusualness(found.evidence)
         self._excess = (found.kl - null.noise.mean / sizes).clip(0)
         self._kl = null.noise.removed(found.kl, sizes, spreads=math.sqrt(2 * luck(len(sizes))))
-        table = encoder.table(values, encoded)
         for segment, rows in enough.items():
             own = battery.segments == segment
             p_value, kl = null.p_value(found.evidence * own), float(self._kl[own].max())
             if p_value < SUSPECT:
-                kl = max(kl, reference.joint_kl(segment, table[rows]))
+                some = rows[chosen(len(rows), _JOINT_ROWS)]
+                table = encoder.table(values[some], encoded[some])
+                kl = max(kl, reference.joint_kl(segment, table))
             height = float(self._unusualness[own].max())
             self.judged.append(Judged(segment, every[segment], p_value, kl, height))
         self.judged.sort(key=lambda each: (each.p_value, -each.height))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from osdre.arrays import Bools, Ints, chosen
+from osdre.arrays import Bools, Ints, chosen, sampled
 from osdre.drift.baseline import Baseline, most_rows
 from osdre.drift.comparison import Comparison
 from osdre.drift.explain.changes import with_changes
@@ -31,8 +31,8 @@ def compare(
             f"{len(rows)}",
             code="too_few_rows",
         )
-    sample = chosen(len(rows), most_rows(rows.values))
-    return Comparison(baseline, encoded or baseline.encoder(rows.values[sample]), doubt=doubt)
+    encoded = encoded or baseline.encoder(sampled(rows.values, most_rows(rows.values)))
+    return Comparison(baseline, encoded, doubt=doubt)
 
 
 def check_levels(alpha: float, min_kl: float) -> None:
@@ -107,4 +107,4 @@ def _part(rows: Rows, places: Ints, schema: Schema) -> Rows:
         is_new = rows.values[:, schema.groups[name][0]] == UNSEEN
         if is_new[places].sum() == is_new.sum():
             unseen[name] = labels
-    return Rows(rows.values[places], unseen)
+    return Rows(rows.values.take(places, axis=0), unseen)

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
-from osdre.arrays import Bools, Floats, Ints
+from osdre.arrays import Bools, Floats, Ints, row_blocks
 from osdre.stats.evidence import luck
 from osdre.stats.linear import RIDGE, ROUNDING, TINY, inverse_root
 
@@ -85,11 +85,12 @@ class Regression:
         alpha, f = np.r_[self.precisions, _START_PRECISION + 0 * added], self.predict(self.design)
         for _ in range(_MAX_STEPS):
             mean = family.mean(f)
-            scaled = x * np.sqrt(family.curvature(mean), dtype=np.float32)
-            gram = (scaled @ scaled.T).astype(float)
+            gram = _gram(x, family.curvature(mean))
             moment = gram @ beta + _times(y - mean, x.T)
             kept, alpha, covariance = relevance(gram, moment, terms + 1, alpha)
-            x, terms, before = x[kept], terms[kept], f
+            if len(kept) < len(x):
+                x, terms = x[kept], terms[kept]
+            before = f
             beta, f = _step(x, y, family, alpha, beta[kept], covariance @ moment[kept])
             if np.std(f - before) < _NEGLIGIBLE:
                 break
@@ -123,6 +124,15 @@ class Regression:
         spread = np.einsum("ij,ij->j", self.covariance.astype(x.dtype) @ x, x)
         others = (1 - spread * self.family.curvature(mean)).clip(np.sqrt(RIDGE))
         return np.asarray(f - spread * (self.response - mean) / others)
+
+
+def _gram(design: Floats, weights: Floats) -> Floats:
+    """The weighted sums of products of every two features of a (features, rows) design."""
+    roots, gram = np.sqrt(weights, dtype=np.float32), np.zeros((len(design), len(design)))
+    for rows in row_blocks(len(weights), row_bytes=4 * len(design)):
+        scaled = design[:, rows] * roots[rows]
+        gram += scaled @ scaled.T
+    return gram
 
 
 def _times(vector: Floats, design: Floats) -> Floats:

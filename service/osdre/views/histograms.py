@@ -4,6 +4,7 @@ import math
 import zlib
 from collections import Counter
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
@@ -41,12 +42,12 @@ class Binning(BaseModel, frozen=True):
             return [*np.roll(counts, UNSEEN).tolist(), len(cells) - len(present)]
         # To sort is several times as fast as to look up each cell's bin.
         rising = np.sort(cells)
-        below, known = rising.searchsorted(self.numbers), int(rising.searchsorted(np.nan))
+        *below, known = rising.searchsorted([*self.numbers, np.nan]).tolist()
         if self.form == "ranges":
-            counts = np.diff(below, prepend=0, append=known)
+            counts = [end - start for start, end in pairwise([0, *below, known])]
         else:
-            counts = rising.searchsorted(self.numbers, side="right") - below
-        return [*counts.tolist(), known - int(counts.sum()), len(cells) - known]
+            counts = (rising.searchsorted(self.numbers, side="right") - below).tolist()
+        return [*counts, known - sum(counts), len(cells) - known]
 
 
 BINNINGS = TypeAdapter(list[Binning])

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from osdre.arrays import Floats, Ints, chosen
+from osdre.arrays import Floats, Ints, chosen, row_blocks
 from osdre.drift.features.encoder import EncodedRows, Encoder
 from osdre.stats.linear import FEATURE_LIMIT, RIDGE, Moments
 
@@ -63,7 +63,11 @@ class ReferenceDesign:
         return self._rows(rows, factors, self._distance(factors))
 
     def _distance(self, factors: Floats) -> Floats:
-        return np.asarray(np.square(self._whitening @ (factors - self._mean)).sum(axis=0))
+        distance = np.empty(factors.shape[1], np.float32)
+        for rows in row_blocks(len(distance), row_bytes=8 * len(factors)):
+            white = self._whitening @ (factors[:, rows] - self._mean)
+            distance[rows] = np.square(white, out=white).sum(axis=0)
+        return distance
 
     def _rows(self, rows: EncodedRows, factors: Floats, distance: Floats) -> DesignRows:
         groups = self.encoder.groups
@@ -85,4 +89,8 @@ class ReferenceDesign:
 def _factors(rows: EncodedRows) -> Floats:
     """Clipped, so that no weight is extrapolated from one wild cell."""
     bounded = rows.coordinates.clip(-FEATURE_LIMIT, FEATURE_LIMIT)
-    return np.ascontiguousarray(np.hstack([bounded, rows.factors]).T)
+    width = bounded.shape[1]
+    factors = np.empty((width + rows.factors.shape[1], len(rows)), np.float32)
+    for block in row_blocks(len(rows), row_bytes=8 * len(factors)):
+        factors[:width, block], factors[width:, block] = bounded[block].T, rows.factors[block].T
+    return factors

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import expit
 
-from osdre.arrays import Floats
+from osdre.arrays import Floats, row_blocks
 from osdre.stats.linear import RIDGE, Estimate, Moments, column_sums, inverse_root
 
 _NODES = 20
@@ -31,38 +31,46 @@ class MixturePath:
         """Of a window's (rows, features)."""
         reference, whitening, n = self.reference, self._whitening, len(window)
         mean = column_sums(window) / n
-        centred = window - mean.astype(np.float32)
-        covariance = (centred.T @ centred / n + self._ridge).astype(np.float32)
+        centre, blocks = mean.astype(np.float32), row_blocks(n, window[0].nbytes)
+        scatter = np.zeros(self._ridge.shape, np.float32)
+        for rows in blocks:
+            centred = window[rows] - centre
+            scatter += centred.T @ centred
+        covariance = (scatter / n + self._ridge).astype(np.float32)
         # In this basis C₀ is the identity and C₁ is diagonal, so every t costs next to nothing.
-        spectrum, rotation = eigh(whitening @ covariance @ whitening.T, driver="evd")
+        white = whitening @ covariance @ whitening.T
+        spectrum, rotation = eigh(white, driver="evd", check_finite=False)
         basis = whitening.T @ rotation
-        delta, residuals = (mean - reference.mean) @ basis, centred @ basis
+        delta = (mean - reference.mean) @ basis
 
         # Even steps in logit t follow the integrand down to where the reference has no more rows.
         logits, step = np.linspace(-np.log(reference.rows) - _REACH, _REACH, _NODES, retstep=True)
         t = expit(logits)
         inverse = 1 / (1 - t + t * spectrum[:, None])  # (features, nodes)
-        terms = _left_out(
-            a=(delta**2 @ inverse).astype(np.float32),
-            b=residuals @ (delta[:, None] * inverse).astype(np.float32),
-            h=residuals**2 @ inverse.astype(np.float32),
-            t=t.astype(np.float32),
+        to_a, to_b, to_h, nodes = (
+            x.astype(np.float32) for x in (delta**2 @ inverse, delta[:, None] * inverse, inverse, t)
         )
+        terms = np.empty((n, _NODES), np.float32)
+        for rows in blocks:
+            residuals = (window[rows] - centre) @ basis
+            b = residuals @ to_b
+            h = np.square(residuals, out=residuals) @ to_h
+            terms[rows] = _left_out(to_a, b, h, nodes, n)
         reference_noise = (1 - self._ridge.diagonal() @ basis**2) @ inverse / reference.rows
         a = column_sums(terms) / n - reference_noise
 
         weights = step * t * (1 - t) ** 2
         damping = 1 / (1 + t * (1 - t) * a.clip(0))
         # A row moves A through both of its δs, hence the 2.
-        influence = 2 * terms @ (weights * damping**2)
-        return Estimate(float(a * damping @ weights), float(influence.std() / np.sqrt(n)))
+        influence = terms @ (2 * weights * damping**2).astype(np.float32)
+        return Estimate(float(a * damping @ weights), Estimate.mean_of(influence).error)
 
 
-def _left_out(a: Floats, b: Floats, h: Floats, t: Floats) -> Floats:
-    """Each row's term of A(t), with δ and C₁ taken from the other rows (Sherman–Morrison).
+def _left_out(a: Floats, b: Floats, h: Floats, t: Floats, rows: int) -> Floats:
+    """Each row's term of A(t), with δ and C₁ from the other `rows` (Sherman–Morrison).
 
     Rows that are valued with their own help show drift where there is none. With M the mixed
     covariance and r a row's residual, a = δᵀM⁻¹δ, b = δᵀM⁻¹r and h = rᵀM⁻¹r.
     """
-    k = 1 / (len(b) - 1)
+    k = 1 / (rows - 1)
     return np.asarray(a + b - k * (b + h) + t * k * (b - k * h) * (b + h) / (1 - t * k * h))

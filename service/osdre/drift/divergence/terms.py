@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from osdre.arrays import Bools, Floats, Ints
+from osdre.arrays import Bools, Floats, Ints, row_blocks
 from osdre.drift.divergence.design import DesignRows
 from osdre.drift.features.encoder import Encoder
 from osdre.drift.features.phi import STEPS
@@ -88,12 +88,17 @@ class RowRegression:
     def _pairs(self, residual: Floats) -> Iterator[Term]:
         """Products of two factors that explain what is left, and the best one with sharp edges."""
         rows, owners = self._rows, self._owners
-        centred = rows.factors - rows.factors.mean(axis=1, keepdims=True)
-        weighted = centred * residual.astype(np.float32)
-        variance = weighted**2 @ (centred**2).T + residual.var() + TINY
+        means, weights = rows.factors.mean(axis=1, keepdims=True), residual.astype(np.float32)
+        score, variance = np.zeros((2, len(owners), len(owners)))
+        for block in row_blocks(len(rows), row_bytes=8 * len(owners)):
+            centred = rows.factors[:, block] - means
+            weighted = centred * weights[block]
+            score += weighted @ centred.T
+            variance += np.square(weighted, out=weighted) @ np.square(centred, out=centred).T
+        variance += residual.var() + TINY
         # The components of a wide block share an owner, but each is a variable of its own.
         apart = (owners[:, None] != owners) | np.isin(owners, self._encoder.reduced)
-        evidence = np.triu((weighted @ centred.T) ** 2 / variance * apart, 1) / 2
+        evidence = np.triu(score**2 / variance * apart, 1) / 2
         best = np.argsort(-evidence, axis=None)[:_OFFERED]
         best = best[evidence.flat[best] > luck(evidence.size // 2)]
         for rank, (i, j) in enumerate(zip(*np.unravel_index(best, evidence.shape), strict=True)):

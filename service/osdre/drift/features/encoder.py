@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osdre.arrays import Floats, Ints
-from osdre.drift.features.components import Components, Projection, clipped, wide_blocks
+from osdre.arrays import Floats, Ints, row_blocks
+from osdre.drift.features.components import Components, Projection, wide_blocks
 from osdre.drift.features.levels import Levels
 from osdre.drift.features.phi import STEPS, LevelFeatures, NumberFeatures
+from osdre.drift.features.scores import BoundedScores
 from osdre.stats.clusters import FIT_ROWS
 from osdre.stats.linear import Standardiser
-from osdre.tables.convert.scores import NormalScores
 from osdre.tables.schema import Schema
 
 _HELD_OUT_SHARE = 0.25
 """Of a wide table's rows, for its principal components."""
+_FEW_BLOCKS = 4
+"""Up to so many, the copy that joins blocks of rows costs more than the cache saves."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,15 @@ class EncodedRows:
 
     def __getitem__(self, rows: Ints | slice) -> "EncodedRows":
         return EncodedRows(*(part[rows] for part in vars(self).values()))
+
+    def __setitem__(self, rows: slice, other: "EncodedRows") -> None:
+        for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            ours[rows] = theirs
+
+    def empty_like(self, rows: int) -> "EncodedRows":
+        """Room for so many rows of the same encoder."""
+        parts = vars(self).values()
+        return EncodedRows(*(np.empty((rows, part.shape[1]), part.dtype) for part in parts))
 
 
 class Block(NamedTuple):
@@ -68,8 +79,7 @@ class Encoder:
         """So many of the first rows fit the components, and are no part of `reference`."""
         held_out, values = np.split(values, [self.held_out])
         self._set_aside = held_out
-        self.numeric, self._scores = numeric, NormalScores.fit(values[:, numeric])
-        self._constant = np.fmin.reduce(values[:, numeric]) == np.fmax.reduce(values[:, numeric])
+        self.numeric, self._scores = numeric, BoundedScores(values[:, numeric])
         self.levels = Levels(values, schema.numeric, schema.ordered)
         self._components = [
             Components(held_out, values, *block, schema.ordered) for block in blocks
@@ -113,14 +123,21 @@ class Encoder:
             )
 
     def __call__(self, values: Floats) -> EncodedRows:
+        blocks = row_blocks(len(values), self.reference.phi[0].nbytes)
+        if len(blocks) <= _FEW_BLOCKS:
+            return self._encoded(values)
+        encoded = self.reference.empty_like(len(values))
+        for rows in blocks:
+            encoded[rows] = self._encoded(values[rows])
+        return encoded
+
+    def _encoded(self, values: Floats) -> EncodedRows:
         scores, parts = self._scored(values), [each(values) for each in self._components]
         levels, z = self.levels(values, scores), self._coordinates(scores, parts)
         return self._rows(levels, scores, z, parts, self._groups(levels, z, parts))
 
     def _scored(self, values: Floats) -> Floats:
-        scores = clipped(self._scores(values[:, self.numeric]))
-        scores[:, self._constant] = scores[:, self._constant].round()  # float32's error is no move
-        return scores
+        return self._scores(values[:, self.numeric])
 
     def _coordinates(self, scores: Floats, parts: list[Projection]) -> Floats:
         reduced = [part.coordinates for part in parts]

@@ -12,11 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from osdre.arrays import Floats, Ints
-from osdre.drift.features.components import clipped
 from osdre.drift.features.encoder import EncodedRows, Encoder
 from osdre.drift.features.levels import LevelLayout, Levels
 from osdre.drift.features.phi import STEPS
-from osdre.tables.convert.scores import NormalScores
+from osdre.drift.features.scores import BoundedScores
 from osdre.tables.schema import Schema
 
 _MAX_COLUMNS = 3000
@@ -56,15 +55,11 @@ class SegmentFit:
     """The normal scores and the levels of one segment's reference rows."""
 
     def __init__(self, table: Floats, numeric: Ints, ordered: bool) -> None:
-        self._numeric, numbers = numeric, table[:, numeric]
-        self._scores = NormalScores.fit(numbers)
-        self._constant = np.flatnonzero(np.fmin.reduce(numbers) == np.fmax.reduce(numbers))
+        self._numeric, self._scores = numeric, BoundedScores(table[:, numeric])
         self.levels = Levels(table, np.isin(np.arange(table.shape[1]), numeric), ordered)
 
     def scores(self, table: Floats) -> Floats:
-        scores = clipped(self._scores(table[:, self._numeric]))
-        scores[:, self._constant] = scores[:, self._constant].round()  # float32's error is no move
-        return scores
+        return self._scores(table[:, self._numeric])
 
 
 class SegmentEncoder:
@@ -119,14 +114,19 @@ class SegmentEncoder:
         levels = np.full((*segments.shape, width), self.levels.size, np.int32)
         scores = np.zeros((*segments.shape, len(self.numbers)), np.float32)
         for segment, column, rows in members(segments):
-            fit, part, first = self.fits[segment], table[rows], self.levels.first[segment * width]
+            fit, part = self.fits[segment], table.take(rows, axis=0)
+            first = self.levels.first[segment * width]
             scores[rows, column] = own_scores = fit.scores(part)
             levels[rows, column] = fit.levels(part, own_scores, own) + first
         factors = np.empty((*segments.shape, len(self.factor_columns)), np.float32)
         factors[..., :paired] = np.tanh(scores[..., :paired])
         factors[..., paired:] = encoded.factors[:, None, self._indicators]
-        return SegmentRows(segments, levels, scores, factors - self._centres[segments])
+        factors -= self._centres.take(segments, axis=0)
+        return SegmentRows(segments, levels, scores, factors)
 
     def table(self, values: Floats, encoded: EncodedRows) -> Floats:
         """The columns that a segment is judged on."""
-        return np.hstack([values[:, self._read], encoded.coordinates[:, self._components]])
+        table = values.take(self._read, axis=1)
+        if not len(self._components):
+            return table
+        return np.hstack([table, encoded.coordinates[:, self._components]])

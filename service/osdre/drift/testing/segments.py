@@ -53,8 +53,8 @@ class SegmentBattery:
         sums = np.zeros((self._count, 2, width, width))
         scores = np.zeros((self._count, rows.scores.shape[2]))
         for segment, column, own in members(rows.segments):
-            sums[segment] = products(rows.factors[own, column])
-            scores[segment] = column_sums(rows.scores[own, column])
+            sums[segment] = products(rows.factors[:, column].take(own, axis=0))
+            scores[segment] = column_sums(rows.scores[:, column].take(own, axis=0))
         counts = levels.count(rows.levels)[: levels.size]
         scores *= self._has_scores
         return Summary(len(rows), {"counts": counts, "scores": scores.ravel(), "products": sums})
