@@ -8,11 +8,12 @@ from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 from osdre.arrays import Floats, Ints
+from osdre.stats.linear import TINY
 
 MEMORIES = np.array([8, 32, 128])
 """In rows. The short one is quick on large changes, and the long one finds small ones."""
-_RUN = 32
-"""Rows that one matrix product averages. It changes the speed, and not the result."""
+_RUN, _RUNS = 16, 32
+"""Rows that one matrix product averages, and runs that another links. Only speed depends on them."""
 
 
 class Memory(NamedTuple):
@@ -40,18 +41,18 @@ class Filters:
 
         `phi` has mean 0 without drift, and `gains`, which the CUSUM adds up, a mean below 0.
         """
-        runs = np.zeros((-(-len(phi) // _RUN), 1 + _RUN, phi.shape[1]), phi.dtype)
-        whole, rest = divmod(len(phi), _RUN)
-        runs[:whole, 1:] = phi[: whole * _RUN].reshape(whole, _RUN, phi.shape[1])
-        runs[whole:, 1 : 1 + rest] = phi[whole * _RUN :]
-        norms, last = [], []
-        for rows, before in zip(MEMORIES, memory.means, strict=True):
-            means = _moving_averages(runs, rows, before)[: len(phi)]
-            last.append(means[-1].astype(float))
-            norms.append((np.square(means, out=means) @ self._members.T).T)
+        norms = np.empty((len(MEMORIES), len(phi), len(self._members)), phi.dtype)
+        last = memory.means.astype(float)
+        for start in range(0, len(phi), _RUN * _RUNS):
+            block = slice(start, start + _RUN * _RUNS)
+            runs, count = _in_runs(phi[block]), len(phi[block])
+            for i, rows in enumerate(MEMORIES.tolist()):
+                means = _moving_averages(runs, rows, last[i])[:count]
+                last[i] = means[-1]
+                np.matmul(np.square(means, out=means), self._members.T, out=norms[i, block])
         total = memory.cusum + np.cumsum(gains, dtype=float)
         cusum = total - np.minimum.accumulate(total).clip(max=0)
-        return np.vstack([*norms, cusum]), Memory(np.array(last), float(cusum[-1]))
+        return np.vstack([*norms.transpose(0, 2, 1), cusum]), Memory(last, float(cusum[-1]))
 
     def run_length(self, statistic: int, phi: Floats, gains: Floats) -> int:
         """How many of the last rows most likely came after the change that a statistic shows."""
@@ -68,18 +69,29 @@ def moving_average(series: Floats, rows: float, before: Floats) -> Floats:
     return np.asarray(lfilter([1 - keep], [1, -keep], series, axis=0, zi=keep * before[None])[0])
 
 
-def _moving_averages(runs: Floats, rows: int, before: Floats) -> Floats:
-    """The same, of (runs, 1 + _RUN, features). Each run's first row is for the average before it.
+def _in_runs(phi: Floats) -> Floats:
+    """(runs, 1 + _RUN, features). Each run's first row is left for the average before it."""
+    runs = np.zeros((-(-len(phi) // _RUN), 1 + _RUN, phi.shape[1]), phi.dtype)
+    whole, rest = divmod(len(phi), _RUN)
+    runs[:whole, 1:] = phi[: whole * _RUN].reshape(whole, _RUN, phi.shape[1])
+    runs[whole:, 1 : 1 + rest] = phi[whole * _RUN :]
+    return runs
 
-    A filter takes one cell at a time, so it only links the runs.
-    """
-    weights, gain = _weights(rows).astype(runs.dtype), 1 - _weights(rows)[-1, 0]
-    ends = moving_average(weights[-1, 1:] @ runs[:, 1:] / gain, 1 / gain, before)
-    runs[0, 0], runs[1:, 0] = before, ends[:-1]
-    return np.asarray(weights @ runs).reshape(-1, len(before))
+
+def _moving_averages(runs: Floats, rows: int, before: Floats) -> Floats:
+    """The `moving_average` of up to `_RUNS` runs, by matrix products, which are far quicker."""
+    within, across = _weights(rows, runs.dtype)
+    ends = np.empty((len(runs), len(before)), runs.dtype)
+    ends[0], ends[1:] = before, within[-1, 1:] @ runs[:-1, 1:]
+    runs[:, 0] = across[: len(runs), : len(runs)] @ ends
+    return np.asarray(within @ runs).reshape(-1, len(before))
 
 
 @cache
-def _weights(rows: int) -> Floats:
+def _weights(rows: int, dtype: np.dtype[np.floating]) -> tuple[Floats, Floats]:
+    """Of a run's rows in each of its averages, and of earlier runs in the average before each."""
     decay = (1 - 1 / rows) ** np.arange(1 + _RUN)
-    return np.column_stack([decay[1:], np.tril(toeplitz(decay[:-1])) / rows])
+    within = np.column_stack([decay[1:], np.tril(toeplitz(decay[:-1])) / rows])
+    across = np.tril(toeplitz(decay[-1] ** np.arange(_RUNS)))
+    # What has all but faded would become subnormal, and slow the products down.
+    return within.astype(dtype), np.where(across < TINY, 0, across).astype(dtype)
