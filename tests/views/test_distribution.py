@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from osdre.snapshots.distribution import between
+from osdre.snapshots.histograms import Counts, Histograms
 from osdre.tables.schema import UNSEEN, Column, Rows, Schema
-from osdre.views.distribution import between
-from osdre.views.histograms import Counts, Histograms
 
 NUMBER = Column(name="x", kind="numeric")
 CELLS = st.floats(allow_infinity=False) | st.integers(-20, 20).map(float)

@@ -8,7 +8,7 @@ import pytest
 
 import osdre
 from osdre.schemas.drift import Drift
-from osdre.views.histograms import Counts
+from osdre.snapshots.histograms import Counts
 from osdre.views.withholding import Withholder
 from tests.views.test_report import data_of
 

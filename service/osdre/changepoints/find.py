@@ -12,8 +12,8 @@ from osdre.changepoints.reading import read_sequence
 from osdre.changepoints.sequence import Options
 from osdre.drift.explain.warnings import shortened
 from osdre.schemas.changepoints import ChangePoint, ChangePoints
+from osdre.snapshots.details import ChangePointDetails
 from osdre.tables import Schema, TableLike, as_table
-from osdre.views.details import ChangePointDetails
 
 
 def find_changepoints(

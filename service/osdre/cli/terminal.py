@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow.csv import WriteOptions, write_csv
 
 from osdre.arrays import Arrays
-from osdre.reports.text import printable
+from osdre.views.terminal.text import printable
 
 __all__ = ["Notices", "end_quietly_under_head", "printable", "write_columns"]
 

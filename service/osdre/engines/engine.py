@@ -36,11 +36,11 @@ from osdre.schemas.drift import (
     Drift,
     Performance,
 )
+from osdre.snapshots.histograms import Histograms
 from osdre.tables import TableLike, as_table, bind
 from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.read.fast_path import FastPathReader
 from osdre.tables.schema import Rows
-from osdre.views.histograms import Histograms
 
 if TYPE_CHECKING:  # slow to import, and `compare` needs none of them
     from osdre.drift.given import GivenBaseline

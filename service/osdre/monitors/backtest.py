@@ -20,10 +20,10 @@ from osdre.profiles.batch import Batch
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, MonitorSettings, Window
+from osdre.snapshots.details import BacktestDetails
+from osdre.snapshots.evidence import Evidence, Reading
 from osdre.tables import TableLike, as_source
 from osdre.tables.convert.labels import LabelIndex
-from osdre.views.details import BacktestDetails
-from osdre.views.evidence import Evidence, Reading
 
 
 def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) -> Backtest:

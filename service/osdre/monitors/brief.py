@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from osdre.alerts.tracker import gravest_first
 from osdre.monitors.state import State
 from osdre.schemas.incidents import Incident
-from osdre.views.timeline import Json, in_brief
+from osdre.snapshots.brief import Json, in_brief
 
 Condition = Literal["incident", "drifting", "stale", "ok", "waiting"]
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)

@@ -16,11 +16,11 @@ from osdre.monitors.recent import Recent
 from osdre.monitors.state import Changes, State
 from osdre.profiles.counts import VOLUME
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
+from osdre.snapshots.distribution import between
+from osdre.snapshots.evidence import Evidence, Reading
+from osdre.snapshots.excerpts import Excerpt, excerpt
+from osdre.snapshots.histograms import Counts
 from osdre.tables import Rows
-from osdre.views.distribution import between
-from osdre.views.evidence import Evidence, Reading
-from osdre.views.excerpts import Excerpt, excerpt
-from osdre.views.histograms import Counts
 
 _EXAMPLES = 10
 _USUAL_ROWS = 20_000

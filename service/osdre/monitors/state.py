@@ -23,9 +23,9 @@ from osdre.schemas.events import Occurrence
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Monitor, MonitorSettings, Window
 from osdre.schemas.offsets import Offsets
+from osdre.snapshots.evidence import Evidence, Reading
+from osdre.snapshots.histograms import Binning, Counts
 from osdre.tables.convert.calendar import DAY
-from osdre.views.evidence import Evidence, Reading
-from osdre.views.histograms import Binning, Counts
 
 LOOK_BACK_ROWS = 1000
 """How far before an alarm its change is looked for. The longest memory has long forgotten them."""

@@ -15,6 +15,8 @@ from osdre.model.manifest import Manifest
 from osdre.performance.losses import is_one_sided
 from osdre.preparation.prepare import ColumnOptions, check_seed, prepare_baseline, warn
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift
+from osdre.snapshots.details import DriftDetails
+from osdre.snapshots.histograms import Counts, Histograms
 from osdre.tables import Rows, Schema, TableLike, as_source, bind
 from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.convert.labels import (
@@ -27,8 +29,6 @@ from osdre.tables.convert.labels import (
 from osdre.tables.messages import within
 from osdre.tables.read.samples import Drawn, Sample, draw
 from osdre.tables.read.sources import Changed, Place, Source
-from osdre.views.details import DriftDetails
-from osdre.views.histograms import Counts, Histograms
 
 
 class ComparedTables(NamedTuple):

@@ -13,11 +13,11 @@ from osdre.errors import InputError
 from osdre.reweighting.bounded import BoundedRatio
 from osdre.reweighting.refined import REFERENCE_PER_ROW, RefinedRatio
 from osdre.schemas.naming import new_categories
+from osdre.snapshots.histograms import joined_names
 from osdre.stats.clusters import FIT_ROWS
 from osdre.stats.evidence import luck
 from osdre.tables.messages import quoted
 from osdre.tables.schema import Rows
-from osdre.views.histograms import joined_names
 
 MIN_CURRENT_ROWS = 50
 

@@ -26,14 +26,13 @@ class Reportable(BaseModel, frozen=True):
             ) from error
 
     def _repr_html_(self) -> str:
-        from osdre.views.document import framed
+        return self._html(rows=True, in_frame=True)
 
-        return framed(self._html(rows=True))
-
-    def _html(self, rows: bool) -> str:
+    def _html(self, rows: bool, in_frame: bool = False) -> str:
+        # The one import of a view from below. It runs only when a user asks for a report.
         from osdre.views.report import report
 
-        return report(self, getattr(self, "_details", None), rows=rows)
+        return report(self, getattr(self, "_details", None), rows=rows, in_frame=in_frame)
 
     def _with_details(self, details: object) -> Self:
         object.__setattr__(self, "_details", details)

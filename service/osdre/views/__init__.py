@@ -1,1 +1,1 @@
-"""What the dashboard and the HTML report draw, and in `static/` the components that draw it."""
+"""Results laid out for a person: as HTML with the components in `static/`, or for a terminal."""

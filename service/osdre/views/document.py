@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from osdre.views.timeline import Json
+from osdre.snapshots.brief import Json
 from osdre.views.verdicts import Verdict
 
 STATIC = Path(__file__).parent / "static"

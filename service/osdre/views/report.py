@@ -6,12 +6,13 @@ from itertools import chain
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import Drift
+from osdre.snapshots.brief import Json, gravity
+from osdre.snapshots.details import BacktestDetails, ChangePointDetails, DriftDetails
+from osdre.snapshots.distribution import distribution
+from osdre.snapshots.excerpts import excerpt
 from osdre.views import verdicts
-from osdre.views.details import BacktestDetails, ChangePointDetails, DriftDetails
-from osdre.views.distribution import distribution
-from osdre.views.document import document
-from osdre.views.excerpts import excerpt
-from osdre.views.timeline import Json, gravity, timeline
+from osdre.views.document import document, framed
+from osdre.views.timeline import timeline
 from osdre.views.withholding import Withholder, rows_of_bars, without_rare_bars
 
 MAX_WINDOWS = 10_000
@@ -20,8 +21,16 @@ MAX_EVIDENCE = 150
 _MAX_READINGS = 100
 
 
-def report(result: object, details: object, *, rows: bool) -> str:
-    """Without `rows` it has no row and no rare value. A service's result has no `details`."""
+def report(result: object, details: object, *, rows: bool, in_frame: bool = False) -> str:
+    """A result as an HTML page or, `in_frame`, as a part of a notebook.
+
+    Without `rows` it has no row and no rare value. A service's result has no `details`.
+    """
+    page = _page(result, details, rows)
+    return framed(page) if in_frame else page
+
+
+def _page(result: object, details: object, rows: bool) -> str:
     if isinstance(result, Drift):
         of_drift = details if isinstance(details, DriftDetails) else DriftDetails()
         verdict = verdicts.of_drift(result, of_drift.alpha)

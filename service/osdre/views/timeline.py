@@ -8,18 +8,11 @@ from typing import Any, TypeVar
 from osdre.schemas.drift import OutcomeEstimate, Performance
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Window
+from osdre.snapshots.brief import Json, in_brief
 
 MAX_STRIPS = 12
-_MILLINATS, _WITH_INCIDENT = 1000, 2**20
 
 Key = TypeVar("Key")
-Json = dict[str, Any]
-
-
-def gravity(window: Window) -> int:
-    """Where many windows share a point of a chart, the one with most of this stands for them."""
-    kl = min(round(_MILLINATS * (window.kl or 0)), _WITH_INCIDENT - 1)
-    return max(kl, 0) + _WITH_INCIDENT * bool(window.incidents)
 
 
 def timeline(
@@ -63,11 +56,6 @@ def timeline(
             for each in incidents
         ],
     }
-
-
-def in_brief(alarm: Alarm) -> Json:
-    names = [column.name for column in alarm.columns]
-    return alarm.model_dump(mode="json", exclude={"blamed_rows"}) | {"columns": names}
 
 
 def _strips(windows: Sequence[Mapping[Key, float]], named: Callable[[Key], Json]) -> Json:

@@ -11,9 +11,9 @@ from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import ColumnDrift, Drift
 from osdre.schemas.incidents import Incident
 from osdre.schemas.naming import MIN_NAMED_ROWS
+from osdre.snapshots.distribution import NEW, OTHER_CATEGORIES, OTHER_VALUES, Bin, Distribution
+from osdre.snapshots.evidence import Evidence
 from osdre.tables.messages import quoted
-from osdre.views.distribution import NEW, OTHER_CATEGORIES, OTHER_VALUES, Bin, Distribution
-from osdre.views.evidence import Evidence
 
 WITHHELD = "[withheld]"
 _QUOTED = r'"(?:[^"\\]|\\.)*"'

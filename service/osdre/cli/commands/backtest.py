@@ -20,10 +20,10 @@ from osdre.cli.options import (
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
 from osdre.errors import InputError
-from osdre.reports.incidents import print_backtest
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables.messages import quoted
 from osdre.tables.read.files import Dialect
+from osdre.views.terminal.incidents import print_backtest
 
 _DEFAULT = MonitorSettings(model="")
 

@@ -22,8 +22,8 @@ from osdre.cli.options import (
 )
 from osdre.cli.terminal import end_quietly_under_head
 from osdre.model.bundle import Bundle
-from osdre.reports.changepoints import print_changepoints
 from osdre.tables import read_file
+from osdre.views.terminal.changepoints import print_changepoints
 
 
 def changepoints(

@@ -37,10 +37,10 @@ from osdre.engines.engine import Engine
 from osdre.model.bundle import Bundle
 from osdre.preparation.comparison import ComparedTables, compare_tables, table_drift
 from osdre.preparation.prepare import ColumnOptions
-from osdre.reports.drift import print_drift
 from osdre.schemas.drift import ALPHA, MIN_KL
 from osdre.tables.read.files import Dialect
 from osdre.tables.read.sources import FileName
+from osdre.views.terminal.drift import print_drift
 
 
 def compare(

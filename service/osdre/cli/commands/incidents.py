@@ -11,9 +11,9 @@ from osdre.cli.terminal import end_quietly_under_head, printable
 from osdre.client import Client
 from osdre.errors import InputError
 from osdre.monitors.retraining.remote import find_monitor
-from osdre.reports.incidents import print_incidents, sentence
 from osdre.schemas.incidents import Incidents, Mute
 from osdre.tables.messages import quoted
+from osdre.views.terminal.incidents import print_incidents, sentence
 
 Name = Annotated[str, Option("--monitor", metavar="NAME", help="The monitor.")]
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from osdre.monitors.store.repository import Repository
-from osdre.views.timeline import Json, timeline
+from osdre.snapshots.brief import Json
+from osdre.views.timeline import timeline
 
 _USUAL_WINDOWS, _MAX_POINTS = 200, 500
 _MAX_EVENTS = 200

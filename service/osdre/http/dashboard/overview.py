@@ -5,7 +5,7 @@ from collections import Counter
 
 from osdre.monitors.brief import CONDITIONS
 from osdre.monitors.service import Monitors
-from osdre.views.timeline import Json
+from osdre.snapshots.brief import Json
 
 
 def overview(monitors: Monitors, wanted: str, limit: int) -> Json:

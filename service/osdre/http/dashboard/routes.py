@@ -13,7 +13,7 @@ from osdre.http.dashboard.subjects import Kind, blame, compared
 from osdre.http.state import Service
 from osdre.monitors.brief import Brief
 from osdre.monitors.store.repository import Repository
-from osdre.views.timeline import Json
+from osdre.snapshots.brief import Json
 
 router = APIRouter(prefix="/ui", include_in_schema=False)
 

@@ -11,11 +11,11 @@ from osdre.monitors.service import Monitors
 from osdre.monitors.store import tables
 from osdre.monitors.store.repository import Repository
 from osdre.schemas.monitors import Alarm, Page, Window
+from osdre.snapshots.brief import Json
+from osdre.snapshots.distribution import distribution
+from osdre.snapshots.excerpts import excerpt
+from osdre.snapshots.histograms import Counts
 from osdre.tables.convert.stacking import stack
-from osdre.views.distribution import distribution
-from osdre.views.excerpts import excerpt
-from osdre.views.histograms import Counts
-from osdre.views.timeline import Json
 
 Kind = Literal["window", "alarm"]
 

@@ -10,9 +10,9 @@ from osdre.monitors.state import Changes
 from osdre.monitors.store.tables import alarms, binnings, evidence, incidents, readings, windows
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Window
-from osdre.views.evidence import Evidence, Reading
-from osdre.views.histograms import BINNINGS, Binning, Counts
-from osdre.views.timeline import gravity
+from osdre.snapshots.brief import gravity
+from osdre.snapshots.evidence import Evidence, Reading
+from osdre.snapshots.histograms import BINNINGS, Binning, Counts
 
 _ROW_LIMIT = 2**41
 """A window's gravity and its first row make one number, whose maximum then names the window."""

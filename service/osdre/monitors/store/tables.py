@@ -15,7 +15,7 @@ from sqlalchemy import (
     Text,
 )
 
-from osdre.views.evidence import Reading
+from osdre.snapshots.evidence import Reading
 
 metadata = MetaData()
 

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from osdre.arrays import Floats, Ints
 from osdre.schemas.naming import new_categories
+from osdre.snapshots.histograms import MAX_BARS, Binning, Histogram
 from osdre.tables.schema import Rows, Schema
-from osdre.views.histograms import MAX_BARS, Binning, Histogram
 
 OTHER_VALUES, OTHER_CATEGORIES, NEW = "other values", "other categories", "new categories"
 

@@ -14,13 +14,13 @@ from osdre.model.manifest import Manifest
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import ALPHA, Drift
 from osdre.schemas.naming import MIN_NAMED_ROWS
+from osdre.snapshots.distribution import Distribution, across, between
+from osdre.snapshots.evidence import Evidence, Reading
+from osdre.snapshots.histograms import Binning, Counts, Histogram
 from osdre.tables.convert.binding import UNSEEN_NAMED, pick
 from osdre.tables.convert.categories import Labelled
 from osdre.tables.names import is_among, locate_one
 from osdre.tables.schema import Rows, Schema
-from osdre.views.distribution import Distribution, across, between
-from osdre.views.evidence import Evidence, Reading
-from osdre.views.histograms import Binning, Counts, Histogram
 
 _DRAWN_SEGMENTS, _DRAWN_POINTS, _COLUMNS_OF_A_POINT = 6, 100, 3
 _CURVES, _STRETCHES = 6, 600

@@ -4,8 +4,8 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from osdre.reports.text import literal_console, printable
 from osdre.schemas.changepoints import ChangePoint, ChangePoints
+from osdre.views.terminal.text import literal_console, printable
 
 _NAMED_COLUMNS = 3
 _SMALLEST_P = 1e-4

@@ -6,12 +6,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from osdre.model.manifest import Manifest
-from osdre.reports.performance import performance_table
-from osdre.reports.text import literal_console, printable
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift, SegmentDrift
+from osdre.snapshots.excerpts import for_python
 from osdre.tables.names import locate
 from osdre.tables.read.samples import Drawn
-from osdre.views.excerpts import for_python
+from osdre.views.terminal.performance import performance_table
+from osdre.views.terminal.text import literal_console, printable
 from osdre.views.verdicts import WORSE, loss_in_words
 
 _MAX_COLUMNS = 20

@@ -7,9 +7,9 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from osdre.reports.text import literal_console, printable
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.incidents import Incident
+from osdre.views.terminal.text import literal_console, printable
 
 _ENDINGS = {
     "recovered": "",

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from osdre.views.distribution import Distribution
-from osdre.views.excerpts import Excerpt
+from osdre.snapshots.distribution import Distribution
+from osdre.snapshots.excerpts import Excerpt
 
 
 class Reading(NamedTuple):
