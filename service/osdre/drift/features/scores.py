@@ -21,8 +21,9 @@ class BoundedScores:
         self._first = KNOTS * np.arange(len(fit.knots))[:, None]
         slopes = np.zeros(fit.knots.shape)
         widths = np.diff(fit.knots)
-        np.divide(np.diff(fit.scores), widths, out=slopes[:, :-1], where=widths > 0)
-        self._slopes = slopes.ravel()
+        with np.errstate(over="ignore"):  # between subnormal numbers
+            np.divide(np.diff(fit.scores), widths, out=slopes[:, :-1], where=widths > 0)
+        self._slopes = np.nan_to_num(slopes).ravel()
         self._constant = np.flatnonzero(np.fmin.reduce(reference) == np.fmax.reduce(reference))
 
     def __call__(self, numbers: Floats) -> Floats:

@@ -13,7 +13,7 @@ from osdre.stats.linear import TINY
 MEMORIES = np.array([8, 32, 128])
 """In rows. The short one is quick on large changes, and the long one finds small ones."""
 _RUN, _RUNS = 16, 32
-"""Rows that one matrix product averages, and runs that another links. Only speed depends on them."""
+"""Rows that one matrix product averages, and runs that another links. They change no result."""
 
 
 class Memory(NamedTuple):
