@@ -6,9 +6,9 @@ from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from osdre.changepoints.find import find_changepoints
 from osdre.changepoints.series.fit import fit
 from osdre.changepoints.series.likelihood import _PRIOR_ROWS, LEAST_VARIANCE, Likelihood
-from osdre.changepoints.series.noise import Noise, recent_mean
+from osdre.changepoints.series.noise import SeriesNoise, recent_mean
 from osdre.changepoints.series.partition import cheapest
-from osdre.changepoints.series.shapes import Window
+from osdre.changepoints.series.shapes import WhitenedSpan
 
 T = np.arange(600)
 
@@ -195,17 +195,17 @@ def test_any_series_gives_sound_points(seed):
     assert all(point.kind and 0 < point.p_value < 0.01 and np.isfinite(point.kl) for point in found)
 
 
-@pytest.mark.parametrize("noise", [Noise(), Noise(0.8), Noise(0.95, 0.7)])
+@pytest.mark.parametrize("noise", [SeriesNoise(), SeriesNoise(0.8), SeriesNoise(0.95, 0.7)])
 def test_shapes_leave_what_least_squares_does(rng, noise):
     y, t = rng.normal(size=40).cumsum(), T[:40]
     z, level, slope, step, bend = noise.whitened(np.array([y, t**0, t, t >= 17, (t - 17).clip(0)]))
     base = [level, *[noise.decay**t] * bool(noise.pull)]
     terms = [[step], [slope, step], [slope, bend], [slope, step, bend]]
-    found = [shape.left[17] for shape in Window(y, noise).shapes()]
+    found = [shape.left[17] for shape in WhitenedSpan(y, noise).shapes()]
     assert found == pytest.approx([left_by(base + own, z) for own in terms], abs=1e-4)
 
 
-@pytest.mark.parametrize("noise", [Noise(), Noise(0.8), Noise(0.95, 0.7)])
+@pytest.mark.parametrize("noise", [SeriesNoise(), SeriesNoise(0.8), SeriesNoise(0.95, 0.7)])
 @pytest.mark.parametrize(("slope", "jump"), [(0, 0), (3, 0), (0, 30), (3, 30)])
 def test_a_segment_costs_what_its_best_regression_does(rng, noise, slope, jump):
     y, t = (rng.normal(size=60) + slope * T[:60] + jump * (T[:60] >= 20)) / 10, T[:25]

@@ -7,7 +7,7 @@ import numpy as np
 
 from osdre.changepoints.budget import Budget
 from osdre.changepoints.contrast import contrast
-from osdre.changepoints.ordered import Change, OrderedSearch
+from osdre.changepoints.ordered import OrderedSearch, SeriesPoint
 from osdre.changepoints.reading import read_sequence
 from osdre.changepoints.sequence import Options
 from osdre.drift.explain.warnings import shortened
@@ -38,7 +38,7 @@ def find_changepoints(
     sequence, points = read_sequence(arrow, model, options.inheriting(model), budget)
     schema, values = sequence.schema, sequence.values
     series = OrderedSearch(sequence, budget) if schema.ordered else None
-    changes = series.changes if series else [Change(*point) for point in points]
+    changes = series.changes if series else [SeriesPoint(*point) for point in points]
 
     rows = [change.row for change in changes]
     found = []
@@ -62,8 +62,8 @@ def find_changepoints(
             )
         )
 
-    doubts = series.warnings() if series else []
-    warnings = shortened(doubts + sequence.warnings)
+    of_series = series.warnings() if series else []
+    warnings = shortened(of_series + sequence.warnings)
     result = ChangePoints(
         rows=len(values), ordered=schema.ordered, changepoints=found, warnings=warnings
     )

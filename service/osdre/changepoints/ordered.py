@@ -29,7 +29,7 @@ _APART = 5
 
 
 @dataclass
-class Change:
+class SeriesPoint:
     """A point, and the columns whose lines break there. It may have none."""
 
     row: int
@@ -58,10 +58,10 @@ class OrderedSearch:
 
         changes = self._joined()
         others, blocks = search_blocks(self._rest, schema, [c.row for c in changes], budget)
-        self.changes = sorted([*changes, *(Change(*p) for p in others)], key=lambda c: c.row)
+        self.changes = sorted([*changes, *(SeriesPoint(*p) for p in others)], key=lambda c: c.row)
         self._unsettled = blocks.unsettled
 
-    def sides(self, start: int, change: Change, end: int) -> list[Floats]:
+    def sides(self, start: int, change: SeriesPoint, end: int) -> list[Floats]:
         """The rows before a point and after it, without what trends and wandering would do."""
         rows, cut = self._values[start:end].copy(), change.row - start
         for i, column in self._fits.items():
@@ -98,11 +98,11 @@ class OrderedSearch:
         rows = [change.row for change in self.changes]
         return most_dependent(self._rest[:, [i]], self._schema.numeric[[i]], rows) is not None
 
-    def _joined(self) -> list[Change]:
+    def _joined(self) -> list[SeriesPoint]:
         """The columns' breaks as points. One joins a clearer one where that may be its own row."""
         breaks = [(found, i) for i, column in self._fits.items() for found in column.breaks]
         breaks.sort(key=lambda each: (each[0].kind == "slope", -each[0].evidence))
-        changes: list[Change] = []
+        changes: list[SeriesPoint] = []
         for found, i in breaks:
             near = min(changes, key=lambda change: abs(change.row - found.row), default=None)
             if near and self._may_be_at(found, near.row, alone=i not in near.kinds):
@@ -110,7 +110,7 @@ class OrderedSearch:
             else:
                 cells = np.sum(~np.isnan(self._values[:, i])) * len(self._fits)
                 p_value = max(float(chdtrc(1, found.evidence) * cells), np.finfo(float).tiny)
-                change = Change(found.row, p_value, {i: found.kind})
+                change = SeriesPoint(found.row, p_value, {i: found.kind})
                 insort(changes, change, key=lambda each: each.row)
         return changes
 

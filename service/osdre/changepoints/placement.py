@@ -4,7 +4,7 @@ import numpy as np
 
 from osdre.arrays import Floats, chosen
 from osdre.changepoints.scan import Split
-from osdre.changepoints.segment import Segment
+from osdre.changepoints.segment import EncodedSegment
 from osdre.drift.features.components import WIDE
 from osdre.stats.clusters import FIT_ROWS
 from osdre.stats.linear import TINY
@@ -17,7 +17,7 @@ _MAX_CORRELATION = 0.9
 
 
 def place(
-    segment: Segment, rough: Split, squares: Floats, margin: int, block: int, ordered: bool
+    segment: EncodedSegment, rough: Split, squares: Floats, margin: int, block: int, ordered: bool
 ) -> int:
     """The first row after the change: near the rough cut, and `margin` from its ends.
 

@@ -10,7 +10,7 @@ from osdre.arrays import Floats
 from osdre.changepoints.budget import Budget
 from osdre.changepoints.placement import place
 from osdre.changepoints.scan import Scan, Split
-from osdre.changepoints.segment import Segment
+from osdre.changepoints.segment import EncodedSegment
 from osdre.stats.dependence import Correlogram, Dependence
 from osdre.tables.schema import Schema
 
@@ -114,7 +114,7 @@ class _Search:
             return None
 
         rng = np.random.default_rng(0)
-        segment = Segment(self._values[start:end], self._schema, rng)
+        segment = EncodedSegment(self._values[start:end], self._schema, rng)
         edges = np.linspace(0, rows, rows // width + 1).round().astype(int)
         scan = Scan(segment.blocks(edges), segment.starts, shortest)
         level = self._alpha * rows / len(self._values)

@@ -19,7 +19,7 @@ _TAIL = 0.01
 """The share of each end of a column that is drawn in, where its values are used as they are."""
 
 
-class Segment:
+class EncodedSegment:
     """Some consecutive rows, and their features: Φ, and what a search needs beside it."""
 
     def __init__(self, values: Floats, schema: Schema, rng: np.random.Generator) -> None:

@@ -10,7 +10,7 @@ from osdre.drift.divergence.ratio import DensityRatio
 from osdre.drift.features.encoder import Block, EncodedRows
 from osdre.lazy import unshared_property
 from osdre.schemas.drift import MIN_WINDOW_ROWS, ColumnDrift
-from osdre.stats.evidence import luck
+from osdre.stats.evidence import bonferroni_threshold
 from osdre.stats.linear import Estimate, effective_size
 
 SUSPECT = 0.05
@@ -24,16 +24,16 @@ class Comparison:
     """The test, the KL and the columns of some encoded rows, each worked out at first use."""
 
     def __init__(
-        self, baseline: Baseline, rows: EncodedRows, changed: bool = False, doubt: float = 1
+        self, baseline: Baseline, rows: EncodedRows, changed: bool = False, inflation: float = 1
     ) -> None:
         """`changed` says that another test has already found that the rows differ.
 
-        Their means vary `doubt` times as much as those of the null's windows.
+        Their means have `inflation` times the variance of those of the null's windows.
         """
         self.baseline, self.rows = baseline, rows
         self._null, self._size = (
             baseline.null(len(rows)),
-            effective_size(len(rows), len(baseline)) / doubt,
+            effective_size(len(rows), len(baseline)) / inflation,
         )
         battery = baseline.battery
         self.summary = battery.summarise(rows)
@@ -42,10 +42,10 @@ class Comparison:
         if len(rows) > len(baseline):
             part = battery.summarise(rows[chosen(len(rows), len(baseline))])
             tested = battery.compare(part, baseline.summary)
-        self.p_value = self._null.test.p_value(tested.evidence / doubt)
+        self.p_value = self._null.test.p_value(tested.evidence / inflation)
         self._is_suspect = changed or self.p_value < SUSPECT
         self._is_wide = bool(baseline.encoder.blocks)
-        self._unusualness = self._null.test.unusualness(tested.evidence / doubt)
+        self._unusualness = self._null.test.unusualness(tested.evidence / inflation)
 
     @unshared_property
     def ratio(self) -> DensityRatio:
@@ -86,7 +86,7 @@ class Comparison:
         """
         names = list(self.baseline.schema.groups)
         own = self._by_column(self._unusualness, marginal=True)
-        is_clear = own > luck(len(self._unusualness))
+        is_clear = own > bonferroni_threshold(len(self._unusualness))
         clear = np.flatnonzero(is_clear | (self._of_lists > 0)).tolist()
         kl = np.maximum(self._excess, self._of_lists)
         ranked = sorted(clear or self._pair or [int(own.argmax())], key=lambda i: -kl[i])
@@ -101,13 +101,13 @@ class Comparison:
         """Whether the columns' own KLs, however small, add up to little of the whole."""
         counted = min(self.kl, math.log(len(self.baseline)))  # beyond it, KLs are extrapolated
         own = np.maximum(self._excess, self._of_lists)
-        return bool(own.sum() < counted / luck(0)) and len(self.columns) > 1
+        return bool(own.sum() < counted / bonferroni_threshold(0)) and len(self.columns) > 1
 
     @property
     def _pair(self) -> list[int]:
         evidence = self._by_column(self._found.evidence, marginal=False)
         pair = sorted(np.argsort(-evidence, kind="stable")[:2].tolist())
-        return pair if evidence.max() > luck(0) else []
+        return pair if evidence.max() > bonferroni_threshold(0) else []
 
     @property
     def _excess(self) -> Floats:
@@ -156,10 +156,10 @@ class Comparison:
     @unshared_property
     def _marginal(self) -> Floats:
         """Each column's KL. The largest of many is easily luck, so it has to stand well clear."""
-        spreads = math.sqrt(2 * luck(len(self._unusualness)))
+        spreads = math.sqrt(2 * bonferroni_threshold(len(self._unusualness)))
         kl = self._null.test.noise.removed(self._found.kl, self._size, spreads)
         if self._is_wide:  # among so many, the noise's tail is far longer than a normal's
-            kl *= self._unusualness > self.baseline.battery.luck
+            kl *= self._unusualness > self.baseline.battery.thresholds
         return self._by_column(kl, marginal=True)
 
     def _by_column(self, figures: Floats, marginal: bool) -> Floats:

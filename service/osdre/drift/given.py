@@ -41,8 +41,9 @@ class GivenBaseline:
         """None if most of the rows are foreign. Of too few, stand-ins make up the number."""
         if given.is_mostly_foreign:
             return None
-        rows, doubt = given.rows.take(_enough(given)), self.conditioner.doubt(given)
-        return compare(self.conditioner.baseline, rows, doubt=doubt)
+        rows = given.rows.take(_enough(given))
+        inflation = self.conditioner.variance_inflation(given)
+        return compare(self.conditioner.baseline, rows, inflation=inflation)
 
     def drift(self, every: Rows, alpha: float, min_kl: float) -> Drift:
         sample = chosen(len(every), most_rows(every.values))
@@ -86,8 +87,9 @@ class GivenBaseline:
         conditioner, baseline = self.segments
         given = conditioner(rows, is_window=True)
         rows, adjusted = rows.take(given.judged), given.rows.take(given.judged)
-        encoded, doubt = conditioner.baseline.encoder(adjusted.values), conditioner.doubt(given)
-        found = segment_drifts(baseline, adjusted, encoded, alpha, min_kl, doubt)
+        encoded = conditioner.baseline.encoder(adjusted.values)
+        inflation = conditioner.variance_inflation(given)
+        found = segment_drifts(baseline, adjusted, encoded, alpha, min_kl, inflation)
         numbers, names = baseline.numbers(adjusted.values), [dict(n) for n in baseline.names]
         for place, each in enumerate(found):
             if each.columns:

@@ -16,7 +16,7 @@ from osdre.drift.features.segments import Segments
 from osdre.drift.testing.calibration import Calibration, Noise, null_windows
 from osdre.drift.testing.segments import SegmentBattery
 from osdre.schemas.drift import MIN_WINDOW_ROWS, ColumnDrift
-from osdre.stats.evidence import luck
+from osdre.stats.evidence import bonferroni_threshold
 from osdre.stats.linear import effective_size
 from osdre.tables.messages import quoted
 
@@ -73,7 +73,7 @@ class SegmentBaseline:
         return self._nulls[size]
 
     def joint_kl(self, segment: int, table: Floats) -> float:
-        """Of one segment's numbers together, less what its own windows show without drift."""
+        """The KL of one segment's numbers together, less what its windows show without drift."""
         scores, own = self._smooth(segment, table), self.members[segment]
         if not scores.size:
             return 0
@@ -126,9 +126,9 @@ class SegmentComparison:
     """The test and the KL of every segment that has enough of some rows."""
 
     def __init__(
-        self, reference: SegmentBaseline, values: Floats, encoded: EncodedRows, doubt: float = 1
+        self, reference: SegmentBaseline, values: Floats, encoded: EncodedRows, inflation: float = 1
     ) -> None:
-        """`encoded` may be a `chosen` sample of the values. `doubt` is as for a `Comparison`."""
+        """`encoded` may be a `chosen` sample of the values. `inflation` is as in `Comparison`."""
         self.reference, encoder, battery = reference, reference.encoder, reference.battery
         numbers, sample = reference.numbers(values), chosen(len(values), len(encoded))
         every = {segment: rows for segment, _, rows in members(numbers)}
@@ -150,10 +150,11 @@ class SegmentComparison:
             battery.compare(summary, battery.total),
             battery.sizes(summary, battery.total),
         )
-        found, sizes = found._replace(evidence=found.evidence / doubt), sizes / doubt
+        found, sizes = found._replace(evidence=found.evidence / inflation), sizes / inflation
         self._unusualness = null.unusualness(found.evidence)
         self._excess = (found.kl - null.noise.mean / sizes).clip(0)
-        self._kl = null.noise.removed(found.kl, sizes, spreads=math.sqrt(2 * luck(len(sizes))))
+        spreads = math.sqrt(2 * bonferroni_threshold(len(sizes)))
+        self._kl = null.noise.removed(found.kl, sizes, spreads)
         for segment, rows in enough.items():
             own = battery.segments == segment
             p_value, kl = null.p_value(found.evidence * own), float(self._kl[own].max())
@@ -181,7 +182,8 @@ class SegmentComparison:
             return largest
 
         kl = ranked(self._kl, marginal=True)
-        pair = list(ranked(self._unusualness * (self._unusualness > luck(0)), marginal=False))[:2]
+        is_clear = self._unusualness > bonferroni_threshold(0)
+        pair = list(ranked(self._unusualness * is_clear, marginal=False))[:2]
         if not kl and len(pair) == 2:
             return [
                 ColumnDrift(name=name, kl=0, change=f"its relation to {quoted(other)} has changed")

@@ -22,7 +22,7 @@ from osdre.tables.schema import UNSEEN, Rows, Schema
 
 
 def compare(
-    baseline: Baseline, rows: Rows, encoded: EncodedRows | None = None, doubt: float = 1
+    baseline: Baseline, rows: Rows, encoded: EncodedRows | None = None, inflation: float = 1
 ) -> Comparison:
     """A caller that has `encoded` the rows need not have it done again."""
     if len(rows) < MIN_WINDOW_ROWS:
@@ -32,7 +32,7 @@ def compare(
             code="too_few_rows",
         )
     encoded = encoded or baseline.encoder(sampled(rows.values, most_rows(rows.values)))
-    return Comparison(baseline, encoded, doubt=doubt)
+    return Comparison(baseline, encoded, inflation=inflation)
 
 
 def check_levels(alpha: float, min_kl: float) -> None:
@@ -74,10 +74,10 @@ def segment_drifts(
     encoded: EncodedRows,
     alpha: float,
     min_kl: float,
-    doubt: float = 1,
+    inflation: float = 1,
 ) -> list[SegmentDrift]:
     """Of each segment that has enough rows, the clearest first."""
-    comparison, found = SegmentComparison(reference, rows.values, encoded, doubt), []
+    comparison, found = SegmentComparison(reference, rows.values, encoded, inflation), []
     for each in comparison.judged:
         drifted, columns = each.p_value < alpha and each.kl >= min_kl, []
         if drifted:

@@ -174,8 +174,8 @@ class DriftEngine:
             ratio = BoundedRatio(comparison.ratio if comparison else self._ratio(rows))
             added["outcomes"] = {name: fit.estimate(ratio) for name, fit in self._outcomes.items()}
             subject = "outcomes" if self._outcomes else "metrics"
-            doubt = f"{subject} are extrapolated there, and their intervals do not cover that"
-            drift.warnings.extend(ratio.outside_warning(doubt))
+            caveat = f"{subject} are extrapolated there, and their intervals do not cover that"
+            drift.warnings.extend(ratio.outside_warning(caveat))
         if (log_ratio := self.pair_log_ratio(rows.values)) is not None:
             added["mean_log_ratio"] = float(log_ratio.mean(dtype=float))
         return drift.model_copy(update=added), self.expectations(rows, ratio)

@@ -13,7 +13,7 @@ from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.divergence.design import DesignRows
 from osdre.drift.divergence.terms import Term
 from osdre.drift.features.encoder import Encoder
-from osdre.stats.evidence import luck
+from osdre.stats.evidence import bonferroni_threshold
 from osdre.stats.regression import Regression
 
 _MAX_COLUMNS = 12
@@ -59,7 +59,7 @@ class GroupSearch:
         best = np.argsort(-np.triu(rough), axis=None, kind="stable")[:_SHORTLIST]
         pairs = np.transpose(np.unravel_index(best, rough.shape))
         evidence = fit.evidence(holds[pairs[:, 0]] * holds[pairs[:, 1]])
-        if evidence.max(initial=0) < luck(rough.size // 2):
+        if evidence.max(initial=0) < bonferroni_threshold(rough.size // 2):
             return []
         first, second = (self._conditions[i] for i in pairs[evidence.argmax()])
 

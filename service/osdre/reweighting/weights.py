@@ -15,7 +15,7 @@ from osdre.reweighting.refined import REFERENCE_PER_ROW, RefinedRatio
 from osdre.schemas.naming import new_categories
 from osdre.snapshots.histograms import joined_names
 from osdre.stats.clusters import FIT_ROWS
-from osdre.stats.evidence import luck
+from osdre.stats.evidence import bonferroni_threshold
 from osdre.tables.messages import quoted
 from osdre.tables.schema import Rows
 
@@ -82,7 +82,7 @@ class Weigher:
                 "with these weights will be noisy"
             )
         mean, error = total / rows, ratio.at_reference.std() / np.sqrt(rows)
-        if abs(mean - 1) > _UNLIKE + luck(0) * error:
+        if abs(mean - 1) > _UNLIKE + bonferroni_threshold(0) * error:
             warnings.append(
                 f"the mean weight is {mean:.3g} and not 1, so these rows are not like the "
                 "reference, and weighted they may not be like current traffic"

@@ -16,7 +16,7 @@ from osdre.schemas.drift import ALPHA, Drift
 from osdre.schemas.naming import MIN_NAMED_ROWS
 from osdre.snapshots.distribution import Distribution, across, between
 from osdre.snapshots.evidence import Evidence, Reading
-from osdre.snapshots.histograms import Binning, Counts, Histogram
+from osdre.snapshots.histograms import Binning, ColumnHistogram, Counts
 from osdre.tables.convert.binding import UNSEEN_NAMED, pick
 from osdre.tables.convert.categories import Labelled
 from osdre.tables.names import is_among, locate_one
@@ -167,7 +167,10 @@ def _blamed(numbers: Sequence[int], model: Schema, table: pa.Table) -> pa.Table:
 
 
 def _curve(values: Floats, schema: Schema, name: str, stretches: Sequence[Ints]) -> Curve:
-    column, cells = schema.columns[schema.groups[name][0]], Histogram(values, schema, name).cells
+    column, cells = (
+        schema.columns[schema.groups[name][0]],
+        ColumnHistogram(values, schema, name).cells,
+    )
     parts = [part[~np.isnan(part)] for part in np.array_split(cells(values), len(stretches))]
     if column.kind == "numeric":
         gap = np.full(3, np.nan)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from osdre.arrays import Floats, Ints
 from osdre.schemas.naming import new_categories
-from osdre.snapshots.histograms import MAX_BARS, Binning, Histogram
+from osdre.snapshots.histograms import MAX_BARS, Binning, ColumnHistogram
 from osdre.tables.schema import Rows, Schema
 
 OTHER_VALUES, OTHER_CATEGORIES, NEW = "other values", "other categories", "new categories"
@@ -42,13 +42,13 @@ class Distribution(BaseModel, frozen=True):
 
 def between(reference: Floats, current: Rows, schema: Schema, name: str) -> Distribution:
     """In bins that are made for just these reference rows."""
-    histogram = Histogram(reference, schema, name)
+    histogram = ColumnHistogram(reference, schema, name)
     return distribution(histogram.binning, histogram(current.values), current.unseen.get(name, ()))
 
 
 def across(before: Floats, after: Floats, schema: Schema, name: str) -> Distribution:
     """In bins that are made for both sides, since neither is the normal one."""
-    count = Histogram(np.concatenate([before, after]), schema, name)
+    count = ColumnHistogram(np.concatenate([before, after]), schema, name)
     return distribution(count.binning.model_copy(update={"reference": count(before)}), count(after))
 
 

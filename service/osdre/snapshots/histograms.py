@@ -38,8 +38,8 @@ class Binning(BaseModel, frozen=True):
     def count(self, cells: Floats) -> list[int]:
         if self.form == "categories":
             present, size = cells[~np.isnan(cells)], len(self.categories)
-            counts = np.bincount(present.astype(int) - UNSEEN, minlength=size + 1)
-            return [*np.roll(counts, UNSEEN).tolist(), len(cells) - len(present)]
+            of_codes = np.bincount(present.astype(int) - UNSEEN, minlength=size + 1)
+            return [*np.roll(of_codes, UNSEEN).tolist(), len(cells) - len(present)]
         # To sort is several times as fast as to look up each cell's bin.
         rising = np.sort(cells)
         *below, known = rising.searchsorted([*self.numbers, np.nan]).tolist()
@@ -94,7 +94,7 @@ def joined_names(first: dict[str, list[str]], second: dict[str, list[str]]) -> d
     return joined
 
 
-class Histogram:
+class ColumnHistogram:
     """Counts one of the user's columns, in bins made for its reference values."""
 
     def __init__(self, reference: Floats, schema: Schema, name: str) -> None:
@@ -123,7 +123,7 @@ class Histograms:
     """Counts all of a schema's columns."""
 
     def __init__(self, reference: Floats, schema: Schema) -> None:
-        self._each = [Histogram(reference, schema, name) for name in schema.groups]
+        self._each = [ColumnHistogram(reference, schema, name) for name in schema.groups]
         self.binnings = [each.binning for each in self._each]
 
     def __call__(self, rows: Rows, version: str = "") -> Counts:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
-from osdre.stats.evidence import bernstein, luck
+from osdre.stats.evidence import bernstein, bonferroni_threshold
 from osdre.stats.linear import TINY
 
 _MOST_SERIES = 8
@@ -16,7 +16,7 @@ def find_steps(series: Floats, is_first: Bools, most: int) -> list[int]:
     Blocks that alternate hide each other's steps. So the rows are cut `most` times, each where
     that explains most, and only then are the cuts that are not clear taken back.
     """
-    clear = luck(series.size)
+    clear = bonferroni_threshold(series.size)
     series = series[:, _least_steady(series, is_first, 2 * most)]
     is_first, points = is_first.copy(), []
     for _ in range(most):

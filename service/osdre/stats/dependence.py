@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
-from osdre.stats.evidence import luck
+from osdre.stats.evidence import bonferroni_threshold
 from osdre.stats.linear import TINY
 
 MIN_BLOCKS = 24
@@ -87,7 +87,7 @@ def most_dependent(
         products = np.delete(series[1:] * series[:-1], [point - 1 for point in points], axis=0)
         # By the products' own spread, or two odd cells that meet by luck would pass for a rule.
         total = products.sum(axis=0)
-        is_sure = total**2 > 2 * luck(2 * len(numeric)) * (products**2).sum(axis=0)
+        is_sure = total**2 > 2 * bonferroni_threshold(2 * len(numeric)) * (products**2).sum(axis=0)
         correlation = is_sure * total / ((series**2).sum(axis=0) + TINY)
         is_stronger = abs(correlation) > abs(found[columns])
         found[columns[is_stronger]] = correlation[is_stronger]

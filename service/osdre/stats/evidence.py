@@ -7,13 +7,16 @@ from osdre.arrays import Floats, Ints
 from osdre.stats.linear import TINY
 
 _MARGIN = 3
-"""The best of many tests passes `luck` by this much about once in a hundred times."""
+"""The best of many tests passes the threshold by this much about once in a hundred times."""
 _TILTS = np.linspace(-6, 8, 200)
 """The exponents that Chernoff's bound tries, as logits of their share of the largest possible."""
 
 
-def luck(tests: int) -> float:
-    """The evidence that the best of so many tests seldom reaches by chance."""
+def bonferroni_threshold(tests: int) -> float:
+    """The evidence that the best of so many tests seldom reaches by chance: ln(tests / level).
+
+    One test is added to their number, so that 0 gives the threshold of a test that stands alone.
+    """
     return float(np.log(tests + 1)) + _MARGIN
 
 

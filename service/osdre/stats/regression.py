@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from osdre.arrays import Bools, Floats, Ints, row_blocks
-from osdre.stats.evidence import luck
+from osdre.stats.evidence import bonferroni_threshold
 from osdre.stats.linear import RIDGE, ROUNDING, TINY, inverse_root
 
 _START_PRECISION = 4
@@ -99,7 +99,7 @@ class Regression:
     def lacks(self, blocks: Sequence[Floats | Bools]) -> bool:
         """Whether any of these features passes Rao's score test. It costs far less than a fit."""
         features = np.vstack(blocks, dtype=np.float32)
-        return bool(np.any(self.evidence(features) > luck(len(features))))
+        return bool(np.any(self.evidence(features) > bonferroni_threshold(len(features))))
 
     def evidence(self, features: Floats) -> Floats:
         """Of each of these (features, rows), that the fit lacks it: half of Rao's statistic."""

@@ -14,7 +14,7 @@ import numpy as np
 from osdre.arrays import Bools, Floats, Ints
 from osdre.stats.blocks import find_steps, run_residuals
 from osdre.stats.dependence import DEPENDENT, centred_ranks
-from osdre.stats.evidence import chi_square, luck
+from osdre.stats.evidence import bonferroni_threshold, chi_square
 from osdre.stats.linear import TINY
 from osdre.stats.sorting import FEW_BLOCKS, find_sorting, interleaving
 
@@ -149,11 +149,11 @@ class Neighbours:
         residuals, sizes = run_residuals(self._series, is_first := self._firsts(points))
         variances, rows = residuals.var(axis=0) + TINY, len(residuals)
         jumps = np.diff((self._series - residuals)[is_first], axis=0)
-        doubts = 1 / sizes[is_first][1:] + 1 / sizes[is_first][:-1]
-        evidence = jumps**2 / 2 / np.outer(doubts, variances)
+        inverse_sizes = 1 / sizes[is_first][1:] + 1 / sizes[is_first][:-1]
+        evidence = jumps**2 / 2 / np.outer(inverse_sizes, variances)
         # Only a column that the points are about counts. Faint steps in others are easy to fit.
         leads = (evidence == evidence.max(axis=1, keepdims=True, initial=0)).sum(axis=0)
-        counts = (evidence > luck(0)).sum(axis=0) * (leads >= _LEAST_STEPS)
+        counts = (evidence > bonferroni_threshold(0)).sum(axis=0) * (leads >= _LEAST_STEPS)
         gains = np.zeros(len(counts))
         for count in np.unique(counts[counts >= _LEAST_STEPS]):
             knots = np.linspace(0, rows - 1, 2 * count + 1)  # a step has a row and a level
@@ -192,7 +192,7 @@ class Neighbours:
         return np.column_stack([ranks, np.abs(ranks), codes == 0, codes == 1])
 
     def _clearest(self, evidence: Floats) -> int | None:
-        is_sure = evidence.max(initial=0) > luck(_CAUTION * len(evidence))
+        is_sure = evidence.max(initial=0) > bonferroni_threshold(_CAUTION * len(evidence))
         return self._owner(evidence.argmax()) if is_sure else None
 
     def _owner(self, series: np.intp) -> int:

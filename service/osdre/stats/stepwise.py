@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
-from osdre.stats.evidence import chi_square, luck
+from osdre.stats.evidence import bonferroni_threshold, chi_square
 from osdre.stats.linear import ROUNDING, TINY, inverse_root
 from osdre.stats.regression import relevance
 
@@ -55,7 +55,7 @@ class Stepwise:
             variance = float(np.square(residuals).sum() / known.sum())
             fits = blocks.sizes + len(self._places) <= _MAX_FEATURES
             evidence = blocks.evidence(residuals, variance) * (untried & fits)
-            if evidence.max() < luck(0):
+            if evidence.max() < bonferroni_threshold(0):
                 break
             untried[best := evidence.argmax()] = False
             failures += not self._try(np.r_[self._places, blocks.places[best]], variance)

@@ -6,8 +6,8 @@ import numpy as np
 
 from osdre.arrays import Floats, Ints
 from osdre.changepoints.series.likelihood import LEAST_VARIANCE
-from osdre.changepoints.series.noise import Noise
-from osdre.changepoints.series.shapes import Window
+from osdre.changepoints.series.noise import SeriesNoise
+from osdre.changepoints.series.shapes import WhitenedSpan
 from osdre.schemas.changepoints import Kind
 
 SHORTEST = 5
@@ -52,14 +52,14 @@ def edges_of(breaks: list[Break], rows: int) -> tuple[int, ...]:
 
 
 def best_break(
-    y: Floats, span: tuple[int, int, int], noise: Noise, shortest: int, bar: float
+    y: Floats, span: tuple[int, int, int], noise: SeriesNoise, shortest: int, bar: float
 ) -> Break:
     """Between the first and the last of `span`. Its middle is where the change is thought to be.
 
     Evidence above the `bar` will count as sure.
     """
     start, guess, end = span
-    window, rows, term = Window(y[start:end], noise), end - start, np.log(len(y))
+    window, rows, term = WhitenedSpan(y[start:end], noise), end - start, np.log(len(y))
     cuts = np.arange(shortest, rows - shortest + 1)
     shape = min(window.shapes(), key=lambda s: rows * np.log(s.left[cuts].min()) + term * s.terms)
     found = _placed(shape.kind, deviance := rows * np.log(shape.left[cuts]), cuts)
@@ -73,10 +73,10 @@ def best_break(
     # A change that sets in by degrees is no step and no bend, and they would both be put too late.
     eased = window.residuals(guess - start, eased=True)
     eased_left = eased @ eased + rows * LEAST_VARIANCE
-    if rows * np.log(left / eased_left) > term * (Window.EASED_TERMS - terms) + _PLAUSIBLE:
+    if rows * np.log(left / eased_left) > term * (WhitenedSpan.EASED_TERMS - terms) + _PLAUSIBLE:
         near = (guess - start + np.array([0, -shortest, shortest])).clip(0, rows - 1).tolist()
         found = Break(near[0], shape.kind, 0, *near[1:])
-        residuals, left, terms = eased, eased_left, Window.EASED_TERMS
+        residuals, left, terms = eased, eased_left, WhitenedSpan.EASED_TERMS
         spread = _spread(residuals, cuts)[0]
 
     variance, freedom = left / max(rows - 2 - terms, 1) * _welch(residuals, found.row), rows - 3

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from osdre.arrays import Floats
 
 
-class Noise(NamedTuple):
+class SeriesNoise(NamedTuple):
     """Each row is expected at `pull` times an exponentially weighted mean of those before it.
 
     A pull of 0 is white noise, and one of 1 a random walk. With no `decay` the mean is the last

@@ -7,7 +7,7 @@ import numpy as np
 from osdre.arrays import Floats, Ints
 from osdre.changepoints.series.candidates import candidates
 from osdre.changepoints.series.likelihood import Likelihood
-from osdre.changepoints.series.noise import Noise
+from osdre.changepoints.series.noise import SeriesNoise
 from osdre.changepoints.series.partition import cheapest
 
 _DECAY_STEP, _PULL_STEP = 2.5, 1.15
@@ -24,7 +24,7 @@ class Explanation(NamedTuple):
 
     cost: float
     edges: tuple[int, ...]
-    noise: Noise
+    noise: SeriesNoise
 
 
 def longest_memory(rows: int) -> float:
@@ -53,7 +53,7 @@ class _Selection:
 
     def best(self) -> Explanation:
         """From no cuts, and from those that white noise, a quick one or the slowest would leave."""
-        noises = [Noise(1 - self._memory**-power) for power in (0, 0.1, 1)]
+        noises = [SeriesNoise(1 - self._memory**-power) for power in (0, 0.1, 1)]
         starts = [(0, len(self._cuts) - 1), *map(self._cuts_given, noises)]
         tried: dict[tuple[int, ...], Explanation] = {}
         for used in starts:
@@ -64,7 +64,7 @@ class _Selection:
                 used = self._cuts_given(tried[used].noise)
         return min(tried.values())
 
-    def _cuts_given(self, noise: Noise) -> tuple[int, ...]:
+    def _cuts_given(self, noise: SeriesNoise) -> tuple[int, ...]:
         costs = np.full((len(self._cuts),) * 2, np.inf)
         first, last = self._segments
         costs[first, last] = self._likelihoods[noise.decay].cost(first, last, noise.pull)
@@ -79,7 +79,7 @@ class _Selection:
             costs = likelihood.cost(used[:-1], used[1:], pulls[:, None]).sum(axis=1)
             of_noise = self._term / 2 * (1 + (decay > 0))
             costs += np.where((pulls > 0) | (decay > 0), self._penalty * count + of_noise, of_white)
-            found.append(Explanation(costs.min(), edges, Noise(pulls[costs.argmin()], decay)))
+            found.append(Explanation(costs.min(), edges, SeriesNoise(pulls[costs.argmin()], decay)))
         return min(found)
 
 

@@ -12,7 +12,7 @@ from scipy.linalg import orth
 
 from osdre.arrays import Floats
 from osdre.changepoints.series.likelihood import LEAST_VARIANCE
-from osdre.changepoints.series.noise import Noise
+from osdre.changepoints.series.noise import SeriesNoise
 from osdre.schemas.changepoints import Kind
 
 _ROUNDING = 1e-11
@@ -27,12 +27,12 @@ class Shape(NamedTuple):
     left: Floats
 
 
-class Window:
+class WhitenedSpan:
     """Some whitened cells, and the whitened shapes that may explain them."""
 
     EASED_TERMS = 4
 
-    def __init__(self, y: Floats, noise: Noise) -> None:
+    def __init__(self, y: Floats, noise: SeriesNoise) -> None:
         self._time = time = np.arange(len(y), dtype=float)
         self._noise, self._least = noise, len(y) * LEAST_VARIANCE
         self._z, self._step, self._bend = noise.whitened(np.array([y - y[0], time**0, time]))

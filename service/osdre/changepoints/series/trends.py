@@ -7,15 +7,20 @@ import numpy as np
 
 from osdre.arrays import Floats, Ints
 from osdre.changepoints.series.lines import line
-from osdre.changepoints.series.noise import Noise
-from osdre.changepoints.series.shapes import Window
+from osdre.changepoints.series.noise import SeriesNoise
+from osdre.changepoints.series.shapes import WhitenedSpan
 
 _LEAST_RISE = 0.5
 """Of a trend that is worth naming, beside the column's spread."""
 
 
 def trend(
-    y: Floats, rows: Ints, edges: Sequence[int], finer: Sequence[int], noise: Noise, bar: float
+    y: Floats,
+    rows: Ints,
+    edges: Sequence[int],
+    finer: Sequence[int],
+    noise: SeriesNoise,
+    bar: float,
 ) -> tuple[Floats, float]:
     """What the segments' slopes add to each cell; and their whole rise, if all go one way.
 
@@ -33,11 +38,11 @@ def trend(
     return tilt, float(tilt[-1]) if is_trend and abs(tilt[-1]) > _LEAST_RISE else 0
 
 
-def _slope(y: Floats, rows: Ints, edges: list[int], noise: Noise) -> tuple[float, float]:
+def _slope(y: Floats, rows: Ints, edges: list[int], noise: SeriesNoise) -> tuple[float, float]:
     """The mean slope of some segments, and the evidence that they are not level."""
     slopes, evidence = [], 0.0
     for start, end in pairwise(edges):
-        level, sloped = Window(y[start:end], noise).unchanged
+        level, sloped = WhitenedSpan(y[start:end], noise).unchanged
         evidence += (end - start - 3) * np.log(level / sloped)
         slopes.append(line(rows[start:end], y[start:end]).slope)
     return float(np.average(slopes, weights=np.diff(edges))), evidence

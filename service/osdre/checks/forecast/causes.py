@@ -18,7 +18,7 @@ from osdre.profiles.metrics import (
     Strays,
     WholeNumbers,
 )
-from osdre.stats.evidence import luck
+from osdre.stats.evidence import bonferroni_threshold
 from osdre.stats.linear import TINY
 
 MAX_NEW_CAUSES = 4
@@ -108,7 +108,7 @@ class Diagnosis:
         rest = [each for each in self._tallier.siblings(best) if each != best]
         rows = trials[rest].sum()
         now, usual = (angle(x[rest] @ trials[rest] / max(rows, 1)) for x in (observed, expected))
-        could_show = 2 * rows * moves[best] ** 2 > luck(0)
+        could_show = 2 * rows * moves[best] ** 2 > bonferroni_threshold(0)
         is_most = gains[best] > max(rows * (now - usual) ** 2 * DOMINANT, gains[WHOLE] / 2)
         is_apart = abs(moves[best]) > DOMINANT * abs(now - usual)
         return best if could_show and is_most and is_apart else WHOLE

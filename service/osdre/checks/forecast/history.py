@@ -10,7 +10,7 @@ from osdre.checks.forecast.smoothing import LEARNING_WINDOWS, SETTLING_WINDOWS, 
 from osdre.checks.forecast.threshold import Allowances
 from osdre.checks.forecast.trail import Trail
 from osdre.profiles.counts import VOLUME, WHOLE, Tallier, Tally
-from osdre.stats.evidence import binomial, luck
+from osdre.stats.evidence import binomial, bonferroni_threshold
 from osdre.stats.linear import TINY
 from osdre.tables.packing import pack, unpack
 
@@ -71,7 +71,7 @@ class History:
         if self.is_learning or is_partial:
             sizes = (self._without_history(tally, observed, expected) / np.sqrt(bursts)).clip(least)
             scores = np.maximum.reduceat(sizes**2 / 2, self._tallier.starts, axis=1)
-            threshold = luck(len(self._tallier.measures))
+            threshold = bonferroni_threshold(len(self._tallier.measures))
         else:
             scores = self._scores(evidence)
             threshold = self.allowances.threshold(false_incident_windows)

@@ -107,11 +107,12 @@ class Conditioner:
         unseen = {name: new for name, new in rows.unseen.items() if name in self.schema.groups}
         return Conditioned(Rows(values, unseen), contexts, usual, np.asarray(~known.all(axis=0)))
 
-    def doubt(self, given: Conditioned) -> float:
+    def variance_inflation(self, given: Conditioned) -> float:
+        """How much more these rows' mean residual varies than that of the null's windows."""
         rows = given.judged
-        return (
-            self.design.doubt(given.contexts.features[:, rows]) if self._models and len(rows) else 1
-        )
+        if not (self._models and len(rows)):
+            return 1
+        return self.design.variance_inflation(given.contexts.features[:, rows])
 
     def restated(self, columns: Sequence[ColumnDrift], rows: Rows) -> list[ColumnDrift]:
         """With each `change` in the column's own units, from what the rows' context predicts."""
@@ -141,7 +142,7 @@ class Conditioner:
 
 
 def _uniforms(places: Ints, column: int, draw: int) -> Floats:
-    """SplitMix64 (Steele, Lea and Flood, 2014), so that a row's luck is the same in any batch."""
+    """SplitMix64 (Steele, Lea and Flood, 2014), so that a row's draws are the same in any batch."""
     keys = (places.astype(np.int64) * 2**16 + 8 * column + draw).view(np.uint64)
     keys = keys * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):

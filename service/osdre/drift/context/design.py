@@ -136,7 +136,7 @@ class ContextDesign:
         pairs = zip(self._columns, context.T, strict=True)
         return np.array([column.covers(cells, thinly) for column, cells in pairs])
 
-    def doubt(self, features: Floats) -> float:
+    def variance_inflation(self, features: Floats) -> float:
         """How much more a mean residual of these rows varies than one of the null's windows.
 
         Where a context has moved, few rows of the reference say what to expect. The variance of a
@@ -152,8 +152,8 @@ class ContextDesign:
 
     def _leverage(self, features: Floats) -> float:
         whitened = self._root @ features[: len(self._root)]
-        luck = whitened.var(axis=1).sum() / features.shape[1]
-        return max(float(np.square(whitened.mean(axis=1)).sum() - luck), 0)
+        of_sampling = whitened.var(axis=1).sum() / features.shape[1]
+        return max(float(np.square(whitened.mean(axis=1)).sum() - of_sampling), 0)
 
     def _partitions(self, context: Floats) -> Ints:
         """By each column, and by each two."""

@@ -16,7 +16,7 @@ from osdre.drift.context.amounts import best_amount
 from osdre.drift.context.design import ContextDesign, Contexts
 from osdre.drift.context.shapes import GroupRanks
 from osdre.drift.testing.calibration import WINDOWS, longest_window, null_windows
-from osdre.stats.evidence import binomial, luck
+from osdre.stats.evidence import binomial, bonferroni_threshold
 from osdre.stats.linear import FEW_ROWS, TINY
 from osdre.stats.null import NullDistribution
 from osdre.stats.stepwise import Stepwise
@@ -135,7 +135,8 @@ class ColumnModel:
         )
         chance = max(np.mean(high - low + 1) / len(self._ranked), self._share_of(value, contexts))
         due = min(_STUCK * chance, 1)
-        is_stuck = count > due * len(low) and binomial(count, np.array(len(low)), due) > luck(0)
+        clear = bonferroni_threshold(0)
+        is_stuck = count > due * len(low) and binomial(count, np.array(len(low)), due) > clear
         if is_stuck and self._ordered:
             is_stuck = count / len(low) > self._lingering(len(low))
         return np.asarray((cells == value) & is_stuck)
@@ -210,13 +211,13 @@ def _shaped(
     partitions, folds = design.reference.partitions[:, known], design.reference.folds[known]
     if not (shape := GroupRanks.best(centred, partitions, folds)):
         return own, None
-    groups, luck_of_ties = partitions[shape.partition], uniforms(5)[known]
+    groups, tie_breakers = partitions[shape.partition], uniforms(5)[known]
     if not design.folds.are_turns:
-        return shape(own, groups, luck_of_ties), shape
+        return shape(own, groups, tie_breakers), shape
     for fold in np.unique(folds):  # or a turn would be ranked largely among its own rows
         held = folds == fold
         others = GroupRanks(centred[~held], groups[~held], shape.partition)
-        own[held] = others(own[held], groups[held], luck_of_ties[held])
+        own[held] = others(own[held], groups[held], tie_breakers[held])
     return own, shape
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from osdre.arrays import Floats, Ints
-from osdre.stats.evidence import luck
+from osdre.stats.evidence import bonferroni_threshold
 
 _BINS, _LEAST_ROWS = 16, 50
 
@@ -28,7 +28,7 @@ class GroupRanks:
         bins = np.quantile(residuals, np.arange(1, _BINS) / _BINS).searchsorted(residuals)
         plain = _held_out_likelihood(bins, 0 * bins, folds)
         gains = [_held_out_likelihood(bins, groups, folds) - plain for groups in partitions]
-        if gains[best := int(np.argmax(gains))] < luck(len(gains)):
+        if gains[best := int(np.argmax(gains))] < bonferroni_threshold(len(gains)):
             return None
         return cls(residuals, partitions[best], best)
 

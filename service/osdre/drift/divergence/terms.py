@@ -8,7 +8,7 @@ from osdre.arrays import Bools, Floats, Ints, row_blocks
 from osdre.drift.divergence.design import DesignRows
 from osdre.drift.features.encoder import Encoder
 from osdre.drift.features.phi import STEPS
-from osdre.stats.evidence import chi_square, luck
+from osdre.stats.evidence import bonferroni_threshold, chi_square
 from osdre.stats.linear import FEATURE_LIMIT, TINY
 from osdre.stats.regression import Family, Regression
 
@@ -100,7 +100,7 @@ class RowRegression:
         apart = (owners[:, None] != owners) | np.isin(owners, self._encoder.reduced)
         evidence = np.triu(score**2 / variance * apart, 1) / 2
         best = np.argsort(-evidence, axis=None)[:_OFFERED]
-        best = best[evidence.flat[best] > luck(evidence.size // 2)]
+        best = best[evidence.flat[best] > bonferroni_threshold(evidence.size // 2)]
         for rank, (i, j) in enumerate(zip(*np.unravel_index(best, evidence.shape), strict=True)):
             yield _product(rows, _factors([i]), _factors([j]))
             if rank == 0:
@@ -130,7 +130,8 @@ class RowRegression:
         explained = sums**2 / np.maximum(counts * response.var(), TINY)
         chi2, freedom = np.add.reduceat([explained, counts > 0], levels.first_bin, axis=1)
         evidence = chi_square(chi2 / freedom, freedom)
-        return np.argsort(-evidence, kind="stable")[: min(_OFFERED, np.sum(evidence > luck(0)))]
+        clear = np.sum(evidence > bonferroni_threshold(0))
+        return np.argsort(-evidence, kind="stable")[: min(_OFFERED, clear)]
 
 
 def _factors(places: Sequence[int] | Ints) -> Term:

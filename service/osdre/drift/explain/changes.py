@@ -11,7 +11,7 @@ from osdre.schemas.change import Change, numbers, shares_text
 from osdre.schemas.drift import MAX_BLAMED_COLUMNS, ColumnDrift
 from osdre.schemas.naming import MIN_NAMED_ROWS, new_categories
 from osdre.stats.clusters import FIT_ROWS
-from osdre.stats.evidence import binomial, chi_square, luck, satterthwaite
+from osdre.stats.evidence import binomial, bonferroni_threshold, chi_square, satterthwaite
 from osdre.stats.linear import TINY, Estimate
 from osdre.tables.messages import quoted
 from osdre.tables.schema import UNSEEN, Column, Rows
@@ -69,7 +69,7 @@ class _Sides(NamedTuple):
     def gaps_outweigh(self, found: _Finding) -> bool:
         """Gaps are tested once. If they are clear, the best of many tries must allow for luck."""
         evidence = float(_evidence(self.present[:, None], self.rows)[0])
-        allowance = float(np.log(found.tries)) if evidence > luck(0) else 0
+        allowance = float(np.log(found.tries)) if evidence > bonferroni_threshold(0) else 0
         return evidence > found.evidence - allowance + TINY
 
 
@@ -161,7 +161,8 @@ def _of_numbers(sides: _Sides) -> _Finding:
     def is_real(points: Floats) -> bool:
         """Whether a move at these points is more than the noise beside a clear one elsewhere."""
         there = sides.evidence(sides.above(points)).max()
-        return bool(evidence < luck(len(cuts)) or there > luck(len(points)))
+        is_clear = evidence >= bonferroni_threshold(len(cuts))
+        return not is_clear or bool(there > bonferroni_threshold(len(points)))
 
     quantiles = [x[(_LOW_MIDDLE_HIGH * (len(x) - 1)).astype(int)] for x in (before, now)]
     low, median, high = np.transpose(quantiles)
@@ -203,7 +204,7 @@ def _spike(sides: _Sides, of_cut: float) -> _Finding | None:
     best = int(evidence.argmax())
     was, has = counts[:, best] / sides.present
     explains_cut = was < has / 4 and evidence[best] > _MOST * of_cut
-    if not explains_cut and evidence[best] <= of_cut + luck(0):
+    if not explains_cut and evidence[best] <= of_cut + bonferroni_threshold(0):
         return None
     change = sides.share_change(f"value {values[best] + 0:.8g}", counts[:, best])
     return _Finding(change, max(float(evidence[best]), of_cut), tries=len(values) + _CUTS)

@@ -8,7 +8,7 @@ from osdre.drift.features.encoder import EncodedRows, Encoder
 from osdre.drift.testing import joint, marginal, wide
 from osdre.drift.testing.statistic import Statistic, TestStatistics
 from osdre.drift.testing.summary import Summary
-from osdre.stats.evidence import luck
+from osdre.stats.evidence import bonferroni_threshold
 from osdre.stats.linear import effective_size
 
 STATISTICS: tuple[type[Statistic], ...] = (
@@ -36,7 +36,7 @@ class Battery:
         self.columns = np.concatenate([each.columns for each in own])
         self.is_marginal = np.repeat([each.is_marginal for each in own], sizes)
         """Of each component."""
-        self.luck = np.repeat(list(map(luck, sizes)), sizes)
+        self.thresholds = np.repeat(list(map(bonferroni_threshold, sizes)), sizes)
         """For each component, what the best of its statistic's seldom reaches by chance."""
 
     def summarise(self, rows: EncodedRows) -> Summary:

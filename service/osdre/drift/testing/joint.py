@@ -44,7 +44,7 @@ class Interaction(Statistic):
         self._order, self._centre = owners.argsort(), encoder.reference.factors.mean(axis=0)
         self.columns, self._starts = np.unique(owners[self._order], return_index=True)
         self._apart = owners[:, None] != owners
-        self._luck = np.log(np.bincount(owners, self._apart.sum(axis=1))[self.columns] + 1)
+        self._log_tries = np.log(np.bincount(owners, self._apart.sum(axis=1))[self.columns] + 1)
         self.sums = {"products": lambda rows: products(rows.factors - self._centre)}
 
     def compare(self, window: Summary, reference: Summary) -> TestStatistics:
@@ -52,7 +52,7 @@ class Interaction(Statistic):
         evidence = covariance_evidence(window.sums["products"], reference.sums["products"])
         evidence *= self._apart
         best = np.maximum.reduceat(evidence.max(axis=1, initial=0)[self._order], self._starts)
-        evidence = (best - self._luck).clip(0)
+        evidence = (best - self._log_tries).clip(0)
         return TestStatistics(evidence / size, evidence)
 
 

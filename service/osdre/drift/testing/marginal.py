@@ -13,7 +13,13 @@ from osdre.arrays import Floats, Ints
 from osdre.drift.features.levels import LevelLayout
 from osdre.drift.testing.statistic import Statistic, TestStatistics
 from osdre.drift.testing.summary import Summary
-from osdre.stats.evidence import bernstein, binomial, chi_square, log_count_ratio, luck
+from osdre.stats.evidence import (
+    bernstein,
+    binomial,
+    bonferroni_threshold,
+    chi_square,
+    log_count_ratio,
+)
 from osdre.stats.linear import TINY, column_sums
 
 
@@ -94,7 +100,7 @@ class Spike(_OfCounts):
         excess = half_g - self._tries[column]
         kl, evidence = np.zeros((2, len(self.columns)))
         np.maximum.at(evidence, column, excess)
-        if (is_clear := excess > luck(0)).any():
+        if (is_clear := excess > bonferroni_threshold(0)).any():
             gain = _gain(*(x[is_clear] for x in (ours, both, n, total)))
             np.maximum.at(kl, column[is_clear], gain)
         return TestStatistics(kl / self._rows(window), evidence)

@@ -28,7 +28,7 @@ class SegmentBattery:
 
         factors, each = encoder.factor_columns, np.arange(self._count)
         self._apart = factors[:, None] != factors
-        self._luck = np.log(self._apart.sum(axis=1) + 1)
+        self._log_tries = np.log(self._apart.sum(axis=1) + 1)
         sizes = [*(len(s.columns) for s in self._marginal), len(each), len(each) * len(factors)]
         sizes = [size for size in sizes if size]
         self.starts = np.cumsum(sizes) - sizes
@@ -94,7 +94,7 @@ class SegmentBattery:
     def _interactions(self, window: Summary, reference: Summary) -> TestStatistics:
         """For each factor, the clearest change in how it goes with one of another column."""
         pairs = covariance_evidence(window.sums["products"], reference.sums["products"])
-        evidence = ((pairs * self._apart).max(axis=2, initial=0) - self._luck).clip(0)
+        evidence = ((pairs * self._apart).max(axis=2, initial=0) - self._log_tries).clip(0)
         size = _effective(_rows(window), _rows(reference))
         return TestStatistics(np.ravel(evidence / size[:, None]), evidence.ravel())
 
