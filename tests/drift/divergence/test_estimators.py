@@ -11,7 +11,7 @@ def test_the_mixture_paths_left_out_terms_match_refitting(rng):
     residuals = x - delta
     inverse = np.linalg.inv((1 - t) * np.eye(4) + t * residuals.T @ residuals / n)
     leverage = np.einsum("ij,jk,ik->i", residuals, inverse, residuals)
-    terms = mixture._left_out(delta @ inverse @ delta, residuals @ inverse @ delta, leverage, t)
+    terms = mixture._left_out(delta @ inverse @ delta, residuals @ inverse @ delta, leverage, t, n)
     for i in range(n):
         rest = np.delete(x, i, axis=0)
         mixed = (1 - t) * np.eye(4) + t * np.cov(rest.T, ddof=0) * (n - 1) / n
