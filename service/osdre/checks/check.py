@@ -18,8 +18,8 @@ from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import MonitorSettings, Window
 from osdre.schemas.offsets import Progress
 from osdre.tables import Rows
-from osdre.views.evidence import Evidence, Reading
-from osdre.views.histograms import Counts
+from osdre.snapshots.evidence import Evidence, Reading
+from osdre.snapshots.histograms import Counts
 
 
 class Standing(BaseModel):

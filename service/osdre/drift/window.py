@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from osdre.arrays import Bools, Ints, chosen
+from osdre.arrays import Bools, Ints, chosen, sampled
 from osdre.drift.baseline import Baseline, most_rows
 from osdre.drift.comparison import Comparison
 from osdre.drift.explain.changes import with_changes
@@ -22,7 +22,7 @@ from osdre.tables.schema import UNSEEN, Rows, Schema
 
 
 def compare(
-    baseline: Baseline, rows: Rows, encoded: EncodedRows | None = None, doubt: float = 1
+    baseline: Baseline, rows: Rows, encoded: EncodedRows | None = None, inflation: float = 1
 ) -> Comparison:
     """A caller that has `encoded` the rows need not have it done again."""
     if len(rows) < MIN_WINDOW_ROWS:
@@ -31,8 +31,8 @@ def compare(
             f"{len(rows)}",
             code="too_few_rows",
         )
-    sample = chosen(len(rows), most_rows(rows.values))
-    return Comparison(baseline, encoded or baseline.encoder(rows.values[sample]), doubt=doubt)
+    encoded = encoded or baseline.encoder(sampled(rows.values, most_rows(rows.values)))
+    return Comparison(baseline, encoded, inflation=inflation)
 
 
 def check_levels(alpha: float, min_kl: float) -> None:
@@ -74,10 +74,10 @@ def segment_drifts(
     encoded: EncodedRows,
     alpha: float,
     min_kl: float,
-    doubt: float = 1,
+    inflation: float = 1,
 ) -> list[SegmentDrift]:
     """Of each segment that has enough rows, the clearest first."""
-    comparison, found = SegmentComparison(reference, rows.values, encoded, doubt), []
+    comparison, found = SegmentComparison(reference, rows.values, encoded, inflation), []
     for each in comparison.judged:
         drifted, columns = each.p_value < alpha and each.kl >= min_kl, []
         if drifted:
@@ -107,4 +107,4 @@ def _part(rows: Rows, places: Ints, schema: Schema) -> Rows:
         is_new = rows.values[:, schema.groups[name][0]] == UNSEEN
         if is_new[places].sum() == is_new.sum():
             unseen[name] = labels
-    return Rows(rows.values[places], unseen)
+    return Rows(rows.values.take(places, axis=0), unseen)

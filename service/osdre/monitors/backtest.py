@@ -24,7 +24,7 @@ from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import TableLike, as_source
 from osdre.tables.read.sources import Source
 from osdre.tables.read.spark import Distributed
-from osdre.views.details import BacktestDetails
+from osdre.snapshots.details import BacktestDetails
 
 
 def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) -> Backtest:

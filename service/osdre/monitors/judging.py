@@ -24,7 +24,7 @@ from osdre.schemas.drift import ALPHA, MIN_WINDOW_ROWS, SegmentDrift
 from osdre.schemas.monitors import Window
 from osdre.tables import Rows
 from osdre.tables.convert.calendar import DAY
-from osdre.views.histograms import Counts
+from osdre.snapshots.histograms import Counts
 
 CheckT = TypeVar("CheckT", bound=Check[Any])
 

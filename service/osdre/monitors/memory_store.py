@@ -13,7 +13,7 @@ from osdre.profiles.profile import Profile
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Window
 from osdre.tables.convert.labels import LabelIndex
-from osdre.views.evidence import Evidence, Reading
+from osdre.snapshots.evidence import Evidence, Reading
 
 
 class MemoryPeriods:

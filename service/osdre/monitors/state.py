@@ -24,7 +24,7 @@ from osdre.schemas.monitors import Monitor, Window
 from osdre.schemas.offsets import Offsets
 from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.labels import LabelIndex
-from osdre.views.histograms import Binning, Counts
+from osdre.snapshots.histograms import Binning, Counts
 
 _PRUNING_SECONDS = 3600
 

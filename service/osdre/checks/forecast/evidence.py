@@ -11,9 +11,9 @@ from osdre.profiles.batch import Batch
 from osdre.profiles.counts import VOLUME
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
 from osdre.tables import Rows
-from osdre.views.distribution import between
-from osdre.views.evidence import Evidence
-from osdre.views.excerpts import Excerpt, excerpt
+from osdre.snapshots.distribution import between
+from osdre.snapshots.evidence import Evidence
+from osdre.snapshots.excerpts import Excerpt, excerpt
 
 _EXAMPLES = 10
 _USUAL_ROWS = 20_000

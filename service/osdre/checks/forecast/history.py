@@ -13,7 +13,7 @@ from osdre.checks.forecast.residuals import Residuals, residuals
 from osdre.checks.forecast.smoothing import LEARNING_WINDOWS, SETTLING_WINDOWS, Forecast, Season
 from osdre.checks.forecast.threshold import AdaptiveThreshold
 from osdre.profiles.counts import VOLUME, WHOLE, Layout, MetricCounts, MetricSet
-from osdre.stats.evidence import binomial, luck
+from osdre.stats.evidence import binomial, bonferroni_threshold
 from osdre.stats.linear import TINY
 from osdre.tables.packing import pack, unpack
 
@@ -108,7 +108,7 @@ class History:
         sizes = (found / np.sqrt(noise)).clip(least := np.where(is_arrival, 0, -np.inf))
         evidence = self._evidence(sizes)
 
-        threshold = plain_threshold = luck(len(metric_set.metrics))
+        threshold = plain_threshold = bonferroni_threshold(len(metric_set.metrics))
         scores, is_young = np.zeros_like(evidence), np.ones(evidence.shape, bool)
         if not (self.is_learning or lesson.is_partial):
             scores, is_young = self._scores(evidence), self._waits > 0

@@ -9,7 +9,7 @@ from osdre.checks.check import Blobs
 from osdre.checks.forecast.residuals import Residuals, angle
 from osdre.profiles.counts import VOLUME
 from osdre.tables.packing import pack, unpack
-from osdre.views.evidence import Reading
+from osdre.snapshots.evidence import Reading
 
 NAMES = [f"trail {number}" for number in range(48)]
 _DEVIATIONS = 3

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from osdre.arrays import Bools, Floats, Ints
+from osdre.arrays import Bools, Floats, Ints, row_blocks
 from osdre.drift.divergence.design import DesignRows
 from osdre.drift.features.encoder import Encoder
 from osdre.drift.features.phi import STEPS
-from osdre.stats.evidence import chi_square, luck
+from osdre.stats.evidence import bonferroni_threshold, chi_square
 from osdre.stats.linear import FEATURE_LIMIT, TINY
 from osdre.stats.regression import Family, Regression
 
@@ -88,14 +88,19 @@ class RowRegression:
     def _pairs(self, residual: Floats) -> Iterator[Term]:
         """Products of two factors that explain what is left, and the best one with sharp edges."""
         rows, owners = self._rows, self._owners
-        centred = rows.factors - rows.factors.mean(axis=1, keepdims=True)
-        weighted = centred * residual.astype(np.float32)
-        variance = weighted**2 @ (centred**2).T + residual.var() + TINY
+        means, weights = rows.factors.mean(axis=1, keepdims=True), residual.astype(np.float32)
+        score, variance = np.zeros((2, len(owners), len(owners)))
+        for block in row_blocks(len(rows), row_bytes=8 * len(owners)):
+            centred = rows.factors[:, block] - means
+            weighted = centred * weights[block]
+            score += weighted @ centred.T
+            variance += np.square(weighted, out=weighted) @ np.square(centred, out=centred).T
+        variance += residual.var() + TINY
         # The components of a wide block share an owner, but each is a variable of its own.
         apart = (owners[:, None] != owners) | np.isin(owners, self._encoder.reduced)
-        evidence = np.triu((weighted @ centred.T) ** 2 / variance * apart, 1) / 2
+        evidence = np.triu(score**2 / variance * apart, 1) / 2
         best = np.argsort(-evidence, axis=None)[:_OFFERED]
-        best = best[evidence.flat[best] > luck(evidence.size // 2)]
+        best = best[evidence.flat[best] > bonferroni_threshold(evidence.size // 2)]
         for rank, (i, j) in enumerate(zip(*np.unravel_index(best, evidence.shape), strict=True)):
             yield _product(rows, _factors([i]), _factors([j]))
             if rank == 0:
@@ -125,7 +130,8 @@ class RowRegression:
         explained = sums**2 / np.maximum(counts * response.var(), TINY)
         chi2, freedom = np.add.reduceat([explained, counts > 0], levels.first_bin, axis=1)
         evidence = chi_square(chi2 / freedom, freedom)
-        return np.argsort(-evidence, kind="stable")[: min(_OFFERED, np.sum(evidence > luck(0)))]
+        clear = np.sum(evidence > bonferroni_threshold(0))
+        return np.argsort(-evidence, kind="stable")[: min(_OFFERED, clear)]
 
 
 def _factors(places: Sequence[int] | Ints) -> Term:

@@ -1,5 +1,6 @@
 """Routes for monitors."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 import orjson
@@ -16,6 +17,7 @@ from osdre.monitors.store.receipts import Receipt
 from osdre.reweighting.weights import MIN_CURRENT_ROWS, Weights
 from osdre.schemas.monitors import (
     Alarms,
+    Flush,
     Ingested,
     Joined,
     Monitor,
@@ -24,6 +26,7 @@ from osdre.schemas.monitors import (
     Page,
     Rebase,
     RowPage,
+    WindowPage,
     Windows,
 )
 from osdre.schemas.offsets import Offsets, Progress
