@@ -81,7 +81,7 @@ BLOBS = [b"\xff\xd8\xff\xe0", b"\x89PNG", None] * 10
         pa.array(BLOBS, pa.binary_view()),
         pa.array(BLOBS).dictionary_encode(),
         BLOBS,
-        [b"\x00\x01", b"\x00\x02"] * 15,
+        [*BLOBS[:-1], np.nan],
     ],
 )
 def test_a_binary_column_is_left_out_unless_it_is_asked_for(cells):
@@ -93,9 +93,10 @@ def test_a_binary_column_is_left_out_unless_it_is_asked_for(cells):
     assert not bind(table, schema).unseen
 
 
-def test_text_that_is_stored_as_bytes_is_text():
-    schema, notices = infer_schema(pa.table({"a": ["köln".encode(), b"bonn"] * 10}))
-    assert (schema.columns[0].categories, notices) == (("bonn", "köln"), [])
+@pytest.mark.parametrize("words", [("bonn", "köln"), ("\x00\x01", "\x00\x02")])
+def test_text_that_is_stored_as_bytes_is_text(words):
+    schema, notices = infer_schema(pa.table({"a": [word.encode() for word in words] * 10}))
+    assert (schema.columns[0].categories, notices) == (words, [])
 
 
 def test_a_measurement_with_its_unit_is_not_quietly_read_as_categories():

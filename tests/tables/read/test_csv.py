@@ -133,6 +133,12 @@ def test_another_encoding_is_an_option_and_never_a_guess(tmp_path):
         read_file(path, encoding="klingon")
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_its_mark_is_not_taken_for_utf_8(encoding):
+    with pytest.raises(UnreadableError, match="--encoding"):
+        read_body("a,b\n1,x\n2,y\n".encode(encoding), "text/csv")
+
+
 def test_a_compressed_file(tmp_path):
     path = tmp_path / "flats.CSV.gz"
     path.write_bytes(gzip.compress(CLEAN.encode()))

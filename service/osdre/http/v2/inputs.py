@@ -4,11 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Bools, Floats
-from osdre.errors import UnreadableError
 from osdre.http.v2.protocol import Input
 from osdre.http.v2.tensors import cells_of
 from osdre.tables import UNSEEN, Rows, Schema, bind
-from osdre.tables.convert.binding import pick
 from osdre.tables.convert.numeric import LARGEST, is_in_range
 from osdre.tables.limits import check_shape
 from osdre.tables.messages import cell_error, listed, quoted
@@ -21,19 +19,7 @@ MATRIX = "rows"
 def rows_of(inputs: list[Input], binaries: list[memoryview], schema: Schema) -> Rows:
     if len(inputs) == 1 and _is_matrix(inputs[0], schema):
         return Rows(_matrix(inputs[0], binaries[0], schema))
-    table = _table(inputs, binaries)
-    if pa.large_binary() in table.schema.types:
-        _check_text(table, schema)
-    return bind(table, schema)
-
-
-def _check_text(table: pa.Table, schema: Schema) -> None:
-    """Text in another encoding would otherwise be scored as a new category."""
-    for name, (_, cells) in pick(table, schema).items():
-        if cells.type == pa.large_binary():
-            raise UnreadableError(
-                f"input {quoted(name)} has bytes that are not text; send it as UTF-8", column=name
-            )
+    return bind(_table(inputs, binaries), schema)
 
 
 def _is_matrix(lone: Input, schema: Schema) -> bool:

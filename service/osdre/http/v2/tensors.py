@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from osdre.http.v2.protocol import Datatype, Input
 from osdre.tables.convert.cells import TEXT
-from osdre.tables.messages import quoted
+from osdre.tables.messages import quoted, reading
 
 _DTYPES: dict[str, np.dtype[Any]] = {
     name: np.dtype(name.lower().replace("fp", "float")).newbyteorder("<")
@@ -82,8 +82,5 @@ def _binary_text(tensor: Input, binary: memoryview) -> pa.Array:
             f"has {len(binary):,} bytes that are not the {count:,} strings of its shape; "
             "write each as a little-endian 4-byte length and then its UTF-8"
         )
-    raw = pa.array(cells, pa.large_binary())
-    try:
-        return raw.cast(TEXT)
-    except pa.ArrowInvalid:  # which is a fault only if the model reads this input
-        return raw
+    with reading(f"input {quoted(tensor.name)}", "send it as UTF-8 text", tensor.name):
+        return pa.array(cells, pa.large_binary()).cast(TEXT)

@@ -28,7 +28,6 @@ names one of them, but the field has the text of every cell, for a reader that k
 _MISSING = pa.array(sorted(MISSING), TEXT)
 _NULL, _EMPTY = pa.scalar(None, TEXT), pa.scalar("", TEXT)
 _BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
-_CONTROL = r"[\x00-\x08\x0e-\x1f]"
 _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -81,13 +80,14 @@ def is_opaque(kind: pa.DataType) -> bool:
 
 
 def holds_bytes(column: pa.ChunkedArray) -> bool:
-    """Whether the cells are binary data. Some writers store ordinary text as bytes, too."""
+    """Whether the cells are bytes that are not UTF-8. Some writers store text as bytes, too."""
     if not _is_binary(getattr(column.type, "value_type", column.type)):
         return False
     try:
-        return bool(pc.any(pc.match_substring_regex(column.cast(TEXT), _CONTROL)).as_py())
+        column.cast(TEXT)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return True
+    return False
 
 
 def with_ordinary_spaces(text: pa.Array) -> pa.Array:
@@ -153,6 +153,7 @@ def _is_binary(kind: pa.DataType) -> bool:
 
 
 def _decoded(cells: pa.Array) -> pa.Array:
+    """Bytes as text. Binary keys can be declared categorical, so other bytes are spelled out."""
     try:
         return cells.cast(TEXT)
     except pa.ArrowInvalid:

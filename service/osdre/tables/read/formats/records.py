@@ -81,11 +81,14 @@ def to_column(cells: Any) -> pa.Array | pa.ChunkedArray:
     if kinds in _ARROW_KEEPS:
         with suppress(*_NOT_CONVERTIBLE):
             return pa.array(cells)
-    if kinds - {float} in ({str}, {bytes}):  # pandas marks a gap with NaN
+    if kinds - {float} == {str}:  # pandas marks a gap with NaN
         with suppress(*_NOT_CONVERTIBLE):
-            return pa.array(cells, TEXT if str in kinds else pa.large_binary(), from_pandas=True)
+            return pa.array(cells, TEXT, from_pandas=True)
     if any(issubclass(kind, _NESTED) for kind in kinds):
         return _nested(cells)
+    if any(issubclass(kind, bytes) for kind in kinds):
+        mixed = [cell if isinstance(cell, bytes) else _as_text(cell) for cell in cells]
+        return pa.array(mixed, pa.large_binary())
     return pa.array(list(map(_as_text, cells)), TEXT)
 
 
@@ -144,8 +147,6 @@ def _is_column(cells: object) -> bool:
 
 
 def _as_text(cell: object) -> str | None:
-    if isinstance(cell, bytes):
-        return cell.decode(errors="backslashreplace")
     if isinstance(cell, str):
         return cell
     text = str(cell)

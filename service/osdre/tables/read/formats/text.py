@@ -11,8 +11,8 @@ _REMEDY = (
     "save the table as UTF-8 text, or name its encoding with --encoding "
     "(charset= in Content-Type over HTTP), or another format with --format"
 )
-_NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
-"""Python's codecs for other uses. The first two take quadratic time."""
+_QUADRATIC = ("idna", "punycode")
+"""Codecs for host names. They would spend minutes on a body that is far within the size limits."""
 
 
 def decode(content: bytes, encoding: str) -> str:
@@ -24,7 +24,7 @@ def decode(content: bytes, encoding: str) -> str:
 def decoding(encoding: str, whole: bytes = b"") -> Iterator[None]:
     """Report bytes that are not in the encoding: by their line, if the `whole` text is given."""
     try:
-        if codecs.lookup(encoding).name in _NOT_FOR_FILES:
+        if codecs.lookup(encoding).name in _QUADRATIC:
             raise LookupError(encoding)
         " ".encode(encoding)  # fails for codecs that are not of text
     except (LookupError, ValueError) as error:
@@ -40,6 +40,7 @@ def decoding(encoding: str, whole: bytes = b"") -> Iterator[None]:
 
 
 def check_text(text: str, encoding: str) -> str:
+    """UTF-16 with no byte-order mark is valid UTF-8, in which every other character is zero."""
     if "\0" in text:
         raise UnreadableError(f"the table has zero bytes, so it is not {encoding} text; {_REMEDY}")
     return text.removeprefix("\ufeff")
