@@ -267,7 +267,7 @@ MALFORMED = [
     (request(*columns(), columns()[0]), 422, "could each be"),
     (request(*columns(items={"shape": [2], "data": ["1", "2"]})), 422, "every column as [1]"),
     (request(*columns(items={"data": ["two"]})), 422, "is not a number"),
-    (request(*columns(country={"data": ["\ud800"]})), 422, "BYTES cannot hold"),
+    (request(*columns(country={"data": ["\ud800"]})), 400, "hex escape"),
     (text(b"\x02\0"), 422, "4-byte length"),
     (text(b"\xff\xff\xff\xffDE"), 422, "4-byte length"),
     (text(b"\x01\0\0\0DE"), 422, "4-byte length"),

@@ -100,7 +100,7 @@ class Reader:
         names = [name for name in names if not (is_timed and name == model.time)]
         with reading("it", "send valid text"):
             cells = [[each.get(name) for name in names] for each in records]
-            table = from_rows(cells, names, None, is_body=False)
+            table = from_rows(cells, names, None)
         if is_timed:
             table = table.append_column(model.time, self._stamps(np.array(times)))
         elif times is not None and not model.time:

@@ -34,11 +34,10 @@ def check_columns(columns: int) -> None:
         )
 
 
-def check_shape(rows: int, columns: int, *, is_body: bool) -> None:
+def check_body_shape(rows: int, columns: int) -> None:
     check_columns(columns)
-    if is_body:
-        check_body(rows, MAX_BODY_ROWS, "rows")
-        check_body(rows * columns, MAX_BODY_CELLS, "cells")
+    check_body(rows, MAX_BODY_ROWS, "rows")
+    check_body(rows * columns, MAX_BODY_CELLS, "cells")
 
 
 def check_expanded(size: int) -> None:

@@ -124,6 +124,11 @@ def test_files(tmp_path):
         assert_array_equal(bind(as_table(path, SCHEMA), SCHEMA).values, EXPECTED)
 
 
+def test_json_keeps_long_integers_and_takes_the_nan_that_python_writes():
+    table = from_json([{"code": 10**30 + 1, "x": np.nan}], None)
+    assert (table["code"].to_pylist(), np.isnan(table["x"])) == ([str(10**30 + 1)], True)
+
+
 def test_a_broken_json_line_is_named(tmp_path):
     (tmp_path / "rows.jsonl").write_text('{"a": 1}\n{"a": \n')
     with pytest.raises(UnreadableError, match="line 2"):

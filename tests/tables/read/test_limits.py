@@ -54,6 +54,16 @@ def test_the_shape_of_a_body(monkeypatch, media_type, limit, size):
         read_body(body, media_type)
 
 
+@pytest.mark.parametrize("media_type", ["application/json", "application/x-ndjson"])
+def test_records_that_share_no_keys_are_refused_before_they_fill_a_table(monkeypatch, media_type):
+    lines = [json.dumps({f"x{i}": 1}) for i in range(20)]
+    body = f"[{','.join(lines)}]" if media_type == "application/json" else "\n".join(lines)
+    monkeypatch.setattr(limits, "MAX_BODY_CELLS", 399)
+    monkeypatch.delattr("osdre.tables.read.formats.records.to_column")
+    with pytest.raises(TooLargeError, match="400 cells"):
+        read_body(body.encode(), media_type)
+
+
 def test_a_file_has_no_limit_on_rows(monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "MAX_BODY_ROWS", 1)
     (tmp_path / "a.csv").write_text("a\n1\n2\n")

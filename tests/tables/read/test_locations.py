@@ -18,9 +18,8 @@ from hypothesis import strategies as st
 from pyarrow import fs
 
 from osdre import OsdreError, example
-from osdre.tables import as_source, bind, limits, read_body, read_file
+from osdre.tables import as_source, as_table, bind, limits, read_body, read_file
 from osdre.tables.read.bodies import weight
-from osdre.tables.read.formats import json_slices
 from osdre.tables.read.formats.arrow import write_arrow
 from osdre.tables.read.samples import draw
 from tests.postgres import free_port, is_listening
@@ -159,17 +158,14 @@ CELLS = st.none() | st.integers(-5, 5) | st.sampled_from([0.5, "],[", '"},{"', '
 
 
 @settings(deadline=None, derandomize=True)
-@given(st.lists(st.tuples(st.integers(0, 9), CELLS), min_size=1, max_size=12), st.integers(1, 40))
-def test_json_in_slices_is_the_json_whole(rows, size):
+@given(st.lists(st.tuples(st.integers(0, 9), CELLS), min_size=1, max_size=12))
+def test_every_form_of_json_gives_the_same_table(rows):
     records, names = [dict(zip("ab", row, strict=True)) for row in rows], {"columns": ["a", "b"]}
     columns = dict(zip("ab", zip(*rows, strict=True), strict=True))
     forms = records, names | {"data": rows}, {"data": rows} | names, {"data": records}, columns
     forms += ({"data": rows} | names | {"index": [[0], [1]]},)
     for body in (json.dumps(form).encode() for form in forms):
-        whole = read_body(body, "application/json")
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(json_slices, "SLICE_BYTES", size)
-            assert read_body(body, "application/json").to_pylist() == whole.to_pylist()
+        assert read_body(body, "application/json") == as_table(columns)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from osdre.http.v2.protocol import Input
 from osdre.http.v2.tensors import cells_of
 from osdre.tables import UNSEEN, Rows, Schema, bind
 from osdre.tables.convert.numeric import LARGEST, is_in_range
-from osdre.tables.limits import check_shape
+from osdre.tables.limits import check_body_shape
 from osdre.tables.messages import cell_error, listed, quoted
 from osdre.tables.names import fold
 
@@ -33,7 +33,7 @@ def _is_matrix(lone: Input, schema: Schema) -> bool:
 
 def _table(inputs: list[Input], binaries: list[memoryview]) -> pa.Table:
     rows = inputs[0].shape[0]
-    check_shape(rows, len(inputs), is_body=True)
+    check_body_shape(rows, len(inputs))
     for tensor in inputs:
         if tensor.shape not in ([rows], [rows, 1]):
             raise tensor.error(
@@ -53,7 +53,7 @@ def _matrix(tensor: Input, binary: memoryview, schema: Schema) -> Floats:
         raise tensor.error(
             f"is a matrix of {tensor.datatype}; send numbers, or one tensor for each column"
         )
-    check_shape(*tensor.shape, is_body=True)
+    check_body_shape(*tensor.shape)
     values = np.asarray(cells_of(tensor, binary), float).reshape(tensor.shape)
     _check_range(values, schema)
     _check_codes(values, schema)

@@ -15,9 +15,9 @@ from osdre.tables.names import fold
 from osdre.tables.read.formats.arrow import read_arrow, stated_size
 from osdre.tables.read.formats.decimals import DecimalMark
 from osdre.tables.read.formats.delimited import read_csv
-from osdre.tables.read.formats.json import read_json, read_json_lines
+from osdre.tables.read.formats.json import read_json_body, read_json_lines
 from osdre.tables.read.formats.npy import read_npy
-from osdre.tables.read.formats.parquet import read_parquet
+from osdre.tables.read.formats.parquet import read_parquet_body
 from osdre.tables.read.formats.text import decode
 from osdre.tables.read.totals import check_no_total
 from osdre.tables.schema import Schema
@@ -41,6 +41,7 @@ def read_body(
 ) -> pa.Table:
     """Read a table within the limits on a body. `decimal` is for CSV."""
     table = _read(body, content_type, schema, decimal)
+    limits.check_body_shape(*table.shape)
     # A missing list takes no room in a body, and its whole length in a model's matrix.
     cells = len(schema.columns) if schema else sum(map(lists.width, table.columns))
     limits.check_body(table.num_rows * cells, limits.MAX_BODY_CELLS, "cells")
@@ -84,7 +85,7 @@ def _read(
     charset = header.get_content_charset() or "utf-8"
     match header.get_content_type():
         case "application/json":
-            return read_json(decode(body, charset), schema)
+            return read_json_body(decode(body, charset), schema)
         case "application/x-ndjson" | "application/jsonl":
             return read_json_lines(decode(body, charset), schema, is_body=True)
         case "text/csv" | "text/tab-separated-values":
@@ -94,7 +95,7 @@ def _read(
         case "application/vnd.apache.arrow.stream":
             return read_arrow(body)
         case "application/vnd.apache.parquet":
-            return read_parquet(body, is_body=True, is_for_model=schema is not None)
+            return read_parquet_body(body, is_for_model=schema is not None)
         case "application/x-npy":
             return read_npy(body, schema, is_body=True)
     raise UnsupportedFormatError(

@@ -54,15 +54,15 @@ def _read(file: File, schema: Schema | None, dialect: Dialect) -> pa.Table:
         content = stream.read()
         match file.format:
             case "parquet":
-                return read_parquet(content, is_body=False)
+                return read_parquet(content)
             case "npy":
-                return read_npy(content, schema, is_body=False)
+                return read_npy(content, schema)
             case "arrow":
                 return stack(list(arrow_batches(pa.BufferReader(content))))
             case "xlsx":
-                return read_csv(sheet_as_csv(content), schema, dialect.decimal, is_body=False)
+                return read_csv(sheet_as_csv(content), schema, dialect.decimal)
     text = decode(content, dialect.encoding)
     del content  # A large file is better not held twice while it is parsed.
     if file.format == "csv":
-        return read_csv(text, schema, dialect.decimal, is_body=False)
+        return read_csv(text, schema, dialect.decimal)
     return (read_json_lines if file.format == "jsonl" else read_json_file)(text, schema)

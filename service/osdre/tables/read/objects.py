@@ -77,9 +77,9 @@ def _convert(data: Any, schema: Schema | None) -> pa.Table:
     if isinstance(data, np.ndarray):
         return from_numpy(data, schema)
     if isinstance(data, Mapping):
-        return from_columns(data, is_body=False)
+        return from_columns(data)
     if isinstance(data, list | tuple):
-        return from_rows(data, None, schema, is_body=False)
+        return from_rows(data, None, schema)
     if hasattr(data, "__arrow_c_stream__"):
         return pa.table(data)
     raise InputError(

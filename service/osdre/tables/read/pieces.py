@@ -102,10 +102,10 @@ def _csv(
     which to check for one. It also reads some 32 blocks ahead, and a block must hold a whole row.
     """
     first, seen = next(texts, ""), Conventions()
-    yield read_csv(first, schema, decimal, is_body=False, earlier=seen)
+    yield read_csv(first, schema, decimal, earlier=seen)
     header = first[: find_layout(first, schema).start]
     for text in texts:
-        yield read_csv(header + text, schema, decimal, is_body=False, earlier=seen)
+        yield read_csv(header + text, schema, decimal, earlier=seen)
 
 
 def _json_lines(texts: Iterator[str], schema: Schema | None) -> Iterator[pa.Table]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.tables.convert.sizes import check_text_size
-from osdre.tables.limits import check_columns, check_expanded, check_shape
+from osdre.tables.limits import check_body_shape, check_columns, check_expanded
 from osdre.tables.messages import reading
 from osdre.tables.read.formats.arrow_matrix import find_matrix
 
@@ -30,7 +30,7 @@ def read_arrow(content: bytes) -> pa.Table:
             if message.type != "schema":
                 more_rows, more_bytes = _measure(message)
                 rows, size = rows + more_rows, size + more_bytes
-                check_shape(rows, columns, is_body=True)
+                check_body_shape(rows, columns)
                 check_expanded(size)
         table = reader.read_all()
         # The reader trusts offsets and indices, and a wrong one would crash the process later.

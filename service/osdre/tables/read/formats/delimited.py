@@ -12,7 +12,7 @@ from pyarrow import csv as arrow_csv
 
 from osdre.tables.convert.cells import TEXT
 from osdre.tables.gaps import marked
-from osdre.tables.limits import check_shape
+from osdre.tables.limits import check_body_shape
 from osdre.tables.messages import UnreadableRowError, quoted, reading
 from osdre.tables.read.formats.decimals import DecimalMark, Marks, with_numbers
 from osdre.tables.read.formats.layout import Layout, find_layout
@@ -38,7 +38,7 @@ def read_csv(
     schema: Schema | None,
     decimal: DecimalMark | None,
     *,
-    is_body: bool,
+    is_body: bool = False,
     earlier: Conventions | None = None,
 ) -> pa.Table:
     with reading("the CSV", "check its quotes and separators"):
@@ -46,8 +46,9 @@ def read_csv(
         if decimal == layout.separator and len(layout.names) == 1:
             # A lone column has no separator, so the commas that were found are decimal marks.
             layout = replace(layout, separator=";")
-        lines = max(text.count(end, layout.start) for end in "\n\r")
-        check_shape(lines, len(layout.names), is_body=is_body)
+        if is_body:
+            lines = max(text.count(end, layout.start) for end in "\n\r")
+            check_body_shape(lines, len(layout.names))
         table = _parse(text, layout)
     if '"' in text and any(pc.any(pc.match_substring(c, "\n")).as_py() for c in table.columns):
         _check_quotes(text, layout)

@@ -1,15 +1,17 @@
-"""JSON bodies and JSON Lines files."""
+"""JSON and JSON Lines.
 
-import json
+The parser is Pydantic's. Unlike orjson, it keeps integers of any length exact and takes the NaN
+that Python writes, and it is three times as fast as the standard library's.
+"""
+
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
+from pydantic_core import from_json
 
 from osdre.errors import InputError, TooLargeError, UnreadableError
 from osdre.tables.convert.stacking import stack
@@ -18,32 +20,35 @@ from osdre.tables.limits import (
     MAX_BODY_ROWS,
     MAX_JSON_DEPTH,
     check_body,
-    check_shape,
+    check_body_shape,
+    check_columns,
 )
 from osdre.tables.messages import counting_from, reading
-from osdre.tables.read.formats.json_slices import column_slices, row_slices
-from osdre.tables.read.formats.records import from_columns, from_rows, to_column
+from osdre.tables.read.formats.records import from_columns, from_rows
 from osdre.tables.schema import Schema
 
 _FORMS = 'send records, [{"age": 39}], or {"columns": ["age"], "data": [[39]]}'
-_TOO_DEEP = f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep; flatten it into columns"
 
 _TEXT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-_AS_DIGITS = bytes(ord("0") if c in b"0123456789" else c if c in b'."' else 32 for c in range(256))
-_LONG_INTEGER = b" " + b"0" * 19
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _TWO_RECORDS = re.compile(r"\s*\{[^\n]*\}[ \r]*\n\s*\{")
 _SLICE_LINES = 20_000
 
 
-def read_json(text: str, schema: Schema | None) -> pa.Table:
+def read_json_body(text: str, schema: Schema | None) -> pa.Table:
     with reading("the JSON", _FORMS):
-        _check_size(content := text.encode())
-        del text
-        return _in_slices(content, schema, is_body=True)
+        content = text.encode()
+        del text  # A large body is better not held once more while it is parsed.
+        document = parse_body(content)
+        del content
+        rows = document.get("data") if isinstance(document, dict) else document
+        if isinstance(rows, list):
+            # Records need not share keys, so their table may be far larger than their text.
+            check_body_shape(len(rows), len(_keys(rows)))
+        return _to_table(document, schema)
 
 
 def read_json_file(text: str, schema: Schema | None) -> pa.Table:
@@ -51,33 +56,51 @@ def read_json_file(text: str, schema: Schema | None) -> pa.Table:
     if _TWO_RECORDS.match(text):
         return read_json_lines(text, schema)
     with reading("the JSON", _FORMS):
-        return _in_slices(text.encode(), schema, is_body=False)
+        document = _parse(text.encode())
+        if not (isinstance(document, dict) and _is_nested(document)):
+            return _to_table(document, schema)
+        if all(map(str.isdigit, document)):
+            return from_rows(list(document.values()), None, schema)
+        return from_columns({name: list(cells.values()) for name, cells in document.items()})
 
 
 def read_json_lines(
     text: str, schema: Schema | None, first_line: int = 1, *, is_body: bool = False
 ) -> pa.Table:
+    """One row a line. Only some lines at a time are held as Python's objects."""
     if is_body:
         check_body(text.count("\n"), MAX_BODY_ROWS, "lines")
         check_body(text.count(","), MAX_BODY_CELLS, "cells")
-    lines = enumerate((found[0] for found in _LINE.finditer(text)), start=first_line)
-    parts = chain([[]], iter(lambda: list(islice(lines, _SLICE_LINES)), []))
-    return _stacked(parts, lambda part: _from_lines(part, schema, is_body), is_body)
+    tables, done, keys = [], 0, set[str]()
+    parsed = _parsed_lines(text, first_line)
+    while rows := list(islice(parsed, _SLICE_LINES)):
+        keys |= _keys(rows)
+        check_columns(len(keys))
+        if is_body:
+            check_body_shape(done + len(rows), len(keys))
+        remedy = "write one record of numbers and text on each line"
+        with counting_from(done), reading("the JSON Lines", remedy):
+            tables.append(from_rows(rows, None, schema))
+        done += len(rows)
+    return stack(tables) if tables else from_rows([], None, schema)
 
 
-def _from_lines(lines: list[tuple[int, str]], schema: Schema | None, is_body: bool) -> pa.Table:
-    rows = []
-    for number, line in lines:
-        if line.strip():
-            try:
-                rows.append(_parse(line.encode()))
-            except ValueError as error:
-                cause = getattr(error, "msg", error)
-                raise UnreadableError(
-                    f"line {number} is not JSON ({cause}); write one whole record on each line"
-                ) from error
-    with reading("the JSON Lines", "write one record of numbers and text on each line"):
-        return from_rows(rows, None, schema, is_body=is_body)
+def _parsed_lines(text: str, first_line: int) -> Iterator[Any]:
+    for number, found in enumerate(_LINE.finditer(text), start=first_line):
+        if not (line := found[0].strip()):
+            continue
+        try:
+            yield _parse(line.encode())
+        except ValueError as error:
+            cause = str(error).replace("line 1 ", "")
+            raise UnreadableError(
+                f"line {number} is not JSON ({cause}); write one whole record on each line"
+            ) from error
+
+
+def _keys(rows: list[Any]) -> set[str]:
+    """The keys that any record among the rows has."""
+    return set(chain.from_iterable(row for row in rows if isinstance(row, dict)))
 
 
 def check_depth(content: bytes) -> None:
@@ -86,20 +109,19 @@ def check_depth(content: bytes) -> None:
     if len(brackets) > MAX_JSON_DEPTH and _deepest(brackets) > MAX_JSON_DEPTH:
         structure = _TEXT.sub(b"", content).translate(_AS_BRACKETS, _NOT_BRACKETS)
         if _deepest(structure) > MAX_JSON_DEPTH:
-            raise TooLargeError(_TOO_DEEP)
+            raise TooLargeError(
+                f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep; "
+                "flatten it into columns"
+            )
 
 
 def parse_body(content: bytes) -> Any:
-    _check_size(content)
-    return _parse(content)
-
-
-def _check_size(content: bytes) -> None:
     """Python's objects are many times the size of their text, so they are counted first."""
     if len(content) > 2 * MAX_BODY_ROWS:
         check_body(content.count(b","), MAX_BODY_CELLS, "cells")
         containers = content.count(b"[") + content.count(b"{")
         check_body(containers, 2 * MAX_BODY_ROWS, "lists and objects")
+    return _parse(content)
 
 
 def _deepest(brackets: bytes) -> int:
@@ -109,53 +131,19 @@ def _deepest(brackets: bytes) -> int:
 
 def _parse(content: bytes) -> Any:
     check_depth(content)
-    # orjson is the faster, but it rounds integers past 64 bits and refuses Python's NaN.
-    if _LONG_INTEGER not in content.translate(_AS_DIGITS):
-        with suppress(orjson.JSONDecodeError):
-            return orjson.loads(content)
-    try:
-        return json.loads(content.decode())
-    except RecursionError as error:
-        raise TooLargeError(_TOO_DEEP) from error
+    return from_json(content, allow_inf_nan=True)
 
 
-def _in_slices(content: bytes, schema: Schema | None, *, is_body: bool) -> pa.Table:
-    if documents := row_slices(content, _parse):
-        return _stacked(documents, lambda rows: _to_table(rows, schema, is_body), is_body)
-    if parts := column_slices(content, _parse):
-        columns = {key: _packed(key, cells) for part in parts for key, cells in part.items()}
-        return _to_table(columns, schema, is_body)
-    return _to_table(_parse(content), schema, is_body)
-
-
-def _stacked(parts: Iterable[Any], convert: Callable[[Any], pa.Table], is_body: bool) -> pa.Table:
-    tables, rows, names = [], 0, set[str]()
-    for part in parts:
-        with counting_from(rows):
-            tables.append(table := convert(part))
-        rows, names = rows + len(table), names.union(table.column_names)
-        check_shape(rows, len(names), is_body=is_body)
-    return stack([each for each in tables if len(each)] or tables[:1])
-
-
-def _packed(key: str, cells: Any) -> Any:
-    return to_column(cells) if isinstance(cells, list) and key not in ("data", "columns") else cells
-
-
-def _to_table(document: Any, schema: Schema | None, is_body: bool) -> pa.Table:
+def _to_table(document: Any, schema: Schema | None) -> pa.Table:
     match document:
         case list():
-            return from_rows(document, None, schema, is_body=is_body)
+            return from_rows(document, None, schema)
         case {"data": list(rows), "columns": list(names)}:
-            return from_rows(rows, list(map(str, names)), schema, is_body=is_body)
+            return from_rows(rows, list(map(str, names)), schema)
         case {"data": list(rows)} if document.get("columns") is None:
-            return from_rows(rows, None, schema, is_body=is_body)
-        case dict() if not is_body and _is_nested(document):
-            if all(map(str.isdigit, document)):
-                return from_rows(list(document.values()), None, schema, is_body=False)
-            return from_columns({k: list(v.values()) for k, v in document.items()}, is_body=False)
+            return from_rows(rows, None, schema)
         case dict() if "columns" not in document:
-            return from_columns(document, is_body=is_body)
+            return from_columns(document)
     raise InputError(f"the JSON is not a table; {_FORMS}")
 
 

@@ -11,14 +11,14 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from osdre.errors import InputError, UnreadableError
-from osdre.tables.limits import check_columns, check_shape
+from osdre.tables.limits import check_body_shape, check_columns
 from osdre.tables.messages import reading
 from osdre.tables.names import by_position
 from osdre.tables.read.formats.records import to_column
 from osdre.tables.schema import Schema
 
 
-def read_npy(content: bytes, schema: Schema | None, *, is_body: bool) -> pa.Table:
+def read_npy(content: bytes, schema: Schema | None, *, is_body: bool = False) -> pa.Table:
     with reading("the .npy array", "write it with numpy.save"):
         _header(io.BytesIO(content), is_body=is_body)
         return from_numpy(np.load(io.BytesIO(content), allow_pickle=False), schema)
@@ -26,7 +26,7 @@ def read_npy(content: bytes, schema: Schema | None, *, is_body: bool) -> pa.Tabl
 
 def npy_pieces(stream: IO[bytes], schema: Schema | None, size: int) -> Iterator[pa.Table]:
     """Of about `size` bytes each. They are read and not mapped, which would count as memory."""
-    shape, is_fortran, dtype = _header(stream, is_body=False)
+    shape, is_fortran, dtype = _header(stream)
     (rows, *rest), start = shape, stream.tell()
     width = math.prod(rest)
     step = max(size // max(width * dtype.itemsize, 1), 1)
@@ -44,7 +44,9 @@ def npy_pieces(stream: IO[bytes], schema: Schema | None, size: int) -> Iterator[
         yield from_numpy(array.reshape(count, *(rest or [1] * (not dtype.names))), schema)
 
 
-def _header(stream: IO[bytes], *, is_body: bool) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+def _header(
+    stream: IO[bytes], *, is_body: bool = False
+) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     is_first_version = npy.read_magic(stream) == (1, 0)
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, is_fortran, dtype = read_header(stream)
@@ -54,7 +56,9 @@ def _header(stream: IO[bytes], *, is_body: bool) -> tuple[tuple[int, ...], bool,
             "save numbers or a structured array, or use Parquet"
         )
     columns = math.prod(shape[1:]) * len(dtype.names or [None])
-    check_shape(shape[0] if shape else 1, columns, is_body=is_body)
+    check_columns(columns)
+    if is_body:
+        check_body_shape(shape[0] if shape else 1, columns)
     # NumPy would allocate what the header claims before it looks for the data.
     start = stream.tell()
     if math.prod(shape) * max(dtype.itemsize, 1) > stream.seek(0, io.SEEK_END) - start:

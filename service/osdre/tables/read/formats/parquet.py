@@ -8,21 +8,32 @@ from osdre.tables.convert.cells import is_shared_text
 from osdre.tables.convert.sizes import check_text_size
 from osdre.tables.messages import reading
 
+_REMEDY = "check that it is whole, and is Parquet"
 
-def read_parquet(content: bytes, *, is_body: bool, is_for_model: bool = False) -> pa.Table:
-    """In a body for a model, repeated text stays a dictionary, which takes no room for each row.
+
+def read_parquet(content: bytes) -> pa.Table:
+    with reading("the Parquet table", _REMEDY):
+        file = pq.ParquetFile(pa.BufferReader(content))
+        limits.check_columns(file.metadata.num_columns)
+        return _validated(file.read())
+
+
+def read_parquet_body(content: bytes, *, is_for_model: bool) -> pa.Table:
+    """For a model, repeated text stays a dictionary, which takes no room for each row.
 
     Without a model it is written out, since a dictionary would declare a column categorical.
     """
-    with reading("the Parquet table", "check that it is whole, and is Parquet"):
+    with reading("the Parquet table", _REMEDY):
         file = pq.ParquetFile(pa.BufferReader(content))
-        limits.check_shape(file.metadata.num_rows, file.metadata.num_columns, is_body=is_body)
-        table = _read_within_limits(content, file) if is_body else file.read()
-        if is_body:
-            table = _as_stored(table, file.schema_arrow, keeps_text=is_for_model)
-        table.validate(full=True)
-        _ = table.column_names  # Names are decoded on first use, and may not be UTF-8.
-        return table
+        limits.check_body_shape(file.metadata.num_rows, file.metadata.num_columns)
+        table = _read_within_limits(content, file)
+        return _validated(_as_stored(table, file.schema_arrow, keeps_text=is_for_model))
+
+
+def _validated(table: pa.Table) -> pa.Table:
+    table.validate(full=True)
+    _ = table.column_names  # Names are decoded on first use, and may not be UTF-8.
+    return table
 
 
 def _read_within_limits(content: bytes, file: pq.ParquetFile) -> pa.Table:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from osdre.errors import InputError
 from osdre.tables.convert.cells import MISSING, SPELLED, TEXT
-from osdre.tables.limits import check_shape
+from osdre.tables.limits import check_columns
 from osdre.tables.messages import BadRowError, quoted
 from osdre.tables.names import by_position
 from osdre.tables.schema import Schema
@@ -24,20 +24,18 @@ _ARROW_KEEPS = ({str}, {bool}, {int}, {float}, {int, float})
 _NOT_CONVERTIBLE = (pa.ArrowException, OverflowError, TypeError)
 
 
-def from_rows(
-    rows: Sequence[Any], names: list[str] | None, schema: Schema | None, *, is_body: bool
-) -> pa.Table:
+def from_rows(rows: Sequence[Any], names: list[str] | None, schema: Schema | None) -> pa.Table:
     """Records, or lists of cells under `names`, which default to the schema's."""
     if not rows:
         names = names or (list(schema.groups) if schema else [])
-        check_shape(0, len(names), is_body=is_body)
+        check_columns(len(names))
         return pa.table([pa.nulls(0)] * len(names), names=names)
     if names is None and isinstance(rows[0], Mapping):
-        return _from_records(rows, is_body=is_body)
+        return _from_records(rows)
 
     _check_rows(rows, _ROWS, "a list of cells" if names else "a record or a list of cells")
     width = len(rows[0] if names is None else names)
-    check_shape(len(rows), width, is_body=is_body)
+    check_columns(width)
     for i, row in enumerate(rows):
         if len(row) != width:
             raise BadRowError(
@@ -49,12 +47,12 @@ def from_rows(
     return pa.table([to_column([row[i] for row in rows]) for i in range(width)], names=names)
 
 
-def from_columns(columns: Mapping[Any, Any], *, is_body: bool) -> pa.Table:
+def from_columns(columns: Mapping[Any, Any]) -> pa.Table:
     """A dict of columns or, where its values are single cells, one record."""
     if not columns or not all(map(_is_column, columns.values())):
-        return _from_records([columns], is_body=is_body)
+        return _from_records([columns])
     first, rows = next((name, len(cells)) for name, cells in columns.items())
-    check_shape(rows, len(columns), is_body=is_body)
+    check_columns(len(columns))
     for name, cells in columns.items():
         if len(cells) != rows:
             raise InputError(
@@ -128,10 +126,10 @@ def _flattened(rows: list[Any]) -> pa.Array | None:
     return to_column(cells)
 
 
-def _from_records(records: Sequence[Any], *, is_body: bool) -> pa.Table:
+def _from_records(records: Sequence[Any]) -> pa.Table:
     _check_rows(records, (Mapping,), "a record like the first")
     keys = dict.fromkeys(chain.from_iterable(records))
-    check_shape(len(records), len(keys), is_body=is_body)
+    check_columns(len(keys))
     columns = [to_column([record.get(key) for record in records]) for key in keys]
     return pa.table(columns, names=list(map(str, keys)))
 
