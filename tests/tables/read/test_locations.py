@@ -10,6 +10,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -95,6 +96,15 @@ def test_a_bad_part_is_named(tmp_path, content, words):
     (tmp_path / "day=7/p0.parquet").write_bytes(content)
     with pytest.raises(OsdreError, match=f'^the part "day=7/p0.parquet" .*{words}'):
         as_source(tmp_path)
+
+
+def test_a_key_may_be_in_the_parts_too_or_always_missing(tmp_path):
+    both = {"x": [1.5, 2.5], "day": [2, 10]}
+    pl.DataFrame(both).write_parquet(tmp_path / "polars", partition_by="day")
+    assert read_file(tmp_path / "polars").to_pydict() == both
+    table = pa.table({"x": [1.5], "shop": pa.nulls(1, pa.string())})
+    pq.write_to_dataset(table, tmp_path / "_missing", ["shop"])
+    assert read_file(tmp_path / "_missing").to_pydict() == table.to_pydict()
 
 
 def test_parts_may_differ_in_row_labels_and_empty_columns(tmp_path):

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from pyarrow import fs
 
@@ -62,11 +63,10 @@ class Parts:
         self._system = folder.system or fs.LocalFileSystem()
         with reading(f"the folder {quoted(folder.name)}", "give it only Parquet files"):
             self._root = self._system.normalize_path(folder.path).rstrip("/")
-            entries = self._system.get_file_info(fs.FileSelector(self._root, recursive=True))
-        check_holds_no_lake(folder.name, (each.path for each in entries))
-        files = (each.path for each in entries if each.is_file)
-        shown = (path for path in files if not re.search("/[._]", path.removeprefix(self._root)))
-        self._paths = sorted(shown, key=_naturally)
+            check_holds_no_lake(folder.name, self._root, self._system)
+            # Given a schema, Arrow opens no part. `_check` does, and names one that is bad.
+            found = ds.dataset(self._root, pa.schema([]), "parquet", self._system)
+        self._paths = sorted(found.files, key=_naturally)
         if not self._paths:
             raise UnreadableError(f"the folder {quoted(folder.name)} has no Parquet files")
         self._keys = _partition_keys([path.removeprefix(self._root) for path in self._paths])
@@ -127,7 +127,11 @@ class Parts:
 
 
 def _partition_keys(paths: list[str]) -> dict[str, pa.Array]:
-    """For each key of folders such as `day=3`, its value in each path: integers, or else text."""
+    """For each key of folders such as `day=3`, its value in each path: integers, or else text.
+
+    Arrow's own inference refuses a key that the parts hold as well, as those of Polars do, and one
+    that is always missing.
+    """
     found = []
     for path in paths:
         pairs = (folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder)

@@ -4,7 +4,6 @@ Only such a table's log says which of its parts are current, and which of their 
 """
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -30,11 +29,11 @@ def check_outside_lake(name: str, path: str, system: Any = None) -> None:
                 raise _refusal(name, "is" if is_root else "is part of", kind)
 
 
-def check_holds_no_lake(name: str, paths: Iterable[str]) -> None:
-    """Refuse a folder that has such a table among the `paths` below it."""
-    for path in paths:
-        kinds = [_LOGS[part] for part in path.split("/") if part in _LOGS]
-        if kinds or _ICEBERG_METADATA.search(path):
+def check_holds_no_lake(name: str, folder: str, system: Any) -> None:
+    """Refuse a folder that has such a table anywhere below it."""
+    for entry in system.get_file_info(fs.FileSelector(folder, recursive=True)):
+        kinds = [_LOGS[part] for part in entry.path.split("/") if part in _LOGS]
+        if kinds or _ICEBERG_METADATA.search(entry.path):
             raise _refusal(name, "holds", kinds[0] if kinds else _ICEBERG)
 
 

@@ -166,14 +166,10 @@ def _member(archive: File, given: str | None) -> File:
 
 
 def _in_bucket(address: str, format: str | None) -> File | Folder:
-    """Keys, the region and the endpoint are those of the AWS tools' environment."""
-    path, env = address.removeprefix("s3://").strip("/"), os.environ.get
+    path = address.removeprefix("s3://").strip("/")
     bucket = path.partition("/")[0]
-    endpoint = env("AWS_ENDPOINT_URL_S3") or env("AWS_ENDPOINT_URL")
-    region = env("AWS_REGION") or env("AWS_DEFAULT_REGION")
     try:
-        region = region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket))
-        system = fs.S3FileSystem(endpoint_override=endpoint, region=region)
+        system = _bucket_system(bucket)
         found = system.get_file_info(path)
         if found.type == fs.FileType.NotFound:
             is_bucket = system.get_file_info(bucket).type != fs.FileType.NotFound
@@ -196,6 +192,16 @@ def _in_bucket(address: str, format: str | None) -> File | Folder:
     if is_folder:
         return Folder(address, path, system)
     return _file(found.base_name, format, found.size, lambda: system.open_input_file(path))
+
+
+def _bucket_system(bucket: str) -> Any:
+    """Arrow finds the keys and the endpoint as the AWS tools do, and asks AWS for the region."""
+    env = os.environ.get
+    region = env("AWS_REGION") or env("AWS_DEFAULT_REGION")
+    if not region and (env("AWS_ENDPOINT_URL_S3") or env("AWS_ENDPOINT_URL")):
+        region = "us-east-1"
+    options = f"?region={region}" if region else ""
+    return fs.FileSystem.from_uri(f"s3://{bucket}{options}")[0]
 
 
 class _Expanding(io.RawIOBase):
