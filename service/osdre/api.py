@@ -181,4 +181,4 @@ class Model(Bundle):
     @cached_property
     def _engine(self) -> Engine:
         # A plain bundle, or the two would hold each other, and their memory, until a collection.
-        return Engine(Bundle(self.manifest, self.version, self.files))
+        return Engine(Bundle(self.manifest, self.version, self.files, self.old_keys))

@@ -2,6 +2,8 @@ import pyarrow as pa
 import pytest
 
 from osdre.errors import InputError
+from osdre.model.bundle import Bundle
+from osdre.model.manifest import Manifest
 from osdre.tables import Column, Schema, bind, infer_schema, read_body
 
 
@@ -28,6 +30,7 @@ def test_an_amount_with_a_no_break_space_is_refused_and_the_space_is_shown():
 
 def test_a_stored_model_keeps_the_spellings_that_it_has():
     categories = ("a b", "a\u00a0b", "c\u00a0d")
-    schema = Schema(columns=[Column(name="x\u00a0y", kind="categorical", categories=categories)])
-    rows = bind(pa.table({"x y": [*categories, "c d"]}), schema)
+    columns = [Column(name="x\u00a0y", kind="categorical", categories=categories)]
+    old = Manifest(columns=columns, format_version=1, kind="baseline", settings={}, diagnostics={})
+    rows = bind(pa.table({"x y": [*categories, "c d"]}), Bundle.build(old, b"", {}).manifest)
     assert rows.values.ravel().tolist() == [0, 1, 2, 2]

@@ -19,6 +19,7 @@ from osdre.errors import BundleError
 from osdre.model.manifest import FORMAT_VERSION, Manifest
 from osdre.model.permissions import FILE_MODE, FOLDER_MODE, copy_access, how_to_get_access
 from osdre.model.reference_rows import ReferenceRows
+from osdre.tables.convert.categories import seen_label
 
 MANIFEST, GRAPH, ARRAYS = FILES = ("manifest.json", "model.onnx", "arrays.npz")
 LEFT_OUT = "reference/left_out_log_density"
@@ -31,6 +32,8 @@ class Bundle:
     manifest: Manifest = field(compare=False)
     version: str
     files: Mapping[str, bytes] = field(compare=False)
+    old_keys: Mapping[str, str] = field(compare=False)
+    """For each array that an old format stores under another key, that key."""
 
     @classmethod
     def build(cls, manifest: Manifest, graph: bytes, arrays: Arrays) -> Self:
@@ -55,10 +58,7 @@ class Bundle:
                     f"to {FORMAT_VERSION}; upgrade osdre"
                 )
             version = fields.pop("version")
-            # Format 1 was read by a release to which every ten-digit time was an epoch.
-            has_epochs = fields["format_version"] == 1 and fields.get("time")
-            unit = {"time_unit": "seconds"} if has_epochs else {}
-            manifest = Manifest.model_validate(fields | unit)
+            manifest, old_keys = _upgraded(Manifest.model_validate(fields))
         except (KeyError, TypeError, ValueError) as error:
             raise BundleError(
                 f"{MANIFEST} is not an osdre manifest; copy the bundle again, or train it again"
@@ -70,7 +70,7 @@ class Bundle:
                 "the bundle's files do not match its version, so one was changed or cut short; "
                 "copy the bundle again, or train it again"
             )
-        return cls(manifest, version, files)
+        return cls(manifest, version, files, old_keys)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
@@ -98,7 +98,8 @@ class Bundle:
 
     def reference_rows(self) -> ReferenceRows:
         """It unpacks no other array."""
-        return ReferenceRows.read(self._archive(), self.manifest.format_version)
+        archive = self._archive()
+        return ReferenceRows.read(lambda key: archive.get(self.old_keys.get(key, key)))
 
     def left_out_log_densities(self) -> Floats | None:
         """What its reference's rows would score if they were new. Format 1 does not have them."""
@@ -155,6 +156,34 @@ def check_destination(folder: str | os.PathLike[str]) -> None:
         raise BundleError(
             f'"{folder}" exists and is not a bundle; name a new folder, such as models/my-model'
         )
+
+
+def _upgraded(manifest: Manifest) -> tuple[Manifest, dict[str, str]]:
+    """A manifest in the present format's terms, and the keys under which its arrays are stored.
+
+    All that is known of old formats is here. Their files, and so their versions, do not change.
+    """
+    if manifest.format_version > 1:
+        return manifest, {}
+
+    # Format 1 kept no-break spaces and the like in categories. Two that differ only so stay apart.
+    columns = []
+    for column in manifest.columns:
+        categories, taken = list(column.categories), set(column.categories)
+        for code, written in enumerate(column.categories):
+            if (seen := seen_label(written)) and seen not in taken:
+                categories[code] = seen
+                taken.add(seen)
+        columns.append(column.model_copy(update={"categories": tuple(categories)}))
+    # It was read by a release to which every ten-digit time was an epoch.
+    unit = "seconds" if manifest.time else None
+    # Its other arrays under `drift/` and `detector/` are a fitted calibration, which is not read.
+    old_keys = {
+        "reference/values": "drift/values",
+        "reference/seen": "drift/seen",
+        "reference/outcomes": "outcomes",
+    }
+    return manifest.model_copy(update={"columns": tuple(columns), "time_unit": unit}), old_keys
 
 
 def _own_files(bundle: Path) -> Any:

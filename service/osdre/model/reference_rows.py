@@ -1,29 +1,14 @@
 """What a bundle keeps of its reference, and under which keys."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from osdre.arrays import Arrays, Bools, Floats
-from osdre.model.manifest import FORMAT_VERSION
 from osdre.tables.schema import Rows
 
-
-class _Keys(NamedTuple):
-    """The names of the reference's arrays in `arrays.npz`. A released format's never change."""
-
-    values: str
-    seen: str
-    outcomes: str
-    labels: str = "reference/labels"
-    times: str = "reference/times"
-
-
-_KEYS = {
-    # Format 1 also has a fitted calibration, under `drift/` and `detector/`, which is not read.
-    1: _Keys("drift/values", "drift/seen", "outcomes"),
-    2: _Keys("reference/values", "reference/seen", "reference/outcomes"),
-}
+_KEYS = {name: f"reference/{name}" for name in ("values", "seen", "outcomes", "labels", "times")}
+"""The key in `arrays.npz` of each field. Saved bundles have these, so none may change."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +30,9 @@ class ReferenceRows:
         return Rows(self.values, times=self.times)
 
     @classmethod
-    def read(cls, arrays: Mapping[str, Any], format_version: int) -> Self:
-        keys = _KEYS[format_version]
-        return cls(arrays[keys.values], arrays[keys.seen], *map(arrays.get, keys[2:]))
+    def read(cls, array_at: Callable[[str], Any]) -> Self:
+        """`array_at` gives the array under a key, or None."""
+        return cls(**{name: array_at(key) for name, key in _KEYS.items()})
 
     def arrays(self) -> Arrays:
-        """In the present format."""
-        arrays = zip(_KEYS[FORMAT_VERSION], vars(self).values(), strict=True)
-        return {key: array for key, array in arrays if array is not None}
+        return {_KEYS[name]: array for name, array in vars(self).items() if array is not None}

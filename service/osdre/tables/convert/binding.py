@@ -117,7 +117,7 @@ def wanted_columns(header: list[str], schema: Schema) -> dict[str, list[int]]:
 
 
 def _code(label: str | None, known: dict[str | None, float]) -> float:
-    """The exact spelling wins, since an older model may tell two kinds of space apart."""
+    """The code of a label, whose odd spaces are cleaned only if it is not known as it is."""
     if label is None or label in known:
         return known[label]
     return known.get(seen_label(label), UNSEEN)
@@ -129,6 +129,5 @@ def _codes(categories: tuple[str, ...], is_literal: bool) -> dict[str | None, fl
     if codes.keys() <= {"true", "false"}:
         # A float matrix has no other way to hold a flag.
         codes |= {str(int(label == "true")): code for label, code in codes.items()}
-    seen = {seen_label(label): code for code, label in enumerate(categories)}
     gaps: dict[str | None, float] = {} if is_literal else dict.fromkeys(MISSING, np.nan)
-    return gaps | seen | codes | {None: np.nan}
+    return gaps | codes | {None: np.nan}
