@@ -1,6 +1,5 @@
 """A table of any size, oldest row first."""
 
-import pickle
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +16,7 @@ from osdre.profiles.batch import Batch
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables.convert.times import parse_times
 from osdre.tables.names import is_among, locate_one
+from osdre.tables.read.formats.arrow import write_arrow
 from osdre.tables.read.sources import Source
 
 _RUN_BYTES = 64 * 2**20
@@ -90,8 +90,7 @@ def _sorted_on_disk(batches: Iterator[Batch], cuts: Floats) -> Iterator[pa.Table
             order = np.argsort(runs, kind="stable")
             found, starts = np.unique(runs[order], return_index=True)
             for run, places in zip(found, np.split(order, starts[1:]), strict=False):
-                with files[run].open("ab") as stream:
-                    pickle.dump(batch.take(places), stream)
+                _append(files[run], batch.take(places))
         for run, file in enumerate(files):
             if run % 2:
                 yield from (batch.table for batch in _read(file))
@@ -100,8 +99,18 @@ def _sorted_on_disk(batches: Iterator[Batch], cuts: Floats) -> Iterator[pa.Table
             file.unlink(missing_ok=True)
 
 
+def _append(file: Path, batch: Batch) -> None:
+    """Each batch is an Arrow stream of its own, since a file's pieces may differ in their types."""
+    with file.open("ab") as stream:
+        stream.write(write_arrow(batch.table.append_column("", pa.array(batch.times))))
+
+
 def _read(file: Path) -> Iterator[Batch]:
-    if file.exists():
-        with file.open("rb") as stream:
-            while stream.peek(1):
-                yield pickle.load(stream)
+    """The batches that `_append` has written, in that order."""
+    if not file.exists():
+        return
+    with pa.OSFile(str(file)) as stream:
+        while stream.tell() < stream.size():
+            table = pa.ipc.open_stream(stream).read_all()
+            last = table.num_columns - 1
+            yield Batch(table.remove_column(last), table.column(last).to_numpy())
