@@ -4,7 +4,7 @@ import pytest
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
-from osdre.tables import Column, Schema, bind, infer_schema, read_body
+from osdre.tables import Column, bind, infer_schema, read_body
 
 
 @pytest.mark.parametrize("space", ["\u00a0", "\u202f", "\u2009", "\u2007", " \u200b"])

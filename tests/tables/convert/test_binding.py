@@ -78,6 +78,21 @@ def test_chunks_whose_dictionaries_arrow_cannot_join():
     np.testing.assert_array_equal(codes, np.r_[0:100, np.nan, 100:200, np.nan])
 
 
+@pytest.mark.parametrize("chunks", [1, 3])
+@pytest.mark.parametrize("rows", [6, 6000])
+def test_a_dictionary_gives_what_its_text_does(rng, rows, chunks):
+    words = ["cook", " nurse", "NA", None, "pilot", "", *(f"unused {i}" for i in range(122))]
+    indices = pa.array(np.arange(rows) % 6, pa.int8(), mask=rng.random(rows) < 0.1)
+    coded = pa.DictionaryArray.from_arrays(indices, words)
+    tables = (
+        pa.table({"age": np.zeros(rows * chunks), "Job": pa.chunked_array([cells] * chunks)})[1:]
+        for cells in (coded, coded.dictionary_decode())
+    )
+    found, expected = (bind(table, SCHEMA, by_column=True) for table in tables)
+    np.testing.assert_array_equal(found.values, expected.values)
+    assert found.unseen == expected.unseen == {"Job": ["pilot"]}
+
+
 def test_long_text_is_coded_in_slices_with_the_same_result(monkeypatch):
     schema = Schema(columns=[Column(name="a", kind="categorical", categories=["x", "y"])])
     table = pa.table({"a": ["y", "new", None, "x", "newer", "newer", "y"] * 9})

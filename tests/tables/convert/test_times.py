@@ -86,6 +86,17 @@ def test_a_name_is_enough_to_tell_days_and_months():
     assert read_times(pa.table({"month": [202402]}), "month") == MIDNIGHT + 86_400
 
 
+def test_each_epoch_has_the_unit_of_its_own_size():
+    assert times(MIDNIGHT, MIDNIGHT * 1e3, MIDNIGHT * 1e9) == [MIDNIGHT] * 3
+
+
+def test_a_slice_of_timestamps_keeps_its_rows():
+    table = pa.table({"at": pa.array([None, 1500, 2500], pa.timestamp("ms", "Asia/Tokyo"))})
+    assert read_times(table[1:], "at").tolist() == [1.5, 2.5]
+    with pytest.raises(InputError, match="row 0: the time is missing"):
+        read_times(table, "at")
+
+
 def test_no_rows():
     assert times() == []
 

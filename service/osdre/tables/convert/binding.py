@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from osdre.arrays import Floats
 from osdre.tables.convert.categories import Labelled, most_frequent_first, seen_label
-from osdre.tables.convert.cells import MISSING, TEXTS, distinct, is_shared_text, without_gaps
+from osdre.tables.convert.cells import MISSING, TEXTS, distinct, is_text, without_gaps
 from osdre.tables.convert.labels import check_probabilities, optional_column, read_labels
 from osdre.tables.convert.lists import to_matrix
 from osdre.tables.convert.numeric import read_numbers
@@ -52,12 +52,13 @@ def _write_codes(
 ) -> Counter[str]:
     """Code a column into `out`, and count the rows of each new category."""
     new, step = Counter[str](), max(len(cells), 1)
-    if cells.type in (pa.string(), pa.large_string()) or is_shared_text(cells):
+    if is_text(cells):
         step = max(step // (1 + cells.nbytes // _SLICE_BYTES), 1)
     for start in range(0, len(cells), step):
-        labelled = Labelled.read(name, cells.slice(start, step))
+        labelled = Labelled.read(name, cells.slice(start, step), known)
         codes = [_code(label, known) for label in labelled.labels]
-        out[start : start + step] = np.array(codes)[labelled.indices]
+        # Every index is in range. In its default mode, `take` would write to a copy first.
+        np.array(codes, float).take(labelled.indices, out=out[start : start + step], mode="clip")
         if UNSEEN in codes:
             new.update({k: rows for k, rows in labelled.counts().items() if k not in known})
     return new
@@ -98,8 +99,8 @@ def _located(table: pa.Table, schema: Schema) -> dict[str, tuple[list[int], pa.C
 
 
 def _with_nulls(column: Column, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    is_text = cells.type in TEXTS or is_shared_text(cells)
-    if column.kind != "categorical" or column.is_literal or not is_text:
+    has_words = is_text(cells) or cells.type in TEXTS
+    if column.kind != "categorical" or column.is_literal or not has_words:
         return cells
     values, indices = distinct(column.name, cells)
     kept = without_gaps(values, column.categories)

@@ -24,26 +24,32 @@ _SHEET_1970, _SHEET_1980, _SHEET_2040, _SHEET_9999 = 25_569, 29_221, 51_136, 2_9
 """Spreadsheets count days from the end of 1899."""
 _LONGEST_SPAN = 15 * 365
 """Days. Under a name that says nothing, values spread wider are taken for something else."""
-_LATEST_SECONDS = 1e11
-"""The year 5138 in seconds, but 1973 in milliseconds: larger epochs are in a finer unit."""
+_EPOCH_TICKS = np.array([1, 1e3, 1e6, 1e9])
+_EPOCH_STEPS = 1e11 * _EPOCH_TICKS[:-1]
+"""1e11 is the year 5138 in seconds, but 1973 in milliseconds: larger epochs are in a finer unit."""
 _CLOCK_DIGITS = (0, 2, 4, 6, 9)
 """After the date come none, or hours, minutes, seconds and milliseconds."""
 
 
 def epoch_seconds(values: Floats) -> Floats:
     """Epochs in seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
-    finer = np.searchsorted(_LATEST_SECONDS * np.array([1, 1e3, 1e6]), np.abs(values), "right")
-    return np.asarray(values / 1e3**finer)
+    sizes = np.abs(values)
+    finest = _EPOCH_STEPS.searchsorted(np.fmax.reduce(sizes, initial=0), "right")
+    coarsest = _EPOCH_STEPS.searchsorted(np.fmin.reduce(sizes, initial=np.inf), "right")
+    if finest == coarsest:  # as is usual, which spares a search for each
+        return np.asarray(values / _EPOCH_TICKS[finest])
+    return np.asarray(values / _EPOCH_TICKS[_EPOCH_STEPS.searchsorted(sizes, "right")])
 
 
 def compact_times(values: Floats) -> Floats:
     """The epoch seconds of 20240131, 2024013109, … 20240131093000123. NaN for any other number."""
     seconds = np.full(len(values), np.nan)
+    least, most = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     for digits in _CLOCK_DIGITS:
-        low, high = 10.0 ** (digits + 4) * np.array([FIRST_YEAR, LAST_YEAR + 1])
-        rows = np.flatnonzero((values >= low) & (values < high))
-        if not len(rows):
+        low, high = FIRST_YEAR * 10.0 ** (digits + 4), (LAST_YEAR + 1) * 10.0 ** (digits + 4)
+        if most < low or least >= high:
             continue
+        rows = np.flatnonzero((values >= low) & (values < high))
         date, clock = np.divmod(values[rows], 10.0**digits)
         hours, rest = np.divmod(clock * 10.0 ** (6 - digits), 10_000)
         minutes, rest = np.divmod(rest, 100)

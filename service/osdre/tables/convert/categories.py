@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Ints
-from osdre.tables.convert.cells import TEXT, distinct
+from osdre.tables.convert.cells import (
+    TEXT,
+    clean_text,
+    distinct,
+    distinct_text,
+    is_shared_text,
+    is_text,
+)
 from osdre.tables.convert.numeric import NUMBER
 from osdre.tables.spaces import as_seen
 
@@ -25,7 +33,7 @@ class Labelled:
     """A column as its distinct values, so that Python looks at each of them only once."""
 
     labels: list[str | None]
-    """None is missing. A label may come twice, where the column spells it in two ways."""
+    """None is missing. A label may come twice, where it is spelled in two ways, or have no row."""
     indices: Ints
     """For each row, a position in `labels`."""
 
@@ -42,15 +50,23 @@ class Labelled:
         return cls(labels, encoded.indices.to_numpy())
 
     @classmethod
-    def read(cls, name: str, column: pa.ChunkedArray) -> Self:
-        """The labels of a column as it came."""
-        return cls.taken(*distinct(name, column))
+    def read(cls, name: str, column: pa.ChunkedArray, known: Container[str | None] = ()) -> Self:
+        """The labels of a column as it came. Text that is `known` to be a label is not cleaned."""
+        if not is_text(column):
+            return cls.taken(*distinct(name, column))
+        written, indices = _own_dictionary(column) or distinct_text(column)
+        labels = written.to_pylist()
+        if others := [i for i, text in enumerate(labels) if text is not None and text not in known]:
+            cleaned = clean_text(written.take(others).cast(TEXT)).to_pylist()
+            for i, text in zip(others, cleaned, strict=True):
+                labels[i] = text and label(text)
+        return cls(labels, indices)
 
     @classmethod
     def taken(cls, values: pa.Array, indices: Ints) -> Self:
         """From what `distinct` gives."""
         own = cls.of(values)
-        return cls(own.labels, own.indices[indices])
+        return cls(own.labels, own.indices.take(indices))
 
     def counts(self) -> Counter[str]:
         """The rows of each label. Labels that look the same count as one."""
@@ -60,6 +76,25 @@ class Labelled:
             if rows and spelled is not None and (name := seen_label(spelled)) is not None:
                 counts[name] += rows
         return counts
+
+
+def _own_dictionary(column: pa.ChunkedArray) -> tuple[pa.Array, Ints] | None:
+    """A column's dictionary and indices, if reading all of that costs less than hashing its rows.
+
+    A slice of a long column keeps the whole dictionary, of which its rows may use little.
+    """
+    if not is_shared_text(column) or not column.num_chunks:
+        return None
+    written = column.chunk(0).dictionary
+    if written.nbytes * column.num_chunks > len(column):
+        return None
+    if not all(chunk.dictionary.equals(written) for chunk in column.chunks[1:]):
+        return None
+    indices = pa.chunked_array([chunk.indices for chunk in column.chunks]).cast(pa.int32())
+    if indices.null_count:
+        indices = indices.fill_null(len(written))
+        written = pa.concat_arrays([written, pa.nulls(1, written.type)])
+    return written, indices.to_numpy()
 
 
 def label(text: str) -> str:

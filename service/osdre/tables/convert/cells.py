@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from osdre.arrays import Ints
+from osdre.arrays import Floats, Ints
 from osdre.tables.messages import cell_error, quoted, reading
 from osdre.tables.spaces import INVISIBLE, ODD_SPACES
 
@@ -53,13 +53,34 @@ def distinct(name: str, column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
     Text mostly repeats, and hashing a cell costs far less than cleaning or matching it. Values that
     cleaning makes equal stay apart.
     """
-    if is_shared_text(column):
-        return _distinct_of_dictionaries(column)
-    is_raw = column.type in (pa.string(), TEXT)
-    cells = _joined(column) if is_raw else simplify(name, column)
-    encoded = cells.dictionary_encode(null_encoding="encode")
-    values = clean_text(encoded.dictionary.cast(TEXT)) if is_raw else encoded.dictionary
-    return values, np.asarray(encoded.indices)
+    if is_text(column):
+        written, indices = distinct_text(column)
+        return clean_text(written.cast(TEXT)), indices
+    encoded = simplify(name, column).dictionary_encode(null_encoding="encode")
+    return encoded.dictionary, np.asarray(encoded.indices)
+
+
+def distinct_text(column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
+    """The texts that some row has, uncleaned and in the order in which they first come.
+
+    With them comes, for each row, a position among them.
+    """
+    if not is_shared_text(column):
+        encoded = _joined(column).dictionary_encode(null_encoding="encode")
+        return encoded.dictionary, np.asarray(encoded.indices)
+    parts, indices, count = [], [np.zeros(0, np.int32)], 0
+    for chunk in column.chunks:  # Arrow cannot join all dictionaries, such as those with a null
+        used = chunk.indices.dictionary_encode(null_encoding="encode")
+        parts.append(chunk.dictionary.take(used.dictionary))
+        indices.append(np.asarray(used.indices) + count)
+        count += len(used.dictionary)
+    written, positions = distinct_text(pa.chunked_array(parts, column.type.value_type))
+    return written, positions.take(np.concatenate(indices))
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    """Whether it is plain text or a dictionary of text, and so needs no conversion."""
+    return column.type in (pa.string(), TEXT) or is_shared_text(column)
 
 
 def is_shared_text(column: pa.ChunkedArray) -> bool:
@@ -126,26 +147,14 @@ def first_row(mask: pa.Array) -> int:
     return int(pc.index(mask, True).as_py())
 
 
-def in_seconds(cells: pa.Array) -> pa.Array:
-    """Timestamps or durations as float seconds."""
-    ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
-    return pc.divide(ticks, _TICKS_PER_SECOND[cells.type.unit])
+def in_seconds(cells: pa.Array) -> Floats:
+    """Timestamps or durations as seconds, with NaN for missing."""
+    ticks = cells.view(pa.int64()).to_numpy(zero_copy_only=False)
+    return np.asarray(ticks / _TICKS_PER_SECOND[cells.type.unit])
 
 
 def _without(text: pa.Array, mask: pa.Array) -> pa.Array:
     return pc.if_else(mask, _NULL, text) if pc.any(mask).as_py() else text
-
-
-def _distinct_of_dictionaries(column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
-    """The values that some row has, in the order in which they first come."""
-    parts, indices, count = [], [np.zeros(0, np.int32)], 0
-    for chunk in column.chunks:  # Arrow cannot join all dictionaries, such as those with a null
-        used = chunk.indices.dictionary_encode(null_encoding="encode")
-        parts.append(chunk.dictionary.take(used.dictionary))
-        indices.append(np.asarray(used.indices) + count)
-        count += len(used.dictionary)
-    values, positions = distinct("", pa.chunked_array(parts, column.type.value_type))
-    return values, positions[np.concatenate(indices)]
 
 
 def _is_binary(kind: pa.DataType) -> bool:
@@ -176,10 +185,10 @@ def _simplify_values(name: str, cells: pa.Array) -> pa.Array:
     if pa.types.is_float16(kind):
         return cells.cast(pa.float32())
     if pa.types.is_duration(kind):
-        return in_seconds(cells)
+        return pa.array(in_seconds(cells), from_pandas=True)
     if pa.types.is_timestamp(kind):
         # The stored instants are UTC already, and the zone's name may be unknown on this host.
-        return cells.cast(pa.timestamp(kind.unit))
+        return cells.view(pa.timestamp(kind.unit))
     return clean_text(_decoded(cells) if _is_binary(kind) else cells.cast(TEXT))
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from osdre.arrays import Bools
+from osdre.arrays import Bools, Floats
 from osdre.errors import OsdreError
 from osdre.tables.convert import calendar, lists
 from osdre.tables.convert.binding import wanted_columns
-from osdre.tables.convert.cells import SPELLED, TEXT, distinct, is_shared_text, simplify
+from osdre.tables.convert.cells import SPELLED, TEXT, distinct, is_shared_text, is_text, simplify
 from osdre.tables.convert.numeric import usable_numbers
 from osdre.tables.convert.sizes import check_cells
 from osdre.tables.convert.times import Times, usable_times
@@ -61,17 +61,13 @@ def mend(table: pa.Table, schema: Schema) -> tuple[pa.Table, Faults]:
         if name == column.part_of:
             matrix, bad = lists.usable_matrix(_spelled(cells), len(own))
             mended[name] = lists.from_matrix(matrix)
-        elif is_shared_text(cells):
+        elif column.kind == "numeric":
+            numbers, bad = _numbers(name, cells)
+            mended[name] = pa.array(numbers)
+        elif is_text(cells):  # any text is a category
             mended[name], bad = cells, np.zeros(len(cells), bool)
-            if column.kind == "numeric":
-                values, indices = distinct(name, cells)
-                numbers, unusable = usable_numbers(values)
-                mended[name], bad = pa.array(numbers[indices]), unusable[indices]
         else:
             mended[name], bad = _single_values(name, cells)
-            if column.kind == "numeric":
-                numbers, unusable = usable_numbers(mended[name])
-                mended[name], bad = pa.array(numbers), bad | unusable
         faults.note(name, cells, bad)
     return pa.table(mended), faults
 
@@ -91,6 +87,17 @@ def mend_times(
     times.seconds[(times.seconds < first) | (times.seconds > last)] = np.nan
     faults.note(name, cells, np.isnan(times.seconds))
     return times
+
+
+def _numbers(name: str, column: pa.ChunkedArray) -> tuple[Floats, Bools]:
+    """`usable_numbers` of a column as it came. Text that rows share is parsed once."""
+    if is_shared_text(column):
+        values, indices = distinct(name, column)
+        numbers, bad = usable_numbers(values)
+        return numbers[indices], bad[indices]
+    cells, is_not_single = _single_values(name, column)
+    numbers, bad = usable_numbers(cells)
+    return numbers, bad | is_not_single
 
 
 def _single_values(name: str, column: pa.ChunkedArray) -> tuple[pa.Array, Bools]:

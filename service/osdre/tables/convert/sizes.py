@@ -22,7 +22,7 @@ def check_cells(name: str, column: pa.ChunkedArray) -> None:
         return
     first = 0
     for chunk in column.chunks:
-        if chunk.get_total_buffer_size() > limits.MAX_CELL_BYTES:
+        if _may_have_long_cell(chunk):
             sizes = text_bytes(chunk)
             if len(rows := np.flatnonzero(sizes > limits.MAX_CELL_BYTES)):
                 raise LongCellError(
@@ -57,6 +57,17 @@ def text_bytes(cells: pa.Array) -> Ints:
     else:
         return np.zeros(len(cells), np.int64)
     return np.asarray(sizes.fill_null(0), np.int64)
+
+
+def _may_have_long_cell(cells: pa.Array) -> bool:
+    """A test that is far cheaper than `text_bytes`, and clears nearly every column."""
+    if isinstance(cells, pa.DictionaryArray):
+        cells = cells.dictionary
+    if cells.get_total_buffer_size() <= limits.MAX_CELL_BYTES:
+        return False
+    if cells.type not in _PLAIN:
+        return True
+    return (pc.max(pc.binary_length(cells)).as_py() or 0) > limits.MAX_CELL_BYTES
 
 
 def _total_bytes(cells: pa.Array) -> int:

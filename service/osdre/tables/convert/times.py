@@ -49,9 +49,12 @@ def parse_times(
     table: pa.Table, name: str, unit: TimeUnit | None = None, day_first: bool | None = None
 ) -> Times:
     """`read_times`, with the order of day and month that was given or found."""
-    cells = _cells(table, name)
+    column = _column(table, name)
+    if (seconds := _from_iso(column)) is not None:
+        return Times(seconds, day_first)
+    cells = _cells(name, column)
     if pa.types.is_timestamp(cells.type):
-        return Times(np.array(in_seconds(cells), dtype=np.float64), day_first)
+        return Times(in_seconds(cells), day_first)
     if _are_numbers(cells):
         seconds = _from_numbers(name, to_numbers(name, cells), unit, partial(_refuse, name, cells))
         return Times(seconds, day_first)
@@ -64,7 +67,9 @@ def usable_times(
 ) -> Times:
     """Of simplified cells, with NaN for each that is missing or is no time."""
     if pa.types.is_timestamp(cells.type):
-        return Times(np.array(in_seconds(cells), dtype=np.float64), day_first)
+        return Times(in_seconds(cells), day_first)
+    if (seconds := _from_iso(pa.chunked_array([cells]))) is not None:
+        return Times(seconds, day_first)
     seconds, values = np.full(len(cells), np.nan), usable_numbers(cells)[0]
     rows = np.flatnonzero(~np.isnan(values))
     rows = rows[calendar.fit_unit(values[rows], unit)]
@@ -79,7 +84,7 @@ def usable_times(
 
 def time_unit(reference: pa.Table, name: str) -> TimeUnit | None:
     """The unit in which a reference counts its times, if its later rows need to be told."""
-    cells = _cells(reference, name)
+    cells = _cells(name, _column(reference, name))
     if pa.types.is_timestamp(cells.type):
         # A counter that a monitor has retained is a time in 1970.
         return "dates" if np.median(in_seconds(cells)) > calendar.YEAR_1980 else None
@@ -88,13 +93,21 @@ def time_unit(reference: pa.Table, name: str) -> TimeUnit | None:
     return calendar.likely_unit(name, to_numbers(name, cells))
 
 
-def _cells(table: pa.Table, name: str) -> pa.Array:
+def _column(table: pa.Table, name: str) -> pa.ChunkedArray:
     header = table.column_names
     (position,) = locate([name], header, known=header if name in header else ())
-    check_cells(name, table.column(position))
-    cells = without_gaps(simplify(name, table.column(position)))
-    if (row := first_row(cells.is_null(nan_is_null=True))) >= 0:
-        raise cell_error(name, row, "the time is missing; fill it in or remove the row")
+    check_cells(name, column := table.column(position))
+    return column
+
+
+def _cells(name: str, column: pa.ChunkedArray) -> pa.Array:
+    """Simplified cells, none of which may be missing."""
+    cells = without_gaps(simplify(name, column))
+    if cells.null_count or pa.types.is_floating(cells.type):
+        missing = cells.is_null(nan_is_null=True)
+        if missing.true_count:
+            problem = "the time is missing; fill it in or remove the row"
+            raise cell_error(name, first_row(missing), problem)
     return cells
 
 
@@ -121,18 +134,27 @@ def _from_numbers(name: str, values: Floats, unit: TimeUnit | None, reject: Reje
         return seconds
     seconds = calendar.compact_times(values)
     is_date = ~np.isnan(seconds)
-    if is_date.mean() <= _NEARLY_ALL:
+    if np.count_nonzero(is_date) <= _NEARLY_ALL * len(values):
         return calendar.epoch_seconds(values)
     reject(~is_date, "is not a date")
     return seconds
 
 
 def _from_text(text: pa.Array, day_first: bool | None, reject: Reject) -> Times:
-    # Arrow is 50 times as fast, but takes only ISO 8601 with a zone in every cell or in none, no
-    # leap second and no more than microseconds. Nor does it say which row it could not read.
+    seconds = _from_iso(pa.chunked_array([text]))
+    return read_dates(text, day_first, reject) if seconds is None else Times(seconds, day_first)
+
+
+def _from_iso(column: pa.ChunkedArray) -> Floats | None:
+    """The seconds of a column of text, if Arrow can read every cell.
+
+    Arrow is 50 times as fast, but takes only ISO 8601 with a zone in every cell or in none, no
+    leap second and no more than microseconds. Nor does it say which row it could not read.
+    """
+    if column.type not in (pa.string(), pa.large_string()) or column.null_count:
+        return None
     for kind in _ISO_TYPES:
         with suppress(pa.ArrowInvalid):
-            text[:1].cast(kind)  # A failed cast costs a message for every cell.
-            return Times(np.array(in_seconds(text.cast(kind)), dtype=np.float64), day_first)
-
-    return read_dates(text, day_first, reject)
+            column[:1].cast(kind)  # A failed cast costs a message for every cell.
+            return in_seconds(column.cast(kind).combine_chunks())
+    return None
