@@ -228,7 +228,7 @@ MALFORMED = [
     (request(), 422, "request.inputs"),
     (request(*[matrix()] * 8193), 422, "at most 8192"),
     (request(matrix(), id=7), 422, "request.id"),
-    (request(matrix(), id="\ud800"), 422, "request.id"),
+    (request(matrix(), id="\ud800"), 400, "hex escape"),
     (request(matrix(datatype="BF16")), 422, "inputs.0.datatype"),
     (request(matrix(datatype="BYTES")), 422, "matrix of BYTES"),
     (request(matrix(shape=[5])), 422, "[batch, 5]"),

@@ -122,3 +122,7 @@ def test_a_registry_that_refuses_is_no_fault_of_the_message():
     with registry(401) as (url, _), refusal("unreachable") as caught:
         decode(framed(7, b"\2"), AvroReader(url))
     assert ("401" in str(caught.value), "secret" in str(caught.value)) == (True, False)
+
+
+def test_half_an_emoji_does_not_cost_the_message():
+    assert decode(rb'{"amount": 1, "note": "\ud83d"}') == {"amount": 1, "note": "\ud83d"}

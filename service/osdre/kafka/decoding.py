@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from osdre.errors import InputError, OsdreError
-from osdre.tables.read.formats.json import parse_body
+from osdre.tables.read.formats.json import parse_message
 
 Record = dict[str, Any]
 Avro = Callable[[int, bytes], object]
@@ -25,7 +25,7 @@ def decode(value: bytes | None, avro: Avro | None = None) -> Record | None:
         return None
     is_framed = value[:1] == b"\0" and len(value) > _FRAME_BYTES
     try:
-        found = parse_body(value[_FRAME_BYTES:] if is_framed else value)
+        found = parse_message(value[_FRAME_BYTES:] if is_framed else value)
     except (ValueError, OsdreError):
         found = value
     if is_framed and not isinstance(found, dict):

@@ -1,9 +1,10 @@
 """JSON and JSON Lines.
 
-The parser is Pydantic's. Unlike orjson, it keeps integers of any length exact and takes the NaN
-that Python writes, and it is three times as fast as the standard library's.
+Files and bodies go to Pydantic's parser. Unlike orjson, it keeps integers of any length exact and
+takes the NaN that Python writes, and it is three times as fast as the standard library's.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -28,6 +29,7 @@ from osdre.tables.read.formats.records import from_columns, from_rows
 from osdre.tables.schema import Schema
 
 _FORMS = 'send records, [{"age": 39}], or {"columns": ["age"], "data": [[39]]}'
+_TOO_DEEP = f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep; flatten it into columns"
 
 _TEXT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
@@ -109,19 +111,34 @@ def check_depth(content: bytes) -> None:
     if len(brackets) > MAX_JSON_DEPTH and _deepest(brackets) > MAX_JSON_DEPTH:
         structure = _TEXT.sub(b"", content).translate(_AS_BRACKETS, _NOT_BRACKETS)
         if _deepest(structure) > MAX_JSON_DEPTH:
-            raise TooLargeError(
-                f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep; "
-                "flatten it into columns"
-            )
+            raise TooLargeError(_TOO_DEEP)
 
 
 def parse_body(content: bytes) -> Any:
+    _check_size(content)
+    return _parse(content)
+
+
+def parse_message(content: bytes) -> Any:
+    """A stream's message, which cannot be corrected and sent again.
+
+    Producers that shorten a text may cut an emoji in half. Only the standard library's parser
+    takes that, so that a field which the model does not read costs no row.
+    """
+    _check_size(content)
+    check_depth(content)
+    try:
+        return json.loads(content.decode())
+    except RecursionError as error:
+        raise TooLargeError(_TOO_DEEP) from error
+
+
+def _check_size(content: bytes) -> None:
     """Python's objects are many times the size of their text, so they are counted first."""
     if len(content) > 2 * MAX_BODY_ROWS:
         check_body(content.count(b","), MAX_BODY_CELLS, "cells")
         containers = content.count(b"[") + content.count(b"{")
         check_body(containers, 2 * MAX_BODY_ROWS, "lists and objects")
-    return _parse(content)
 
 
 def _deepest(brackets: bytes) -> int:
