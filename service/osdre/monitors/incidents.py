@@ -24,7 +24,7 @@ from osdre.schemas.incidents import Acknowledgement, Incident
 from osdre.schemas.monitors import Window
 from osdre.schemas.offsets import Progress
 from osdre.tables.convert.calendar import DAY
-from osdre.tables.convert.mending import Faults
+from osdre.tables.convert.coercion import Faults
 from osdre.tables.messages import quoted
 
 Blobs = Callable[[str], bytes | None]

@@ -17,6 +17,7 @@ from osdre.profiles.batch import Batch
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import Rows, as_table, bind
 from osdre.tables.convert.calendar import YEARS_2_TO_9998
+from osdre.tables.convert.coercion import Faults, coerce, coerce_times
 from osdre.tables.convert.labels import (
     check_probabilities,
     improbable,
@@ -26,7 +27,6 @@ from osdre.tables.convert.labels import (
     spelled_labels,
     usable_labels,
 )
-from osdre.tables.convert.mending import Faults, mend, mend_times
 from osdre.tables.convert.times import Times, parse_times
 from osdre.tables.messages import cell_error
 from osdre.tables.names import is_among
@@ -61,7 +61,7 @@ class Intake:
         """
         table, periods = as_table(table, schema), Periods.of(settings)
         keeps = settings.on_bad_rows == "keep"
-        usable, faults = mend(table, schema) if keeps else (table, Faults())
+        usable, faults = coerce(table, schema) if keeps else (table, Faults())
         rows = bind(usable, schema)
         beside = _beside(table, rows, schema, faults if keeps else None)
         places: Ints = np.arange(len(table))
@@ -70,7 +70,7 @@ class Intake:
         times = None if schema.time else sent_at
         if schema.time and len(rows) and (periods or is_among(schema.time, table.column_names)):
             given = table, schema.time, schema.time_unit, day_first
-            found = mend_times(*given, faults) if keeps else parse_times(*given)
+            found = coerce_times(*given, faults) if keeps else parse_times(*given)
             times, day_first = _in_calendar(schema.time, found), found.day_first
         batch = Batch.of(usable, rows, schema, times, beside)
         # Row windows are the sender's own stretches, whatever their times.

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from osdre.arrays import Ints
 from osdre.model.mismatches import extra_columns_warning, few_names
-from osdre.tables.convert.mending import Faults
+from osdre.tables.convert.coercion import Faults
 from osdre.tables.messages import quoted
 
 _KEPT_COLUMNS = 8

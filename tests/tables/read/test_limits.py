@@ -8,7 +8,7 @@ import pytest
 
 from osdre.errors import TooLargeError, UnreadableError
 from osdre.tables import as_table, bind, infer_schema, limits, read_body, read_file
-from osdre.tables.convert.mending import mend
+from osdre.tables.convert.coercion import coerce
 from osdre.tables.read.bodies import weight
 
 ARROW, PARQUET = "application/vnd.apache.arrow.stream", "application/vnd.apache.parquet"
@@ -123,7 +123,7 @@ def test_a_long_cell_is_refused_only_in_a_column_that_is_read(media_type):
     body = WRITERS[media_type](table)
     both, one = (infer_schema(table[:1], ignore=ignore)[0] for ignore in ([], ["note"]))
     assert len(bind(read_body(body, media_type, one), one)) == 2
-    for use in bind, mend:
+    for use in bind, coerce:
         with pytest.raises(TooLargeError, match=r'^column "note", row 1: the cell has 1,048,577'):
             use(read_body(body, media_type, both), both)
 
@@ -144,7 +144,7 @@ def test_repeated_text_counts_at_any_depth(monkeypatch, media_type, nesting):
 def test_repeated_text_is_not_written_out_for_a_model():
     schema, _ = infer_schema(REPEATED)
     table = read_body(parquet(REPEATED), PARQUET, schema)
-    for each in table, mend(table, schema)[0]:
+    for each in table, coerce(table, schema)[0]:
         assert each.nbytes < REPEATED.nbytes / 100
         assert not bind(each, schema).values.any()
 

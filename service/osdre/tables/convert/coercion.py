@@ -47,32 +47,35 @@ class Faults:
             self.bad[name] = BadColumn(cells, mask)
 
 
-def mend(table: pa.Table, schema: Schema) -> tuple[pa.Table, Faults]:
-    """The schema's columns. Two that could be the same one are still refused."""
-    wanted, faults, mended = wanted_columns(table.column_names, schema), Faults(), {}
+def coerce(table: pa.Table, schema: Schema) -> tuple[pa.Table, Faults]:
+    """The schema's columns, in which bad cells and absent columns are missing, and which those are.
+
+    Two columns that could be the same one are still refused.
+    """
+    wanted, faults, coerced = wanted_columns(table.column_names, schema), Faults(), {}
     positions = find(list(wanted), table.column_names, known=schema.left_out)
     for (name, own), position in zip(wanted.items(), positions, strict=True):
         if position is None:
             faults.absent.append(name)
-            mended[name] = pa.nulls(len(table), TEXT)
+            coerced[name] = pa.nulls(len(table), TEXT)
             continue
         column, cells = schema.columns[own[0]], table.column(position)
         check_cells(name, cells)
         if name == column.part_of:
             matrix, bad = lists.usable_matrix(_spelled(cells), len(own))
-            mended[name] = lists.from_matrix(matrix)
+            coerced[name] = lists.from_matrix(matrix)
         elif column.kind == "numeric":
             numbers, bad = _numbers(name, cells)
-            mended[name] = pa.array(numbers)
+            coerced[name] = pa.array(numbers)
         elif is_text(cells):  # any text is a category
-            mended[name], bad = cells, np.zeros(len(cells), bool)
+            coerced[name], bad = cells, np.zeros(len(cells), bool)
         else:
-            mended[name], bad = _single_values(name, cells)
+            coerced[name], bad = _single_values(name, cells)
         faults.note(name, cells, bad)
-    return pa.table(mended), faults
+    return pa.table(coerced), faults
 
 
-def mend_times(
+def coerce_times(
     table: pa.Table, name: str, unit: TimeUnit | None, day_first: bool | None, faults: Faults
 ) -> Times:
     """NaN for each time that is missing or bad, which is added to `faults`."""

@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from osdre.tables import Column, Schema, as_table, bind
-from osdre.tables.convert.mending import Faults, mend, mend_times
+from osdre.tables.convert.coercion import Faults, coerce, coerce_times
 
 NAN = np.nan
 NUMBER = [Column(name="a", kind="numeric")]
@@ -29,7 +29,7 @@ LIST = [Column(name=f"a[{i}]", kind="numeric", part_of="a") for i in range(2)]
 )
 def test_only_the_bad_cells_become_missing(columns, cells, values, bad):
     schema = Schema(columns=columns)
-    table, faults = mend(as_table({"A ": cells}), schema)
+    table, faults = coerce(as_table({"A ": cells}), schema)
     np.testing.assert_array_equal(bind(table, schema).values.ravel(), values)
     assert np.flatnonzero(faults.bad["a"].mask).tolist() == bad
     assert faults.bad["a"].text(bad[0])
@@ -39,7 +39,7 @@ def test_only_the_bad_cells_become_missing(columns, cells, values, bad):
 @pytest.mark.parametrize("rows", [0, 2])
 def test_an_absent_column_is_missing(columns, rows):
     schema = Schema(columns=columns)
-    table, faults = mend(pa.table({"b": [1] * rows}), schema)
+    table, faults = coerce(pa.table({"b": [1] * rows}), schema)
     assert np.isnan(bind(table, schema).values).sum() == rows * len(columns)
     assert (faults.absent, faults.bad) == (["a"], {})
 
@@ -57,6 +57,6 @@ def test_an_absent_column_is_missing(columns, rows):
     ],
 )
 def test_only_the_bad_times_become_missing(cells, unit, day_first, seconds):
-    times = mend_times(as_table({"t": cells}), "t", unit, day_first, faults := Faults())
+    times = coerce_times(as_table({"t": cells}), "t", unit, day_first, faults := Faults())
     np.testing.assert_array_equal(times.seconds, seconds)
     np.testing.assert_array_equal(faults.bad["t"].mask, np.isnan(seconds))
