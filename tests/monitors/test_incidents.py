@@ -118,7 +118,7 @@ def test_a_replay_pages_only_for_what_goes_on_in_live_rows(monitors, told):
     for rows in missing(traffic(0, 12)), traffic(12, WARM - 12), traffic(WARM, 13, cents="DE"):
         feed(monitors, rows, replay=True)
     assert [each.end_time is None for each in incidents(monitors)] == [False, True]
-    assert (told.events, monitors.states()["m"].casebook.paging()) == ([], [])
+    assert (told.events, monitors.states()["m"].alerts.paging()) == ([], [])
     feed(monitors, traffic(WARM + 13, 12, cents="DE"))
     assert told.of_incidents() == [("opened", 2)]
 
@@ -137,7 +137,7 @@ def test_an_acknowledged_incident_stays_open_and_pages_no_more(warm):
     seen = warm.acknowledge("m", 1, Acknowledgement(note="<b>mine</b>"))
     assert (seen.acknowledged, seen.end_time, seen.note) == (True, None, "<b>mine</b>")
     assert warm.get("m").last_window.incidents == history(warm)[0][-1].incidents == [seen]
-    assert warm.states()["m"].casebook.paging() == []
+    assert warm.states()["m"].alerts.paging() == []
     with refusal("unknown_incident"):
         warm.acknowledge("m", 2, Acknowledgement())
 

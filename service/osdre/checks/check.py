@@ -17,9 +17,9 @@ from osdre.profiles.recent import Recent
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import MonitorSettings, Window
 from osdre.schemas.offsets import Progress
-from osdre.tables import Rows
 from osdre.snapshots.evidence import Evidence, Reading
 from osdre.snapshots.histograms import Counts
+from osdre.tables import Rows
 
 
 class Standing(BaseModel):

@@ -21,10 +21,10 @@ from osdre.preparation.prepare import warn
 from osdre.profiles.periods import as_datetime
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.monitors import MonitorSettings
+from osdre.snapshots.details import BacktestDetails
 from osdre.tables import TableLike, as_source
 from osdre.tables.read.sources import Source
 from osdre.tables.read.spark import Distributed
-from osdre.snapshots.details import BacktestDetails
 
 
 def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) -> Backtest:

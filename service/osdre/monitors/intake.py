@@ -22,6 +22,7 @@ from osdre.profiles.violations import SchemaViolations
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import Rows, as_table, bind
 from osdre.tables.convert.calendar import YEARS_2_TO_9998
+from osdre.tables.convert.coercion import Faults, coerce, coerce_times
 from osdre.tables.convert.labels import (
     check_probabilities,
     improbable,
@@ -31,7 +32,6 @@ from osdre.tables.convert.labels import (
     spelled_labels,
     usable_labels,
 )
-from osdre.tables.convert.mending import Faults, mend, mend_times
 from osdre.tables.convert.times import Times, parse_times
 from osdre.tables.messages import cell_error
 from osdre.tables.names import is_among
@@ -81,7 +81,7 @@ class Intake:
         """
         table, periods = as_table(table, schema), Periods.of(settings)
         keeps = settings.on_bad_rows == "keep"
-        usable, faults = mend(table, schema) if keeps else (table, Faults())
+        usable, faults = coerce(table, schema) if keeps else (table, Faults())
         rows = bind(usable, schema, by_column=len(table) > _FEW_ROWS)
         beside = _beside(table, rows, schema, faults if keeps else None)
         places: Ints = np.arange(len(table))
@@ -90,7 +90,7 @@ class Intake:
         own = None if schema.time else sent_at
         if schema.time and len(rows) and (periods or is_among(schema.time, table.column_names)):
             given = table, schema.time, schema.time_unit, day_first
-            found = mend_times(*given, faults) if keeps else parse_times(*given)
+            found = coerce_times(*given, faults) if keeps else parse_times(*given)
             own, day_first = _in_calendar(schema.time, found), found.day_first
         # Row windows are the sender's own stretches, whatever their times.
         if periods and own is not None and (order := sorting(own, periods.far)) is not None:

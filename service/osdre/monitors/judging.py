@@ -22,9 +22,9 @@ from osdre.profiles.recent import Recent
 from osdre.profiles.repeats import row_hashes
 from osdre.schemas.drift import ALPHA, MIN_WINDOW_ROWS, SegmentDrift
 from osdre.schemas.monitors import Window
+from osdre.snapshots.histograms import Counts
 from osdre.tables import Rows
 from osdre.tables.convert.calendar import DAY
-from osdre.snapshots.histograms import Counts
 
 CheckT = TypeVar("CheckT", bound=Check[Any])
 

@@ -12,8 +12,8 @@ from osdre.profiles.batch import Batch
 from osdre.profiles.profile import Profile
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Window
-from osdre.tables.convert.labels import LabelIndex
 from osdre.snapshots.evidence import Evidence, Reading
+from osdre.tables.convert.labels import LabelIndex
 
 
 class MemoryPeriods:

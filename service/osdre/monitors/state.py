@@ -22,9 +22,9 @@ from osdre.profiles.recent import LOOK_BACK_ROWS
 from osdre.profiles.violations import SchemaViolations
 from osdre.schemas.monitors import Monitor, Window
 from osdre.schemas.offsets import Offsets
+from osdre.snapshots.histograms import Binning, Counts
 from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.labels import LabelIndex
-from osdre.snapshots.histograms import Binning, Counts
 
 _PRUNING_SECONDS = 3600
 

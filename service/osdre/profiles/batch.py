@@ -15,8 +15,8 @@ from osdre.schemas.naming import MIN_NAMED_ROWS
 from osdre.tables import Rows, Schema, bind
 from osdre.tables.convert.binding import UNSEEN_LETTERS, pick
 from osdre.tables.convert.categories import Labelled
+from osdre.tables.convert.coercion import coerce
 from osdre.tables.convert.lists import from_matrix
-from osdre.tables.convert.mending import mend
 from osdre.tables.convert.stacking import stack
 from osdre.tables.read.formats.arrow import write_arrow
 
@@ -82,7 +82,7 @@ class Batch:
         """Bound, though they may have come under another model. What does not fit is missing."""
         with suppress(InputError):
             return self.bound(schema)
-        return replace(self, table=mend(self.table, schema)[0]).bound(schema)
+        return replace(self, table=coerce(self.table, schema)[0]).bound(schema)
 
     def without_rare_names(self, rows: Rows) -> Rows:
         """Its bound `rows`, with no name for a new category that only a few of them have.

@@ -8,7 +8,7 @@ import pytest
 
 from osdre.errors import TooLargeError, UnreadableError
 from osdre.tables import as_table, bind, infer_schema, limits, read_body, read_file
-from osdre.tables.convert.mending import mend
+from osdre.tables.convert.coercion import coerce
 from osdre.tables.read.bodies import weight
 
 ARROW, PARQUET = "application/vnd.apache.arrow.stream", "application/vnd.apache.parquet"
@@ -52,6 +52,16 @@ def test_the_shape_of_a_body(monkeypatch, media_type, limit, size):
     monkeypatch.setattr(limits, limit, size - 1)
     with pytest.raises(TooLargeError, match=f"the limit is {size - 1};"):
         read_body(body, media_type)
+
+
+@pytest.mark.parametrize("media_type", ["application/json", "application/x-ndjson"])
+def test_records_that_share_no_keys_are_refused_before_they_fill_a_table(monkeypatch, media_type):
+    lines = [json.dumps({f"x{i}": 1}) for i in range(20)]
+    body = f"[{','.join(lines)}]" if media_type == "application/json" else "\n".join(lines)
+    monkeypatch.setattr(limits, "MAX_BODY_CELLS", 399)
+    monkeypatch.delattr("osdre.tables.read.formats.records.to_column")
+    with pytest.raises(TooLargeError, match="400 cells"):
+        read_body(body.encode(), media_type)
 
 
 def test_a_file_has_no_limit_on_rows(monkeypatch, tmp_path):
@@ -113,7 +123,7 @@ def test_a_long_cell_is_refused_only_in_a_column_that_is_read(media_type):
     body = WRITERS[media_type](table)
     both, one = (infer_schema(table[:1], ignore=ignore)[0] for ignore in ([], ["note"]))
     assert len(bind(read_body(body, media_type, one), one)) == 2
-    for use in bind, mend:
+    for use in bind, coerce:
         with pytest.raises(TooLargeError, match=r'^column "note", row 1: the cell has 1,048,577'):
             use(read_body(body, media_type, both), both)
 
@@ -134,7 +144,7 @@ def test_repeated_text_counts_at_any_depth(monkeypatch, media_type, nesting):
 def test_repeated_text_is_not_written_out_for_a_model():
     schema, _ = infer_schema(REPEATED)
     table = read_body(parquet(REPEATED), PARQUET, schema)
-    for each in table, mend(table, schema)[0]:
+    for each in table, coerce(table, schema)[0]:
         assert each.nbytes < REPEATED.nbytes / 100
         assert not bind(each, schema).values.any()
 

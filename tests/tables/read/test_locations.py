@@ -10,6 +10,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -18,9 +19,8 @@ from hypothesis import strategies as st
 from pyarrow import fs
 
 from osdre import OsdreError, example
-from osdre.tables import as_source, bind, limits, read_body, read_file
+from osdre.tables import as_source, as_table, bind, limits, read_body, read_file
 from osdre.tables.read.bodies import weight
-from osdre.tables.read.formats import json_slices
 from osdre.tables.read.formats.arrow import write_arrow
 from osdre.tables.read.samples import draw
 from tests.postgres import free_port, is_listening
@@ -98,6 +98,15 @@ def test_a_bad_part_is_named(tmp_path, content, words):
         as_source(tmp_path)
 
 
+def test_a_key_may_be_in_the_parts_too_or_always_missing(tmp_path):
+    both = {"x": [1.5, 2.5], "day": [2, 10]}
+    pl.DataFrame(both).write_parquet(tmp_path / "polars", partition_by="day")
+    assert read_file(tmp_path / "polars").to_pydict() == both
+    table = pa.table({"x": [1.5], "shop": pa.nulls(1, pa.string())})
+    pq.write_to_dataset(table, tmp_path / "_missing", ["shop"])
+    assert read_file(tmp_path / "_missing").to_pydict() == table.to_pydict()
+
+
 def test_parts_may_differ_in_row_labels_and_empty_columns(tmp_path):
     FRAME[:3].assign(note=np.nan).to_parquet(tmp_path / "0.parquet")
     FRAME.iloc[[5, 9, 10]].assign(note="x").to_parquet(tmp_path / "1.parquet")
@@ -159,17 +168,14 @@ CELLS = st.none() | st.integers(-5, 5) | st.sampled_from([0.5, "],[", '"},{"', '
 
 
 @settings(deadline=None, derandomize=True)
-@given(st.lists(st.tuples(st.integers(0, 9), CELLS), min_size=1, max_size=12), st.integers(1, 40))
-def test_json_in_slices_is_the_json_whole(rows, size):
+@given(st.lists(st.tuples(st.integers(0, 9), CELLS), min_size=1, max_size=12))
+def test_every_form_of_json_gives_the_same_table(rows):
     records, names = [dict(zip("ab", row, strict=True)) for row in rows], {"columns": ["a", "b"]}
     columns = dict(zip("ab", zip(*rows, strict=True), strict=True))
     forms = records, names | {"data": rows}, {"data": rows} | names, {"data": records}, columns
     forms += ({"data": rows} | names | {"index": [[0], [1]]},)
     for body in (json.dumps(form).encode() for form in forms):
-        whole = read_body(body, "application/json")
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(json_slices, "SLICE_BYTES", size)
-            assert read_body(body, "application/json").to_pylist() == whole.to_pylist()
+        assert read_body(body, "application/json") == as_table(columns)
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from osdre.checks.forecast.descriptions import deviation_of
 from osdre.profiles.batch import Batch
 from osdre.profiles.counts import VOLUME
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
-from osdre.tables import Rows
 from osdre.snapshots.distribution import between
 from osdre.snapshots.evidence import Evidence
 from osdre.snapshots.excerpts import Excerpt, excerpt
+from osdre.tables import Rows
 
 _EXAMPLES = 10
 _USUAL_ROWS = 20_000

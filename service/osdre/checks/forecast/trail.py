@@ -8,8 +8,8 @@ from osdre.arrays import Arrays
 from osdre.checks.check import Blobs
 from osdre.checks.forecast.residuals import Residuals, angle
 from osdre.profiles.counts import VOLUME
-from osdre.tables.packing import pack, unpack
 from osdre.snapshots.evidence import Reading
+from osdre.tables.packing import pack, unpack
 
 NAMES = [f"trail {number}" for number in range(48)]
 _DEVIATIONS = 3

@@ -4,13 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.arrays import Bools, Floats
-from osdre.errors import UnreadableError
 from osdre.http.v2.protocol import Input
 from osdre.http.v2.tensors import cells_of
 from osdre.tables import UNSEEN, Rows, Schema, bind
-from osdre.tables.convert.binding import pick
 from osdre.tables.convert.numeric import LARGEST, is_in_range
-from osdre.tables.limits import check_shape
+from osdre.tables.limits import check_body_shape
 from osdre.tables.messages import cell_error, listed, quoted
 from osdre.tables.names import fold
 
@@ -21,19 +19,7 @@ MATRIX = "rows"
 def rows_of(inputs: list[Input], binaries: list[memoryview], schema: Schema) -> Rows:
     if len(inputs) == 1 and _is_matrix(inputs[0], schema):
         return Rows(_matrix(inputs[0], binaries[0], schema))
-    table = _table(inputs, binaries)
-    if pa.large_binary() in table.schema.types:
-        _check_text(table, schema)
-    return bind(table, schema)
-
-
-def _check_text(table: pa.Table, schema: Schema) -> None:
-    """Text in another encoding would otherwise be scored as a new category."""
-    for name, (_, cells) in pick(table, schema).items():
-        if cells.type == pa.large_binary():
-            raise UnreadableError(
-                f"input {quoted(name)} has bytes that are not text; send it as UTF-8", column=name
-            )
+    return bind(_table(inputs, binaries), schema)
 
 
 def _is_matrix(lone: Input, schema: Schema) -> bool:
@@ -47,7 +33,7 @@ def _is_matrix(lone: Input, schema: Schema) -> bool:
 
 def _table(inputs: list[Input], binaries: list[memoryview]) -> pa.Table:
     rows = inputs[0].shape[0]
-    check_shape(rows, len(inputs), is_body=True)
+    check_body_shape(rows, len(inputs))
     for tensor in inputs:
         if tensor.shape not in ([rows], [rows, 1]):
             raise tensor.error(
@@ -67,7 +53,7 @@ def _matrix(tensor: Input, binary: memoryview, schema: Schema) -> Floats:
         raise tensor.error(
             f"is a matrix of {tensor.datatype}; send numbers, or one tensor for each column"
         )
-    check_shape(*tensor.shape, is_body=True)
+    check_body_shape(*tensor.shape)
     values = np.asarray(cells_of(tensor, binary), float).reshape(tensor.shape)
     _check_range(values, schema)
     _check_codes(values, schema)

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from osdre.arrays import Bools
+from osdre.arrays import Bools, Floats
 from osdre.errors import OsdreError
 from osdre.tables.convert import calendar, lists
 from osdre.tables.convert.binding import wanted_columns
-from osdre.tables.convert.cells import SPELLED, TEXT, distinct, is_shared_text, simplify
+from osdre.tables.convert.cells import SPELLED, TEXT, distinct, is_shared_text, is_text, simplify
 from osdre.tables.convert.numeric import usable_numbers
 from osdre.tables.convert.sizes import check_cells
 from osdre.tables.convert.times import Times, usable_times
@@ -47,36 +47,35 @@ class Faults:
             self.bad[name] = BadColumn(cells, mask)
 
 
-def mend(table: pa.Table, schema: Schema) -> tuple[pa.Table, Faults]:
-    """The schema's columns. Two that could be the same one are still refused."""
-    wanted, faults, mended = wanted_columns(table.column_names, schema), Faults(), {}
+def coerce(table: pa.Table, schema: Schema) -> tuple[pa.Table, Faults]:
+    """The schema's columns, in which bad cells and absent columns are missing, and which those are.
+
+    Two columns that could be the same one are still refused.
+    """
+    wanted, faults, coerced = wanted_columns(table.column_names, schema), Faults(), {}
     positions = find(list(wanted), table.column_names, known=schema.left_out)
     for (name, own), position in zip(wanted.items(), positions, strict=True):
         if position is None:
             faults.absent.append(name)
-            mended[name] = pa.nulls(len(table), TEXT)
+            coerced[name] = pa.nulls(len(table), TEXT)
             continue
         column, cells = schema.columns[own[0]], table.column(position)
         check_cells(name, cells)
         if name == column.part_of:
             matrix, bad = lists.usable_matrix(_spelled(cells), len(own))
-            mended[name] = lists.from_matrix(matrix)
-        elif is_shared_text(cells):
-            mended[name], bad = cells, np.zeros(len(cells), bool)
-            if column.kind == "numeric":
-                values, indices = distinct(name, cells)
-                numbers, unusable = usable_numbers(values)
-                mended[name], bad = pa.array(numbers[indices]), unusable[indices]
+            coerced[name] = lists.from_matrix(matrix)
+        elif column.kind == "numeric":
+            numbers, bad = _numbers(name, cells)
+            coerced[name] = pa.array(numbers)
+        elif is_text(cells):  # any text is a category
+            coerced[name], bad = cells, np.zeros(len(cells), bool)
         else:
-            mended[name], bad = _single_values(name, cells)
-            if column.kind == "numeric":
-                numbers, unusable = usable_numbers(mended[name])
-                mended[name], bad = pa.array(numbers), bad | unusable
+            coerced[name], bad = _single_values(name, cells)
         faults.note(name, cells, bad)
-    return pa.table(mended), faults
+    return pa.table(coerced), faults
 
 
-def mend_times(
+def coerce_times(
     table: pa.Table, name: str, unit: TimeUnit | None, day_first: bool | None, faults: Faults
 ) -> Times:
     """NaN for each time that is missing or bad, which is added to `faults`."""
@@ -91,6 +90,17 @@ def mend_times(
     times.seconds[(times.seconds < first) | (times.seconds > last)] = np.nan
     faults.note(name, cells, np.isnan(times.seconds))
     return times
+
+
+def _numbers(name: str, column: pa.ChunkedArray) -> tuple[Floats, Bools]:
+    """`usable_numbers` of a column as it came. Text that rows share is parsed once."""
+    if is_shared_text(column):
+        values, indices = distinct(name, column)
+        numbers, bad = usable_numbers(values)
+        return numbers[indices], bad[indices]
+    cells, is_not_single = _single_values(name, column)
+    numbers, bad = usable_numbers(cells)
+    return numbers, bad | is_not_single
 
 
 def _single_values(name: str, column: pa.ChunkedArray) -> tuple[pa.Array, Bools]:
