@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import osdre
 from benchmarks.common import data_file
@@ -53,6 +55,20 @@ class Traffic:
 
     def with_fault(self, fault):
         return fault.put(self.table, self.day.isin(self.broken), np.random.default_rng(0))
+
+    def with_faults_in_turn(self, days, rng):
+        """The table with each of `days` broken by the next kind of fault, and each day's fault."""
+        plan = dict(zip(days, cycle(self.faults)))
+        table = self.table
+        for fault in self.faults:
+            own_days = [day for day in days if plan[day] is fault]
+            table = fault.put(table, self.day[table.index].isin(own_days), rng)
+        return table, plan
+
+
+def day_begun(incident):
+    """The day on which an incident began, in the form of `Traffic.day`."""
+    return pd.Timestamp(incident.start_time).tz_localize(None).floor("D")
 
 
 def _missing(cells, _):
@@ -135,4 +151,38 @@ HOURLY_FAULTS = [
     Fault("30% stuck", "latency", _stuck(75.0), 0.3),
     Fault("20% renamed", "channel", _prefixed("new "), 0.2),
     Fault("One shop is gone", "shop", None, segment=("shop", "south")),
+]
+
+
+SHOP_SHARES = {"north": 0.45, "south": 0.3, "east": 0.15, "west": 0.095, "island": 0.005}
+
+
+def evenly_timed(start, length, rows):
+    """A sorted column of times, from `start` to just before `start + length`."""
+    microseconds = np.linspace(0, length.total_seconds() * 10**6, rows, endpoint=False)
+    return pa.array(np.datetime64(start, "us") + microseconds.astype("timedelta64[us]"))
+
+
+def busy(start, length, rows, rng):
+    """Ten steady columns and a time, as an Arrow table that is cheap to make in millions."""
+    numbers = rng.normal(size=(8, rows))
+    numbers[1] += numbers[0]
+    shops = rng.choice(len(SHOP_SHARES), rows, p=list(SHOP_SHARES.values()))
+    products = pa.array([f"product {i}" for i in range(20)])
+    return pa.table(
+        {
+            "at": evenly_timed(start, length, rows),
+            "shop": pa.array(list(SHOP_SHARES)).take(shops),
+            "product": products.take(rng.integers(len(products), size=rows)),
+            "distance": np.exp(3 + 0.5 * numbers[7]),
+            **{f"x{i}": numbers[i] for i in range(7)},
+        }
+    )
+
+
+BUSY_FAULTS = [
+    Fault("0.1% missing", "x2", _missing, 0.001),
+    Fault("0.1% at 0.5", "x3", _stuck(0.5), 0.001),
+    Fault("0.1% in a new category", "product", _stuck("unknown"), 0.001),
+    Fault("km in a shop with 0.5%", "distance", _times(1.609), segment=("shop", "island")),
 ]
