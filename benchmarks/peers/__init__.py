@@ -20,12 +20,14 @@ REQUIREMENTS = {
     "ruptures": ["ruptures==1.1.10"],
     "densratio": ["densratio==0.4.0"],
     "nannyml": ["nannyml==0.13.1", "statsmodels"],
+    "whylogs": ["whylogs==1.6.4", "numpy<2", "pandas<3", "pyarrow<21"],
 }
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "BENTOML_DO_NOT_TRACK": "True",
     "ORT_DISABLE_TELEMETRY": "1",
     "NML_DISABLE_USAGE_LOGGING": "1",
+    "WHYLOGS_NO_ANALYTICS": "1",
 }
 
 
