@@ -1,4 +1,9 @@
-"""Peak memory and time on folders of Parquet that differ tenfold, and on the largest bodies."""
+"""Peak memory and time on folders of Parquet that differ tenfold, and on the largest bodies.
+
+python -m benchmarks.scale [COMMAND ...]
+python -m benchmarks.scale bodies [FORM ...]
+python -m benchmarks.scale daily [DAYS]: a backtest of a million rows a day, in daily windows
+"""
 
 import json
 import sys
@@ -8,15 +13,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 import osdre
 from benchmarks.common import cost, print_table
+from benchmarks.faults import evenly_timed
 from tests.processes import OSDRE, serving
 
 PART_ROWS, SIZES = 1_000_000, (5, 50)
+FIRST_DAY, DAY = pd.Timestamp("2024-01-01"), pd.Timedelta(days=1)
 
 
 def part(number, rows=PART_ROWS):
@@ -27,6 +35,29 @@ def part(number, rows=PART_ROWS):
     words = pa.array([f"value {i}" for i in range(20)])
     categories = {f"c{i}": words.take(rng.integers(0, 5 + 15 * i, rows)) for i in range(2)}
     return pa.table({f"x{i}": x for i, x in enumerate(numbers)} | categories)
+
+
+def dated_part(number, rows=PART_ROWS):
+    """A part whose sorted times fill one day. The reference's day is 0."""
+    times = evenly_timed(FIRST_DAY + number * DAY, DAY, rows)
+    return part(number, rows).append_column("at", times)
+
+
+def dated_baseline():
+    return osdre.baseline(dated_part(0, 50_000), time="at")
+
+
+def write_days(folder, days):
+    """A file for each day after the reference's, with names that sort as the days do."""
+    for number in range(1, days + 1):
+        pq.write_table(dated_part(number), folder / f"day-{number:05}.parquet")
+
+
+def read_with_pyarrow(folder):
+    """The number of rows, and the seconds that it takes only to read them."""
+    start = time.perf_counter()
+    rows = sum(map(len, ds.dataset(folder).to_batches()))
+    return rows, time.perf_counter() - start
 
 
 def folders(root):
@@ -51,12 +82,29 @@ def commands(root, names):
     }
     for name in names:
         if name == "drift":
-            start = time.perf_counter()
-            rows = sum(map(len, ds.dataset(made[-1]).to_batches()))
-            yield f"PyArrow alone, {rows:,} rows", "", f"{time.perf_counter() - start:.1f}", "", ""
+            rows, reading = read_with_pyarrow(made[-1])
+            yield f"PyArrow alone, {rows:,} rows", "", f"{reading:.1f}", "", ""
         costs = [cost([*OSDRE, name, *arguments[name](folder)]) for folder in made]
         seconds, sizes = (f"{x.seconds:.1f}" for x in costs), (x.peak_bytes // 10**6 for x in costs)
         yield f"`{name}`", *seconds, *sizes
+
+
+def daily(root, days):
+    """The whole command, with its start, beside the median of three readings by PyArrow."""
+    dated_baseline().save(model := root / "model")
+    (folder := root / "days").mkdir()
+    write_days(folder, days)
+    reading = np.median([read_with_pyarrow(folder)[1] for _ in range(3)])
+    ours = cost([*OSDRE, "backtest", model, folder, "--window-seconds", 86400, "--json"])
+    windows = json.loads(ours.output)["windows"]
+    yield (
+        f"{sum(window['rows'] for window in windows):,}",
+        len(windows),
+        f"{ours.seconds:.1f}",
+        f"{reading:.1f}",
+        f"{ours.seconds / reading:.1f}",
+        ours.peak_bytes // 10**6,
+    )
 
 
 def peak(server):
@@ -101,6 +149,10 @@ if __name__ == "__main__":
         if sys.argv[1:2] == ["bodies"]:
             header = "Body", "MB", "Peak MB, alone", "With 16 sent at once", "Of those, taken"
             print_table(header, bodies(Path(scratch)))
+        elif sys.argv[1:2] == ["daily"]:
+            header = "Rows", "Windows", "Seconds", "PyArrow alone", "Ratio", "Peak MB"
+            days = int(sys.argv[2]) if sys.argv[2:] else max(SIZES)
+            print_table(header, daily(Path(scratch), days))
         else:
             header = (
                 "Command",
