@@ -48,6 +48,8 @@ class EmptyPeriod(NamedTuple):
     end: float
     slot: int
     """Its time of the week."""
+    row: int
+    """The first row after it."""
 
 
 @dataclass

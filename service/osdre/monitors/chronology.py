@@ -19,7 +19,6 @@ from osdre.schemas.monitors import MonitorSettings
 from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.times import parse_times
 from osdre.tables.names import is_among, locate_one
-from osdre.tables.read.formats.arrow import write_arrow
 from osdre.tables.read.sources import Source
 
 _RUN_BYTES = 64 * 2**20
@@ -135,7 +134,7 @@ def _sorted_on_disk(batches: Iterator[Batch], cuts: Floats) -> Iterator[pa.Table
 def _append(file: Path, batch: Batch) -> None:
     """Each batch is an Arrow stream of its own, since a file's pieces may differ in their types."""
     with file.open("ab") as stream:
-        stream.write(write_arrow(batch.table.append_column("", pa.array(batch.times))))
+        stream.write(batch.pack())
 
 
 def _read(file: Path) -> Iterator[Batch]:
@@ -144,6 +143,4 @@ def _read(file: Path) -> Iterator[Batch]:
         return
     with pa.OSFile(str(file)) as stream:
         while stream.tell() < stream.size():
-            table = pa.ipc.open_stream(stream).read_all()
-            last = table.num_columns - 1
-            yield Batch(table.remove_column(last), table.column(last).to_numpy())
+            yield Batch.unpack(stream)

@@ -53,7 +53,7 @@ class Batch:
         )
 
     @classmethod
-    def unpack(cls, content: bytes | pa.Buffer, first_row: int = 0) -> Self:
+    def unpack(cls, content: bytes | pa.Buffer | pa.NativeFile, first_row: int = 0) -> Self:
         table = pa.ipc.open_stream(content).read_all()
         numbers = np.arange(first_row, first_row + len(table))
         if table.field(last := table.num_columns - 1).metadata == _NUMBERS:

@@ -126,23 +126,24 @@ class FreshnessCheck(Check[FreshnessState]):
         self.shown(self._wrong_clocks, unplaced.is_live, self.tracker.now)
 
     def on_empty(self, periods: Iterable[EmptyPeriod], is_live: bool) -> None:
+        news = None
         for period in periods:
             absence = self.state.absence
             if period.start != absence.end:
                 faulty = absence.faulty if self._silences else []
                 absence = self.state.absence = Absence(start=period.start, faulty=faulty)
             absence.end, absence.periods = period.end, absence.periods + 1
-            if not self._is_fault(period, absence):
-                continue
-            absence.faulty = [*absence.faulty, period][:_KEPT_EMPTY]
-            if not (self._silences or self._is_excused(period) or self._is_short_of_rows(absence)):
-                words = f"no rows for {duration(absence.end - absence.start)}"
-                if absence.missed_rows:
-                    words += f", where other weeks had at least {absence.missed_rows:,}"
-                opened = self._open_silence(words, self.monitor.rows_seen, absence.start)
-                self.shown([opened], is_live, as_datetime(period.start))
-            elif is_live and self._silences:
-                self.tracker.confirm(self._silences)
+            if self._is_fault(period, absence):
+                absence.faulty = [*absence.faulty, period][:_KEPT_EMPTY]
+                news = news if self._is_excused(period) else news or period
+        if news is None:
+            return
+        if not (self._silences or self._is_short_of_rows(absence)):
+            words = f"no rows for {duration(absence.end - absence.start)}"
+            if absence.missed_rows:
+                words += f", where other weeks had at least {absence.missed_rows:,}"
+            self._open_silence(words, news.row, news.start)
+        self.shown(self._silences, is_live, as_datetime(news.start))
 
     def on_window(self, closed: ClosedWindow) -> None:
         state = self.state

@@ -275,10 +275,12 @@ class TimeWindows:
                 self.judge.judge_empty(periods, self.is_live)
 
     def _empty_periods(self, start: float, end: float) -> Iterator[EmptyPeriod]:
+        later = [x.extent for number, x in self.own.waiting.items() if number >= end and x.extent]
+        row = min((extent.first_row for extent in later), default=self.state.rows_seen)
         for number in np.arange(start, end).tolist():
             first, last = self.periods.bounds(number)
             if first < last:  # a change of clocks may skip one
-                yield EmptyPeriod(first, last, self.periods.slot(number))
+                yield EmptyPeriod(first, last, self.periods.slot(number), row)
 
     def _tidy(self) -> None:
         if self.book.has_shelved:
