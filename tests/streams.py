@@ -3,6 +3,7 @@
 import pytest
 
 from osdre import OsdreError
+from osdre.monitors.notifications.outbox import Outbox
 from osdre.schemas.monitors import IncidentPage, MonitorSettings, Page
 
 EVERYTHING = Page(limit=10_000)
@@ -39,3 +40,18 @@ def timeless(windows, alarms, incidents=()):
 
 def refusal(code):
     return pytest.raises(OsdreError, check=lambda error: error.code == code)
+
+
+class Told(Outbox):
+    """An outbox that also lists what it is given."""
+
+    def __init__(self):
+        super().__init__()
+        self.events = []
+
+    def add(self, connection, events):
+        super().add(connection, events)
+        self.events += events
+
+    def of_incidents(self):
+        return [(e.event.split(".")[1], e.incident.id) for e in self.events if e.incident]

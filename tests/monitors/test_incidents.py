@@ -11,10 +11,9 @@ import pytest
 import osdre
 from osdre import OsdreError, example
 from osdre.engines.registry import Registry
-from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.service import Monitors
 from osdre.schemas.incidents import Acknowledgement, Mute
-from tests.streams import feed, history, incidents, put, refusal, timeless
+from tests.streams import Told, feed, history, incidents, put, refusal, timeless
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 SETTINGS = {"model": "shop", "window_seconds": 6 * 3600, "false_incident_windows": 1000}
@@ -31,21 +30,6 @@ def traffic(first, hours, cents=""):
 
 def missing(table, name="amount"):
     return table.set_column(table.column_names.index(name), name, pa.nulls(len(table), pa.int64()))
-
-
-class Told(Outbox):
-    """An outbox that also lists what it is given."""
-
-    def __init__(self):
-        super().__init__()
-        self.events = []
-
-    def add(self, connection, events):
-        super().add(connection, events)
-        self.events += events
-
-    def of_incidents(self):
-        return [(e.event.split(".")[1], e.incident.id) for e in self.events if e.incident]
 
 
 @pytest.fixture(scope="module")
