@@ -176,7 +176,7 @@ class Model(Bundle):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the engine, whose ONNX session cannot be pickled."""
-        return type(self), (self.manifest, self.version, self.files)
+        return type(self), (self.manifest, self.version, self.files, self.old_keys)
 
     @cached_property
     def _engine(self) -> Engine:
