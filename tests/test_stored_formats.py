@@ -17,7 +17,7 @@ from osdre.engines.registry import Registry
 from osdre.http.dashboard.subjects import compared
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
-from osdre.monitors.store.repository import Receipt
+from osdre.monitors.store.receipts import Receipt
 from osdre.schemas.monitors import RowPage
 from osdre.tables import read_times
 from tests.streams import feed, history, incidents
@@ -61,7 +61,7 @@ def test_a_store_of_schema_1(rng, tmp_path):
     assert monitors.rows("m", RowPage())[0].shape == (750, 3)
 
     more = example.orders(650, rng)
-    assert feed(monitors, more, receipt=Receipt("batch 150", "digest")).rows_seen == 750
+    assert feed(monitors, more, receipt=Receipt.of_digest("batch 150", "digest")).rows_seen == 750
     assert feed(monitors, more).windows[0].start_row == 700
     assert (monitors.get("m").state, monitors.get("m").alarms_total) == ("ok", 2)
 
@@ -106,18 +106,18 @@ def test_a_store_of_release_0_1_carries_its_stream_on(tmp_path):
 
 
 def test_a_detectors_memory_of_other_features_starts_again(tmp_path, rng):
-    monitors = opened(FIXTURES / "store-1.sqlite", tmp_path)
-    with closing(sqlite3.connect(tmp_path / "store-1.sqlite")) as store, store:
+    with closing(sqlite3.connect(path := shutil.copy(FIXTURES / "store-1.sqlite", tmp_path))) as store, store:
         three_numbers = "A" * 32
         store.execute("UPDATE monitors SET state = json_set(state, '$.means', ?)", [three_numbers])
+    monitors = Monitors(Database(f"sqlite:///{path}"), Registry(tmp_path))
     assert feed(monitors, example.orders(10, rng)).rows_seen == 760
 
 
 def test_an_open_windows_extra_columns_carry_on(tmp_path):
-    monitors = opened(FIXTURES / "store-1.sqlite", tmp_path)
-    with closing(sqlite3.connect(tmp_path / "store-1.sqlite")) as store, store:
+    with closing(sqlite3.connect(path := shutil.copy(FIXTURES / "store-1.sqlite", tmp_path))) as store, store:
         change = "UPDATE monitors SET state = json_set(state, '$.extra_columns', json(?))"
         store.execute(change, ['["coupon"]'])
+    monitors = Monitors(Database(f"sqlite:///{path}"), Registry(tmp_path))
     (window,) = monitors.flush("m").windows
     assert (window.rows, window.warnings[-1].endswith('"coupon"')) == (50, True)
 

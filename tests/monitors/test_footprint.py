@@ -6,7 +6,8 @@ import pytest
 import sqlalchemy as sql
 
 from osdre import example
-from osdre.monitors import footprint, windowing
+from osdre.monitors import footprint
+from osdre.monitors.windows import cutting
 from osdre.monitors.store.tables import chunks
 from osdre.schemas.monitors import RowPage
 from tests.streams import feed, history, put
@@ -19,7 +20,7 @@ def _small_bound(monkeypatch):
     monkeypatch.setattr(footprint, "MAX_KEPT_BYTES", BOUND)
     monkeypatch.setattr(footprint, "_STEP_BYTES", BOUND // 32)
     monkeypatch.setattr(footprint, "_BYTES_PER_RETAINED_ROW", 1)
-    monkeypatch.setattr(windowing, "MAX_WINDOW_BYTES", BOUND // 2)
+    monkeypatch.setattr(cutting, "MAX_WINDOW_BYTES", BOUND // 2)
 
 
 @pytest.mark.parametrize("settings", [{}, {"window_seconds": 1e9}, {"retain_rows": 0}])
@@ -46,6 +47,6 @@ def test_long_cells_stay_within_the_bound_and_the_monitor_goes_on(
 def test_the_rows_that_are_kept_are_the_latest_that_fit(rng):
     sizes, kept, start = rng.integers(1, 20_000, 2000), footprint.Footprint(), 0
     for part in np.array_split(sizes, 37):
-        kept.add(start, part, 0)
+        kept.add(start + np.arange(len(part)), part, 0)
         start += len(part)
     assert 0.9 * BOUND < sizes[kept.first_row :].sum() <= BOUND

@@ -167,7 +167,8 @@ def test_nothing_stays_open_in_a_pager(warm, told, ending):
     if ending == "deleted":
         warm.delete("m")
     else:
-        assert warm.rebase("m", since_row=0).learning
+        assert put(warm, **SETTINGS | {"window_seconds": 3600}).learning
+        warm.rebase("m", since_row=0)
     ends = [event for event in told.events if event.resolved]
     assert sorted(e.subject for e in ends) == sorted(
         e.subject for e in told.events if not e.resolved
@@ -278,9 +279,9 @@ def test_a_producer_that_stops_is_a_silence_which_closes_its_window(
     now = time.time()
     monkeypatch.setattr(time, "time", lambda: now)
     put(monitors)
-    for start in range(0, 300, 50):
+    for start in range(0, 300, 15):
         now += 600
-        feed(monitors, story[start : start + 50])
+        feed(monitors, story[start : start + 15])
     for seconds, kinds in (1700, []), (200, ["silence"]), (5000, ["silence"]):
         now += seconds
         monitors.keep_time()
@@ -293,10 +294,13 @@ def test_a_producer_that_stops_is_a_silence_which_closes_its_window(
 
 @sqlite_only
 def test_a_service_that_was_down_gives_senders_time(database, registry, story, monkeypatch):
-    put(before := Monitors(database, registry))
-    feed(before, story[:100], 10)
-    now = time.time() + 3600
+    now = time.time()
     monkeypatch.setattr(time, "time", lambda: now)
+    put(before := Monitors(database, registry))
+    for start in range(0, 200, 10):
+        now += 600
+        feed(before, story[start : start + 10])
+    now += 3600
     (after := Monitors(database, registry)).keep_time()
     assert incidents(after) == []
     now += 61

@@ -188,10 +188,12 @@ def test_a_loss_that_lessens_is_one_incident_and_one_that_was_expected_hides_no_
 
 
 @sqlite_only
-def test_labels_of_one_class_or_of_an_earlier_baseline_page_no_one(monitors):
+def test_labels_of_one_class_page_no_one_and_a_rebase_hides_no_loss(monitors):
     put(monitors, model="watched", window_rows=1000)
     feed(monitors, ROWS[:2000])
     send(monitors, LABELS[:1000][lambda own: own.label == 1])
+    assert incidents(monitors) == []
     monitors.rebase("m", 0)
     send(monitors, flipped(slice(1000, 2000), 0.9))
-    assert (incidents(monitors), accuracies(monitors)[1].realised < 0.4) == ([], True)
+    assert [(each.kind, each.start_row) for each in incidents(monitors)] == [("performance", 1000)]
+    assert accuracies(monitors)[1].realised < 0.4

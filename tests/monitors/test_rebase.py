@@ -83,10 +83,7 @@ def test_the_rows_since_the_change_become_normal(monitors, drifting, database, t
     assert (after.state, after.model, after.rebased_since_row) == ("ok", "sales", change)
     assert after.model_dump(include=set(SETTINGS)) == SETTINGS
     windows, (alarm,) = history(monitors)
-    assert [(w.end_row, w.version) for w in windows[-2:]] == [
-        (600, drifting.version),
-        (650, drifting.version),
-    ]
+    assert (windows[-1].end_row, windows[-1].version) == (600, drifting.version)
     assert (alarm.resolved_row, monitors.rows("m", RowPage())) == (650, rows)
 
     (tmp_path / "empty").mkdir()
@@ -223,7 +220,7 @@ def test_batches_go_on_while_it_is_fitted_and_a_new_model_wins(monitors, driftin
         monkeypatch.setattr(service, "new_baseline", fit_slowly)
 
     meanwhile(lambda: feed(monitors, sales(1050, 1070, shift=4)))
-    assert monitors.rebase("m").rows_seen == history(monitors)[0][-1].end_row == 670
+    assert monitors.rebase("m").rows_seen == monitors.flush("m").windows[0].end_row == 670
     meanwhile(lambda: put(monitors, model="prices"))
     with refusal("busy"):
         monitors.rebase("m")

@@ -98,7 +98,8 @@ def test_metrics_are_right_after_a_restart(models, store, story):
             **{("osdre_alarm_column_kl_nats", column.name): column.kl for column in alarm.columns},
             ("osdre_alarms_total", None): 1,
             ("osdre_incidents_total", None): 0,
-            ("osdre_monitor_stale_after_seconds", None): 26 * 3600,
+            ("osdre_monitor_stale_after_seconds", None): 36 * 3600,
+            ("osdre_monitor_learning", None): 1,
             ("osdre_monitor_rows_total", None): 4000,
             ("osdre_monitor_last_row_timestamp_seconds", None): arrived,
         }

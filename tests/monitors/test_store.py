@@ -9,11 +9,11 @@ from alembic.migration import MigrationContext
 
 from osdre import OsdreError, baseline, example
 from osdre.engines.registry import Registry
-from osdre.monitors import recent
+from osdre.profiles import recent
 from osdre.monitors.service import Monitors
-from osdre.monitors.store import catalogue, repository, tables
+from osdre.monitors.store import catalogue, retained, tables
 from osdre.monitors.store.database import Database
-from osdre.monitors.store.repository import Receipt
+from osdre.monitors.store.receipts import Receipt
 from osdre.schemas.monitors import RowPage
 from tests.streams import feed, history, put, refusal, timeless
 
@@ -74,13 +74,9 @@ def test_another_model_starts_a_new_baseline_and_keeps_the_history(monitors, dat
     assert (moved.state, moved.rows_seen, moved.last_window) == ("ok", 1500, None)
     feed(monitors, story[:1000])
     windows, alarms = history(monitors)
-    assert [(w.end_row, w.version) for w in windows] == [
-        (1000, old),
-        (1500, old),
-        (2500, moved.version),
-    ]
+    assert [(w.end_row, w.version) for w in windows] == [(1000, old), (2000, moved.version)]
     assert [alarm.resolved_row for alarm in alarms] == [1500]
-    assert count(database, tables.bundles) == 1
+    assert count(database, tables.bundles) == 2  # the first stays, as the basis of its metrics
 
 
 def test_rows_outlive_a_change_of_columns(database, story, tmp_path):
@@ -119,11 +115,11 @@ def test_a_bad_batch_leaves_nothing_but_its_incident(monitors, story):
     before = monitors.get("m")
     amount = pa.array([*["1"] * 2999, "abc"])
     with pytest.raises(OsdreError, match="row 2999"):
-        feed(monitors, story[:3000].set_column(0, "amount", amount), receipt=Receipt("k", "bad"))
+        feed(monitors, story[:3000].set_column(0, "amount", amount), receipt=Receipt.of("k", b"bad"))
     after = monitors.get("m")
     assert after.open_incidents.pop().kind == "schema"
     assert (after, history(monitors)) == (before, ([], []))
-    assert feed(monitors, story[:10], receipt=Receipt("k", "mended")).rows_seen == 510
+    assert feed(monitors, story[:10], receipt=Receipt.of("k", b"mended")).rows_seen == 510
 
 
 def test_no_rows_are_no_error(monitors, story):
@@ -134,11 +130,11 @@ def test_no_rows_are_no_error(monitors, story):
 
 def test_a_key_gives_the_first_answer_again(monitors, story):
     put(monitors)
-    first = feed(monitors, story[2000:3000], receipt=Receipt("k", "same"))
+    first = feed(monitors, story[2000:3000], receipt=Receipt.of("k", b"same"))
     feed(monitors, story[:10])
-    assert feed(monitors, story[2000:3000], receipt=Receipt("k", "same")) == first
+    assert feed(monitors, story[2000:3000], receipt=Receipt.of("k", b"same")) == first
     with refusal("key_reused"):
-        feed(monitors, story[:10], receipt=Receipt("k", "other"))
+        feed(monitors, story[:10], receipt=Receipt.of("k", b"other"))
     assert monitors.get("m").rows_seen == 1010
 
 
@@ -157,7 +153,7 @@ def test_only_the_last_rows_are_kept(monitors, database, story):
     feed(monitors, story, 300)
     rows, numbers, _ = monitors.rows("m", RowPage())
     assert rows.to_pydict() == story[-1234:].to_pydict()
-    assert numbers == range(8000 - 1234, 8000)
+    assert numbers == list(range(8000 - 1234, 8000))
     assert count(database, tables.chunks) == 5
 
     put(monitors, retain_rows=5000)
@@ -175,7 +171,7 @@ def test_a_huge_window_is_stored_in_parts_and_measured_on_a_sample(
     monitors, database, story, monkeypatch
 ):
     monkeypatch.setattr(recent, "MAX_SAMPLE_CELLS", 2500)
-    monkeypatch.setattr(repository, "_CHUNK_CELLS", 1000)
+    monkeypatch.setattr(retained, "_CHUNK_CELLS", 1000)
     for size in 170, 3500:
         put(monitors, str(size), window_rows=3500)
         feed(monitors, story[:3500], size, str(size))
@@ -201,7 +197,7 @@ def test_a_put_that_finds_another_bundle_says_so(database, story, tmp_path):
 
 def test_deleting_leaves_nothing_behind(monitors, database, story):
     put(monitors)
-    feed(monitors, story, receipt=Receipt("k", "digest"))
+    feed(monitors, story, receipt=Receipt.of("k", b"digest"))
     monitors.delete("m")
     assert not any(count(database, table) for table in tables.metadata.tables.values())
     with refusal("unknown_monitor"):

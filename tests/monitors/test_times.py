@@ -12,6 +12,7 @@ from tests.processes import serving, wait_for
 from tests.streams import feed, history, put, refusal
 
 NEW_YEAR = np.datetime64("2024-01-01T00:00:00")
+HOURS_OF_ROWS = {"model": "timed", "window_seconds": 3600, "window_rows": 100_000}
 
 
 def readings(minutes, rng):
@@ -53,8 +54,8 @@ def test_a_window_with_too_few_rows_closes_and_says_so(monitors, rng):
     assert monitors.get("m").last_window is None
 
 
-def test_late_rows_are_counted_and_named(monitors, rng):
-    put(monitors, model="timed", window_seconds=3600)
+def test_late_rows_join_a_window_of_rows_and_are_named(monitors, rng):
+    put(monitors, **HOURS_OF_ROWS)
     (window,) = feed(monitors, readings([*range(60, 100), 5, 120], rng)).windows
     assert window.rows == 41
     assert "1 of these rows came late" in window.warnings[-1]
@@ -112,10 +113,10 @@ def test_days_end_at_the_zones_midnight_and_another_zone_closes_the_window(monit
     put(monitors, model="timed", window_seconds=86_400, timezone="America/New_York")
     feed(monitors, readings(range(300, 2400, 60), rng))
     put(monitors, model="timed", window_seconds=86_400, timezone="Asia/Tokyo")
-    feed(monitors, readings(range(2400, 3800, 60), rng))
+    feed(monitors, readings(range(2400, 3960, 60), rng))
     assert spans(history(monitors)[0]) == [
         ("01 05:00", "02 05:00", 24),
-        ("02 05:00", "02 15:00", 11),
+        ("02 05:00", "03 05:00", 11),
         ("02 15:00", "03 15:00", 23),
     ]
 
@@ -130,15 +131,28 @@ def test_an_unknown_zone_is_refused_by_name(client):
 @pytest.mark.parametrize("wrong", [75 * 525_960, -54 * 525_960])
 @pytest.mark.parametrize("before", [0, 90])
 def test_rows_from_a_wrong_clock_are_reported(monitors, rng, before, wrong, size):
-    put(monitors, model="timed", window_seconds=3600)
+    put(monitors, **HOURS_OF_ROWS)
     feed(monitors, readings([*range(before), *[wrong] * 1000, *range(before, 241)], rng), size)
     windows, _ = history(monitors)
     assert spans(windows)[-2:] == [("01 02:00", "01 03:00", 60), ("01 03:00", "01 04:00", 60)]
     assert any("1,000" in text and "wrong clock" in text for w in windows for text in w.warnings)
 
 
-def test_a_wrong_clock_that_ran_through_windows_is_reported(monitors, rng):
+@pytest.mark.parametrize("size", [700, 8000])
+@pytest.mark.parametrize("wrong", [75 * 525_960, -54 * 525_960])
+@pytest.mark.parametrize("before", [0, 90])
+def test_windows_of_time_go_on_after_a_wrong_clock(monitors, rng, before, wrong, size):
     put(monitors, model="timed", window_seconds=3600)
+    feed(monitors, readings([*range(before), *[wrong] * 1000, *range(before, 300)], rng), size)
+    monitors.flush("m")
+    own = [window for window in history(monitors)[0] if window.start_time.year == 2024]
+    assert [window.rows for window in own] == [60] * 5
+    others = [window for window in history(monitors)[0] if window not in own]
+    assert monitors.get("m").unplaced_rows + sum(window.rows for window in others) == 1000
+
+
+def test_a_wrong_clock_that_ran_through_windows_is_reported(monitors, rng):
+    put(monitors, **HOURS_OF_ROWS)
     minutes = [*range(60), *(75 * 525_960 + np.arange(170)), *range(60, 121)]
     last = feed(monitors, readings(minutes, rng)).windows[-1]
     assert spans([last]) == [("01 01:00", "01 02:00", 110)]
@@ -201,8 +215,8 @@ def test_the_references_order_of_day_and_month_holds(database, tmp_path, rng, sh
     assert monitors.flush("m").windows[0].start_time.month == month
 
 
-def test_kept_rows_without_a_time_join_the_open_window(monitors, rng):
-    rows = readings(range(121), rng)
+def test_kept_rows_without_a_time_join_the_window_of_the_row_before(monitors, rng):
+    rows = readings(range(130), rng)
     times = rows["at"].to_pylist()
     times[10], times[60:63], times[100] = "soon", [None, "1e30", "31/31/2024"], None
     for size in 10, 200:
@@ -216,7 +230,7 @@ def test_kept_rows_without_a_time_join_the_open_window(monitors, rng):
     ]
     feed(monitors, rows[:30].drop_columns("at"), name="10")
     (window,) = monitors.flush("10").windows
-    assert spans([window]) == [("01 02:00", "01 02:00", 31)]
+    assert spans([window]) == [("01 02:00", "01 03:00", 40)]
     assert window.warnings[-1] == 'absent columns count as missing: "at" in 30 rows'
 
 
@@ -234,7 +248,7 @@ def test_times_without_a_zone_are_utc_whatever_the_host(timed_models, rng):
     with serving("serve", "--models", timed_models, env={"TZ": "Asia/Kolkata"}) as server:
         client = osdre.Client(server.url)
         client.put_monitor("m", "timed", window_seconds=3600)
-        (window,) = client.ingest("m", readings(range(61), rng)).windows
+        (window,) = client.ingest("m", readings(range(70), rng)).windows
     assert (window.rows, window.start_time) == (60, datetime(2024, 1, 1, tzinfo=UTC))
 
 

@@ -89,7 +89,7 @@ class DriftCheck(Check[DriftState]):
         settings = self.monitor.settings
         if not window.drifted or window.p_value is None or window.kl_interval is None:
             return False
-        if window.end_row <= self.tracker.alerts.normal_row:
+        if window.start_row < self.tracker.alerts.normal_row:  # as when the model has changed
             return False
         is_known = self.state.hysteresis.tolerated and window.kl_interval[0] < 2 * settings.min_kl
         rare = _WINDOW_SHARE * window.rows / settings.false_alarm_rows

@@ -144,6 +144,7 @@ class Monitors:
     def _move(self, name: str, before: State, baseline: Bundle, since_row: int | None) -> Monitor:
         engine = self._engines.open(baseline)
         engine.warm_up_for_streams()
+        self._engines.keep(engine)  # which is larger now
 
         def write(repository: Repository) -> Monitor:
             state = repository.state
@@ -349,9 +350,7 @@ class Monitors:
         def work(repository: Repository) -> Windows:
             texts, more = repository.records(tables.windows, page, by=by)
             found = [Window.model_validate_json(text) for text in texts]
-            ids = [incident.id for window in found for incident in window.incidents]
-            latest = repository.incidents(min(ids), max(ids)) if ids else {}
-            return Windows(windows=[window.with_latest(latest) for window in found], next=more)
+            return Windows(windows=repository.with_latest(found), next=more)
 
         return self.read(name, work)
 

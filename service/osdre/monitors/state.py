@@ -62,6 +62,8 @@ class TimeWindowState(BaseModel):
     """The latest that the checks have judged, and that had rows."""
     bulk: float | None = None
     """That which had most of the last batch's rows."""
+    unplaced_rows: int = 0
+    """Those since the latest window, which the next one tells of."""
     leap: Leap | None = None
     shelf: Shelf = Shelf()
     is_punctual: bool = False

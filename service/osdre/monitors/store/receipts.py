@@ -33,12 +33,11 @@ class Receipt(NamedTuple):
         digest = hashlib.sha256()
         for content in contents:
             digest.update(content)
-        return cls.of_digest(key, digest.digest())
+        return cls.of_digest(key, digest.hexdigest())
 
     @classmethod
-    def of_digest(cls, key: str, sha256: bytes) -> Self:
-        hashed = hashlib.sha256(key.encode()).digest()
-        return cls(int.from_bytes(hashed[:8], signed=True), int.from_bytes(sha256[:4], signed=True))
+    def of_digest(cls, key: str, digest: str) -> Self:
+        return cls(_hashed(key, size=8), _hashed(digest, size=4))
 
 
 @dataclass(frozen=True)
@@ -75,3 +74,7 @@ class Receipts:
             "answer": zlib.compress(answer.model_dump_json().encode(), 1) if says_more else None,
         }
         self.connection.execute(receipts.insert(), receipt._asdict() | fields)
+
+
+def _hashed(text: str, size: int) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:size], signed=True)

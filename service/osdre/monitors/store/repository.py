@@ -80,7 +80,13 @@ class Repository:
         return self.labels.of_window(start_row)
 
     def window(self, start_row: int) -> Window | None:
-        return next(iter(self.archive.windows([start_row])), None)
+        return next(iter(self.with_latest(self.archive.windows([start_row]))), None)
+
+    def with_latest(self, found: list[Window]) -> list[Window]:
+        """Stored windows, with their incidents as these are now."""
+        ids = [incident.id for window in found for incident in window.incidents]
+        latest = self.incidents(min(ids), max(ids)) if ids else {}
+        return [window.with_latest(latest) for window in found]
 
     def windows_within(self, start: float, end: float) -> list[Window]:
         return self.archive.windows_within(start, end)

@@ -18,6 +18,7 @@ from osdre.monitors.windows.cutting import MAX_WINDOWS_PER_BATCH, too_many_windo
 from osdre.profiles.periods import as_datetime
 from osdre.profiles.profile import Profile
 from osdre.profiles.recent import LOOK_BACK_ROWS
+from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.tables.convert.calendar import DAY, YEAR_1980
 from osdre.tables.messages import cell_error
 
@@ -165,11 +166,12 @@ class PlacedWindows(TimeWindows):
 
     def _reach(self, number: float) -> None:
         own, start = self.own, self.periods.bounds(number)[0]
+        earliest = self.periods.number(YEAR_1980)  # a clock that is not set shows 1970
         if own.clock.period is None:
             is_future = start > self.now + self._far
-            own.leap = Leap(left=self.periods.number(YEAR_1980)) if is_future else None
-        elif start - own.clock.time > self._far:
-            own.leap = Leap(left=own.clock.period)
+            own.leap = Leap(left=earliest) if is_future else None
+        elif min(start - own.clock.time, abs(start - self.now)) > self._far:
+            own.leap = Leap(left=max(own.clock.period, earliest))
         own.clock.reach(number, start, self._live_now)
         self.judge_due(is_passing=True)
 
@@ -208,7 +210,7 @@ class PlacedWindows(TimeWindows):
         leap = own.leap
         if leap and leap.windows < _DOUBTED_WINDOWS and number >= leap.left:
             leap.returned_rows += rows
-            if leap.returned_rows >= min(self.quorum, _RUN_ROWS):
+            if leap.returned_rows >= min(self.quorum, MIN_WINDOW_ROWS):
                 self.start_again()
                 return "placed"
         return "misdated" if start < YEAR_1980 < own.clock.time else "too_late"
@@ -225,6 +227,7 @@ class PlacedWindows(TimeWindows):
         self, rows: int, first_row: int, fate: Fate, frozen_at: float | None = None
     ) -> None:
         self.state.unplaced_rows += rows
+        self.own.unplaced_rows += rows
         for check in self.judge.checks if rows and fate == "misdated" else ():
             check.on_unplaced(Unplaced(rows, first_row, self.is_live, frozen_at))
 
@@ -236,7 +239,10 @@ class PlacedWindows(TimeWindows):
         if replace is not None or not intake.schema.time:
             return np.where(undated, self.now if replace is None else replace, times)
         first = self.now if undated.all() else times[undated.argmin()]
-        return forward_filled(np.r_[first if clock.period is None else clock.time, times])[1:]
+        if clock.period is not None:
+            is_current = self.periods.number(last := clock.tied[1]) == clock.period
+            first = last if is_current else clock.time
+        return forward_filled(np.r_[first, times])[1:]
 
     def _without_scattered(self, numbers: Floats) -> Bools:
         """Which rows to place. Of too many periods, those are left out that are far, and nearly empty."""

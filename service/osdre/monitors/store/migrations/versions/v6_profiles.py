@@ -49,7 +49,7 @@ def _shrink_receipts() -> None:
     connection = op.get_bind()
     old = connection.execute(sql.text("SELECT monitor, key, digest, answer, expires FROM receipts"))
     rows = [
-        Receipt.of_digest(key, bytes.fromhex(digest))._asdict()
+        Receipt.of_digest(key, digest)._asdict()
         | {"monitor": id, "rows_seen": 0, "expires": int(expires)}
         | {"answer": zlib.compress(answer.encode(), 1)}
         for id, key, digest, answer, expires in old

@@ -1,30 +1,30 @@
 import numpy as np
 import pytest
 
-from osdre.checks.forecast.threshold import Allowances
-from osdre.checks.gaps import Gaps
+from osdre.checks.forecast.threshold import AdaptiveThreshold
+from osdre.checks.freshness.gaps import Gaps
 from osdre.profiles.repeats import repeated
 
 
 @pytest.mark.parametrize("windows", [25, 100])
 def test_the_threshold_is_passed_about_as_often_as_asked(rng, windows):
-    allowances, passed = Allowances.empty(1), []
+    adaptive, passed = AdaptiveThreshold.empty(1), []
     for score in 1.5 + rng.exponential(0.6, 6000):
-        threshold = allowances.threshold(windows)
+        threshold = adaptive.level(windows)
         passed.append(score > threshold)
-        allowances.add_draw(score, threshold, passed[-1])
+        adaptive.add_draw(score, threshold, passed[-1])
     assert 0.5 < np.mean(passed) * windows < 1.3
 
 
 @pytest.mark.parametrize("windows", [100, 10_000])
 def test_a_long_fault_hardly_moves_the_threshold(rng, windows):
-    allowances = Allowances.empty(1)
+    adaptive = AdaptiveThreshold.empty(1)
     for score in rng.exponential(1, 300):
-        allowances.add_draw(score, np.inf, False)
-    before = allowances.threshold(windows)
+        adaptive.add_draw(score, np.inf, False)
+    before = adaptive.level(windows)
     for _ in range(1500):
-        allowances.add_draw(1000, allowances.threshold(windows), True)
-    assert before / 1.5 < allowances.threshold(windows) < 1.5 * before
+        adaptive.add_draw(1000, adaptive.level(windows), True)
+    assert before / 1.5 < adaptive.level(windows) < 1.5 * before
 
 
 def test_rows_of_an_earlier_window_are_known_when_they_come_again(rng):

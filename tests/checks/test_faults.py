@@ -1,6 +1,6 @@
 """What a history makes of each kind of fault, on traffic with seasons."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 
 import numpy as np
 import pandas as pd
@@ -9,41 +9,43 @@ import pytest
 
 import osdre
 from benchmarks.faults import Fault, flights, hourly
-from osdre.alerts.tracker import Casebook, Cases, gravest_first
-from osdre.checks.forecast.check import Judge, Observation
-from osdre.checks.forecast.history import History
-from osdre.profiles.counts import Tallier
-from osdre.tables import as_table, bind
+from osdre.engines.engine import Engine
+from osdre.monitors.memory_store import MemoryStore
+from osdre.monitors.state import State
+from osdre.monitors.stream import Stream
+from osdre.schemas.monitors import MonitorSettings
+from osdre.tables import as_table
 
 SHOP = "shop", "south"
 
 
 class Days:
-    """Judges a table's days, with no drift and no store."""
+    """A daily monitor in memory, which is flushed at the end of each day."""
 
     def __init__(self, reference, **options):
-        model = osdre.baseline(reference, **options)
-        self.schema = model.manifest
-        self.tallier = Tallier(model.reference_rows().values, self.schema)
-        self.blobs, self.book = {}, Casebook()
+        self.engine = Engine(osdre.baseline(reference, **options))
+        self.forget()
+
+    def forget(self):
+        settings, version = MonitorSettings(model="", window_seconds=86400), self.engine.bundle.version
+        self.state = State(settings=settings, version=version, basis=version, created_at=0)
+        self.store = MemoryStore()
 
     def __call__(self, table, windows=1000):
         """The incidents open in each day."""
-        found, time = [], self.schema.time
-        for day, rows in table.groupby(table[time].dt.floor("D")):
-            history, cases = History(self.tallier, self.blobs.get), Cases(self.book, {}, [])
-            bound, start = bind(as_table(rows), self.schema), day.to_pydatetime()
-            times, calm = rows[time].astype("int64").to_numpy(float), np.zeros(len(rows), bool)
-            seen = Observation(bound, times, calm, len(rows), False, day.weekday(), 0, start)
-            Judge(self.tallier, history, cases)(seen, windows)
-            cases.age(86400)
-            self.blobs |= history.blobs()
-            found.append(gravest_first(self.book.open))
+        state, found = self.state, []
+        state.settings = state.settings.model_copy(update={"false_incident_windows": windows})
+        for day, rows in table.groupby(table[self.engine.manifest.time].dt.floor("D")):
+            stream = Stream(state, self.store, lambda _: self.engine, now=2e9)
+            stream.ingest(stream.read(as_table(rows)), is_live=False)
+            stream.windows.flush(day.timestamp() + 86400)
+            found.append(stream.finish().windows[-1].incidents)
+            self.store.save(state, stream.changes)
         return found
 
     def copy(self):
-        other = object.__new__(Days)
-        vars(other).update(vars(self), blobs=dict(self.blobs), book=deepcopy(self.book))
+        other = copy(self)
+        other.state, other.store = deepcopy((self.state, self.store))
         return other
 
 
@@ -104,7 +106,7 @@ def test_without_history_only_the_plainest_faults_are_reported(shop):
         (Fault("", "amount", lambda *_: np.nan, 0.3), ["missing"]),
     ]:
         judge = shop[0].copy()
-        judge.blobs = {}
+        judge.forget()
         assert [each.kind for each in judge(broken(days[:1], fault))[0]] == kinds
 
 
@@ -113,7 +115,7 @@ def test_a_column_of_thousands_of_segments_keeps_the_history_small(rng):
     table = table.assign(shop=rng.zipf(1.2, 4000).astype(str), at=pd.Timestamp("2024-01-01"))
     judge = Days(table, time="at", by=["shop"])
     judge(table[:500])
-    assert sum(map(len, judge.blobs.values())) < 8e6
+    assert sum(len(judge.store.blob(key)) for key in ("core", "trail 0")) < 8e6
 
 
 def test_real_flights_page_seldom_and_for_a_fault_in_its_segment(data):
@@ -128,7 +130,7 @@ def test_real_flights_page_seldom_and_for_a_fault_in_its_segment(data):
 @pytest.mark.parametrize("day", [3, 9, 19])
 def test_a_fault_that_passes_unseen_while_it_learns_hides_no_later_one(shop, day):
     judge, table = shop[0].copy(), hourly(4, seed=1, rows=20, zone="UTC")
-    judge.blobs = {}
+    judge.forget()
     days = (table["at"] - table["at"][0].floor("D")).dt.days
     table.loc[days.isin([day, 27]), "latency"] *= 2.5
     assert [[each.column for each in found] for found in judge(table, 100)[26:]] == [
