@@ -106,7 +106,12 @@ def test_a_store_of_release_0_1_carries_its_stream_on(tmp_path):
 
 
 def test_a_detectors_memory_of_other_features_starts_again(tmp_path, rng):
-    with closing(sqlite3.connect(path := shutil.copy(FIXTURES / "store-1.sqlite", tmp_path))) as store, store:
+    with (
+        closing(
+            sqlite3.connect(path := shutil.copy(FIXTURES / "store-1.sqlite", tmp_path))
+        ) as store,
+        store,
+    ):
         three_numbers = "A" * 32
         store.execute("UPDATE monitors SET state = json_set(state, '$.means', ?)", [three_numbers])
     monitors = Monitors(Database(f"sqlite:///{path}"), Registry(tmp_path))
@@ -114,7 +119,12 @@ def test_a_detectors_memory_of_other_features_starts_again(tmp_path, rng):
 
 
 def test_an_open_windows_extra_columns_carry_on(tmp_path):
-    with closing(sqlite3.connect(path := shutil.copy(FIXTURES / "store-1.sqlite", tmp_path))) as store, store:
+    with (
+        closing(
+            sqlite3.connect(path := shutil.copy(FIXTURES / "store-1.sqlite", tmp_path))
+        ) as store,
+        store,
+    ):
         change = "UPDATE monitors SET state = json_set(state, '$.extra_columns', json(?))"
         store.execute(change, ['["coupon"]'])
     monitors = Monitors(Database(f"sqlite:///{path}"), Registry(tmp_path))

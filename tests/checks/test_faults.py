@@ -27,7 +27,10 @@ class Days:
         self.forget()
 
     def forget(self):
-        settings, version = MonitorSettings(model="", window_seconds=86400), self.engine.bundle.version
+        settings, version = (
+            MonitorSettings(model="", window_seconds=86400),
+            self.engine.bundle.version,
+        )
         self.state = State(settings=settings, version=version, basis=version, created_at=0)
         self.store = MemoryStore()
 

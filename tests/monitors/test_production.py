@@ -115,9 +115,18 @@ def teams(registry, tmp_path_factory):
     def make(lessons="daily"):
         folder = tmp_path_factory.mktemp("team")
         if lessons not in taught:
-            seconds, days = {"daily": (DAY, LEARNT), "weekdays": (DAY, LEARNT), "hourly": (3600, 10)}[lessons]
+            seconds, days = {
+                "daily": (DAY, LEARNT),
+                "weekdays": (DAY, LEARNT),
+                "hourly": (3600, 10),
+            }[lessons]
             teacher = Team(folder / "taught.db", registry)
-            put(teacher.monitors, model="orders", window_seconds=seconds, false_incident_windows=2000)
+            put(
+                teacher.monitors,
+                model="orders",
+                window_seconds=seconds,
+                false_incident_windows=2000,
+            )
             rows = ROWS * (4 if lessons == "hourly" else 1)
             for day in range(days):
                 if lessons != "weekdays" or day % 7 < 5:
@@ -455,7 +464,9 @@ def test_a_poller_misses_no_revision(team):
 def test_broken_late_rows_page_only_for_the_two_latest_periods(team):
     def emptied(day):
         rows = orders(day, rows=100)
-        return rows.set_column(1, "price", pc.multiply(rows["price"], pa.scalar(None, pa.float64())))
+        return rows.set_column(
+            1, "price", pc.multiply(rows["price"], pa.scalar(None, pa.float64()))
+        )
 
     team.send(emptied(LEARNT - 4))
     assert team.pages == []

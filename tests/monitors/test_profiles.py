@@ -141,7 +141,9 @@ def test_faults_too_rare_for_a_sample_are_found_in_the_totals(monitors):
 
 
 @sqlite_only
-def test_the_windows_that_wait_for_late_rows_are_thinned_to_a_bound(monitors, database, monkeypatch):
+def test_the_windows_that_wait_for_late_rows_are_thinned_to_a_bound(
+    monitors, database, monkeypatch
+):
     monkeypatch.setattr(profiler, "SAMPLE_ROWS", 2000)
     monkeypatch.setattr(book, "MAX_PROFILE_BYTES", 250_000)
     put(monitors, model="orders", window_seconds=DAY)

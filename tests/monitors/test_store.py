@@ -115,7 +115,9 @@ def test_a_bad_batch_leaves_nothing_but_its_incident(monitors, story):
     before = monitors.get("m")
     amount = pa.array([*["1"] * 2999, "abc"])
     with pytest.raises(OsdreError, match="row 2999"):
-        feed(monitors, story[:3000].set_column(0, "amount", amount), receipt=Receipt.of("k", b"bad"))
+        feed(
+            monitors, story[:3000].set_column(0, "amount", amount), receipt=Receipt.of("k", b"bad")
+        )
     after = monitors.get("m")
     assert after.open_incidents.pop().kind == "schema"
     assert (after, history(monitors)) == (before, ([], []))

@@ -43,8 +43,8 @@ class DriftCheck(Check[DriftState]):
 
     name, state_type = "drift", DriftState
 
-    def watch(self, rows: Rows, is_live: bool, one_in: int = 1) -> EncodedRows:
-        """Read rows that have times and numbers. The detector is given `one_in` so many."""
+    def watch(self, rows: Rows, is_live: bool) -> EncodedRows:
+        """Show the detector rows that have times and numbers."""
         state, detector = self.state, self.context.engine.detector
         encoded, log_ratio = self._features(rows)
         before = None
@@ -53,8 +53,8 @@ class DriftCheck(Check[DriftState]):
             before = Memory(means, state.cusum)
         scores, causes, memory = detector.read(encoded.phi, log_ratio, before)
         state.means, state.cusum = memory.means.astype("<f8").tobytes(), memory.cusum
-        apart = self.monitor.settings.false_alarm_rows / (1 - _WINDOW_SHARE) / one_in
-        over = state.hysteresis.first_over(scores, detector, max(apart, LOOK_BACK_ROWS / 10))
+        apart = self.monitor.settings.false_alarm_rows / (1 - _WINDOW_SHARE)
+        over = state.hysteresis.first_over(scores, detector, apart)
         if over is not None and not self.tracker.alerts.alarm:
             self._raise_from_detector(rows.take(slice(over + 1)), int(causes[over]))
             if is_live:

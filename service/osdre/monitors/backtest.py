@@ -1,7 +1,9 @@
 """A monitor's own code, run over a table of the past with no server and no store."""
 
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from pydantic import ValidationError
@@ -16,15 +18,19 @@ from osdre.monitors.period_profiles import profiles_of_periods
 from osdre.monitors.state import State
 from osdre.monitors.stream import Stream, warnings_for
 from osdre.monitors.windows.cutting import MAX_WINDOWS_PER_BATCH
-from osdre.monitors.windows.placing import PlacedWindows
+from osdre.monitors.windows.placing import PlacedWindows, split
 from osdre.preparation.prepare import warn
-from osdre.profiles.periods import as_datetime
+from osdre.profiles.periods import Periods, as_datetime
+from osdre.profiles.profiler import SAMPLE_ROWS
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.monitors import MonitorSettings
 from osdre.snapshots.details import BacktestDetails
 from osdre.tables import TableLike, as_source
+from osdre.tables.convert.calendar import DAY
 from osdre.tables.read.sources import Source
 from osdre.tables.read.spark import Distributed
+
+_PREFETCHED = 5
 
 
 def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) -> Backtest:
@@ -36,7 +42,7 @@ def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) ->
         return _Run(engine, settings).of_rows(_slices(source, engine, settings))
     if not isinstance(source, Distributed):
         with suppress(OutOfOrderError):
-            return _Run(engine, settings).of_rows(in_order_of_periods(source, model, settings))
+            return _Run(engine, settings).of_rows(_prefetched(_counted(source, engine, settings)))
     return _Run(engine, settings).of_profiles(source)
 
 
@@ -60,6 +66,25 @@ def _slices(source: Source, engine: Engine, settings: MonitorSettings) -> Iterat
     for table in in_order(source, engine.manifest, settings):
         for start in range(0, len(table), MAX_WINDOWS_PER_BATCH):
             yield Intake.of(table.slice(start, MAX_WINDOWS_PER_BATCH), engine.manifest, settings)
+
+
+def _counted(source: Source, engine: Engine, settings: MonitorSettings) -> Iterator[Intake]:
+    """A table's pieces, with the totals that their windows are sure to need."""
+    periods = Periods(settings.window_seconds or DAY, settings.timezone)
+    for intake in in_order_of_periods(source, engine.manifest, settings):
+        for group in split(periods.numbers(intake.times)):
+            if group.rows > SAMPLE_ROWS and isinstance(group.places, slice):
+                intake.totals(group.places, engine.metrics)
+        yield intake
+
+
+def _prefetched(intakes: Iterator[Intake]) -> Iterator[Intake]:
+    """The next few are made on another core, while a window is being judged."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = deque(pool.submit(next, intakes, None) for _ in range(_PREFETCHED))
+        while (intake := pending.popleft().result()) is not None:
+            pending.append(pool.submit(next, intakes, None))
+            yield intake
 
 
 class _Run:

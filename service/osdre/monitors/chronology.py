@@ -54,8 +54,7 @@ def in_order_of_periods(
 ) -> Iterator[Intake]:
     """A table's rows in one pass, if it is small, or its pieces follow one another in time.
 
-    Otherwise it raises `OutOfOrderError`, when it gets there. A piece is read while the one before
-    it is in use.
+    Otherwise it raises `OutOfOrderError`, when it gets there.
     """
     periods = Periods(settings.window_seconds or DAY, settings.timezone)
     if source.small is not None:
@@ -64,7 +63,7 @@ def in_order_of_periods(
             yield Intake.of(table.slice(start, MAX_WINDOWS_PER_BATCH), schema, settings)
         return
     day_first, latest = order_of_dates(source, schema), -np.inf
-    for intake in source.ahead(lambda piece, _: Intake.of(piece, schema, settings, day_first)):
+    for intake in source.each(lambda piece: Intake.of(piece, schema, settings, day_first)):
         if not np.isnan(intake.times).all():
             first, last = (
                 periods.number(float(end(intake.times))) for end in (np.nanmin, np.nanmax)

@@ -1,7 +1,7 @@
 """A table as it came → the rows that a monitor takes, in the order in which it takes them."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,8 +15,9 @@ from osdre.model.manifest import Manifest
 from osdre.model.mismatches import extra_columns
 from osdre.monitors.windows.ordering import sorting
 from osdre.profiles.batch import Batch, kept_table
+from osdre.profiles.counts import MetricSet
 from osdre.profiles.periods import Periods
-from osdre.profiles.profile import Extent, Profile
+from osdre.profiles.profile import Extent, Profile, Totals
 from osdre.profiles.profiler import Profiler
 from osdre.profiles.violations import SchemaViolations
 from osdre.schemas.monitors import MonitorSettings
@@ -65,6 +66,7 @@ class Intake:
     times: Floats
     """The `own_times`, until `placed` gives every row one."""
     first_row: int = 0
+    _totals: dict[tuple[int, int], Totals] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -159,11 +161,20 @@ class Intake:
         ids = self.beside.get(self.schema.id or "")
         keys = profiler.keys(numbers, None if ids is None else _of_arrow(ids, places))
         sample = self.batch(numbers[keys < rate] - self.first_row)
-        if profiler.metrics.schema.columns == self.schema.columns:
-            totals = profiler.metrics.totals(_taken(self.rows.values, places))
+        return Profile(extent, sample, rate, self.totals(places, profiler.metrics), violations)
+
+    def totals(self, places: Places, metrics: MetricSet) -> Totals:
+        """The totals of some of the rows. Those of a stretch are kept, so they can be made ahead."""
+        stretch = (places.start, places.stop) if isinstance(places, slice) else None
+        if stretch and stretch in self._totals:
+            return self._totals[stretch]
+        if metrics.schema.columns == self.schema.columns:
+            totals = metrics.totals(_taken(self.rows.values, places))
         else:
-            totals = profiler.metrics.totals_of_batch(self.batch(places))
-        return Profile(extent, sample, rate, totals, violations)
+            totals = metrics.totals_of_batch(self.batch(places))
+        if stretch:
+            self._totals[stretch] = totals
+        return totals
 
     def _cleaned(self, places: Places) -> Batch:
         own = None if self.own_times is None else self.own_times[places]

@@ -1,6 +1,7 @@
 """A window's way from its profile, through its drift and the checks, to its record."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -54,7 +55,8 @@ class Judge:
             blobs=changes.blobs,
             recent=Recent(past.parts, state.rows_seen),
             exhibits=changes.exhibits,
-            histograms=self._histograms,
+            # A method would make a cycle, which holds a batch in memory until it is collected.
+            histograms=partial(_histograms, state, changes),
         )
         self.checks = [kind(self.context) for kind in CHECKS]
         self.labels = LabelKeeper(state, changes, past, self.checks)
@@ -149,7 +151,7 @@ class Judge:
         revision = earlier.revision + 1 if earlier else 0
         window = window.model_copy(update={"revision": revision, "sequence": state.sequence})
         self.changes.windows[window.start_row] = window
-        self.changes.window_counts[window.start_row] = self._histograms(engine, closed.rows)
+        self.changes.window_counts[window.start_row] = self.context.histograms(engine, closed.rows)
         is_shown = is_due and closed.is_latest and window.version == state.version
         if is_shown and window.p_value is not None:
             state.last_window = window
@@ -201,9 +203,9 @@ class Judge:
             estimate = round(each.rows * profile.rows / sampled)
             yield each.model_copy(update={"rows": exact.get((each.column, each.value), estimate)})
 
-    def _histograms(self, engine: Engine, rows: Rows) -> Counts:
-        """Rows in the dashboard's bins, which are stored with the first that are counted in them."""
-        if self.state.binned_version != (version := engine.bundle.version):
-            self.state.binned_version = version
-            self.changes.binnings[version] = engine.histograms.binnings
-        return engine.histograms(rows, version)
+
+def _histograms(state: State, changes: Changes, engine: Engine, rows: Rows) -> Counts:
+    """Rows in the dashboard's bins, which are stored with the first that are counted in them."""
+    if state.binned_version != (version := engine.bundle.version):
+        state.binned_version, changes.binnings[version] = version, engine.histograms.binnings
+    return engine.histograms(rows, version)

@@ -226,6 +226,8 @@ class MetricSet:
 
 def _cross_table(groups: Ints, levels: Ints, shape: tuple[int, ...]) -> Ints:
     """The rows of each group at each level, of which the first is -1."""
+    if shape[0] == 1 and not levels.any():  # as for the gaps of most columns
+        return np.eye(1, shape[1], 1, int) * len(levels)
     cells = levels + 1 if shape[0] == 1 else groups * shape[1] + 1 + levels
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 

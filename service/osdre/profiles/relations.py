@@ -48,6 +48,8 @@ class Relations:
 
     def __call__(self, values: Floats) -> Ints:
         """(rows, `columns`): 1 where a value is at odds, 2 at twice that, -1 if none can tell."""
+        if not len(self.predictable):
+            return np.full((len(values), len(self.columns)), -1)
         sizes = self._residuals(self._coordinates(values)) / self._usual
         return np.nan_to_num(sizes, nan=-1).clip(max=2).astype(int)
 

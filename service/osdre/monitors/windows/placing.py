@@ -193,11 +193,10 @@ class PlacedWindows(TimeWindows):
         usual = max(self.own.clock.sizes, default=0)
         strides = np.maximum(positions, usual) // _WATCHED_ROWS
         if len(numbers) and strides[-1] > 1:
-            read = np.flatnonzero(positions // _RUN_ROWS % strides.clip(1) == 0)
-            numbers, strides = numbers[read], strides[read]
+            numbers = numbers[positions // _RUN_ROWS % strides.clip(1) == 0]
         for start in range(0, len(numbers), BLOCK_ROWS):
             block = intake.bound(numbers[start : start + BLOCK_ROWS] - intake.first_row)
-            self.judge.check(DriftCheck).watch(block, self.is_live, max(int(strides[start]), 1))
+            self.judge.check(DriftCheck).watch(block, self.is_live)
 
     def _fate(self, number: float, rows: int) -> Fate:
         own, start = self.own, self.periods.bounds(number)[0]

@@ -68,7 +68,7 @@ class Source(ABC):
 
     def total(self, summarise: Callable[[pa.Table, Place], Summary]) -> Summary:
         """The sum of the pieces' summaries."""
-        return reduce(add, self.ahead(summarise))
+        return reduce(add, self._summaries(summarise))
 
     def total_by(
         self,
@@ -79,9 +79,9 @@ class Source(ABC):
 
         It must follow a `total`, which has found any errors, and the places of the pieces.
         """
-        return merged_by_key(self.ahead(summarise), merge)
+        return merged_by_key(self._summaries(summarise), merge)
 
-    def ahead(self, summarise: Callable[[pa.Table, Place], Summary]) -> Iterator[Summary]:
+    def _summaries(self, summarise: Callable[[pa.Table, Place], Summary]) -> Iterator[Summary]:
         """Each piece's summary, in order. They are made on several threads, while more are read."""
 
         def work(first: int, piece: pa.Table) -> Summary:
