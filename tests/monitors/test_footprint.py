@@ -7,8 +7,8 @@ import sqlalchemy as sql
 
 from osdre import example
 from osdre.monitors import footprint
-from osdre.monitors.windows import cutting
 from osdre.monitors.store.tables import chunks
+from osdre.monitors.windows import cutting
 from osdre.schemas.monitors import RowPage
 from tests.streams import feed, history, put
 

@@ -168,7 +168,7 @@ def test_a_new_baseline_each_week_costs_no_page(team, how):
         if how == "rebase":
             after = team.monitors.rebase("m", team.monitors.get("m").rows_seen - 2000)
         elif how == "reference":
-            after = team.monitors.set_reference("m", lambda _: orders(first, rows=2000))  # noqa: B023
+            after = team.monitors.set_reference("m", lambda _: orders(first, rows=2000))
         else:
             name = ["retrained", "orders"][week]
             after = put(team.monitors, model=name, window_seconds=DAY, false_incident_windows=2000)

@@ -97,12 +97,16 @@ def test_the_same_rows_in_any_order_give_the_same_windows(
 
     def figures(name):
         monitors.flush(name)
-        windows = history(monitors, name)[0]
-        return {
-            each.start_time: (each.rows, each.sampled_rows is None and each.kl)
-            + tuple(x.rows for x in sorted(each.segments, key=lambda x: -x.rows)[:2])
-            for each in windows
-        }
+        found = {}
+        for window in history(monitors, name)[0]:
+            # Whether the third, small segment has enough rows to be listed depends on the sample.
+            largest = sorted(each.rows for each in window.segments)[-2:]
+            found[window.start_time] = (
+                window.rows,
+                largest,
+                window.sampled_rows is None and window.kl,
+            )
+        return found
 
     assert figures("shuffled") == figures("sorted")
     assert [each[0] for each in figures("sorted").values()] == [count for count in rows if count]

@@ -9,11 +9,11 @@ from alembic.migration import MigrationContext
 
 from osdre import OsdreError, baseline, example
 from osdre.engines.registry import Registry
-from osdre.profiles import recent
 from osdre.monitors.service import Monitors
 from osdre.monitors.store import catalogue, retained, tables
 from osdre.monitors.store.database import Database
 from osdre.monitors.store.receipts import Receipt
+from osdre.profiles import recent
 from osdre.schemas.monitors import RowPage
 from tests.streams import feed, history, put, refusal, timeless
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from osdre.monitors.footprint import MAX_WINDOW_BYTES
+from osdre.monitors.windows.cutting import OpenWindow, cut
 from osdre.monitors.windows.ordering import sorting
 from osdre.profiles.periods import YEAR
-from osdre.monitors.windows.cutting import OpenWindow, cut
 from osdre.schemas.monitors import MonitorSettings
 
 

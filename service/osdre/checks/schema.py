@@ -120,7 +120,7 @@ class SchemaCheck(Check[SchemaState]):
         super().save()
 
     def _end_refusals(self, start_row: int) -> None:
-        """A window that began at that row has closed. If nothing was refused since, they are over."""
+        """End the refusals, if there has been none in the window that began at that row."""
         state = self.state
         if state.refused_row is not None and state.refused_row <= start_row:
             state.refused_row, state.is_refusing_again = None, False

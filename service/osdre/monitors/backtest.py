@@ -30,7 +30,7 @@ from osdre.tables.convert.calendar import DAY
 from osdre.tables.read.sources import Source
 from osdre.tables.read.spark import Distributed
 
-_PREFETCHED = 5
+_PREFETCHED = 3
 
 
 def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) -> Backtest:

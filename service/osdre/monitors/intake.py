@@ -164,7 +164,7 @@ class Intake:
         return Profile(extent, sample, rate, self.totals(places, profiler.metrics), violations)
 
     def totals(self, places: Places, metrics: MetricSet) -> Totals:
-        """The totals of some of the rows. Those of a stretch are kept, so they can be made ahead."""
+        """The totals of some of the rows. A stretch's are kept, so they can be made ahead."""
         stretch = (places.start, places.stop) if isinstance(places, slice) else None
         if stretch and stretch in self._totals:
             return self._totals[stretch]

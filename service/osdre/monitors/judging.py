@@ -118,7 +118,8 @@ class Judge:
             segments = list(self._with_all_rows(window.segments, profile, len(rows)))
             window = window.model_copy(update={"sampled_rows": len(rows), "segments": segments})
             window.warnings.append(
-                f"measured on a sample of {len(rows):,} of these rows, to which counts of cells refer"
+                f"measured on a sample of {len(rows):,} of these rows, to which counts of cells "
+                "refer"
             )
         return Measured(window, profile, batch, rows, expected)
 

@@ -134,7 +134,7 @@ class Monitors:
         return self._move(name, before, new_baseline(model, rows, batches, labels), rows.start)
 
     def set_reference(self, name: str, read: Callable[[Schema], pa.Table]) -> Monitor:
-        """Move a monitor to a baseline of a table, which `read` gives from the monitor's columns."""
+        """Move a monitor to a baseline of a table, which `read` gives from its columns."""
         before, engine = self.read(name, lambda it: (it.state, self._engine(name, it)))
         baseline = baseline_of_table(engine.manifest, read(engine.manifest))
         if baseline.version == before.version:
@@ -169,7 +169,7 @@ class Monitors:
         engine: Engine,
         origin: tuple[int | None, list[str]] | None = None,
     ) -> None:
-        """The `origin` of a monitor's own baseline is its first row, and the versions it replaces."""
+        """The `origin` of a monitor's own baseline is its first row, and what it stands in for."""
         state, connection = repository.state, repository.connection
         stream, basis = self._stream(name, repository), self._engines.of(connection, state.basis)
         if engine.bundle.version != state.version:

@@ -242,7 +242,7 @@ class ForecastCheck(Check[ForecastState]):
         return float(rows * shift * (error - shift / 2) / noise)
 
     def _exhibit(self, states: list[IncidentState], found: Anomalies, closed: ClosedWindow) -> None:
-        """Keep the evidence of new incidents, and this window's reading of all that were followed."""
+        """Keep the evidence of new incidents, and this window's reading of all these."""
         exhibits = self.context.exhibits
         for state in states:
             cause = self.state.causes[state.id]
@@ -254,7 +254,7 @@ class ForecastCheck(Check[ForecastState]):
                 exhibits.readings[state.id, reading.first_row] = reading
 
     def _held(self, closed: ClosedWindow | None = None) -> list[IncidentState]:
-        """The incidents whose metrics are kept out of the history, as of now or of a late window."""
+        """The incidents whose metrics stay out of the history, as of now or of a late window."""
         alerts = self.tracker.alerts
         held = [*alerts.open, *(each for each in alerts.settled if not each.is_adopted)]
         if closed and not closed.is_latest:

@@ -10,7 +10,7 @@ from osdre.profiles.counts import Layout, MetricSet
 
 
 class Relayout:
-    """Matches the strata, metrics and shares of a `new` set with an `old` layout's, by their keys."""
+    """Matches the strata, metrics and shares of a `new` set with an `old` layout's, by key."""
 
     def __init__(self, old: Layout, new: MetricSet) -> None:
         self._old_shape, self._new = (len(old.strata), sum(old.sizes)), new

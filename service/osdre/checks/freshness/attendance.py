@@ -48,7 +48,7 @@ class Attendance(BaseModel):
         return min(own or [visit.fewest_rows for visit in self.visits.values()][-1:] or [0])
 
     def is_fault(self, periods: int, missed_rows: int) -> bool:
-        """Whether so many empty `periods` in a row are a fault. They have `missed_rows` at least."""
+        """Whether a run of empty `periods`, which usually have `missed_rows`, is a fault."""
         if not self.visits:
             return False
         usual = median(visit.fewest_rows for visit in self.visits.values())

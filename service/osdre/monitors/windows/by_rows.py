@@ -54,7 +54,7 @@ class RowWindows:
         """Take a batch in. One that is refused leaves the state as it was."""
         if replace is not None:
             raise InputError(
-                "replace needs windows of time; give the monitor window_seconds, and no window_rows",
+                "replace needs windows of time; give the monitor window_seconds alone",
                 code="bad_parameter",
             )
         if not len(intake):

@@ -230,8 +230,8 @@ class TimeWindows:
             closed.standing = {each.id for each in earlier.incidents}
         if own.unplaced_rows and is_due and not closed.is_late:
             closed.window.warnings.append(
-                f"{own.unplaced_rows:,} other rows came too late, or from a wrong clock, and are in "
-                "no window"
+                f"{own.unplaced_rows:,} other rows came too late, or from a wrong clock, and are "
+                "in no window"
             )
             own.unplaced_rows = 0
         judge.judge(closed, earlier, is_due)

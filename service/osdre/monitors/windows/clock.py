@@ -1,4 +1,4 @@
-"""A stream's own time: its watermark, and its usual lateness (Akidau et al., 2015)."""
+"""A stream's own time: the watermark of the Dataflow model, and its usual lateness."""
 
 import math
 from statistics import median, median_low

@@ -231,7 +231,7 @@ class PlacedWindows(TimeWindows):
             check.on_unplaced(Unplaced(rows, first_row, self.is_live, frozen_at))
 
     def _dated(self, intake: Intake, replace: float | None) -> Floats:
-        """A time for every row. One that has none is dated as the row before it, or by its arrival."""
+        """A time for every row. One that has none takes the last row's, or that of its arrival."""
         times, clock = intake.times, self.own.clock
         if not (undated := np.isnan(times)).any():
             return times
@@ -244,7 +244,7 @@ class PlacedWindows(TimeWindows):
         return forward_filled(np.r_[first, times])[1:]
 
     def _without_scattered(self, numbers: Floats) -> Bools:
-        """Which rows to place. Of too many periods, those are left out that are far, and nearly empty."""
+        """Which rows to place. Of too many periods, far and nearly empty ones are left out."""
         is_placed, clock = np.ones(len(numbers), bool), self.own.clock
         if len(numbers) <= MAX_WINDOWS_PER_BATCH or np.ptp(numbers) < MAX_WINDOWS_PER_BATCH:
             return is_placed

@@ -39,7 +39,8 @@ def _number_windows() -> None:
     """Each was judged once, in the order of its rows, so these serve as its `sequence`."""
     op.add_column("windows", Column("sequence", BigInteger))
     op.execute(
-        "UPDATE windows SET sequence = first_row + 1, record = substr(record, 1, length(record) - 1)"
+        "UPDATE windows SET sequence = first_row + 1, "
+        "record = substr(record, 1, length(record) - 1)"
         """ || ',"sequence": ' || CAST(first_row + 1 AS TEXT) || '}'"""
     )
     op.create_index("windows_by_sequence", "windows", ["monitor", "sequence"])
