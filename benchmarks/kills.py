@@ -11,7 +11,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -41,6 +41,19 @@ def batch(number):
     return example.traffic(START, hours, np.random.default_rng(number), "FR" * (number % 24 >= 20))
 
 
+def revise(client, number):
+    """Send one window broken, with a few rows late, and then again as it should have been."""
+    hours, rng = range(4 * number, 4 * number + 4), np.random.default_rng(number)
+    rows, start = example.traffic(START, hours, rng), START + timedelta(hours=hours[0])
+    broken = rows.drop_columns("amount").append_column("amount", pa.nulls(len(rows), pa.float64()))
+    client.ingest("revised", broken[:-5])
+    client.flush("revised")
+    client.ingest("revised", broken[-5:])
+    client.ingest("revised", rows, replace=start)
+    client.flush("revised")
+    return len(rows)
+
+
 def scored(number):
     return classified(60, np.random.default_rng(number)).assign(id=60 * number + np.arange(60))
 
@@ -49,15 +62,19 @@ def send(client, going):
     """Batches for as long as `going(number)`, each of which must be counted exactly once."""
     client.put_monitor("broken", "shop", **SETTINGS)
     client.put_monitor("labelled", "watched", window_rows=120, false_incident_windows=1e9)
-    number = rows = 0
+    client.put_monitor("revised", "shop", window_seconds=4 * 3600)
+    number, rows, revised = 0, 0, []
     while going(number):
         rows += len(batch(number))
         assert client.ingest("broken", batch(number)).rows_seen == rows
         client.ingest("labelled", scored(number).drop(columns="label"), replay=True)
         assert client.send_labels("labelled", scored(number)[["id", "label"]]).matched == 60
+        revised += [revise(client, len(revised))] if number % 3 == 0 else []
         number += 1
     client.flush("broken")
     client.flush("labelled")
+    windows = [(window.rows, window.revision) for window in client.windows("revised")]
+    print(f"Each of {len(revised)} windows revised twice:", windows == [(n, 2) for n in revised])
     found = [window.performance["accuracy"] for window in client.windows("labelled")]
     truth = pd.concat(map(scored, range(number)))
     right = ((truth[ROLES["prediction"][0]] >= 0.5) == truth["label"]).sum()
@@ -82,16 +99,16 @@ def compare(client, model, sent):
     print("The same as a backtest:", broken == tuple(dict(backtest).values()))
 
 
-def check_events(client, receiver):
-    _, alarms, incidents = held(client, "broken")
+def check_events(client, receiver, name):
+    _, alarms, incidents = held(client, name)
     due = len(alarms) + sum(each.resolved_row is not None for each in alarms)
     due += len(incidents) + sum(each.end_time is not None for each in incidents)
     ids = defaultdict(set)
-    seen = [body for body in receiver.seen if body["monitor"] == "broken"]
+    seen = [body for body in receiver.seen if body["monitor"] == name]
     for body in seen:
         subject = body["incident"]["id"] if "incident" in body else body["alarm"]["row"]
         ids[body["event"], subject].add(body["event_id"])
-    print(f"{len(ids)} of {due} events came, in {len(seen)} deliveries")
+    print(f"{name}: {len(ids)} of {due} events came, in {len(seen)} deliveries")
     print("Repeats share an id:", all(len(own) == 1 for own in ids.values()))
 
 
@@ -162,7 +179,8 @@ def main(folder, receiver, store, most):
             compare(client, model, sending.result())
             metrics = partial(httpx.get, f"{url}/metrics", trust_env=False)
             wait_for(lambda: "osdre_notifications_pending 0.0" in metrics().text, 300)
-            check_events(client, receiver)
+            for name in "broken", "revised":
+                check_events(client, receiver, name)
 
 
 if __name__ == "__main__":

@@ -66,3 +66,11 @@ def check_types(model, orders):
     assert next(kls) == next(kls)
     added = model.weights(model.score(frame), frame).toArrow()
     assert added.select(table.column_names).to_pydict() == table.to_pydict()
+    for partitions in 1, 7:
+        runs = (
+            timed.backtest(x, window_seconds=86400) for x in (frame.repartition(partitions), table)
+        )
+        ours, theirs = (
+            [(w.start_time, w.start_row, w.rows, w.kl) for w in x.windows] for x in runs
+        )
+        assert ours == theirs

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import sqlalchemy as sql
 from hypothesis import HealthCheck, given, settings
@@ -19,6 +20,7 @@ from osdre.monitors.store.database import Database
 from osdre.monitors.windows import book
 from osdre.profiles import profiler
 from osdre.tables import as_table
+from osdre.tables.read.sources import Source
 from tests.streams import feed, history, incidents, put
 
 START, DAY = datetime(2024, 1, 1, tzinfo=UTC), 86_400
@@ -57,6 +59,16 @@ def registry(tmp_path_factory):
 def _small_samples(monkeypatch):
     monkeypatch.setattr(profiler, "SAMPLE_ROWS", 500)
     monkeypatch.setattr(profiler, "MAX_WINDOW_ROWS", 500)
+
+
+class InPieces(Source):
+    """A folder that is read one file at a time, as a large one is."""
+
+    def __init__(self, folder):
+        self._folder = folder
+
+    def pieces(self):
+        return map(pq.read_table, sorted(self._folder.iterdir()))
 
 
 def stored_bytes(database, table=tables.profiles):
@@ -199,3 +211,26 @@ def test_only_a_few_rebased_monitors_are_kept_in_memory(monitors, monkeypatch):
     versions = [each.version for each in monitors.all()]
     assert [bool(monitors._engines.find(each)) for each in versions] == [False, False, True, True]
     assert feed(monitors, orders([1], 1000), name="0").windows[0].version == versions[0]
+
+
+@pytest.mark.usefixtures("_small_samples")
+def test_a_backtest_of_a_large_file_out_of_order_has_the_totals_of_the_sorted_one(tmp_path, rng):
+    table = pa.concat_tables([orders(range(3), 3000), orders([3], 100)])
+    broken = orders([4], 3000)
+    table = pa.concat_tables([table, broken.set_column(1, "price", pa.nulls(3000, pa.float64()))])
+    model, runs = osdre.baseline(orders(range(10), 100, seed=1), time="at"), []
+    for name, rows in {
+        "sorted": table,
+        "shuffled": table.take(rng.permutation(len(table))),
+    }.items():
+        (tmp_path / name).mkdir()
+        for part in range(5):
+            pq.write_table(rows.slice(2500 * part, 2500), tmp_path / name / f"{part}.parquet")
+        runs.append(model.backtest(InPieces(tmp_path / name), window_seconds=DAY))
+    ours, theirs = (
+        [(w.start_time, w.start_row, w.rows, w.sampled_rows is None and w.kl) for w in x.windows]
+        for x in runs
+    )
+    assert (ours, [rows for _, _, rows, _ in ours]) == (theirs, [3000, 3000, 3000, 100, 3000])
+    assert runs[0].incidents == runs[1].incidents
+    assert [each.kind for each in runs[0].incidents] == ["missing"]

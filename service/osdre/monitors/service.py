@@ -1,15 +1,13 @@
-"""What can be asked of monitors. Each call writes in one transaction, whole or not at all."""
+"""What changes monitors. Each call writes in one transaction, whole or not at all."""
 
 import logging
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from http import HTTPStatus
-from typing import NamedTuple, TypeVar
-from weakref import WeakValueDictionary
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,16 +19,16 @@ from osdre.engines.registry import Registry
 from osdre.errors import BusyError, InputError, NotFoundError, OsdreError, StoreError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
-from osdre.monitors.brief import Brief
-from osdre.monitors.engines import EngineCache
+from osdre.monitors.access import ATTEMPTS
 from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.offsets import advanced, is_history
+from osdre.monitors.reading import MonitorReader
 from osdre.monitors.rebase import baseline_of_table, is_made_of, new_baseline, rows_to_use
 from osdre.monitors.state import State
-from osdre.monitors.store import catalogue, tables
-from osdre.monitors.store.database import ConflictError, Database, after_commit
+from osdre.monitors.store import catalogue
+from osdre.monitors.store.database import Database, after_commit
 from osdre.monitors.store.receipts import Receipt
 from osdre.monitors.store.repository import Repository
 from osdre.monitors.store.retention import prune
@@ -39,34 +37,23 @@ from osdre.profiles.batch import Batch
 from osdre.profiles.periods import as_datetime
 from osdre.profiles.profiler import as_sampling_keys
 from osdre.schemas.events import Event, Occurrence
-from osdre.schemas.incidents import Acknowledgement, Incident, Incidents, Mute
+from osdre.schemas.incidents import Acknowledgement, Incident, Mute
 from osdre.schemas.monitors import (
-    Alarm,
-    Alarms,
-    IncidentPage,
     Ingested,
     Joined,
     Monitor,
     MonitorSettings,
-    Page,
-    Window,
-    Windows,
     check_monitor_name,
 )
 from osdre.schemas.offsets import SENT_AT, Progress
-from osdre.tables import Rows, Schema
+from osdre.tables import Schema
 from osdre.tables.convert.labels import LabelIndex, labels_schema, read_late_labels
 from osdre.tables.convert.numeric import read_numbers
-from osdre.tables.gaps import marked_as_read_by
-from osdre.tables.limits import MAX_BODY_CELLS
 from osdre.tables.messages import quoted
 
-_ATTEMPTS = 10
-_TURN_SECONDS = 20
 _MISUSES = "bad_parameter", "outside_period"
 """Errors of a call, and not of the stream's rows. They open no incident."""
 
-Result = TypeVar("Result")
 
 logger = logging.getLogger("osdre")
 
@@ -79,17 +66,12 @@ class _Sending(NamedTuple):
     progress: Progress | None
 
 
-class Monitors:
+class Monitors(MonitorReader):
     """The monitors of one store, as one process of the service reads and changes them."""
 
     def __init__(self, database: Database, models: Registry, outbox: Outbox | None = None) -> None:
-        self._database, self._models, self._outbox = database, models, outbox or Outbox()
-        self._listening_since = time.time()
-        self._engines = EngineCache(models)
-        self._versions: dict[str, tuple[str, str]] = {}
-        """Those of each monitor's model and basis, as last seen. It may have moved since."""
-        self._turns: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
-        self._turns_lock = threading.Lock()
+        super().__init__(database, models)
+        self._outbox, self._listening_since = outbox or Outbox(), time.time()
 
     def put(self, name: str, settings: MonitorSettings, version: str | None = None) -> Monitor:
         """Make or change a monitor. `version`, if given, must be its own or the served model's."""
@@ -209,7 +191,7 @@ class Monitors:
                 repository.receipts.keep(receipt, answer, time.time(), previous)
             return answer
 
-        for attempt in range(_ATTEMPTS):
+        for attempt in range(ATTEMPTS):
             # The model is nearly always that of the last batch, so the store is not asked first.
             engine = self._warm(name, guesses=attempt == 0)
             engine.warm_up_for_streams()
@@ -319,104 +301,6 @@ class Monitors:
 
         return self._write(name, work)
 
-    def states(self) -> dict[str, State]:
-        states = self._transact(catalogue.states)
-        for name in self._versions.keys() - states.keys():  # deleted through another replica
-            self._versions.pop(name, None)
-        return states
-
-    @property
-    def fault(self) -> str | None:
-        return self._database.fault
-
-    def briefs(self) -> dict[str, Brief]:
-        return self._transact(catalogue.briefs)
-
-    def all(self) -> list[Monitor]:
-        return [state.record(name) for name, state in self.states().items()]
-
-    def get(self, name: str) -> Monitor:
-        return self.read(name, lambda repository: repository.state.record(name))
-
-    def engine(self, name: str) -> Engine:
-        return self.read(name, lambda repository: self._engine(name, repository))
-
-    def windows(self, name: str, page: Page, changed_after: int | None = None) -> Windows:
-        """A page of windows by their first rows or, with `changed_after`, by their `sequence`."""
-        by = None if changed_after is None else "sequence"
-        if by:
-            page = Page(after=changed_after, limit=page.limit)
-
-        def work(repository: Repository) -> Windows:
-            texts, more = repository.records(tables.windows, page, by=by)
-            found = [Window.model_validate_json(text) for text in texts]
-            return Windows(windows=repository.with_latest(found), next=more)
-
-        return self.read(name, work)
-
-    def incidents(self, name: str, page: IncidentPage) -> Incidents:
-        def work(repository: Repository) -> tuple[list[str], int | None]:
-            only = [each.id for each in repository.state.alerts.open] if page.open else None
-            return repository.records(tables.incidents, page, only)
-
-        texts, more = self.read(name, work)
-        return Incidents(incidents=list(map(Incident.model_validate_json, texts)), next=more)
-
-    def alarms(self, name: str, page: Page) -> Alarms:
-        found, more = self.read(name, lambda repository: repository.records(tables.alarms, page))
-        return Alarms(alarms=[Alarm.model_validate_json(text) for text in found], next=more)
-
-    def rows(self, name: str, page: Page) -> tuple[pa.Table, list[int], int | None]:
-        """A page of the retained rows, their numbers, and the `after` of the next page."""
-
-        def work(repository: Repository) -> tuple[pa.Table, list[int], int | None]:
-            state, schema = repository.state, self._engine(name, repository).manifest
-            names = [*schema.groups, schema.time] if schema.time else list(schema.groups)
-            cells = len(schema.columns) + bool(schema.time)
-            left = page.following(range(state.retained_row, state.rows_seen))
-            span = left[: min(page.limit, MAX_BODY_CELLS // 10 // cells)]
-            more = span[-1] if len(span) < len(left) else None
-            start, last = sorted([span[0], span[-1]]) if span else (0, -1)
-            rows = Batch.join([x.without_answers() for x in repository.parts(start, last + 1)])
-            if not len(rows):
-                return pa.table({column: [] for column in names}), [], more
-            rows = rows.take(np.arange(len(rows))[:: span.step])
-            return marked_as_read_by(rows.table, schema), rows.numbers.tolist(), more
-
-        return self.read(name, work)
-
-    def latest(self, name: str, count: int) -> Rows:
-        """Up to `count` of the last retained rows, of those under the present baseline."""
-
-        def work(repository: Repository) -> Rows:
-            state, schema = repository.state, self._engine(name, repository).manifest
-            start = max(state.rows_seen - count, state.retained_row, state.baseline_row)
-            rows = repository.rows(start, state.rows_seen).bound(schema)
-            return Rows(rows.values, rows.unseen)
-
-        return self.read(name, work)
-
-    def _engine(self, name: str, repository: Repository) -> Engine:
-        self._versions[name] = repository.state.version, repository.state.basis
-        return self._engines.of(repository.connection, repository.state.version)
-
-    def _warm(self, name: str, guesses: bool = False) -> Engine:
-        """A monitor's engine, with all that it would otherwise fit while it holds its lock.
-
-        If it `guesses`, the monitor is taken to be on the versions that were last seen.
-        """
-
-        def read(repository: Repository) -> list[Engine]:
-            basis = self._engines.of(repository.connection, repository.state.basis)
-            return [self._engine(name, repository), basis]
-
-        versions = self._versions.get(name, ()) if guesses else ()
-        found = list(filter(None, map(self._engines.find, versions)))
-        engine, basis = found if len(found) == 2 else self.read(name, read)
-        engine.warm_up_for_windows()
-        _ = basis.metrics
-        return engine
-
     def _stream(self, name: str, repository: Repository) -> Stream:
         engines = partial(self._engines.of, repository.connection)
         return Stream(repository.state, repository, engines, time.time())
@@ -462,31 +346,6 @@ class Monitors:
             self._outbox.add(repository.connection, events)
             after_commit(repository.connection, partial(_log, events))
 
-    def read(self, name: str, work: Callable[[Repository], Result]) -> Result:
-        return self._transact(lambda connection: work(_find(connection, name, lock=False)))
-
-    def _write(self, name: str, work: Callable[[Repository], Result]) -> Result:
-        with self._turn(name):
-            return self._transact(lambda connection: work(_find(connection, name, lock=True)))
-
-    @contextmanager
-    def _turn(self, name: str) -> Iterator[None]:
-        """This process's writers to a monitor wait here, where they hold no connection."""
-        with self._turns_lock:
-            turn = self._turns.setdefault(name, threading.RLock())
-        if not turn.acquire(timeout=_TURN_SECONDS):
-            raise BusyError(f"the monitor has been busy for {_TURN_SECONDS} s; try again")
-        try:
-            yield
-        finally:
-            turn.release()
-
-    def _transact(self, work: Callable[[Connection], Result]) -> Result:
-        for _ in range(_ATTEMPTS):
-            with suppress(ConflictError), self._database.transaction() as connection:
-                return work(connection)
-        raise StoreError("other processes keep changing this monitor; try again")
-
 
 def _add(connection: Connection, name: str, settings: MonitorSettings, engine: Engine) -> Monitor:
     version = engine.bundle.version
@@ -516,12 +375,3 @@ def _log(events: list[Event]) -> None:
         elif found := event.incident:
             fields = {"monitor": name, "incident": found.id, "kind": found.kind}
             logger.info('monitor "%s" has incident %d', name, found.id, extra={"fields": fields})
-
-
-def _find(connection: Connection, name: str, *, lock: bool) -> Repository:
-    if name.isprintable() and (repository := Repository.open(connection, name, lock=lock)):
-        return repository
-    raise NotFoundError(
-        f"there is no monitor {quoted(name)}; make it with a PUT to its address",
-        code="unknown_monitor",
-    )

@@ -133,7 +133,7 @@ class PlacedWindows(TimeWindows):
                 check.on_rows(arrival)
         if not is_late:
             self._go_on(intake, Group(number, places, rows), position, period.is_replacing)
-        if self.is_live and not (period.is_replaced or own.is_punctual):
+        if self.is_live and not (period.is_replacing or own.is_punctual):
             clock.count(number, rows, self.periods.bounds(number)[1])
         return rows
 
