@@ -13,7 +13,10 @@ from tests.test_order import dependent_column
 
 
 def rebased(model, tables):
-    batches = [Batch(pa.table(dict(table)), np.zeros(len(table))) for table in tables]
+    batches = [
+        Batch(pa.table(dict(table)), np.zeros(len(table)), np.arange(len(table)))
+        for table in tables
+    ]
     rows = sum(map(len, tables))
     return new_baseline(model.manifest, range(rows), batches, np.full(rows, np.nan)).manifest
 

@@ -63,7 +63,8 @@ def test_every_example_works_and_none_harms_a_monitor(http, spec, model, rng):
     operations = [(method, path) for path in spec for method in spec[path]]
     operations.remove(delete := ("delete", "/v1/monitors/{name}"))
     operations.remove(("post", "/v1/monitors/{name}/labels"))  # the example model has no label
-    operations.sort(key=lambda each: each[1].endswith("/rebase"))  # it leaves no rows to weigh
+    # These leave no rows to weigh.
+    operations.sort(key=lambda each: each[1].endswith(("/rebase", "/reference")))
     answers = {each: send(http, spec, *each, version=model.version) for each in operations}
     assert {each: answer.text for each, answer in answers.items() if answer.is_error} == {}
 

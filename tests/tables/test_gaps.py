@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import osdre
-from osdre.profiles.batch import Batch
+from osdre.profiles.batch import Batch, kept_table
 from osdre.tables import Column, Schema, as_table, bind, infer_schema, read_body
 from osdre.tables.read import pieces
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
@@ -86,7 +86,8 @@ def test_later_rows_follow_the_model_also_once_sent_on_and_stored(schema, code):
     sent_on = read_body(write_arrow(csv(["NA"], schema)), ARROW)
     for table in csv(["NA"], schema), sent_on, pa.table({"region": ["NA"]}):
         rows = bind(table, schema)
-        stored = Batch.unpack(Batch.of(table, rows, schema, None).pack())
+        kept = kept_table(table, rows.values, schema, None, {})
+        stored = Batch.unpack(Batch(kept, np.zeros(1), np.arange(1)).pack())
         for each in rows, stored.bound(schema):
             np.testing.assert_array_equal(each.values, [[code]])
             assert not each.unseen

@@ -14,7 +14,7 @@ from fastapi.openapi.models import Example
 
 from osdre import example
 from osdre.http.bodies import TABLE_SPEC
-from osdre.schemas.drift import MIN_WINDOW_ROWS
+from osdre.schemas.drift import MIN_REFERENCE_ROWS, MIN_WINDOW_ROWS
 
 
 def _only(summary: str, value: Any) -> dict[str, Example]:
@@ -52,6 +52,10 @@ MUTE = _only(
 WINDOW_SPEC = _table_spec(
     example.orders(MIN_WINDOW_ROWS, np.random.default_rng(0)).to_pylist(),
     "A table. The example fits the model `example`, which `osdre demo` serves.",
+)
+REFERENCE_SPEC = _table_spec(
+    example.orders(MIN_REFERENCE_ROWS[False], np.random.default_rng(0)).to_pylist(),
+    "A table. The example fits a monitor on the model `example`.",
 )
 LABELS_SPEC = _table_spec(
     [{"order_id": "docs-example", "returned": "no"}],

@@ -109,7 +109,7 @@ async def rebase_monitor(
     )
 
 
-@router.post("/v1/monitors/{name}/reference", openapi_extra=TABLE_SPEC)
+@router.post("/v1/monitors/{name}/reference", openapi_extra=examples.REFERENCE_SPEC)
 async def post_reference(name: Name, table: Table, service: Service) -> Monitor:
     """Make a new baseline of these rows, such as a training set. What was learnt stays."""
     return await to_thread.run_sync(

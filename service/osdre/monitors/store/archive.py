@@ -63,7 +63,8 @@ class Archive:
         self._insert(incidents, records)
         shown = exhibits.evidence.items()
         self._insert(evidence, [{"id": id, "record": each.model_dump_json()} for id, each in shown])
-        self._delete(readings, sql.tuple_(*readings.c["id", "first_row"]), exhibits.readings)
+        if changes.superseded:
+            self._delete(readings, sql.tuple_(*readings.c["id", "first_row"]), exhibits.readings)
         self._insert(
             readings, [{"id": id, **x._asdict()} for (id, _), x in exhibits.readings.items()]
         )
