@@ -21,7 +21,6 @@ from osdre.monitors.store.tables import probes
 _SQLITE_WAIT_SECONDS = 5
 _POSTGRES_WAIT_SECONDS = 30
 """Longer, because there a batch also waits its turn behind other replicas' batches."""
-_VERSIONS = "osdre_version"
 _PROBE_BYTES = {False: 16, True: 4 * 2**20}
 """While it is well, and after a fault: a full store may have room for a little."""
 _MIGRATION_LOCK = int.from_bytes(b"osdre")
@@ -112,8 +111,7 @@ class Database:
             else:
                 connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
                 _check_encoding(connection)
-            _take_version(connection)
-            config.attributes.update(connection=connection, version_table=_VERSIONS)
+            config.attributes["connection"] = connection
             command.upgrade(config, "head")
 
 
@@ -125,18 +123,6 @@ def _check_encoding(connection: sql.Connection) -> None:
             f"the store's database has the encoding {found}, which cannot hold all text; make one "
             "with `createdb --encoding UTF8 --template template0`"
         )
-
-
-def _take_version(connection: sql.Connection) -> None:
-    """Schema 1 had its version in Alembic's default table, which other applications use too."""
-    tables = set(sql.inspect(connection).get_table_names())
-    if _VERSIONS in tables or not tables >= {"alembic_version", "bundles", "chunks", "receipts"}:
-        return
-    ours = "FROM alembic_version WHERE version_num IN ('1', '2')"
-    connection.exec_driver_sql(f"CREATE TABLE {_VERSIONS} AS SELECT version_num {ours}")
-    connection.exec_driver_sql(f"DELETE {ours}")
-    if not connection.exec_driver_sql("SELECT count(*) FROM alembic_version").scalar():
-        connection.exec_driver_sql("DROP TABLE alembic_version")
 
 
 def after_commit(connection: sql.Connection, callback: Callable[[], None]) -> None:

@@ -1,5 +1,7 @@
 """The schema as it is today. A change to it needs a file in `migrations/versions`."""
 
+import json
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import (
@@ -20,6 +22,11 @@ from osdre.snapshots.evidence import Reading
 metadata = MetaData()
 
 
+def milliseconds(time: datetime) -> int:
+    """A time as the columns `time_ms` have it."""
+    return round(1000 * time.timestamp())
+
+
 def _of_monitor(name: str, *columns: Column[Any], **options: Any) -> Table:
     owner = ForeignKey("monitors.id", ondelete="CASCADE")
     monitor = Column("monitor", Integer, owner, primary_key=True)
@@ -36,6 +43,16 @@ def _incident() -> Column[int]:
 
 def _record() -> Column[str]:
     return Column("record", Text, nullable=False)
+
+
+def _time_in_record(field: str) -> Column[int]:
+    """A copy of one of a record's times, to order by. It is made as the record is inserted."""
+
+    def copy(context: Any) -> int:
+        record = json.loads(context.get_current_parameters()["record"])
+        return milliseconds(datetime.fromisoformat(record[field]))
+
+    return Column("time_ms", BigInteger, default=copy)
 
 
 bundles = Table(
@@ -67,10 +84,15 @@ windows = _of_monitor(
     Column("end_time", Double),
     Column("gravity", BigInteger),
     Column("sequence", BigInteger),
+    Column("time_ms", BigInteger),
 )
 Index("windows_by_sequence", windows.c.monitor, windows.c.sequence)
 Index("windows_in_brief", *windows.c["monitor", "first_row", "gravity", "end_time"])
-alarms = _of_monitor("alarms", _first_row(), _record(), Column("counts", LargeBinary))
+Index("windows_by_time", *windows.c["monitor", "time_ms", "first_row", "gravity", "end_time"])
+alarms = _of_monitor(
+    "alarms", _first_row(), _record(), Column("counts", LargeBinary), _time_in_record("time")
+)
+Index("alarms_by_time", alarms.c.monitor, alarms.c.time_ms)
 binnings = _of_monitor("binnings", Column("version", Text, primary_key=True), _record())
 chunks = _of_monitor(
     "chunks",
@@ -78,7 +100,14 @@ chunks = _of_monitor(
     Column("end_row", BigInteger, nullable=False),
     Column("content", LargeBinary, nullable=False),
 )
-incidents = _of_monitor("incidents", _incident(), Column("first_row", BigInteger), _record())
+incidents = _of_monitor(
+    "incidents",
+    _incident(),
+    Column("first_row", BigInteger),
+    _record(),
+    _time_in_record("start_time"),
+)
+Index("incidents_by_time", incidents.c.monitor, incidents.c.time_ms)
 evidence = _of_monitor("evidence", _incident(), _record())
 readings = _of_monitor(
     "readings",
