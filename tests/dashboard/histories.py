@@ -25,6 +25,9 @@ def repeat(store, name, times):
                 moved = [_later(*each, i * state.rows_seen, i * span) for each in records]
                 connection.execute(table.insert(), moved)
         state.rows_seen = state.forgotten_rows = times * state.rows_seen
+        if state.by_time.frontier is not None:
+            periods = span.total_seconds() / state.settings.window_seconds
+            state.by_time.frontier += (times - 1) * periods
         own = tables.monitors.update().where(tables.monitors.c.id == repository.id)
         connection.execute(own, as_row(state, repository.revision + 1))
     database.close()
@@ -40,4 +43,6 @@ def _later(stored, record, rows, time):
         }
     )
     fields = window_fields(later) if "gravity" in stored else {"record": later.model_dump_json()}
+    if isinstance(later, Alarm):
+        fields["time_ms"] = tables.milliseconds(later.time)
     return stored | fields | {"first_row": stored["first_row"] + rows}

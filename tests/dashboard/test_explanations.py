@@ -1,5 +1,6 @@
 """Outcomes, rows to blame and list columns, in a browser and against the real service."""
 
+import gzip
 import re
 import shutil
 
@@ -160,3 +161,33 @@ def test_an_alarm_from_an_earlier_release_is_drawn_from_its_retained_rows(browse
         expect(page.locator("#blame")).to_contain_text("No rows to blame were recorded.")
         expect(page.locator(".legend")).to_contain_text("The chosen alarm")
         expect(page.locator("#readout")).to_contain_text("Latest window")
+
+
+@pytest.mark.parametrize(
+    "fixture",
+    [
+        "store-1.sqlite",
+        "store-2.sqlite",
+        "store-5.sqlite",
+        "release-0.1/store.sqlite",
+        "release-0.2/store.sqlite.gz",
+    ],
+)
+def test_an_old_store_shows_whole(browser, fixture, tmp_path):
+    content, store = (ROOT / "tests/fixtures" / fixture).read_bytes(), tmp_path / "store.sqlite"
+    store.write_bytes(gzip.decompress(content) if fixture.endswith(".gz") else content)
+    with (
+        serving("serve", "--models", example.BUNDLE, "--store", f"sqlite:///{store}") as server,
+        watching(browser, server) as page,
+    ):
+        (monitor,) = server.http.get("/v1/monitors").json()["monitors"]
+        name, stored = monitor["name"], windows(server, monitor["name"])
+        page.goto(f"{server.url}/#monitor={name}&blame=window-{stored[-1]['start_row']}")
+        expect(page.locator("#chart")).to_have_attribute("aria-valuemax", str(len(stored)))
+        drawn = f"chosen window {stored[-1]['rows']} rows"
+        words = drawn if monitor["retain_rows"] else "None was stored"
+        expect(page.locator("#distribution")).to_contain_text(words)
+        for kind in "alarms", "incidents":
+            records = server.http.get(f"/v1/monitors/{name}/{kind}").json()[kind]
+            expect(page.locator(f"#{kind} tbody tr")).to_have_count(len(records))
+            expect(page.locator(f".lane.{kind} a")).to_have_count(len(records))

@@ -223,14 +223,14 @@ def test_a_new_baseline_needs_a_confirmation_and_leaves_the_history(browser, ser
         confirm.click()
         expect(page.locator("#summary")).to_contain_text("its own rows since row")
         expect(page.locator("#summary .badge")).to_have_text("OK")
-        expect_windows(page, 7)
+        expect_windows(page, 6)  # the open window stays open
         expect(page.locator(".legend")).to_contain_text(re.compile("The latest 1,\\d+ rows"))
         feed(server, "orders", example.orders(400, rng, drift=1))
-        expect_windows(page, 9)
+        expect_windows(page, 8)
         places, heights = np.unique(
             pixels_of(page.locator("#chart"), "muted")[0], return_counts=True
         )
-        assert places[heights.argmax()] == pytest.approx(1220 / 1620, abs=0.005)
+        assert places[heights.argmax()] == pytest.approx(1200 / 1600, abs=0.005)
 
 
 def test_a_window_with_too_few_rows_says_so(page, server, rng):

@@ -40,12 +40,13 @@ def test_the_private_routes_are_not_in_the_spec(http):
         ("/ui/static/views/%2e%2e/document.py", 404),
         ("/ui/monitor?monitor=absent", 404),
         ("/ui/incident?monitor=orders&id=1", 404),
-        ("/ui/distribution?monitor=orders&kind=window&row=5", 404),
-        ("/ui/timeline?monitor=orders&start=-1", 422),
+        ("/ui/distribution?monitor=orders&kind=window&key=5", 404),
+        ("/ui/timeline?monitor=orders&start=-1000000000000000", 422),
+        ("/ui/blame?monitor=orders&kind=period&key=0", 404),
         ("/ui/window?monitor=orders&time=nan", 422),
-        ("/ui/blame?monitor=orders&kind=window&row=0", 404),
-        ("/ui/blame?monitor=orders&kind=alarm&row=0", 404),
-        ("/ui/blame?monitor=orders&kind=other&row=0", 422),
+        ("/ui/blame?monitor=orders&kind=window&key=0", 404),
+        ("/ui/blame?monitor=orders&kind=alarm&key=0", 404),
+        ("/ui/blame?monitor=orders&kind=other&key=0", 422),
     ],
 )
 def test_a_bad_request_gets_the_usual_error(http, path, status):

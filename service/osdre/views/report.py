@@ -1,11 +1,13 @@
 """A result → the data of its report."""
 
 from dataclasses import asdict, replace
-from itertools import chain
+from itertools import chain, pairwise
+from statistics import median
 
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import Drift
+from osdre.schemas.monitors import Window
 from osdre.snapshots.brief import Json, gravity
 from osdre.snapshots.details import BacktestDetails, ChangePointDetails, DriftDetails
 from osdre.snapshots.distribution import distribution
@@ -92,7 +94,11 @@ def _backtest(result: Backtest, details: BacktestDetails, rows: bool) -> Json:
         withholder = Withholder(_names(result), rows_of_bars(drawn))
         incidents = list(map(withholder.incident, incidents))
         evidence = {id: withholder.evidence(each) for id, each in evidence.items()}
-    points = timeline(shown, result.alarms, incidents, details.outcome_labels)
+    by_time = details.has_times and _follow_in_time(windows)
+    points = timeline(shown, result.alarms, incidents, details.outcome_labels, by_time)
+    if step > 1:
+        seconds = median((each.end_time - each.start_time).total_seconds() for each in windows)
+        points["step"] = step * (1000 * seconds if by_time else max(x.rows for x in windows))
     return {
         "kind": "backtest",
         "points": points | {"windows": len(windows), "by_rows": not details.has_times},
@@ -109,6 +115,15 @@ def _backtest(result: Backtest, details: BacktestDetails, rows: bool) -> Json:
             for id in evidence
         ],
     }
+
+
+def _follow_in_time(windows: list[Window]) -> bool:
+    """Whether each window takes up a stretch of time, and begins where the one before it ended.
+
+    Some gaps may lie between, as among windows of time when periods are empty.
+    """
+    gaps = [(b.start_time - a.end_time).total_seconds() for a, b in pairwise(windows)]
+    return min(gaps, default=1) == 0 and all(each.start_time < each.end_time for each in windows)
 
 
 def _names(result: Backtest) -> set[str]:

@@ -20,8 +20,12 @@ def timeline(
     alarms: Iterable[Alarm],
     incidents: Iterable[Incident],
     outcome_labels: Mapping[str, str | None],
+    by_time: bool,
 ) -> Json:
-    """`outcome_labels` has the label whose share an outcome is, or None for a mean."""
+    """`outcome_labels` has the label whose share an outcome is, or None for a mean.
+
+    If all is placed `by_time`, a place is a time in milliseconds. Otherwise it is a row's number.
+    """
 
     def series(figure: Callable[[Window], float | None]) -> list[float | None]:
         return [_short(figure(window)) for window in windows]
@@ -30,10 +34,13 @@ def timeline(
     segments = [{(s.column, s.value): s.kl for s in window.segments} for window in windows]
     ends = {each.id: window.end_row for window in windows for each in window.incidents}
     return {
+        "by_time": by_time,
         "start_row": [window.start_row for window in windows],
         "rows": [window.rows for window in windows],
-        "start": [round(window.start_time.timestamp(), 3) for window in windows],
-        "end": [round(window.end_time.timestamp(), 3) for window in windows],
+        "sampled_rows": _unless_empty([window.sampled_rows for window in windows]),
+        "revision": [window.revision for window in windows],
+        "start": [round(1000 * window.start_time.timestamp()) / 1000 for window in windows],
+        "end": [round(1000 * window.end_time.timestamp()) / 1000 for window in windows],
         "kl": series(lambda window: window.kl),
         "low": series(lambda window: window.kl_interval and window.kl_interval[0]),
         "high": series(lambda window: window.kl_interval and window.kl_interval[1]),
@@ -45,17 +52,30 @@ def timeline(
         "segments": _strips(segments, lambda key: {"column": key[0], "name": key[1]}),
         "metrics": _estimates([window.performance for window in windows], {}),
         "outcomes": _estimates([window.outcomes for window in windows], outcome_labels),
-        "baselines": [
-            after.start_row
-            for before, after in pairwise(windows)
-            if before.version != after.version
-        ],
+        "baselines": _baselines(windows, by_time),
         "alarms": [in_brief(alarm) for alarm in alarms],
         "incidents": [
             each.model_dump(mode="json") | {"end_row": ends.get(each.id, each.start_row)}
             for each in incidents
         ],
     }
+
+
+def _baselines(windows: Sequence[Window], by_time: bool) -> list[int]:
+    """The places from which windows were compared with another version of the model.
+
+    A window whose rows came after a later one's says nothing of that: it may be an old day that
+    was replaced, and so compared with today's version.
+    """
+    in_order: list[Window] = []
+    for window in reversed(windows):
+        if not in_order or window.start_row < in_order[-1].start_row:
+            in_order.append(window)
+    return [
+        round(1000 * after.start_time.timestamp()) if by_time else after.start_row
+        for before, after in pairwise(reversed(in_order))
+        if before.version != after.version
+    ]
 
 
 def _strips(windows: Sequence[Mapping[Key, float]], named: Callable[[Key], Json]) -> Json:

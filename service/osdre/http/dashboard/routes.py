@@ -1,24 +1,28 @@
 """The dashboard's routes. They are private, and may change with the page."""
 
 import time
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from pydantic_core import to_json
 
 from osdre.errors import NotFoundError
-from osdre.http.dashboard.history import stretch
+from osdre.http.dashboard.history import bounds_of, history_of, stretch
 from osdre.http.dashboard.overview import overview
-from osdre.http.dashboard.subjects import Kind, blame, compared
+from osdre.http.dashboard.subjects import Kind, blame, compared, name_of, record_of
 from osdre.http.state import Service
 from osdre.monitors.brief import Brief
+from osdre.monitors.store.history import PLACE_LIMIT
 from osdre.monitors.store.repository import Repository
+from osdre.schemas.incidents import Incident
 from osdre.snapshots.brief import Json
 
 router = APIRouter(prefix="/ui", include_in_schema=False)
 
 Number = Annotated[int, Query(ge=0, lt=10**15)]
-Row = Annotated[int | None, Query(ge=0, lt=10**15)]
+Key = Annotated[int, Query(gt=-PLACE_LIMIT, lt=PLACE_LIMIT)]
+Place = Annotated[int | None, Query(gt=-PLACE_LIMIT, lt=PLACE_LIMIT)]
 
 
 @router.get("/overview")
@@ -39,34 +43,54 @@ def head(monitor: str, service: Service) -> Response:
 
     def read(repository: Repository) -> Json:
         state = repository.state
-        added = {"condition": Brief.of(state).condition(time.time()), "given": given}
-        return (
-            dict(state.record(monitor)) | added | {"revision": (repository.id, repository.revision)}
-        )
+        return dict(state.record(monitor)) | {
+            "condition": Brief.of(state).condition(time.time()),
+            "given": given,
+            "has_own_baseline": bool(state.replaced_versions),
+            "revision": (repository.id, repository.revision),
+        }
 
     return _json(service.monitors.read(monitor, read))
 
 
 @router.get("/timeline")
 def timeline(
-    monitor: str, service: Service, start: Row = None, end: Row = None, chosen: Row = None
+    monitor: str,
+    service: Service,
+    start: Place = None,
+    end: Place = None,
+    kind: Kind | Literal["incident"] | None = None,
+    key: Key = 0,
 ) -> Response:
+    """`kind` and `key` name what is to be kept in view, if it exists."""
     labels = service.monitors.engine(monitor).manifest.outcome_labels
-    return _json(service.monitors.read(monitor, lambda it: stretch(it, labels, start, end, chosen)))
+
+    def read(repository: Repository) -> Json:
+        history, chosen = history_of(repository), None
+        with suppress(NotFoundError):
+            if kind == "incident":
+                chosen = history.place_of(_incident(repository, key))
+            elif kind:
+                chosen = history.place_of(record_of(repository, kind, key))
+        return stretch(repository, labels, start, end, chosen)
+
+    return _json(service.monitors.read(monitor, read))
 
 
 @router.get("/window")
 def window_of_time(
     monitor: str, time: Annotated[float, Query(allow_inf_nan=False)], service: Service
 ) -> Response:
-    return _json(
-        {"row": service.monitors.read(monitor, lambda it: it.archive.window_of_time(time))}
-    )
+    def read(repository: Repository) -> Json:
+        history = history_of(repository)
+        return {"window": name_of(history, history.window_of_time(time))}
+
+    return _json(service.monitors.read(monitor, read))
 
 
 @router.get("/blame")
-def blamed(monitor: str, kind: Kind, row: Number, service: Service) -> Response:
-    return _json(blame(service.monitors, monitor, kind, row))
+def blamed(monitor: str, kind: Kind, key: Key, service: Service) -> Response:
+    return _json(blame(service.monitors, monitor, kind, key))
 
 
 @router.get("/distribution")
@@ -75,30 +99,37 @@ def distribution(
     service: Service,
     column: str | None = None,
     kind: Kind | None = None,
-    row: Number = 0,
+    key: Key = 0,
 ) -> Response:
     engine = service.monitors.engine(monitor)
-    return _json(service.monitors.read(monitor, lambda it: compared(it, engine, column, kind, row)))
+    return _json(service.monitors.read(monitor, lambda it: compared(it, engine, column, kind, key)))
 
 
 @router.get("/incident")
 def incident(monitor: str, id: Number, service: Service) -> Response:
     def read(repository: Repository) -> Json:
-        if not (found := repository.incidents(id, id).get(id)):
-            raise NotFoundError(f"there is no incident {id}", code="unknown_incident")
+        found, history = _incident(repository, id), history_of(repository)
         archive, mutes = repository.archive, repository.state.settings.mute
-        is_closed = found.start_row < repository.state.open_row
+        place = history.place_of(found)
+        is_judged = place < bounds_of(repository).latest
         refusals = [each.id for each in repository.state.alerts.open if each.is_refusal]
         return {
             "incident": found,
             "can_be_expected": found.end_time is None and id not in refusals,
             "evidence": archive.evidence(id),
             "readings": archive.readings(id),
-            "window": archive.window_at(found.start_row) if is_closed else None,
+            "by_time": history.by_time,
+            "window": name_of(history, history.window_at(place)) if is_judged else None,
             "mutes": [each for each in mutes if each.matches(found) and each.ends > time.time()],
         }
 
     return _json(service.monitors.read(monitor, read))
+
+
+def _incident(repository: Repository, id: int) -> Incident:
+    if not (found := repository.incidents(id, id).get(id)):
+        raise NotFoundError(f"there is no incident {id}", code="unknown_incident")
+    return found
 
 
 def _json(data: Json) -> Response:

@@ -2,14 +2,19 @@
 
 from functools import reduce
 from operator import add
-from typing import Literal
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
 
 from osdre.engines.engine import Engine
 from osdre.errors import NotFoundError
+from osdre.http.dashboard.history import bounds_of, history_of
 from osdre.monitors.queries import retained_among
 from osdre.monitors.service import Monitors
 from osdre.monitors.store import tables
+from osdre.monitors.store.history import PLACE_LIMIT, History, Mark
 from osdre.monitors.store.repository import Repository
+from osdre.profiles.periods import Periods
 from osdre.schemas.monitors import Alarm, Page, Window
 from osdre.snapshots.brief import Json
 from osdre.snapshots.distribution import distribution
@@ -17,84 +22,151 @@ from osdre.snapshots.excerpts import excerpt
 from osdre.snapshots.histograms import Counts
 from osdre.tables.convert.stacking import stack
 
-Kind = Literal["window", "alarm"]
+Kind = Literal["window", "period", "alarm"]
+"""What a key names: a window by its first row, a window by its start in milliseconds, which holds
+when its rows are replaced, or an alarm by the row that raised it."""
 
 _CURRENT_ROWS = 1000
 """The latest windows are added up to about this many, since a short one is mostly noise."""
 _MAX_WINDOWS = 50
 
 
-def blame(monitors: Monitors, name: str, kind: Kind, row: int) -> Json:
-    """Of the window that starts at `row`, or the alarm that it raised."""
-    record, since = monitors.read(name, lambda it: (_record(it, kind, row), it.state.baseline_row))
-    # What leads in a window without drift is noise.
-    is_calm = isinstance(record, Window) and not record.drifted
-    moved = [column for column in record.columns if column.change and not is_calm]
+class Counted(NamedTuple):
+    """Some rows in the bins of a distribution."""
+
+    counts: Counts
+    is_sample: bool = False
+
+
+def record_of(repository: Repository, kind: Kind, key: int) -> Window | Alarm:
+    if kind == "period":
+        mark = History(repository.connection, repository.id, by_time=True).window_at(key)
+        if mark is None or mark.place != key:
+            raise NotFoundError("no window begins at that time")
+        key = mark.row
+    table = tables.alarms if kind == "alarm" else tables.windows
+    if not (found := repository.records(table, Page(limit=1), [key])[0]):
+        raise NotFoundError(f"there is no {kind} at row {key:,}")
+    return (Alarm if kind == "alarm" else Window).model_validate_json(found[0])
+
+
+def name_of(history: History, window: Mark | None) -> str | None:
+    """A window's kind and key, as the page's address has them."""
+    if window is None:
+        return None
+    return f"period-{window.place}" if history.by_time else f"window-{window.row}"
+
+
+def blame(monitors: Monitors, name: str, kind: Kind, key: int) -> Json:
+    """What moved in a window or an alarm, and those of its rows to blame that are still kept."""
+    record, state = monitors.read(name, lambda it: (record_of(it, kind, key), it.state))
+    if isinstance(record, Window):
+        is_earlier = record.version != state.version
+        # What leads in a window without drift is noise.
+        moved = [column for column in record.columns if column.change and record.drifted]
+    else:
+        is_earlier = record.row < state.baseline_row
+        moved = [column for column in record.columns if column.change]
+
     found = retained_among(monitors, name, record.blamed_rows)
+    if len(found) < len(record.blamed_rows):
+        found = monitors.read(name, lambda it: _in_sample(it, record)) | found
     numbers = [number for number in record.blamed_rows if number in found]
     rows = stack([found[number] for number in numbers]) if numbers else None
+    lost = set(record.blamed_rows) - found.keys()
     return {
         "record": record.model_copy(update={"columns": moved}),
-        "earlier_model": row < since,
+        "earlier_model": is_earlier,
         "rows": rows and excerpt(rows, numbers, [column.name for column in moved]),
+        "were_replaced": any(number >= state.retained_row for number in lost),
     }
 
 
 def compared(
-    repository: Repository, engine: Engine, column: str | None, kind: Kind | None, row: int
+    repository: Repository, engine: Engine, column: str | None, kind: Kind | None, key: int
 ) -> Json:
     """A column of a window, an alarm or else the latest rows, beside the reference of that time."""
-    record = _record(repository, kind, row) if kind else None
-    counts = _stored(repository, record)
-    binnings = repository.archive.binnings(counts.version) if counts else engine.histograms.binnings
-    counts = counts or _retained(repository, engine, record)
+    record = record_of(repository, kind, key) if kind else None
+    counted = _total(_of_record(repository, record) if record else _of_latest(repository))
+    if counted:
+        binnings = repository.archive.binnings(counted.counts.version)
+    else:
+        binnings = engine.histograms.binnings
+        counted = None if record else _of_first_rows(repository, engine)
     names = [bins.column for bins in binnings]
     leading = record or repository.state.last_window
     wanted = [column, *(each.name for each in (leading.columns if leading else ()) if each.change)]
     wanted += [name for name in names if name not in engine.manifest.given]
     i = next((names.index(each) for each in wanted if each in names), 0)
-    drawn = None
-    if counts:
-        unseen = counts.unseen.get(names[i], ()), counts.least_unseen.get(names[i], 0)
-        drawn = distribution(binnings[i], counts.columns[i], *unseen)
-    return {"columns": names, "column": names[i], "distribution": drawn}
+    found = {"columns": names, "column": names[i], "distribution": None}
+    if counted is None:
+        return found
+    counts = counted.counts
+    unseen = counts.unseen.get(names[i], ()), counts.least_unseen.get(names[i], 0)
+    drawn = distribution(binnings[i], counts.columns[i], *unseen)
+    return found | {"distribution": drawn, "is_sample": counted.is_sample}
 
 
-def _record(repository: Repository, kind: Kind, row: int) -> Window | Alarm:
-    table = tables.windows if kind == "window" else tables.alarms
-    if not (found := repository.records(table, Page(limit=1), [row])[0]):
-        raise NotFoundError(f"there is no {kind} at row {row:,}")
-    return (Window if kind == "window" else Alarm).model_validate_json(found[0])
+def _in_sample(repository: Repository, record: Window | Alarm) -> dict[int, pa.Table]:
+    """The rows to blame that their period still holds, as it waits for late ones.
+
+    A large window has many more rows than are retained, so most can only be found there.
+    """
+    settings = repository.state.settings
+    periods = Periods.of(settings)
+    if periods is None or not settings.retain_rows:
+        return {}
+    time = record.start_time if isinstance(record, Window) else record.change_time
+    # A window's start is stored to the microsecond, which may be just before its period's.
+    number, wanted, found = periods.number(time.timestamp() + 1e-4), set(record.blamed_rows), {}
+    for part in repository.periods.profiles(number, 0, float("inf")):
+        rows = part.sample.without_answers()
+        for place, row in enumerate(rows.numbers.tolist()):
+            if row in wanted:
+                found[row] = rows.table.take([place])
+    return found
 
 
-def _stored(repository: Repository, record: Window | Alarm | None) -> Counts | None:
+def _of_record(repository: Repository, record: Window | Alarm) -> list[Counted]:
     """An alarm has the rows that raised it, and the windows that began while it was open."""
-    archive, last = repository.archive, repository.state.rows_seen
+    archive, history = repository.archive, history_of(repository)
     if isinstance(record, Window):
-        found = archive.counts(tables.windows, range(record.start_row, record.end_row))
-    elif record:
-        end = last if record.resolved_row is None else archive.window_at(record.resolved_row - 1)
-        found = archive.counts(tables.alarms, range(record.row, record.row + 1))
-        found += archive.counts(tables.windows, range(record.row + 1, end or 0), _MAX_WINDOWS)
-    else:
-        start = archive.window_at(repository.state.open_row - _CURRENT_ROWS) or 0
-        start = max(start, archive.window_at(last, back=_MAX_WINDOWS - 1) or 0)
-        found = archive.counts(tables.windows, range(start, last), _MAX_WINDOWS)[::-1]
-    alike = [each for each in found if each.version == found[0].version]
-    return reduce(add, alike) if alike else None
+        counts = archive.counts(tables.windows, record.start_row)
+        return [Counted(counts, record.sampled_rows is not None)] if counts else []
+    counts, end = archive.counts(tables.alarms, record.row), history.end_of(record)
+    found = [Counted(counts)] if counts else []
+    if end < PLACE_LIMIT and (resolving := history.window_at(end - 1)):
+        end = resolving.place
+    places = range(history.place_of(record) + 1, min(end, bounds_of(repository).latest))
+    for window, counts in history.counted_windows(places, _MAX_WINDOWS):
+        found.append(Counted(counts, window.sampled_rows is not None))
+    return found
 
 
-def _retained(
-    repository: Repository, engine: Engine, record: Window | Alarm | None
-) -> Counts | None:
-    """For the rows before a first window, and for what an earlier release recorded."""
-    state = repository.state
-    start, end = state.rows_seen - _CURRENT_ROWS, state.rows_seen
-    if isinstance(record, Window):
-        start, end = record.start_row, record.end_row
-    elif record:
-        start, end = record.change_row, record.row + 1
-    start = max(start, end - 20 * _CURRENT_ROWS, state.retained_row, state.baseline_row)
-    if start >= end or state.version != engine.bundle.version:
+def _of_latest(repository: Repository) -> list[Counted]:
+    """The latest windows, the last first."""
+    history, places = history_of(repository), range(-PLACE_LIMIT, bounds_of(repository).latest)
+    found, rows = [], 0
+    for window, counts in history.counted_windows(places, _MAX_WINDOWS, latest_first=True):
+        found.append(Counted(counts, window.sampled_rows is not None))
+        if (rows := rows + window.rows) >= _CURRENT_ROWS:
+            break
+    return found
+
+
+def _total(parts: list[Counted]) -> Counted | None:
+    """The sum of the parts that are in the same bins as the first."""
+    alike = [each for each in parts if each.counts.version == parts[0].counts.version]
+    if not alike:
         return None
-    return engine.histograms(repository.rows(start, end).bound(engine.manifest))
+    return Counted(reduce(add, (x.counts for x in alike)), any(x.is_sample for x in alike))
+
+
+def _of_first_rows(repository: Repository, engine: Engine) -> Counted | None:
+    """The latest retained rows of a monitor that has judged no window yet."""
+    state = repository.state
+    start = max(state.rows_seen - _CURRENT_ROWS, state.retained_row, state.baseline_row)
+    if state.version != engine.bundle.version:
+        return None
+    rows = repository.rows(start, state.rows_seen)
+    return Counted(engine.histograms(rows.bound(engine.manifest))) if len(rows) else None

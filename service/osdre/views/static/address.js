@@ -9,19 +9,22 @@ let kept = "";
 let wanted = null;
 
 const parts = () => new URLSearchParams((isFramed ? kept : location.hash).slice(1));
-const whole = (text) => (/^\d{1,15}$/.test(text) ? Number(text) : null);
+const whole = (text) => (/^-?\d{1,15}$/.test(text) ? Number(text) : null);
 
-/** `from` and `to` are rows. The subject is a window, by its first row, or an alarm. */
+/**
+ * `from` and `to` are places on the axis. The subject is a `window` by its first row, the window of
+ * a `period` by its start in milliseconds, or an `alarm` by its row.
+ */
 export function chosen() {
   const part = parts();
-  const [, kind, row] = /^(window|alarm)-(\d{1,15})$/.exec(part.get("blame")) ?? [];
+  const [, kind, key] = /^(window|period|alarm)-(-?\d{1,15})$/.exec(part.get("blame")) ?? [];
   return {
     monitor: part.get("monitor"),
     column: part.get("column"),
     incident: whole(part.get("incident")),
     from: whole(part.get("from")),
     to: whole(part.get("to")),
-    subject: kind ? { kind, row: Number(row) } : null,
+    subject: kind ? { kind, key: Number(key) } : null,
   };
 }
 

@@ -23,13 +23,14 @@ const plots = new WeakMap();
  * It is drawn again when `data` is another object. `describe` then gives:
  * - `x`, with the `range` of the axis, and whether it `isTime` or is `bare` of labels;
  * - `lines`, each with `values`, a `tone`, perhaps a `dash` or `dots`, or `only` dots;
+ * - perhaps `breaks`, a set of the points after which no line goes on;
  * - perhaps a `band` of lows and highs, `marks` with `x` and `text`, a `format` for values, and a
  *   `top` that an axis from zero must reach.
  */
 export function chart(data, height, attributes, describe) {
   const draw = (element) => {
     plots.get(element)?.destroy();
-    const spec = describe();
+    const spec = withBreaks(describe());
     const [low, high] = spec.band ?? [0, 1].map(() => spec.x.map(() => null));
     const series = [spec.x, high, low, ...spec.lines.map(({ values }) => values)];
     plots.set(element, new uPlot(options(spec, element.clientWidth, height), series, element));
@@ -44,6 +45,20 @@ export function chart(data, height, attributes, describe) {
 
 /** A sample of a line, for a caption. */
 export const key = (kind, text) => h("span", { class: "key" }, h("i", { class: kind }), text);
+
+/** uPlot leaves a gap at a point without a value, so each break gets one. */
+function withBreaks(spec) {
+  const { x, band, lines, breaks } = spec;
+  if (!breaks?.size) return spec;
+  const spaced = (values, filler = () => null) =>
+    values.flatMap((value, i) => (breaks.has(i) ? [value, filler(value)] : [value]));
+  return {
+    ...spec,
+    x: spaced(x, (value) => value),
+    band: band?.map((values) => spaced(values)),
+    lines: lines.map((each) => ({ ...each, values: spaced(each.values) })),
+  };
+}
 
 function options({ range, isTime, bare, lines, marks = [], format = tick, top }, width, height) {
   const axis = { font: FONT, stroke: colour("muted"), ticks: { show: false } };

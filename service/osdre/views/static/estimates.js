@@ -78,7 +78,8 @@ function estimate(view, series, title) {
 }
 
 function beside({ points, axis, dated }, id, describe, title, headline, pairs) {
-  const shared = { x: axis.middles, range: axis.range, isTime: axis.isTime, bare: !dated };
+  const { middles, range, isTime, breaks } = axis;
+  const shared = { x: middles, range, isTime, breaks, bare: !dated };
   return h(
     "div",
     { class: "beside", "data-key": id },

@@ -1,6 +1,7 @@
 // Incidents and alarms: as bars under a timeline, and as lists.
 
 import { chosen, link } from "./address.js";
+import { Axis, alarmSpan, incidentSpan } from "./axis.js";
 import { badge, caption, card, h, joined, name, quiet, table } from "./dom.js";
 import { count, moment } from "./format.js";
 import { held } from "./zoom.js";
@@ -27,7 +28,7 @@ export function columnNames(names) {
 
 export function lanes({ points, axis }) {
   // The lists are the way for a keyboard.
-  const bar = (id, target, title, first, end) => {
+  const bar = (id, target, title, [first, end]) => {
     const [left, right] = [axis.share(first), axis.share(Math.max(end - 1e-3, first))];
     const place = { "--from": left, "--width": right - left };
     return h(target.href ? "a" : "i", { "data-key": id, tabindex: -1, title, ...target, ...place });
@@ -40,14 +41,12 @@ export function lanes({ points, axis }) {
       h("p", {}, title, h("span", { class: "figure" }, bars.length ? count(bars.length) : "none")),
     );
   const incidents = points.incidents.map((each) => {
-    const end = each.ending ? each.end_row : Infinity;
     const target = { ...toIncident(each), class: each.muted && "muted" };
-    return bar(each.id, target, each.change, each.start_row, end);
+    return bar(each.id, target, each.change, incidentSpan(each, points));
   });
   const alarms = points.alarms.map((each) => {
-    const { row, change_row, resolved_row } = each;
-    const title = `Alarm at row ${count(row)}`;
-    return bar(row, toAlarm(each, points), title, change_row, resolved_row ?? Infinity);
+    const title = `Alarm at row ${count(each.row)}`;
+    return bar(each.row, toAlarm(each, points, axis), title, alarmSpan(each, points));
   });
   return h(
     "div",
@@ -59,10 +58,9 @@ export function lanes({ points, axis }) {
 
 /** Those of the timeline's stretch, the latest first. */
 export function lists(points) {
+  const axis = points.start_row.length > 0 ? new Axis(points) : {};
   const place = (time, row) =>
-    points.by_rows || !time
-      ? `row ${count(row)}`
-      : [moment(time), h("small", {}, `row ${count(row)}`)];
+    points.by_rows ? `row ${count(row)}` : [moment(time), h("small", {}, `row ${count(row)}`)];
   const incident = (each) => [
     each.id,
     [
@@ -76,7 +74,7 @@ export function lists(points) {
     [
       h(
         points.is_live ? "a" : "span",
-        toAlarm(each, points),
+        toAlarm(each, points, axis),
         columnNames(each.columns),
         !each.columns.length && "no single one",
       ),
@@ -94,7 +92,7 @@ export function lists(points) {
       caption(meaning),
       rows.length ? table(title, heads, rows.toReversed()) : quiet("None in the time shown."),
     );
-  const earlier = { href: link({ from: points.start_row[0], to: points.listed_from }) };
+  const earlier = { href: link({ from: axis.from ?? null, to: points.listed_from }) };
   return [
     h(
       "div",
@@ -112,7 +110,7 @@ export function lists(points) {
         points.alarms.map(alarm),
       ),
     ),
-    points.listed_from > 0 &&
+    Number.isFinite(points.listed_from) &&
       quiet("Only the latest are listed. ", h("a", earlier, "Show earlier ones")),
   ];
 }
@@ -122,12 +120,12 @@ function toIncident({ id }) {
   return { href: link({ incident: id }), "data-show": "incident", "aria-current": current };
 }
 
-function toAlarm({ row }, points) {
+function toAlarm({ row }, points, axis) {
   if (!points.is_live) return {};
   const { subject } = chosen();
   return {
-    href: link({ ...held(points), blame: `alarm-${row}`, column: null }),
+    href: link({ ...held(points, axis), blame: `alarm-${row}`, column: null }),
     "data-show": "blame",
-    "aria-current": subject?.kind === "alarm" && subject.row === row && "true",
+    "aria-current": subject?.kind === "alarm" && subject.key === row && "true",
   };
 }

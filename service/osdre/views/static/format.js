@@ -8,6 +8,7 @@ const times = (options) => {
 
 export const count = numbers();
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const often = (n) => ["once", "twice"][n - 1] ?? `${count(n)} times`;
 export const nats = (kl) => kl.toFixed(kl < 1 ? 3 : kl < 100 ? 2 : 0);
 export const pValue = (p) => (p < 0.001 ? "< 0.001" : p.toFixed(3));
 

@@ -1,6 +1,6 @@
 // What an incident is, and the evidence of it.
 
-import { Axis } from "./axis.js";
+import { Axis, bisect } from "./axis.js";
 import { chart, key } from "./chart.js";
 import { distribution } from "./distribution.js";
 import { caption, card, facts, h, name } from "./dom.js";
@@ -43,13 +43,16 @@ export function particulars(incident, byRows) {
   ];
 }
 
-/** Each of the `readings` is a window's first row and time, then observed, expected, low, high. */
-export function evidenceOf(incident, evidence, readings, byRows) {
+/**
+ * Each of the `readings` is a window's first row and time, then observed, expected, low, high. The
+ * `layout` says whether windows are placed `by_time`, or have no times and are drawn `by_rows`.
+ */
+export function evidenceOf(incident, evidence, readings, layout) {
   const { distribution: sides, examples, is_beside_reference } = evidence;
   const where = incident.segment && [", within ", segmentName(incident.segment)];
   const titles = [is_beside_reference ? "Reference" : "The rows before", "Its first window"];
   return [
-    readings.length > 0 && trace(incident, evidence, readings, byRows),
+    readings.length > 0 && trace(incident, evidence, readings, layout),
     h(
       "div",
       { class: "pair" },
@@ -73,24 +76,21 @@ export function evidenceOf(incident, evidence, readings, byRows) {
   ];
 }
 
-function trace(incident, { quantity, is_share }, readings, byRows) {
+function trace(incident, { quantity, is_share }, readings, layout) {
   const [rows, times, observed, expected, low, high] = readings[0].map((_, j) =>
     readings.map((each) => each[j]),
   );
-  const sizes = rows.map(() => 1);
-  const axis = new Axis({
-    start_row: rows,
-    rows: sizes,
-    start: times,
-    end: times,
-    by_rows: byRows,
-  });
-  const x = rows.map((row) => axis.x(row + 1));
-  const margin = (x.at(-1) - x[0]) / 50 || 1;
-  const began = rows.findLastIndex((row) => row <= incident.start_row);
+  const { x, isTime, start, began } = layout.by_time
+    ? alongTime(incident, times)
+    : alongRows(incident, rows, times, layout.by_rows);
+  const [left, right] = [Math.min(x[0], start), Math.max(x.at(-1), start)];
+  const margin = (right - left) / 50 || 1;
   const written = is_share ? percent : (value) => count(Math.round(value));
   const [came, from, to] = [observed, low, high].map((each) => written(each.at(began)));
-  const summary = `In its first window ${came}, where ${from} to ${to} was expected.`;
+  const isReplaced = layout.by_time && !rows.includes(incident.start_row);
+  const summary = isReplaced
+    ? "The rows of its first window have been replaced since."
+    : `In its first window ${came}, where ${from} to ${to} was expected.`;
   // A monitor's first windows allow for anything, and would flatten the rest.
   const ceiling = 1.2 * Math.max(...observed, ...expected, ...high.slice(began));
   const isOutside = (value, i) => i >= began && (value < low[i] || value > high[i]);
@@ -112,8 +112,8 @@ function trace(incident, { quantity, is_share }, readings, byRows) {
     ),
     chart(readings, 240, { role: "img", "aria-label": summary }, () => ({
       x,
-      range: [x[0] - margin, x.at(-1) + margin],
-      isTime: axis.isTime,
+      range: [left - margin, right + margin],
+      isTime,
       band: [low, high.map((value) => Math.min(value, ceiling))],
       lines: [
         { values: expected, tone: "muted", dash: true },
@@ -125,7 +125,22 @@ function trace(incident, { quantity, is_share }, readings, byRows) {
         },
       ],
       format: is_share ? (value) => `${tick(100 * value)}%` : tick,
-      marks: [{ x: x.at(began), text: "began", tone: "bad" }],
+      marks: [{ x: start, text: "began", tone: "bad" }],
     })),
   );
+}
+
+/** Each reading's `x`, that of the incident's `start`, and the index of the reading it `began` at. */
+function alongTime({ start_time }, times) {
+  const start = Date.parse(start_time) / 1000;
+  return { x: times, isTime: true, start, began: bisect(times.length, (i) => times[i] < start) };
+}
+
+/** The same for windows of rows, whose times may be out of order. */
+function alongRows({ start_row }, rows, times, by_rows) {
+  const sizes = rows.map(() => 1);
+  const axis = new Axis({ start_row: rows, rows: sizes, start: times, end: times, by_rows });
+  const x = rows.map((row) => axis.x(row + 1));
+  const began = rows.findLastIndex((row) => row <= start_row);
+  return { x, isTime: axis.isTime, start: x.at(began), began };
 }

@@ -13,7 +13,7 @@ export function map({ points, axis, i }, part, title, meaning, label) {
   const largest = (values) => values.reduce((a, b) => Math.max(a, b ?? 0), LEAST_TOP);
   const top = largest(strips.map(({ kl }) => largest(kl)));
   const row = (strip) => {
-    const draw = [points, (track) => paint(track, strip.kl, top, points, axis)];
+    const draw = [points, (track) => paint(track, strip.kl, top, axis)];
     const figure = h("span", { class: "figure" }, strip.kl[i] === null ? "–" : nats(strip.kl[i]));
     return h(
       "div",
@@ -33,13 +33,14 @@ export function map({ points, axis, i }, part, title, meaning, label) {
   );
 }
 
-/** Where windows share a pixel, the largest shows. One without a KL stays blank. */
-function paint(track, kls, top, { start_row, rows, windows }, axis) {
+/** Where windows share a pixel, the largest shows. One without a KL stays blank, as gaps do. */
+function paint(track, kls, top, axis) {
+  const { starts, ends, breaks } = axis;
   const width = Math.max(track.clientWidth, 1);
   const pixels = Array(width).fill(-1);
   kls.forEach((kl, i) => {
-    const end = (windows > kls.length && start_row[i + 1]) || start_row[i] + rows[i];
-    const left = Math.min(Math.round(axis.share(start_row[i]) * width), width - 1);
+    const end = breaks.has(i) ? ends[i] : (starts[i + 1] ?? ends[i]);
+    const left = Math.min(Math.round(axis.share(starts[i]) * width), width - 1);
     const right = Math.max(Math.round(axis.share(end - 1e-3) * width + 0.01), left + 1);
     for (let x = left; x < right; x++) pixels[x] = Math.max(pixels[x], kl ?? -1);
   });

@@ -1,7 +1,7 @@
 // The report of a backtest: its timeline, its incidents, and the evidence of the chosen one.
 
 import { chosen, go } from "./address.js";
-import { bisect } from "./axis.js";
+import { alarmSpan, bisect, incidentSpan, placesOf } from "./axis.js";
 import { card, h, name, quiet } from "./dom.js";
 import { lists } from "./events.js";
 import { evidenceOf, particulars } from "./incident.js";
@@ -15,10 +15,11 @@ export function backtestReport({ points: all, evidence }) {
   const jump = (time) => {
     const i = all.end.findIndex((end) => end > time);
     const at = i < 0 ? all.end.length - 1 : i;
-    const [first, row, end] = [-AROUND, 0, AROUND].map((step) => all.start_row[at + step] ?? null);
-    go({ from: first, to: end, blame: `window-${row}` });
+    const { starts } = placesOf(all);
+    const [first, end] = [-AROUND, AROUND].map((step) => starts[at + step] ?? null);
+    go({ from: first, to: end, blame: `window-${all.start_row[at]}` });
   };
-  const points = stretch(all, from ?? 0, to ?? Infinity);
+  const points = stretch(all, from ?? -Infinity, to ?? Infinity);
   const incident =
     id === null
       ? all.incidents.findLast(({ muted }) => !muted)
@@ -37,14 +38,15 @@ export function backtestReport({ points: all, evidence }) {
           [`Incident ${incident.id}: `, name(incident.change)],
           particulars(incident, all.by_rows),
         ),
-      found && evidenceOf(incident, found, readings, all.by_rows),
+      found && evidenceOf(incident, found, readings, all),
     ),
   ];
 }
 
 function stretch(all, from, to) {
-  const { start_row, rows } = all;
-  const before = (row) => bisect(start_row.length, (i) => start_row[i] < row);
+  const { start_row } = all;
+  const { starts, ends } = placesOf(all);
+  const before = (place) => bisect(starts.length, (i) => starts[i] < place);
   const first = Math.max(before(Math.min(from + 1, to)) - 1, 0);
   const end = Math.max(before(to), first + 1);
   const isSeries = (value) => Array.isArray(value) && value.length === start_row.length;
@@ -56,18 +58,20 @@ function stretch(all, from, to) {
       ]),
     );
   const strips = (map) => ({ ...map, strips: map.strips.map(cut) });
-  const overlaps = (start, stop) => start < to && stop >= from;
+  const overlaps = ([start, stop]) => start < to && stop >= from;
   const points = cut(all);
   return {
     ...points,
     windows: Math.round((all.windows * points.start_row.length) / start_row.length),
-    closed_rows: start_row.at(-1) + rows.at(-1),
+    bounds: { first: starts[0], latest: ends.at(-1), last: ends.at(-1) },
+    until: Math.min(to, ends.at(-1)),
+    latest_row: start_row.at(-1),
     baselines: all.baselines,
     columns: strips(all.columns),
     segments: strips(all.segments),
     metrics: all.metrics.map(cut),
     outcomes: all.outcomes.map(cut),
-    alarms: all.alarms.filter((each) => overlaps(each.change_row, each.resolved_row ?? Infinity)),
-    incidents: all.incidents.filter((each) => overlaps(each.start_row, each.end_row)),
+    alarms: all.alarms.filter((each) => overlaps(alarmSpan(each, all))),
+    incidents: all.incidents.filter((each) => overlaps(incidentSpan(each, all))),
   };
 }

@@ -1,12 +1,12 @@
 // A stream's windows on one axis. All its charts read out the window that is pointed at.
 
 import { chosen, go, link } from "./address.js";
-import { Axis, bisect } from "./axis.js";
+import { Axis, alarmSpan } from "./axis.js";
 import { chart, key } from "./chart.js";
 import { badge, byId, caption, card, facts, h, name, patch, quiet } from "./dom.js";
 import { context, outcomes, performance } from "./estimates.js";
 import { lanes } from "./events.js";
-import { count, counted, moment, nats, pValue, zone } from "./format.js";
+import { count, counted, moment, nats, often, pValue, zone } from "./format.js";
 import { map } from "./map.js";
 import { between, controls, held } from "./zoom.js";
 
@@ -29,7 +29,7 @@ export const KL =
   "KL says how far rows are from the reference, in nats: 0 is the same, 0.1 a clear shift, " +
   "and 1 another population.";
 
-/** The row that the pointer or the keyboard is at. */
+/** The place that the pointer or the keyboard is at. */
 let pointed = null;
 /** Where a button went down, and where the pointer is since. */
 let drag = null;
@@ -41,14 +41,17 @@ export function timeline(points, jump, column) {
   }
   const axis = new Axis(points);
   const thinned = points.windows > points.start_row.length;
+  const isRevised = points.revision.some(Boolean);
   const show = () => patch(byId("tracks"), tracks(points, axis, column, show));
   return card(
     "timeline",
     TITLE,
-    controls(points, axis, jump),
+    controls(points, axis, chosenPlace(points, axis), jump),
     caption(
       `${KL} `,
       key("line", `KL of ${counted(points.windows, "window")}, with its 95% interval`),
+      isRevised && key("dot revised", "Revised since it was first judged"),
+      axis.breaks.size > 0 && "A gap is a time without rows. ",
       thinned && "Where several share a point, the worst is drawn. ",
       "Click a window to choose it, or drag to zoom.",
       !points.by_rows && ` Times are in ${zone}.`,
@@ -57,39 +60,53 @@ export function timeline(points, jump, column) {
   );
 }
 
-const windowAt = ({ start_row }, row) =>
-  Math.max(bisect(start_row.length, (i) => start_row[i] <= row) - 1, 0);
+/** The index of the window that the address names, or -1. */
+function chosenWindow(points, axis) {
+  const { kind, key } = chosen().subject ?? {};
+  if (kind === "period") return points.by_time ? axis.starts.lastIndexOf(key) : -1;
+  return kind === "window" ? points.start_row.indexOf(key) : -1;
+}
 
-function choose(points, row) {
-  go({ ...held(points), blame: `window-${points.start_row[windowAt(points, row)]}` });
+/** Where the window or the alarm begins that the address names, if it is shown. */
+function chosenPlace(points, axis) {
+  const { kind, key } = chosen().subject ?? {};
+  const alarm = kind === "alarm" && points.alarms.find(({ row }) => row === key);
+  return alarm ? alarmSpan(alarm, points)[0] : axis.starts[chosenWindow(points, axis)];
+}
+
+/** A window of time is named by its start, which holds when its rows are replaced. */
+function choose(points, axis, i) {
+  const isPeriod = points.by_time && axis.starts[i] !== axis.starts[i + 1];
+  const blame = isPeriod ? `period-${axis.starts[i]}` : `window-${points.start_row[i]}`;
+  go({ ...held(points, axis), blame });
 }
 
 function pointing(points, axis, show) {
-  const place = ({ target, clientX }) => {
+  const locate = ({ target, clientX }) => {
     if (!target.closest(".track") && !drag) return null;
     const { left, width } = byId("tracks").querySelector(".lane").getBoundingClientRect();
     const share = Math.min(Math.max((clientX - left) / width, 0), 1);
-    return { clientX, share, row: axis.row(share) };
+    return { clientX, share, place: axis.place(share) };
   };
   const move = (at) => {
-    pointed = at?.row ?? null;
+    pointed = at?.place ?? null;
     drag = drag && at && { ...drag, to: at };
     show();
   };
   const finish = () => {
     if (!drag) return;
     const { from, to } = drag;
-    const [first, last] = [from.row, to.row].sort((a, b) => a - b);
+    const [first, last] = [from.place, to.place].sort((a, b) => a - b);
     drag = null;
-    if (Math.abs(to.clientX - from.clientX) < DRAG_PIXELS) choose(points, to.row);
+    if (Math.abs(to.clientX - from.clientX) < DRAG_PIXELS) choose(points, axis, axis.windowAt(to.place));
     else go(between(first, last + 1, points));
   };
   return {
-    onpointermove: (event) => move(place(event)),
+    onpointermove: (event) => move(locate(event)),
     onpointerleave: ({ buttons }) => (drag && buttons ? finish() : move(null)),
     onpointercancel: () => move(null),
     onpointerdown: (event) => {
-      const at = event.button === 0 && !event.target.closest("a") && place(event);
+      const at = event.button === 0 && !event.target.closest("a") && locate(event);
       drag = at ? { from: at, to: at } : null;
     },
     onpointerup: finish,
@@ -97,19 +114,19 @@ function pointing(points, axis, show) {
 }
 
 function tracks(points, axis, column, show) {
-  const { subject } = chosen();
-  const { start_row, rows } = points;
-  const picked = subject?.kind === "window" ? start_row.indexOf(subject.row) : -1;
-  const last = start_row.length - 1;
-  const i = pointed !== null ? windowAt(points, pointed) : picked >= 0 ? picked : last;
+  const { starts, ends } = axis;
+  const picked = chosenWindow(points, axis);
+  const latest = points.start_row.indexOf(points.latest_row);
+  const usual = [picked, latest, starts.length - 1].find((index) => index >= 0);
+  const i = pointed === null ? usual : axis.windowAt(pointed);
   const view = { points, axis, i };
   const [left, right] = drag
     ? [drag.from.share, drag.to.share].sort((a, b) => a - b)
-    : [0, rows[picked] - 1e-3].map((offset) => axis.share(start_row[picked] + offset));
+    : [starts[picked], ends[picked] - 1e-3].map((place) => axis.share(place));
   const isMarked = Boolean(drag) || picked >= 0;
   const attributes = {
     class: [pointed !== null && "pointed", isMarked && "marked"].filter(Boolean).join(" "),
-    "--at": axis.share(start_row[i] + rows[i] / 2),
+    "--at": axis.share((starts[i] + ends[i]) / 2),
     "--left": isMarked && left,
     "--wide": isMarked && right - left,
   };
@@ -119,8 +136,7 @@ function tracks(points, axis, column, show) {
     return column ? h("a", { ...target, ...current }, name(strip.name)) : name(strip.name);
   };
   const ofSegment = (strip) => h("span", {}, name(strip.column), " ", name(strip.name));
-  const isLatest = i === last && axis.to >= points.closed_rows;
-  const title = i === picked ? "Chosen window" : isLatest ? "Latest window" : "Window";
+  const title = i === picked ? "Chosen window" : i === latest ? "Latest window" : "Window";
   return h(
     "div",
     attributes,
@@ -141,18 +157,19 @@ function tracks(points, axis, column, show) {
 }
 
 function klChart({ points, axis, i }, show) {
-  const { start_row, kl } = points;
+  const { start_row, start, kl, revision } = points;
   const onkeydown = (event) => {
-    if (event.key === "Enter") return choose(points, start_row[i]);
+    if (event.key === "Enter") return choose(points, axis, i);
     if (!Object.hasOwn(STEPS, event.key) || event.altKey || event.metaKey) return;
     event.preventDefault();
-    pointed = start_row[Math.min(Math.max(i + STEPS[event.key], 0), start_row.length - 1)];
+    pointed = axis.starts[Math.min(Math.max(i + STEPS[event.key], 0), start_row.length - 1)];
     show();
   };
   const onblur = () => {
     pointed = null;
     setTimeout(() => byId("chart")?.draw[0] === points && show());
   };
+  const began = points.by_time ? moment(1000 * start[i]) : `row ${count(start_row[i])}`;
   const slider = {
     id: "chart",
     tabindex: 0,
@@ -161,25 +178,30 @@ function klChart({ points, axis, i }, show) {
     "aria-valuemin": 1,
     "aria-valuemax": start_row.length,
     "aria-valuenow": i + 1,
-    "aria-valuetext": `from row ${count(start_row[i])}, ${kl[i] === null ? "too few rows" : `KL ${nats(kl[i])}`}`,
+    "aria-valuetext": `from ${began}, ${kl[i] === null ? "too few rows" : `KL ${nats(kl[i])}`}`,
   };
-  const baselines = new Set([...points.baselines, points.baseline_row]);
+  const revised = kl.map((value, j) => (revision[j] ? value : null));
   return chart(points, 250, { ...slider, onkeydown, onblur }, () => ({
     x: axis.middles,
     range: axis.range,
     isTime: axis.isTime,
     band: [points.low, points.high],
-    lines: [{ values: kl, tone: "accent", dots: true }],
+    breaks: axis.breaks,
+    lines: [
+      { values: kl, tone: "accent", dots: true },
+      { values: revised, tone: "text", only: true },
+    ],
     top: LEAST_TOP,
-    marks: [...baselines]
-      .filter((row) => axis.from < row && row <= axis.to)
-      .map((row) => ({ x: axis.x(row), text: "new baseline" })),
+    marks: points.baselines
+      .filter((place) => axis.from < place && place <= axis.to)
+      .map((place) => ({ x: axis.x(place), text: "new baseline" })),
   }));
 }
 
 function readout({ points, i }, title) {
   const isMeasured = points.kl[i] !== null;
   const ratio = points.log_ratio?.[i] ?? null;
+  const sampled = points.sampled_rows?.[i] ?? null;
   const headline = h("strong", {}, isMeasured ? nats(points.kl[i]) : "–");
   const verdict = points.drifted[i] ? "Drifted" : isMeasured ? "Not drifted" : "Too few rows";
   return h(
@@ -192,7 +214,9 @@ function readout({ points, i }, title) {
       isMeasured && ["p-value", pValue(points.p_value[i])],
       ratio !== null && ["Log-ratio", ratio.toFixed(2)],
       ["Rows", `${count(points.rows[i])} from row ${count(points.start_row[i])}`],
+      sampled !== null && ["Sample", counted(sampled, "row")],
       !points.by_rows && ["Began", moment(1000 * points.start[i])],
+      points.revision[i] > 0 && ["Revised", often(points.revision[i])],
     ]),
     isMeasured && h("small", {}, "The p-value is how often chance alone looks this different."),
   );

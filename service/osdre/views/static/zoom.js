@@ -1,26 +1,31 @@
 // The controls of which stretch of a history is shown.
 
-import { chosen, go } from "./address.js";
+import { go } from "./address.js";
 import { h } from "./dom.js";
 
 const LEAST_WINDOWS = 4;
 
 /** As parts of an address. A stretch that reaches the last window goes on following new ones. */
-export function between(from, to, { closed_rows }) {
-  return { from: Math.max(Math.round(from), 0), to: to < closed_rows ? Math.round(to) : null };
+export function between(from, to, { bounds }) {
+  return {
+    from: Math.max(Math.round(from), bounds.first),
+    to: to < bounds.last ? Math.round(to) : null,
+  };
 }
 
-/** What keeps an earlier stretch in view while something in it is chosen. */
-export function held({ start_row, rows, closed_rows }) {
-  const to = start_row.at(-1) + rows.at(-1);
-  return to < closed_rows ? { from: start_row[0], to } : {};
+/** What keeps another stretch than the latest in view while something in it is chosen. */
+export function held({ bounds }, { from, to }) {
+  return to < bounds.latest ? { from, to } : {};
 }
 
-/** `jump` gets the time of a date that the user has entered, in seconds. */
-export function controls(points, { from, to }, jump) {
-  const [width, last, { subject }] = [to - from, points.closed_rows, chosen()];
-  const isInView = subject && from <= subject.row && subject.row < to;
-  const pivot = isInView ? subject.row : to < last ? from + width / 2 : to;
+/**
+ * Zooming keeps the place `kept` still, if there is one. `jump` gets the time of a date that the
+ * user has entered, in seconds.
+ */
+export function controls(points, { from, to }, kept, jump) {
+  const [width, { first, last }] = [to - from, points.bounds];
+  const isInView = kept !== undefined && from <= kept && kept < to;
+  const pivot = isInView ? kept : to < last ? from + width / 2 : to;
   const zoom = (by) => between(pivot - by * (pivot - from), pivot + by * (to - pivot), points);
   const pan = (by) => between(from + by, to + by, points);
   // They are never disabled, which would take the focus from whoever presses on to an end.
@@ -36,11 +41,11 @@ export function controls(points, { from, to }, jump) {
   return h(
     "div",
     { class: "controls" },
-    button("‹", "Earlier", pan(-Math.min(width / 2, from)), from > 0),
-    button("−", "Zoom out", zoom(3), from > 0 || to < last),
+    button("‹", "Earlier", pan(-Math.min(width / 2, from - first)), from > first),
+    button("−", "Zoom out", zoom(3), from > first || to < last),
     button("+", "Zoom in", zoom(1 / 3), points.windows > LEAST_WINDOWS),
     button("›", "Later", pan(Math.min(width / 2, last - to)), to < last),
-    button("All", null, { from: 0, to: null }),
+    button("All", null, { from: first, to: null }),
     points.is_live && button("Latest", null, { from: null, to: null, blame: null }),
     !points.by_rows &&
       h(

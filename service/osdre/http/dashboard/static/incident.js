@@ -2,7 +2,7 @@
 
 import { change } from "./api.js";
 import { address, chosen } from "./views/address.js";
-import { Axis } from "./views/axis.js";
+import { Axis, incidentSpan } from "./views/axis.js";
 import { chart } from "./views/chart.js";
 import { byId, caption, card, h, name } from "./views/dom.js";
 import { performance } from "./views/estimates.js";
@@ -19,12 +19,12 @@ let failure = null;
 export async function incidentPage(monitor, ask) {
   const found = await ask("ui/incident", { id: chosen().incident });
   if (!found) return null;
-  const { incident, evidence, readings, window } = found;
-  const points = !evidence && (await ask("ui/timeline", { chosen: incident.start_row }));
+  const { incident, evidence, readings, window, by_time } = found;
+  const points = !evidence && (await ask("ui/timeline", { kind: "incident", key: incident.id }));
   const around = {
     monitor: monitor.name,
     column: evidence?.distribution?.column ?? null,
-    blame: window === null ? null : `window-${window}`,
+    blame: window,
   };
   const content = [
     h(
@@ -42,18 +42,20 @@ export async function incidentPage(monitor, ask) {
     ),
     respond(monitor.name, found),
     evidence
-      ? evidenceOf(incident, evidence, readings, false)
+      ? evidenceOf(incident, evidence, readings, { by_time })
       : points?.rows?.length > 0 && background(incident, points),
   ];
   return { title: `Incident ${incident.id} in ${monitor.name}`, content };
 }
 
 /** For an incident that is of no forecast: a loss, a silence, or rows of the wrong form. */
-function background({ kind, segment, start_row }, points) {
+function background(incident, points) {
+  const { kind, segment } = incident;
   const axis = new Axis(points);
+  const [start] = incidentSpan(incident, points);
   if (kind === "performance") {
-    const i = points.start_row.findLastIndex((row) => row <= start_row);
-    const marked = { class: "pointed", "--at": axis.share(start_row + points.rows[i] / 2) };
+    const i = axis.windowAt(start);
+    const marked = { class: "pointed", "--at": axis.share((axis.starts[i] + axis.ends[i]) / 2) };
     return card(
       "trace",
       "Around the window that showed it",
@@ -65,13 +67,14 @@ function background({ kind, segment, start_row }, points) {
   return card(
     "trace",
     title,
+    axis.breaks.size > 0 && caption("A period without rows has no window, and so no dot."),
     chart(points, 200, { role: "img", "aria-label": title }, () => ({
       x: axis.middles,
       range: axis.range,
       isTime: axis.isTime,
       lines: [{ values: points.rows, tone: "accent", only: true }],
       top: 1,
-      marks: [{ x: axis.x(start_row - 1e-3), text: "began", tone: "bad" }],
+      marks: [{ x: axis.x(start - 1e-3), text: "began", tone: "bad" }],
     })),
   );
 }

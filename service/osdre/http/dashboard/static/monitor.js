@@ -17,13 +17,13 @@ export async function monitorPage(monitor, ask) {
   }
   const { column, from, to, subject } = chosen();
   const [points, blame, compared] = await Promise.all([
-    ask("ui/timeline", { start: from, end: to, chosen: subject?.row }),
+    ask("ui/timeline", { start: from, end: to, ...subject }),
     subject && ask("ui/blame", subject),
     ask("ui/distribution", { column, ...subject }),
   ]);
   const jump = async (time) => {
-    const { row } = await get("ui/window", { monitor: monitor.name, time });
-    go({ from: null, to: null, blame: `window-${row}` });
+    const { window } = await get("ui/window", { monitor: monitor.name, time });
+    go({ from: null, to: null, blame: window });
   };
   const content = [
     summary(monitor),
@@ -49,6 +49,10 @@ function summary(monitor) {
     window_seconds && duration(window_seconds),
   ];
   const rebase = h("button", { onclick: () => offerRebase(monitor) }, "New baseline…");
+  const baseline =
+    rebased_since_row === null
+      ? "a table that was sent to it"
+      : `its own rows since row ${count(rebased_since_row)}`;
   const paging = monitor.learning
     ? "still learning what is usual"
     : `1 in ${counted(monitor.false_incident_windows, "window")} by chance`;
@@ -58,13 +62,11 @@ function summary(monitor) {
     h("header", { class: "heading" }, h("h1", {}, name(monitor.name)), condition(monitor), rebase),
     facts([
       ["Model", h("span", { title: `Version ${monitor.version}` }, name(monitor.model))],
-      rebased_since_row !== null && [
-        "Baseline",
-        `its own rows since row ${count(rebased_since_row)}`,
-      ],
+      monitor.has_own_baseline && ["Baseline", baseline],
       given.length > 0 && ["Given", joined(given.map(name))],
       ["Window", sizes.filter(Boolean).join(" or ")],
       ["Rows seen", count(monitor.rows_seen)],
+      monitor.unplaced_rows > 0 && ["Too late or misdated", counted(monitor.unplaced_rows, "row")],
       [
         "Last row",
         last_row_at ? h("span", { title: moment(last_row_at) }, ago(last_row_at)) : "none",

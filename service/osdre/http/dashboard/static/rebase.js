@@ -35,7 +35,7 @@ export function offerRebase(monitor) {
         h(
           "p",
           {},
-          "Its alarm and incidents end, and it learns anew what is usual. Until then it reports only gross faults. Its history stays.",
+          "Its alarm ends, and drift is measured from the new reference. Its open incidents, what it has learnt of its stream, and its history stay.",
         ),
         h("p", { class: "failure", role: "alert" }, failure),
         h(

@@ -4,18 +4,16 @@ import { chosen, go, link } from "./views/address.js";
 import { distribution } from "./views/distribution.js";
 import { caption, card, h, name, quiet, remark } from "./views/dom.js";
 import { blamed } from "./views/excerpt.js";
-import { count, moment } from "./views/format.js";
+import { count, moment, often } from "./views/format.js";
 
-const SIDES = { window: "The chosen window", alarm: "The chosen alarm" };
-
-export function blameCard({ kind, row }, blame) {
-  if (!blame) return card("blame", "Not found", quiet(`There is no ${kind} at row ${count(row)}.`));
-  const { record, rows, earlier_model } = blame;
-  const isCalm = kind === "window" && !record.drifted;
-  const title =
-    kind === "window"
-      ? `window of ${moment(record.start_time)}`
-      : `alarm of ${moment(record.time)}`;
+export function blameCard({ kind, key }, blame) {
+  if (!blame) return card("blame", "Not found", quiet(absent(kind, key)));
+  const { record, rows, earlier_model, were_replaced } = blame;
+  const isAlarm = kind === "alarm";
+  const isCalm = !isAlarm && !record.drifted;
+  const title = isAlarm
+    ? `alarm of ${moment(record.time)}`
+    : `window of ${moment(record.start_time)}`;
   const reason = record.kl === null ? "had too few rows" : "did not drift";
   return card(
     "blame",
@@ -23,13 +21,20 @@ export function blameCard({ kind, row }, blame) {
     isCalm && quiet(`This window ${reason}, so no rows are blamed.`),
     record.columns.length > 0 && h("ul", { class: "statements" }, record.columns.map(statement)),
     record.warnings?.map(remark),
+    record.revision > 0 &&
+      remark(
+        `This window has been revised ${often(record.revision)}, as when rows come late or are replaced.`,
+      ),
     earlier_model && remark("This comparison was with an earlier model, and its reference."),
-    !isCalm && absentRows(record.blamed_rows?.length ?? 0, rows?.rows.length ?? 0),
+    !isCalm && absentRows(record.blamed_rows?.length ?? 0, rows?.rows.length ?? 0, were_replaced),
     rows && blamed(rows),
   );
 }
 
-export function distributionCard({ columns, column, distribution: sides }, subject, monitor) {
+export function distributionCard(compared, subject, monitor) {
+  const { columns, column, distribution: sides, is_sample } = compared;
+  const noun = subject?.kind === "alarm" ? "alarm" : "window";
+  const side = subject ? `The chosen ${noun}` : "The latest";
   const option = (each) =>
     h(
       "option",
@@ -48,20 +53,24 @@ export function distributionCard({ columns, column, distribution: sides }, subje
     ["Distribution of ", name(column)],
     ![null, column].includes(wanted) && remark(`There is no column “${wanted}” here.`),
     h("select", { "aria-label": "Column", onchange }, columns.map(option)),
-    sides ? distribution(sides, ["Reference", SIDES[subject?.kind] ?? "The latest"]) : quiet(none),
+    sides ? distribution(sides, ["Reference", side]) : quiet(none),
+    is_sample && caption("Of a large window, a sample of the rows is counted."),
     sides && monitor.given.length > 0 && caption("The reference is drawn whole, in every context."),
   );
 }
 
-function absentRows(blamedRows, kept) {
+function absent(kind, key) {
+  if (kind !== "period") return `There is no ${kind} at row ${count(key)}.`;
+  return `No window begins at ${moment(key)}. A period without rows has none.`;
+}
+
+function absentRows(blamedRows, kept, wereReplaced) {
   if (!blamedRows) return quiet("No rows to blame were recorded.");
   const lost = blamedRows - kept;
   const which = kept ? `${count(lost)} of the ${count(blamedRows)} rows` : "The rows";
   const verb = kept && lost === 1 ? "is" : "are";
-  return (
-    lost > 0 &&
-    quiet(`${which} to blame ${verb} no longer retained. Raise retain_rows to keep more.`)
-  );
+  const why = wereReplaced ? "Their period was replaced." : "Raise retain_rows to keep more.";
+  return lost > 0 && quiet(`${which} to blame ${verb} no longer retained. ${why}`);
 }
 
 function statement({ name: column, change }) {
