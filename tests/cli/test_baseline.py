@@ -8,6 +8,7 @@ from urllib.parse import quote
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 import osdre
@@ -203,6 +204,67 @@ def test_rows_that_lack_a_column_or_a_time(server, client, train, caplog):
     client.rebase(name, "prices")  # which can read them all
     bundle = train(address)
     assert (bundle.manifest.names, len(bundle.reference_rows().values)) == (["price"], 370)
+
+
+@pytest.mark.parametrize("settings", [{"window_rows": 100}, {"window_seconds": 6000}])
+def test_rows_are_left_out_up_to_a_move_within_a_window(server, client, folder, settings, caplog):
+    narrow = sales(0, 400).select(["at", "price"])
+    osdre.baseline(narrow, time="at").save(folder / "dated")
+    client.put_monitor("m", "sales", **settings)
+    client.ingest("m", sales(0, 350))
+    client.rebase("m", "dated")
+    client.ingest("m", sales(350, 680).select(["at", "price"]))
+    client.rebase("m", "sales")
+    client.ingest("m", sales(680, 1000))
+    found = retained.fetch(Address(server.url, "m", -1), "reference", since_change=False)
+    assert (found.start, len(found.table), found.table["shop"].null_count) == (680, 320, 0)
+    assert "rows before 680 are left out" in caplog.text
+
+
+def test_a_rebase_is_not_taken_for_the_end_of_a_drift(url, client, caplog):
+    client.ingest("m", sales(1000, 1100, shift=4))
+    client.rebase("m")
+    (window,) = client.flush("m").windows
+    assert (window.drifted, window.end_row) == (False, client.alarms("m")[0].resolved_row)
+    retained.fetch(monitor_address("reference", url), "reference", since_change=True)
+    assert "normal again" not in caplog.text
+
+
+def test_a_rebase_on_a_file(url, server, client, tmp_path, capsys):
+    client.put_monitor("m", "prices", **SETTINGS)
+    prices = sales(2000, 2400, shift=9)["price"].to_pylist()
+    lines = ["id;price", *(f"{i};{price:.3f}".replace(".", ",") for i, price in enumerate(prices))]
+    (file := tmp_path / "training").write_text("\n".join(lines), "utf-16")
+    arguments = "rebase", "--url", server.url, "--monitor", "m", "--reference", file
+    for words in ("from row 600.", "already."):
+        command(*arguments, "--format", "csv", "--encoding", "utf-16", "--decimal", ",")
+        version = client.monitor("m").version
+        assert capsys.readouterr().out.endswith(f"400 rows, version {version}, {words}\n")
+    answer = client.ingest("m", sales(1000, 1300, shift=9).select(["price"]))
+    assert [window.drifted for window in answer.windows] == [False, False]
+    for more in (["prices"], ["--since-row", 0]):
+        with pytest.raises(osdre.OsdreError, match="leave out MODEL and --since-row"):
+            command(*arguments, *more)
+
+
+def test_a_replay_counts_a_revised_window_once(server, client, tmp_path, capsys):
+    """The rows are a minute apart, so the file has late rows for two windows of 100."""
+    client.put_monitor("m", "sales", window_seconds=6000)
+    rows = sales(67, 367)
+    client.ingest("m", rows, replay=True)
+    pyarrow.parquet.write_table(rows[:200], tmp_path / "late.parquet")
+    command(
+        "replay",
+        tmp_path / "late.parquet",
+        "--url",
+        server.url,
+        "--monitor",
+        "m",
+        "--batch-rows",
+        25,
+    )
+    assert [window.revision > 1 for window in client.windows("m")] == [True, True]
+    assert "Windows closed: 2," in capsys.readouterr().out
 
 
 def test_refusals(url, server, client, train, monkeypatch):

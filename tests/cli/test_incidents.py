@@ -92,7 +92,7 @@ def test_a_warmed_monitor_pages_for_tonight_and_can_be_answered(folder):
         client.put_monitor("m", "shop", window_seconds=86400, false_incident_windows=1000)
         assert "amount, country FR" in command("replay", folder / "past.csv")
         client.ingest("m", traffic(range(1008, 1032)))
-        client.ingest("m", traffic(range(1032, 1057), "DE"))
+        client.ingest("m", traffic(range(1032, 1065), "DE"))  # and enough of the next day to end it
         assert wait_for(told) == [("incident.opened", 2)]
         assert paging() == ['osdre_incidents_open{column="amount",kind="values",monitor="m"} 1.0']
 

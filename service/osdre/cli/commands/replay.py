@@ -77,7 +77,8 @@ def _send_labels(client: Client, monitor: str, labels: Source) -> None:
 def _send(
     client: Client, monitor: str, batches: Iterator[pa.Table], skip: int, schema: Manifest
 ) -> None:
-    sent, windows, alarms, incidents = 0, Counter[bool](), 0, set[int]()
+    sent, alarms, incidents = 0, 0, set[int]()
+    has_drifted: dict[int, bool] = {}  # by a window's first row, since a revised one comes again
     for batch in batches:
         try:
             answer = client.ingest(monitor, batch, replay=True)
@@ -86,7 +87,7 @@ def _send(
                 f"{str(error) or 'interrupted'}; the first {skip + sent:,} rows were taken, and "
                 f"perhaps one batch more. To go on, add --skip {skip + sent}"
             ) from error
-        windows.update(window.drifted for window in answer.windows)
+        has_drifted |= {window.start_row: window.drifted for window in answer.windows}
         sent, alarms = sent + len(batch), alarms + len(answer.alarms)
         for alarm in answer.alarms:
             print(_describe(alarm, schema), flush=True)
@@ -96,8 +97,8 @@ def _send(
                 print(printable(f"Incident at row {each.start_row:,}: {each.change}"), flush=True)
     after = client.monitor(monitor)
     print(
-        f"Rows sent: {sent:,}. Windows closed: {windows.total():,}, drifted: {windows[True]:,}. "
-        f"Alarms: {alarms:,}. The monitor is {after.state}."
+        f"Rows sent: {sent:,}. Windows closed: {len(has_drifted):,}, "
+        f"drifted: {sum(has_drifted.values()):,}. Alarms: {alarms:,}. The monitor is {after.state}."
     )
     if after.learning:
         logger.info("It is still learning its stream, and reports only the plainest incidents.")

@@ -1,6 +1,7 @@
 """A monitor's retained rows, as one side of a training."""
 
 import logging
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -54,14 +55,16 @@ def fetch(address: Address, side: str, since_change: bool) -> Retained:
     with Client(address.service) as client:
         model, alarms = monitor_schema(client, name), client.alarms(name)
         start = max(address.after + 1, _last_change(name, alarms) if since_change else 0)
-        handovers, calm_rows = _history(client, monitor, start)
-        if misfit := next((w for w in handovers if not _fits(client, name, w, model)), None):
-            start = misfit.end_row
+        table, span = rows_after(client, name, start - 1)
+        windows = _windows_since(client, monitor, span.start) if span else []
+        readable = _first_readable(client, name, model, span, _suspects(windows, monitor, span))
+        if readable > span.start:
+            start = readable
             logger.warning(
                 f"rows before {start:,} are left out: they came under an earlier model, with "
                 "other columns"
             )
-        table, span = rows_after(client, name, start - 1)
+            table, span = rows_after(client, name, start - 1)
         if client.monitor(name).version != monitor.version:
             raise BusyError("the monitor has just changed its model; try again")
     if span:
@@ -69,7 +72,7 @@ def fetch(address: Address, side: str, since_change: bool) -> Retained:
             f"The {side} is {len(table):,} rows of the monitor {quoted(name)}, from row "
             f"{span[0]:,} to row {span[-1]:,}."
         )
-        _warn_of_changes(alarms, span, calm_rows)
+        _warn_of_changes(alarms, span, _calm_rows(windows, monitor))
     return Retained(monitor, model, _own_columns(table, model), start)
 
 
@@ -82,29 +85,70 @@ def _last_change(name: str, alarms: list[Alarm]) -> int:
     return alarms[-1].change_row
 
 
-def _history(client: Client, monitor: Monitor, start: int) -> tuple[list[Window], set[int]]:
-    """The last window before each change of model, latest first; and where calm others end."""
-    start = max(start, monitor.rows_seen - monitor.retain_rows)
-    handovers, calm_rows, version = [], set(), monitor.version
+def _windows_since(client: Client, monitor: Monitor, row: int) -> list[Window]:
+    """The windows that have rows from `row` on, and one before those. The latest is first."""
+    found = []
     for window in windows_before(client, monitor.name, monitor.rows_seen):
-        if window.end_row <= start:
+        found.append(window)
+        if window.end_row <= row:
             break
-        if window.version != version:
-            handovers.append(window)
-            version = window.version
-        elif not window.drifted:
-            calm_rows.add(window.end_row)
-    return handovers, calm_rows
+    return found
 
 
-def _fits(client: Client, name: str, window: Window, model: Manifest) -> bool:
-    """Whether the model can read a window's rows. Stacked, an absent column would seem missing."""
-    rows = rows_before(client, name, window.end_row, min(window.rows, _PROBED_ROWS))
-    try:
-        bind(rows, model)
-    except InputError:
-        return False
-    return True
+def _suspects(windows: list[Window], monitor: Monitor, span: range) -> set[int]:
+    """Rows that may have come under another model than the present one.
+
+    A window that is open at a move is judged under the new model, so windows show only roughly
+    where a move was, and none shows a model that judged no window.
+    """
+    found = {span.start, span.start + _PROBED_ROWS - 1}
+    later_version = monitor.version
+    for window in windows:
+        if window.version != later_version:
+            found |= {window.start_row, window.end_row - 1, window.end_row}
+        later_version = window.version
+    return {row for row in found if row in span}
+
+
+def _first_readable(
+    client: Client, name: str, model: Manifest, span: range, suspects: set[int]
+) -> int:
+    """The row from which on the model can read the rows. It is sought after the last bad suspect.
+
+    Stacked with later rows, a column that earlier ones lack would seem missing. So the rows are
+    probed in small pages, and a page with none of the later ones shows what it lacks.
+    """
+
+    def fits(end: int, count: int = _PROBED_ROWS) -> bool:
+        count = min(count, end - span.start)
+        page = rows_before(client, name, end, count)
+        while not len(page) and count < end - span.start:  # replaced rows leave a gap
+            count = min(2 * count, end - span.start)
+            page = rows_before(client, name, end, count)
+        try:
+            bind(page, model)
+        except InputError:
+            return False
+        return True
+
+    misfit = next((row for row in sorted(suspects, reverse=True) if not fits(row + 1)), None)
+    if misfit is None:
+        return span.start
+    later = range(misfit + 2, span.stop + 1)
+    end = misfit + 1 + bisect_left(later, True, key=fits)
+    # One cell of the wrong type spoils a page, so the last rows of this one may be sound.
+    counts = range(1, min(_PROBED_ROWS, end - span.start))
+    return end - bisect_left(counts, True, key=lambda count: not fits(end, count))
+
+
+def _calm_rows(windows: list[Window], monitor: Monitor) -> set[int]:
+    """Where windows without drift end, except those beside a change of model."""
+    versions = [monitor.version, *(window.version for window in windows)]
+    return {
+        window.end_row
+        for later, window, earlier in zip(versions, windows, versions[2:], strict=False)
+        if later == window.version == earlier and not window.drifted
+    }
 
 
 def _warn_of_changes(alarms: list[Alarm], span: range, calm_rows: set[int]) -> None:
