@@ -11,10 +11,9 @@ import pytest
 import osdre
 from osdre import OsdreError, example
 from osdre.engines.registry import Registry
-from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.service import Monitors
 from osdre.schemas.incidents import Acknowledgement, Mute
-from tests.streams import feed, history, incidents, put, refusal, timeless
+from tests.streams import Told, feed, history, incidents, put, refusal, timeless
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 SETTINGS = {"model": "shop", "window_seconds": 6 * 3600, "false_incident_windows": 1000}
@@ -31,21 +30,6 @@ def traffic(first, hours, cents=""):
 
 def missing(table, name="amount"):
     return table.set_column(table.column_names.index(name), name, pa.nulls(len(table), pa.int64()))
-
-
-class Told(Outbox):
-    """An outbox that also lists what it is given."""
-
-    def __init__(self):
-        super().__init__()
-        self.events = []
-
-    def add(self, connection, events):
-        super().add(connection, events)
-        self.events += events
-
-    def of_incidents(self):
-        return [(e.event.split(".")[1], e.incident.id) for e in self.events if e.incident]
 
 
 @pytest.fixture(scope="module")
@@ -183,7 +167,8 @@ def test_nothing_stays_open_in_a_pager(warm, told, ending):
     if ending == "deleted":
         warm.delete("m")
     else:
-        assert warm.rebase("m", since_row=0).learning
+        assert put(warm, **SETTINGS | {"window_seconds": 3600}).learning
+        warm.rebase("m", since_row=0)
     ends = [event for event in told.events if event.resolved]
     assert sorted(e.subject for e in ends) == sorted(
         e.subject for e in told.events if not e.resolved
@@ -294,9 +279,9 @@ def test_a_producer_that_stops_is_a_silence_which_closes_its_window(
     now = time.time()
     monkeypatch.setattr(time, "time", lambda: now)
     put(monitors)
-    for start in range(0, 300, 50):
+    for start in range(0, 300, 15):
         now += 600
-        feed(monitors, story[start : start + 50])
+        feed(monitors, story[start : start + 15])
     for seconds, kinds in (1700, []), (200, ["silence"]), (5000, ["silence"]):
         now += seconds
         monitors.keep_time()
@@ -309,10 +294,13 @@ def test_a_producer_that_stops_is_a_silence_which_closes_its_window(
 
 @sqlite_only
 def test_a_service_that_was_down_gives_senders_time(database, registry, story, monkeypatch):
-    put(before := Monitors(database, registry))
-    feed(before, story[:100], 10)
-    now = time.time() + 3600
+    now = time.time()
     monkeypatch.setattr(time, "time", lambda: now)
+    put(before := Monitors(database, registry))
+    for start in range(0, 200, 10):
+        now += 600
+        feed(before, story[start : start + 10])
+    now += 3600
     (after := Monitors(database, registry)).keep_time()
     assert incidents(after) == []
     now += 61
