@@ -233,7 +233,7 @@ def test_a_rebase_is_not_taken_for_the_end_of_a_drift(url, client, caplog):
 def test_a_rebase_on_a_file(url, server, client, tmp_path, capsys):
     client.put_monitor("m", "prices", **SETTINGS)
     prices = sales(2000, 2400, shift=9)["price"].to_pylist()
-    lines = ["id;price", *(f"{i};{price:.3f}".replace(".", ",") for i, price in enumerate(prices))]
+    lines = ["price", *(f'"{price:.3f}"'.replace(".", ",") for price in prices)]
     (file := tmp_path / "training").write_text("\n".join(lines), "utf-16")
     arguments = "rebase", "--url", server.url, "--monitor", "m", "--reference", file
     for words in ("from row 600.", "already."):

@@ -1,30 +1,17 @@
 """Windows of time stand at their dates, in whatever order their rows came."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
-from osdre import Client, baseline, example
+from osdre import Client, baseline
 from tests.dashboard.browser import across, findings, heat, pixels_of
+from tests.dashboard.days import DAY, ROWS, START, date, day, days_of_bar
 from tests.processes import serving
-
-START, DAY, ROWS = datetime(2024, 1, 1, tzinfo=UTC), 86400, 200
-
-
-def date(number):
-    return START + timedelta(days=number)
-
-
-def day(number, rows=ROWS, *, drift=0, seed=0):
-    rng = np.random.default_rng([number, seed])
-    seconds = int(date(number).timestamp()) + np.sort(rng.integers(0, DAY, rows))
-    return example.orders(rows, rng, drift).append_column(
-        "at", pa.array(seconds, pa.timestamp("s"))
-    )
 
 
 def in_cents(table):
@@ -63,13 +50,6 @@ def replace(client, number, table):
 def show(page, server, parts=""):
     page.goto(f"{server.url}/#monitor=m{parts}")
     return page.locator("#readout"), page.locator("#chart .u-over")
-
-
-def days_of_bar(page, kind, days):
-    """Where the one bar of a lane begins and ends, on an axis of so many days."""
-    lane, bar = (page.locator(f".lane.{kind}{part}").bounding_box() for part in ("", " a"))
-    edges = np.array([bar["x"], bar["x"] + bar["width"]]) - lane["x"]
-    return pytest.approx(days * edges / lane["width"], abs=0.1)
 
 
 def test_swapped_days_and_late_rows_stand_at_their_dates(page, server, client):
@@ -185,3 +165,20 @@ def test_stray_rows_from_far_ahead_are_not_the_latest(page, server, client):
     expect(page.locator("#timeline > .caption")).to_contain_text("KL of 6 windows")
     page.get_by_role("button", name="All").click()
     expect(page.locator("#timeline > .caption")).to_contain_text("KL of 7 windows")
+
+
+def test_a_silence_says_that_its_day_came_late(page, server, client):
+    send(client, *map(day, [*range(30), 31, 30]))
+    show(page, server, "&incident=1")
+    expect(page.locator("main")).to_contain_text("The rows of that time came later.")
+
+
+def test_a_history_stays_whole_when_the_kind_of_windows_changes(page, server, client):
+    send(client, *map(day, [0, 2, 1]))
+    readout, _ = show(page, server)
+    steps = ({"window_rows": 100}, 3, 5), ({"window_seconds": DAY}, 4, 6)
+    for settings, number, count in steps:
+        client.put_monitor("m", "dated", **settings)
+        send(client, day(number))
+        expect(readout).to_contain_text(re.compile(f"^Latest window.*Began{number + 1} Jan"))
+        expect(page.locator("#chart")).to_have_attribute("aria-valuemax", str(count))

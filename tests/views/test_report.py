@@ -18,6 +18,7 @@ from osdre import example
 from osdre.schemas.drift import Drift
 from osdre.views import verdicts
 from tests.dashboard.browser import MARKUP, findings, pixels_of, watching
+from tests.dashboard.days import day, days_of_bar
 from tests.processes import python, run
 from tests.streams import refusal
 
@@ -111,6 +112,13 @@ def test_a_backtest_has_its_timeline_and_its_incidents(opened, backtest):
     page.keyboard.press("Enter")
     expect(page.locator("#readout")).to_contain_text("10 Mar 2026, 00:00:00")
     expect(page.locator("#incidents")).not_to_contain_text(incident.change)
+
+
+def test_a_backtests_silence_lies_on_its_empty_days(opened):
+    model = osdre.baseline(day(0, 2000, seed=9), time="at")
+    rows = pa.concat_tables(map(day, [*range(30), *range(33, 36)]))
+    page = opened(model.backtest(rows, window_seconds=86400, false_incident_windows=1e4))
+    assert days_of_bar(page, "incidents", 36) == [30, 33]
 
 
 def test_change_points_have_curves_and_both_sides(opened, rng):

@@ -29,8 +29,9 @@ export class Axis {
     }
     this.range = [this.#xs[0], this.#xs.at(-1)];
     this.middles = starts.map((start, i) => this.x((start + ends[i]) / 2));
-    // Where points stand for several windows each, a shorter gap may hold those left out.
-    const isBeforeGap = (i) => by_time && (starts[i + 1] ?? this.to) - ends[i] > 2 * step;
+    // A shorter gap is the wait for a next row, or holds the windows that thinning has left out.
+    const leastGap = (i) => Math.max((ends[i] - starts[i]) / 2, 2 * step);
+    const isBeforeGap = (i) => by_time && (starts[i + 1] ?? this.to) - ends[i] > leastGap(i);
     /** The windows after which comes a time without rows. */
     this.breaks = new Set([...starts.keys()].filter(isBeforeGap));
   }

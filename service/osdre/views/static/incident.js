@@ -29,6 +29,7 @@ export function particulars(incident, byRows) {
       KINDS[kind],
       incident.ending === "lasted" &&
         " It was not repaired, but went on for so long that it now counts as normal.",
+      kind === "silence" && end_time === start_time && " The rows of that time came later.",
     ),
     facts([
       ["State", status(incident)],
@@ -114,6 +115,7 @@ function trace(incident, { quantity, is_share }, readings, layout) {
       x,
       range: [left - margin, right + margin],
       isTime,
+      breaks: new Set(isReplaced && x[began] !== start ? [began - 1] : []),
       band: [low, high.map((value) => Math.min(value, ceiling))],
       lines: [
         { values: expected, tone: "muted", dash: true },
