@@ -44,8 +44,10 @@ def test_the_job_of_the_manual(service):
     assert send(LEARNT + 1, orders(LEARNT + 1)) == []
 
     sequence = client.windows("orders")[-1].sequence
-    after = client.rebase("orders", reference=with_weight(orders(0, rows=2000)).drop_columns("at"))
-    assert (after.learning, '"weight" are not watched' in after.warnings[0]) == (False, True)
+    training_set = with_weight(orders(0, rows=2000)).drop_columns("at")
+    after = client.rebase("orders", reference=training_set)
+    assert client.rebase("orders", reference=training_set).version == after.version
+    assert (after.learning, '"weight" are not watched' in after.warnings[-1]) == (False, True)
     assert not any(send(number, orders(number, factor=1.6)) for number in range(28, 31))
     assert send(LEARNT + 2, with_weight(orders(LEARNT + 2, rows=ROWS / 3))) == ["volume"]
     changed = client.windows("orders", changed_after=sequence)

@@ -9,6 +9,7 @@ from osdre.arrays import Floats
 from osdre.errors import InputError, OsdreError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
+from osdre.model.mismatches import extra_columns
 from osdre.monitors.inherited_columns import of_kind, with_left_out
 from osdre.monitors.intake import Intake
 from osdre.monitors.labels import keys_and_labels
@@ -61,15 +62,19 @@ def baseline_of_table(model: Manifest, table: pa.Table) -> Bundle:
     # Only windows of time would insist on the time column, and only a calendar needs it here.
     settings = MonitorSettings(model="", window_seconds=DAY if model.needs_times else None)
     intake = Intake.of(table, model, settings)
-    warnings = []
-    if intake.extra:
-        warnings.append(
-            f"the reference's columns {listed(intake.extra)} are not watched, since the monitor's "
-            "model lacks them; to add them, make a model with `osdre baseline`, and move to that"
-        )
     wider = model.model_copy(update={"left_out": (*model.left_out, *intake.extra)})
     labels = keys_and_labels(intake.whole.table, model)[1]
-    return new_baseline(wider, None, [intake.whole], labels, warnings)
+    return new_baseline(wider, None, [intake.whole], labels)
+
+
+def unwatched(model: Manifest, table: pa.Table) -> list[str]:
+    """A warning of the columns of a new reference that its baseline leaves out."""
+    if not (extra := extra_columns(table.column_names, model)):
+        return []
+    return [
+        f"the reference's columns {listed(extra)} are not watched, since the monitor's model lacks "
+        "them; to add them, make a model with `osdre baseline`, and move to that"
+    ]
 
 
 def new_baseline(
@@ -77,14 +82,13 @@ def new_baseline(
     rows: range | None,
     batches: Sequence[Batch],
     labels: Floats,
-    warnings: Sequence[str] = (),
 ) -> Bundle:
     """A baseline of some batches, with the columns of `model` in their roles.
 
     `rows` are their numbers, if they are the monitor's own.
     """
     _check_columns(model, batches)
-    warnings = list(warnings)
+    warnings = []
     retained = Batch.join(batches).table
     outcomes = [each.name for each in model.outcomes if _is_known(retained, each.name)]
     table = retained.select([*model.groups, *outcomes])

@@ -25,7 +25,13 @@ from osdre.monitors.mutes import check_mutes
 from osdre.monitors.notifications.outbox import Outbox
 from osdre.monitors.offsets import advanced, is_history
 from osdre.monitors.reading import MonitorReader
-from osdre.monitors.rebase import baseline_of_table, is_made_of, new_baseline, rows_to_use
+from osdre.monitors.rebase import (
+    baseline_of_table,
+    is_made_of,
+    new_baseline,
+    rows_to_use,
+    unwatched,
+)
 from osdre.monitors.state import State
 from osdre.monitors.store import catalogue
 from osdre.monitors.store.database import Database, after_commit
@@ -118,10 +124,12 @@ class Monitors(MonitorReader):
     def set_reference(self, name: str, read: Callable[[Schema], pa.Table]) -> Monitor:
         """Move a monitor to a baseline of a table, which `read` gives from its columns."""
         before, engine = self.read(name, lambda it: (it.state, self._engine(name, it)))
-        baseline = baseline_of_table(engine.manifest, read(engine.manifest))
+        baseline = baseline_of_table(engine.manifest, table := read(engine.manifest))
         if baseline.version == before.version:
             return before.record(name)
-        return self._move(name, before, baseline, None)
+        after = self._move(name, before, baseline, None)
+        after.warnings.extend(unwatched(engine.manifest, table))
+        return after
 
     def _move(self, name: str, before: State, baseline: Bundle, since_row: int | None) -> Monitor:
         engine = self._engines.open(baseline)

@@ -184,7 +184,8 @@ class ForecastCheck(Check[ForecastState]):
                 followed.append(opened)
             else:
                 unreported.append(cause)
-        self._exhibit(followed, found, closed)
+        charted = former.causes if former else {}
+        self._exhibit(charted | {each.id: all_causes[each.id] for each in followed}, found, closed)
 
         # Part of a period cannot say that an incident of the past goes on.
         is_whole = not (closed.is_partial or closed.is_late)
@@ -241,17 +242,16 @@ class ForecastCheck(Check[ForecastState]):
         noise = variance * max(forecast.dispersion[cell], 1)
         return float(rows * shift * (error - shift / 2) / noise)
 
-    def _exhibit(self, states: list[IncidentState], found: Anomalies, closed: ClosedWindow) -> None:
+    def _exhibit(self, causes: dict[int, Cause], found: Anomalies, closed: ClosedWindow) -> None:
         """Keep the evidence of new incidents, and this window's reading of all these."""
         exhibits = self.context.exhibits
-        for state in states:
-            cause = self.state.causes[state.id]
+        for id, cause in causes.items():
             is_new, cause.watched = cause.watched is None, cause.watched or cause.lead.cell
             if is_new:
                 sample = closed.profile.sample
-                exhibits.evidence[state.id] = evidence_of(cause, found, sample, self.context)
+                exhibits.evidence[id] = evidence_of(cause, found, sample, self.context)
             for reading in self._history.trail.readings(cause.watched, only_last=not is_new):
-                exhibits.readings[state.id, reading.first_row] = reading
+                exhibits.readings[id, reading.first_row] = reading
 
     def _held(self, closed: ClosedWindow | None = None) -> list[IncidentState]:
         """The incidents whose metrics stay out of the history, as of now or of a late window."""
