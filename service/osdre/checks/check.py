@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import BaseModel
 
 from osdre.alerts.tracker import Alerts, AlertTracker, Finding, IncidentState
-from osdre.checks.events import Arrival, ClosedWindow, EmptyPeriod, Unplaced
+from osdre.checks.events import Arrival, ClosedWindow, EmptyPeriod, Misdated
 from osdre.checks.waiting import Waiting
 from osdre.engines.engine import Engine
 from osdre.errors import OsdreError
@@ -134,7 +134,7 @@ class Check(Generic[StateT]):
     def on_rows(self, arrival: Arrival) -> None:
         """Rows have joined a window."""
 
-    def on_unplaced(self, unplaced: Unplaced) -> None:
+    def on_misdated(self, misdated: Misdated) -> None:
         """Rows have come whose times cannot be right."""
 
     def on_empty(self, periods: Iterable[EmptyPeriod], is_live: bool) -> None:

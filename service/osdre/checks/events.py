@@ -31,8 +31,8 @@ class Arrival(NamedTuple):
     """Of the first row that has one of the `violations`."""
 
 
-class Unplaced(NamedTuple):
-    """Rows whose times cannot be right, and which no window takes."""
+class Misdated(NamedTuple):
+    """Rows whose times cannot be right."""
 
     rows: int
     first_row: int
@@ -76,8 +76,8 @@ class ClosedWindow:
     """False if its rows were replayed."""
     next_time: float | None = None
     """That of the row after it."""
-    unknown_columns: list[str] = field(default_factory=list)
-    """Those that the model did not have yet when some of its rows came."""
+    unknown_columns: list[str | None] = field(default_factory=list)
+    """Those of which it can say nothing, as if they were added meanwhile. None is whole rows."""
 
     is_late: bool = False
     """Whether it, or a later window, has been judged before."""

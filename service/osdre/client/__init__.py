@@ -35,7 +35,7 @@ from osdre.tables.convert.stacking import stack
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
 
 Time = datetime | date | str
-"""One that names no zone is UTC."""
+"""A time, which is UTC unless it names a zone; or a date, which begins in the monitor's zone."""
 
 
 class Client:

@@ -15,6 +15,7 @@ from osdre.engines.engine import Engine
 from osdre.monitors.labels import LabelKeeper
 from osdre.monitors.state import Changes, Engines, Past, State
 from osdre.performance.expectations import Expectations
+from osdre.profiles.basis import added_columns
 from osdre.profiles.batch import Batch
 from osdre.profiles.periods import as_datetime
 from osdre.profiles.profile import Profile
@@ -133,7 +134,7 @@ class Judge:
         state, window, alerts = self.state, closed.window, self.state.alerts
         window.warnings.extend(closed.profile.violations.warnings())
         if window.start_row < state.reshaped_row:
-            closed.unknown_columns = state.added_columns
+            closed.unknown_columns += state.added_columns
         engine = self._engines(window.version)
         waiting = self.labels.close(closed, engine, earlier)
         if is_due:
@@ -191,7 +192,7 @@ class Judge:
         """The rows that came with a model's columns, if these changed while its window was open."""
         state, present = self.state, self.context.engine.manifest
         is_new = sample.numbers >= state.reshaped_row
-        if engine.manifest.groups.keys() != present.groups.keys():
+        if added_columns(engine.manifest, present) or added_columns(present, engine.manifest):
             return sample.where(~is_new)
         return sample.where(is_new) if state.added_columns else sample
 

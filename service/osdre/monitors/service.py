@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import date
 from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
@@ -68,7 +68,7 @@ class _Sending(NamedTuple):
     """What a sender says of a batch."""
 
     is_replay: bool
-    replace: float | None
+    replace: date | None
     progress: Progress | None
 
 
@@ -179,11 +179,11 @@ class Monitors(MonitorReader):
         receipt: Receipt | None = None,
         *,
         is_replay: bool = False,
-        replace: datetime | None = None,
+        replace: date | None = None,
         progress: Progress | None = None,
     ) -> Ingested:
         """Add a batch. `read` gives it from the monitor's columns, and runs outside the lock."""
-        sending = _Sending(is_replay, _seconds(replace), progress)
+        sending = _Sending(is_replay, replace, progress)
 
         def work(
             engine: Engine, table: pa.Table | OsdreError, repository: Repository
@@ -213,12 +213,13 @@ class Monitors(MonitorReader):
                 return answer
         raise BusyError("the monitor keeps changing its model; try again")
 
-    def flush(self, name: str, until: datetime | None = None) -> Ingested:
+    def flush(self, name: str, until: date | None = None) -> Ingested:
         """Judge every window that has rows waiting, and every period that ends by `until`."""
         self._warm(name)
 
         def work(repository: Repository) -> Ingested:
-            (stream := self._stream(name, repository)).windows.flush(_seconds(until))
+            stream = self._stream(name, repository)
+            stream.windows.flush(repository.state.settings.seconds(until) if until else None)
             return self._save(name, repository, stream)
 
         return self._write(name, work)
@@ -326,7 +327,8 @@ class Monitors(MonitorReader):
             if progress and SENT_AT in table.column_names:
                 sent_at = read_numbers(SENT_AT, table[SENT_AT])
                 table = table.drop_columns(SENT_AT)
-            stream.ingest(stream.read(table, sent_at), is_live=is_live, replace=sending.replace)
+            replace = state.settings.seconds(sending.replace) if sending.replace else None
+            stream.ingest(stream.read(table, sent_at), is_live=is_live, replace=replace)
         except OsdreError as error:
             is_of_rows = (
                 error.status < HTTPStatus.INTERNAL_SERVER_ERROR and error.code not in _MISUSES
@@ -367,11 +369,6 @@ def _add(connection: Connection, name: str, settings: MonitorSettings, engine: E
     catalogue.keep_bundle(connection, engine.bundle)
     catalogue.add(connection, name, state)
     return state.record(name)
-
-
-def _seconds(time: datetime | None) -> float | None:
-    """A time that names no zone is UTC, as in a table."""
-    return None if time is None else time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def _log(events: list[Event]) -> None:

@@ -64,6 +64,8 @@ class TimeWindowState(BaseModel):
     """That which had most of the last batch's rows."""
     unplaced_rows: int = 0
     """Those since the latest window, which the next one tells of."""
+    begins: float | None = None
+    """Rows up to this time are in windows that were cut in another way."""
     leap: Leap | None = None
     shelf: Shelf = Shelf()
     is_punctual: bool = False

@@ -148,7 +148,9 @@ class Stream:
 
     def _start_again(self, keeps_periods: bool) -> None:
         """Judge the open windows as they are, and forget what was learnt of such windows."""
+        latest = self.windows.latest_time
         self.windows.close("settings")
+        self.state.by_time.begins = latest and min(latest, self._now)
         if not keeps_periods:
             self.state.by_rows = RowWindowState()
         for check in self.judge.checks:

@@ -149,7 +149,7 @@ class MetricSet:
         rows: MetricRows,
         profile: Profile | None = None,
         volume: int = 0,
-        unknown: Collection[str] = (),
+        unknown: Collection[str | None] = (),
     ) -> MetricCounts:
         """Count the `rows` of a `profile`'s sample, and take its totals where it has them.
 
@@ -176,7 +176,7 @@ class MetricSet:
         is_known = np.array([metric.column not in unknown for metric in self.metrics])
         counts, trials = self._shares(by_stratum) * (self._is_counted & is_known[self.owners])
         counts[:, VOLUME] = trials[:, VOLUME] = 0
-        trials[WHOLE, VOLUME] = volume
+        trials[WHOLE, VOLUME] = volume * is_known[VOLUME]
         return MetricCounts(counts, trials, self._variances(by_block), weights[self.owners])
 
     def segment_rows(self, profile: Profile) -> dict[tuple[str, str], int]:

@@ -1,12 +1,13 @@
 """What the service says about monitors, and what the client hands back."""
 
+import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, date, datetime, time
 from functools import cache
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
 
 from osdre.errors import InputError
 from osdre.schemas.drift import (
@@ -27,6 +28,16 @@ from osdre.tables.messages import quoted
 MAX_NAME_LENGTH = 128
 WINDOW_ROWS = 1000
 MAX_WINDOW_ROWS = 100_000
+
+
+def _date_as_date(given: object) -> object:
+    """Pydantic would take a date for its midnight."""
+    is_date = isinstance(given, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", given)
+    return date.fromisoformat(str(given)) if is_date else given
+
+
+Moment = Annotated[datetime | date, BeforeValidator(_date_as_date)]
+"""A time, which is UTC unless it names a zone; or a date, which begins in the monitor's zone."""
 
 
 class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid"):
@@ -114,6 +125,12 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         """Whether each period is one window, of any size."""
         return self.window_rows is None
 
+    def seconds(self, moment: date) -> float:
+        """A `Moment`, in seconds since 1970."""
+        if isinstance(moment, datetime):
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return datetime.combine(moment, time(), ZoneInfo(self.timezone)).timestamp()
+
     def over(self, stored: "MonitorSettings") -> Self:
         """These settings, with the `stored` mutes and time zone unless they were given."""
         kept = {"mute", "timezone"} - self.model_fields_set
@@ -147,10 +164,10 @@ class Rebase(BaseModel, frozen=True, extra="forbid"):
 class Flush(BaseModel, frozen=True, extra="forbid"):
     """How far a monitor is to judge its stream."""
 
-    until: datetime | None = Field(
+    until: Moment | None = Field(
         default=None,
-        description="Also judge each period that ends by then, though it be empty. UTC, unless it "
-        "names a zone.",
+        description="Also judge each period that ends by then, though it be empty. A date begins "
+        "in the monitor's time zone.",
     )
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from osdre.alerts.tracker import Finding, IncidentState
 from osdre.checks.check import Check
-from osdre.checks.events import Arrival, ClosedWindow, EmptyPeriod, Unplaced
+from osdre.checks.events import Arrival, ClosedWindow, EmptyPeriod, Misdated
 from osdre.checks.freshness.attendance import Attendance, Visit
 from osdre.checks.freshness.coverage import PeriodCoverage, SharedCoverage
 from osdre.checks.freshness.gaps import LEAST_SECONDS, Cadence, Gap, duration
@@ -48,6 +48,8 @@ class FreshnessState(BaseModel):
     """The first row after the last silence, refusal or replay, and its time."""
     is_interrupted: bool = False
     """Whether such a break goes on, and is reported or needs no report."""
+    is_refused: bool = False
+    """Whether the latest batch was."""
     was_replayed: bool = False
     """Whether the latest rows were."""
     is_first_window: bool = True
@@ -80,7 +82,7 @@ class FreshnessCheck(Check[FreshnessState]):
     @property
     def is_reporting(self) -> bool:
         """Whether further empty periods would be no news."""
-        return bool(self._silences or self._wrong_clocks or self.state.is_interrupted)
+        return bool(self._silences or self._wrong_clocks or self._is_interrupted)
 
     def fall_silent(self) -> None:
         """No batch has come by `silent_at`."""
@@ -92,12 +94,13 @@ class FreshnessCheck(Check[FreshnessState]):
         self.tracker.confirm(self._silences)
 
     def on_rows(self, arrival: Arrival) -> None:
-        state = self.state
-        if arrival.is_late or arrival.first_row == arrival.end_row:
+        state, was_refused = self.state, self.state.is_refused
+        state.is_refused = False
+        if arrival.is_late:
             return
         if arrival.is_live:
             self._hear()
-        if state.is_interrupted or (state.was_replayed and arrival.is_live):
+        if state.is_interrupted or was_refused or (state.was_replayed and arrival.is_live):
             state.last_break = arrival.first_row, arrival.time
         state.is_interrupted, state.was_replayed = False, not arrival.is_live
 
@@ -105,25 +108,29 @@ class FreshnessCheck(Check[FreshnessState]):
         """The sender is alive, so the refusal is the one cause of the rows that are lacking."""
         if is_live:
             self._hear()
-            self.state.is_interrupted = True
+            self.state.is_refused = True
 
-    def on_unplaced(self, unplaced: Unplaced) -> None:
+    def on_misdated(self, misdated: Misdated) -> None:
         state, column = self.state, self.context.engine.manifest.time
-        state.misdated_rows += unplaced.rows
-        if unplaced.frozen_at is None and state.misdated_rows < self._many_rows:
+        state.misdated_rows += misdated.rows
+        if misdated.frozen_at is None and state.misdated_rows < self._many_rows:
             return
-        if unplaced.is_live:
+        if misdated.is_live:
             self._hear()
         state.is_interrupted = True
-        if not self._wrong_clocks:
-            words, time = "many rows come from a wrong clock", self.monitor.closed_until
-            if unplaced.frozen_at is not None:
-                time = unplaced.frozen_at
+        is_expected = any(each.incident.kind != "silence" for each in self.settled_incidents)
+        if not (self._wrong_clocks or is_expected):
+            words, time = (
+                "many rows come from a wrong clock, and are not judged",
+                self.monitor.closed_until,
+            )
+            if misdated.frozen_at is not None:
+                time = misdated.frozen_at
                 words = f"it has stopped at {as_datetime(time):%Y-%m-%d %H:%M:%S} UTC"
-            change = f"{column}: {words}; those rows are not judged"
+            change = f"{column}: {words}"
             start = self.tracker.now if time is None else as_datetime(time)
-            self.open(Finding("values", column, None, change), unplaced.first_row, start)
-        self.shown(self._wrong_clocks, unplaced.is_live, self.tracker.now)
+            self.open(Finding("values", column, None, change), misdated.first_row, start)
+        self.shown(self._wrong_clocks, misdated.is_live, self.tracker.now)
 
     def on_empty(self, periods: Iterable[EmptyPeriod], is_live: bool) -> None:
         news = None
@@ -183,6 +190,10 @@ class FreshnessCheck(Check[FreshnessState]):
         return Attendance.model_validate_json(self.context.blobs[ATTENDANCE] or "{}")
 
     @property
+    def _is_interrupted(self) -> bool:
+        return self.state.is_interrupted or self.state.is_refused
+
+    @property
     def _silences(self) -> list[IncidentState]:
         return [each for each in self.open_incidents if each.incident.kind == "silence"]
 
@@ -224,7 +235,7 @@ class FreshnessCheck(Check[FreshnessState]):
         """Whether a period lies in a break that has a known cause."""
         last_break = self.state.last_break
         is_before_its_end = last_break is not None and period.start < last_break[1]
-        return self.state.is_interrupted or is_before_its_end
+        return self._is_interrupted or is_before_its_end
 
     def _is_short_of_rows(self, absence: Absence) -> bool:
         """Whether someone has been paged for the period before, in which the rows gave out."""
@@ -244,12 +255,13 @@ class FreshnessCheck(Check[FreshnessState]):
         follows_break = last_break is not None and start <= last_break[1] < end
         precedes_break = not closed.is_live and last_break is not None and last_break[1] >= end
         closed.is_partial = state.is_first_window or closed.reason == "settings"
-        is_cut_by_clock = bool(self._wrong_clocks)
+        if self._wrong_clocks:  # rows are then lacking, or too many and too alike
+            closed.unknown_columns.append(None)
         state.periods.observe(closed, follows_fault or follows_break, precedes_break)
 
         usually_has_rows = self.monitor.learning or self._attendance.fewest_rows(closed.slot) > 0
-        is_told = not (closed.is_partial or is_cut_by_clock)
-        closed.volume = window.rows * (is_told and (usually_has_rows or window.rows > FEW_ROWS))
+        is_told = usually_has_rows or window.rows > FEW_ROWS
+        closed.volume = window.rows * (is_told and not closed.is_partial)
         if not (closed.is_partial or closed.is_early or follows_fault):
             self._attendance.note(start, end, Visit(closed.slot, window.rows, 0))
         if closed.has_own_times and not closed.is_late:

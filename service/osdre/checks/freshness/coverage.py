@@ -51,8 +51,8 @@ class PeriodCoverage(BaseModel):
     """The starts of the latest periods that were not seen whole."""
     flushed: tuple[float, int] | None = None
     """The start of the latest period that was flushed, and the rows that its first flush found."""
-    is_flush_final: bool = False
-    """Whether that was all of the period before it, as it is for a job that flushes at its end."""
+    is_flush_final: bool | None = None
+    """Whether that was all of the period before it. None if that one was not flushed."""
     grown_rows: int = 0
     """The rows that the flushed period has by now."""
 
@@ -73,15 +73,13 @@ class PeriodCoverage(BaseModel):
                 or (precedes_break and ends_soon)
             ):
                 self.cut = [*self.cut[-_KEPT_PERIODS:], start]
-            self.is_flush_final = bool(
-                self.flushed and self.flushed[1] >= _COMPLETE * self.grown_rows
-            )
+            found = self.flushed[1] if self.flushed else None
+            self.is_flush_final = None if found is None else found >= _COMPLETE * self.grown_rows
             self.flushed = (start, extent.rows) if is_flushed else None
         if closed.is_latest and start not in self.cut:
             self.lead, self.tail = lead, tail
         if closed.is_latest:
             self.grown_rows = extent.rows
         closed.is_partial = start in self.cut
-        has_grown = self.flushed is not None and self.flushed[1] < _COMPLETE * self.grown_rows
-        is_over = tail < _SLACK or (self.is_flush_final and not has_grown)
+        is_over = tail < _SLACK if self.is_flush_final is None else self.is_flush_final
         closed.is_early |= is_flushed and not is_over

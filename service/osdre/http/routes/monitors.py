@@ -1,6 +1,5 @@
 """Routes for monitors."""
 
-from datetime import datetime
 from typing import Annotated, Any
 
 import orjson
@@ -20,6 +19,7 @@ from osdre.schemas.monitors import (
     Flush,
     Ingested,
     Joined,
+    Moment,
     Monitor,
     MonitorPut,
     MonitorSettings,
@@ -45,7 +45,7 @@ IdempotencyKey = Annotated[
     ),
 ]
 Replace = Annotated[
-    datetime | None,
+    Moment | None,
     Query(description="Empty the period that holds this time, and give it this batch instead."),
 ]
 LastRows = Annotated[

@@ -41,6 +41,8 @@ class Period(BaseModel):
     new_rows: int = 0
     live_rows: int = 0
     """The rows since then, and those of them that were not replayed."""
+    stray_rows: int = 0
+    """Those that it had while the stream went on before it. They do not move the time."""
     version: str | None = None
     """Of the model that it is measured from, once it has been."""
     recorded: list[int] = []
@@ -52,6 +54,8 @@ class Period(BaseModel):
     """Whether its rows came in time, and it has yet to be judged in full."""
     is_live: bool = False
     is_replaced: bool = False
+    is_rerun: bool = False
+    """Whether that replacement took rows away, and is no first delivery."""
     is_replacing: bool = False
     """Whether it waits for further batches of its replacement."""
 

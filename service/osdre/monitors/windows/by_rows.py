@@ -46,6 +46,11 @@ class RowWindows:
         """When the clock has a window to close."""
         return self._own.due
 
+    @property
+    def latest_time(self) -> float | None:
+        """That of the latest row."""
+        return self._own.last_time
+
     def waiting_rows(self) -> Iterable[Batch]:
         """The rows that have not been judged yet."""
         return self._judge.past.parts(self._state.open_row, self._state.rows_seen)

@@ -23,6 +23,7 @@ _TELLING_SHARE = 0.001
 _BELIEVED_SHARE = 0.2
 """Of a quorum. A flush takes fewer rows that are dated ahead for strays."""
 _GRACE_SECONDS = 60
+_INSTANT = 1e-3
 _MAX_EMPTY = 5000
 """Of one run of empty periods, the first so many are judged."""
 
@@ -69,7 +70,8 @@ class TimeWindows:
         if clock.moved_at is not None:
             ends = [self.periods.bounds(min(waiting))[1] + self._patience] if waiting else []
             is_watching = not (self.state.learning or self.judge.check(FreshnessCheck).is_reporting)
-            if own.frontier is not None and own.frontier not in waiting and is_watching:
+            has_rows = own.frontier in own.waiting and own.waiting[own.frontier].rows
+            if own.frontier is not None and is_watching and not has_rows:
                 ends.append(self.periods.bounds(own.frontier)[1] + self._patience_for_empty)
             moments += [clock.moved_at + end + clock.lateness - clock.time for end in ends]
         return min(moments, default=None)
@@ -95,14 +97,9 @@ class TimeWindows:
         if clock.period is None:
             return
         if until is not None:
-            if until > max(clock.time, self.now) + YEAR:
-                raise InputError("until is over a year ahead; correct it", code="bad_parameter")
+            self._check_until(until)
             self.is_live = True
-        believed = [
-            number
-            for number, period in own.waiting.items()
-            if period.rows >= _BELIEVED_SHARE * self.quorum or number == own.bulk
-        ]
+        believed = [number for number in own.waiting if self._is_believed(number)]
         ended = [] if until is None else [self.periods.number(until) - 1]
         if (latest := max([*believed, *ended], default=clock.period)) > clock.period:
             clock.reach(latest, self.periods.bounds(latest)[0], clock.moved_at and self.now)
@@ -112,6 +109,33 @@ class TimeWindows:
         if until is not None:
             self._judge_empty(self.periods.number(until))
         self._tidy()
+
+    def is_future(self, number: float, slack: float = 0) -> bool:
+        """Whether the wall clock has yet to reach a period, though it has reached the stream."""
+        is_ahead = self.periods.bounds(number)[0] > self.now + slack
+        return is_ahead and not self.own.clock.is_ahead_of(self.now)
+
+    def _check_until(self, until: float) -> None:
+        clock, slack = self.own.clock, self.periods.seconds + DAY
+        if clock.is_ahead_of(self.now):
+            slack += clock.time - self.now + DAY * self.state.settings.late_days
+        if until > self.now + slack:
+            raise InputError(
+                f"until, {as_datetime(until):%Y-%m-%d %H:%M} UTC, lies in the future, and would "
+                "close periods whose rows are yet to come; correct it",
+                code="bad_parameter",
+            )
+
+    def _is_believed(self, number: float) -> bool:
+        """Whether a flush takes the rows of a period that lacks a quorum for more than strays."""
+        own, period = self.own, self.own.waiting[number]
+        rows, is_bulk = period.rows - period.stray_rows, number == own.bulk
+        is_telling = rows >= max(_BELIEVED_SHARE * self.quorum, 2)
+        if self.is_future(number):
+            return False
+        if number <= (own.clock.period or 0) + 1 or not self.is_live:
+            return is_bulk or is_telling
+        return is_bulk and rows > 1
 
     def keep_time(self) -> None:
         """Judge what the stream's time has passed, as it has gone on with the wall clock."""
@@ -155,6 +179,17 @@ class TimeWindows:
         )
         own.frontier = own.latest = own.leap = None
 
+    @property
+    def latest_time(self) -> float | None:
+        """That of the latest row that has been judged, or is about to be."""
+        clock = self.own.clock
+        period = (
+            None
+            if clock.period is None
+            else self.own.waiting.get(clock.period) or self.book.find(clock.period)
+        )
+        return period.extent.latest if period and period.extent else self.own.begins
+
     def _reset_shelf(self) -> Shelf:
         """The book goes on using the same object."""
         shelf = self.own.shelf
@@ -172,8 +207,9 @@ class TimeWindows:
     @property
     def _patience_for_empty(self) -> float:
         """The same for its first rows, which a sender may hold from its start on."""
-        seconds = self.periods.seconds
-        return max(self.own.clock.patience - seconds, seconds / 2) * (not self.own.is_punctual)
+        seconds, clock = self.periods.seconds, self.own.clock
+        held = max(clock.patience, clock.first_patience)
+        return max(held - seconds, seconds / 2) * (not self.own.is_punctual)
 
     def _ripe_until(self, time: float) -> float:
         """The first period that has not had its usual lateness by that time."""
@@ -216,7 +252,9 @@ class TimeWindows:
         if is_dated and not (np.diff(sample.times) >= 0).all():
             profile = replace(profile, sample=sample.take(np.argsort(sample.times, kind="stable")))
         bounds, version = self.periods.bounds(number), period.version or self.state.version
-        measured = judge.measure(profile, bounds, version, ignores_order=is_dated)
+        is_rest = own.begins is not None and bounds[0] <= own.begins < bounds[1] - _INSTANT
+        start = (own.begins or 0) + _INSTANT if is_rest else bounds[0]
+        measured = judge.measure(profile, (start, bounds[1]), version, ignores_order=is_dated)
 
         if period.new_rows:
             period.is_live = 2 * period.live_rows >= period.new_rows
@@ -241,7 +279,7 @@ class TimeWindows:
             period.revisions + bool(earlier),
         )
         period.new_rows = period.live_rows = 0
-        period.is_replaced = period.is_replacing = False
+        period.is_replaced = period.is_rerun = period.is_replacing = False
         if is_due:
             self._note_checked(number, period, closed)
         self.book.shelve(number, period, profile)

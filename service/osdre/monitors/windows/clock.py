@@ -9,7 +9,10 @@ from pydantic import BaseModel
 
 from osdre.arrays import Floats
 from osdre.schemas.drift import MIN_WINDOW_ROWS
+from osdre.tables.convert.calendar import DAY
 
+ZONE_SECONDS = 14 * 3600
+"""By so much local times that name no zone may be ahead of the wall clock."""
 _REMEMBERED = 7
 """Of windows' sizes and the like. The usual one is their median, so one backfill changes none."""
 _LEAST_SEEN = 3
@@ -17,7 +20,9 @@ _QUORUM_SHARE = 0.1
 """Of a usual window. Fewer rows than that do not move the stream's time."""
 _LATE_SHARE = 0.02
 """Of the rows. The usual lateness is that by which all others have come."""
-_LATE_MARGIN, _GAP_MARGIN = 1.25, 1.5
+_LEAST_LATENESS = 1.0
+"""Seconds. Rows that come after a flush up to their period's end are late too."""
+_LATE_MARGIN, _HOLD_MARGIN = 1.25, 1.5
 _MAX_LATE_PERIODS = 64
 _FROZEN_TIES = 5
 """A time has stopped once so many times the usual number of rows share it."""
@@ -47,10 +52,10 @@ class StreamClock(BaseModel):
     """Since the latest period was reached: for each earlier one, its rows and their lateness."""
     latenesses: list[float] = []
     """That of the rows which came during each of the latest periods."""
-    arrived_at: float | None = None
-    longest_gap: float = 0
-    gaps: list[float] = []
-    """The longest wait for a live batch during each of the latest periods."""
+    holds: dict[int, float] = {}
+    """For each recent day of the wall clock, the longest that the sender has held a row back."""
+    first_live: tuple[float, float] | None = None
+    """When the first live row came, and its time."""
 
     def quorum(self, open_rows: int) -> int:
         """The rows that move the time. `open_rows` are those of its period so far."""
@@ -66,35 +71,47 @@ class StreamClock(BaseModel):
 
     @property
     def patience(self) -> float:
-        """How long rows may be held by a sender that sends them in batches."""
-        return _GAP_MARGIN * median(self.gaps or [self.longest_gap])
+        """How long a sender that sends in batches, such as a nightly job, usually holds a row."""
+        return _HOLD_MARGIN * median_low(self.holds.values() or [0])
+
+    @property
+    def first_patience(self) -> float:
+        """The same, while all live rows may be one run of a job: then as long as they span."""
+        if self.first_live is None or self.moved_at is None:
+            return 0
+        elapsed, span = self.moved_at - self.first_live[0], self.time - self.first_live[1]
+        return _HOLD_MARGIN * min(span - elapsed, DAY) * (len(self.holds) < _LEAST_SEEN)
+
+    def is_ahead_of(self, now: float) -> bool:
+        """Whether the stream as a whole lies in the future, so the wall clock is no guide."""
+        return self.time > now + ZONE_SECONDS
 
     def at(self, now: float) -> float:
         """The stream's time, as it has gone on with the wall clock."""
         return self.time if self.moved_at is None else self.time + max(now - self.moved_at, 0)
 
-    def hear(self, now: float) -> None:
-        """Note that a live batch has come."""
-        if self.arrived_at is not None:
-            self.longest_gap = max(self.longest_gap, now - self.arrived_at)
-        self.arrived_at = now
+    def hear(self, earliest: float, now: float) -> None:
+        """Note a live batch, by the earliest of its rows that are not late."""
+        self.first_live = self.first_live or (now, earliest)
+        if self.moved_at is not None:
+            day, held = int(now // DAY), self.at(now) - max(earliest, self.time)
+            self.holds[day] = max(self.holds.get(day, 0), held)
+            self.holds = dict(list(self.holds.items())[-_REMEMBERED:])
 
-    def count(self, period: float, rows: int, end: float) -> None:
-        """Note live rows of a period that ends at `end`."""
+    def count(self, period: float, rows: int, lateness: float | None) -> None:
+        """Note live rows of a period. If that was over, they have a `lateness`."""
         self.arrived_rows += rows
-        if self.time > end and (
+        if lateness is not None and (
             period in self.late_rows or len(self.late_rows) < _MAX_LATE_PERIODS
         ):
             earlier, _ = self.late_rows.get(period, (0, 0))
-            self.late_rows[period] = earlier + rows, self.time - end
+            self.late_rows[period] = earlier + rows, max(lateness, _LEAST_LATENESS)
 
     def reach(self, period: float, start: float, now: float | None) -> None:
         """Go on to a period that begins at `start`. `now` is None in a replay."""
         if self.arrived_rows:
             self.latenesses = _remembering(self.latenesses, self._latest_lateness())
-        if self.longest_gap:
-            self.gaps = _remembering(self.gaps, self.longest_gap)
-        self.arrived_rows, self.late_rows, self.longest_gap = 0, {}, 0
+        self.arrived_rows, self.late_rows = 0, {}
         self.time = start if self.period is None else max(self.time, start)
         self.period, self.moved_at, self.ahead = period, now, None
 
@@ -121,17 +138,23 @@ class StreamClock(BaseModel):
         ties = int(np.diff(changes).max() * rows / len(sampled_times))
         self.sizes, self.ties = _remembering(self.sizes, rows), _remembering(self.ties, ties)
 
-    def frozen_rows(self, times: Floats) -> int:
-        """How many of the last of these rows have a time that has stopped."""
+    def frozen_rows(self, times: Floats, may_be_new: bool) -> int:
+        """How many of the last of these rows have a time that has stopped.
+
+        A column of dates has not stopped at one that `may_be_new`, however many rows that has.
+        """
         last, (before, time) = float(times[-1]), self.tied
         tied = 1
         if len(times) > 1 and times[-2] == last:
             tied = len(times) - int(np.flatnonzero(np.r_[True, times != last])[-1])
-        self.tied = tied + before * (tied == len(times) and time == last), last
+        goes_on = tied == len(times) and time == last
+        self.tied = tied + before * goes_on, last
         if len(self.sizes) < _LEAST_SEEN:
             return 0
-        most = max(median(self.sizes) / 2, _FROZEN_TIES * median(self.ties), MIN_WINDOW_ROWS)
-        return tied * (self.tied[0] > most)
+        size, ties = median(self.sizes), median(self.ties)
+        if ties > size / 2 and (may_be_new or not goes_on):
+            return 0
+        return tied * (self.tied[0] > max(size / 2, _FROZEN_TIES * ties, MIN_WINDOW_ROWS))
 
     def _latest_lateness(self) -> float:
         rows = 0

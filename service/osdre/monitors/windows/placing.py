@@ -7,17 +7,19 @@ import numpy as np
 
 from osdre.arrays import Bools, Floats, forward_filled
 from osdre.checks.drift import DriftCheck
-from osdre.checks.events import Arrival, Unplaced
+from osdre.checks.events import Arrival, Misdated
 from osdre.drift.online.detector import BLOCK_ROWS
 from osdre.errors import InputError
 from osdre.monitors.intake import Intake, Places
 from osdre.monitors.state import Leap, Replaced
 from osdre.monitors.windows.book import Period
 from osdre.monitors.windows.by_time import TimeWindows
+from osdre.monitors.windows.clock import ZONE_SECONDS
 from osdre.monitors.windows.cutting import MAX_WINDOWS_PER_BATCH, too_many_windows
 from osdre.profiles.periods import as_datetime
 from osdre.profiles.profile import Profile
 from osdre.profiles.recent import LOOK_BACK_ROWS
+from osdre.profiles.violations import SchemaViolations
 from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.tables.convert.calendar import DAY, YEAR_1980
 from osdre.tables.messages import cell_error
@@ -26,6 +28,8 @@ _MAX_AHEAD = 64
 """Periods after the stream's time that hold a few rows each, and wait for it."""
 _WATCHED_ROWS, _RUN_ROWS = 20_000, 100
 """Of a larger window the detector reads about the first, in runs of the second."""
+_FUTURE_QUORUMS = 20
+"""It takes two usual windows to believe a leap past the wall clock."""
 _DOUBTED_WINDOWS = 3
 """After so many windows, a leap of the stream's time is believed for good."""
 
@@ -74,15 +78,11 @@ class PlacedWindows(TimeWindows):
             return
         for check in judge.checks:
             check.on_batch()
-        if is_live:
-            own.clock.hear(self.now)
         self._count_unplaced(int(np.sum(~is_placed)), intake.first_row, "misdated")
         for number, period in own.waiting.items():
             period.is_replacing &= all(group.number == number for group in groups)
         own.bulk = max(groups, key=lambda group: group.rows).number if groups else None
-        for group in groups:
-            kept = self._place(intake, group, is_replacing=replaced is not None)
-            is_placed[_part(group.places, kept, group.rows)] = False
+        self._place_all(intake, groups, is_placed)
         self.judge_due()
 
         first = max(len(intake) - max(state.settings.retain_rows, LOOK_BACK_ROWS), 0)
@@ -106,51 +106,79 @@ class PlacedWindows(TimeWindows):
         if self._rows_to_reach(number, profile.rows) <= profile.rows:
             self._reach(number)
 
-    def _place(self, intake: Intake, group: Group, is_replacing: bool) -> int:
-        """Give one period its rows, and say how many of the first of them it has taken."""
-        own, clock, (number, places, rows) = self.own, self.own.clock, group
-        first_row = int(intake.numbers[places][0])
-        if (fate := self._fate(number, rows)) != "placed":
-            self._count_unplaced(rows, first_row, fate)
-            return 0
-        if intake.own_times is not None and intake.schema.time and not is_replacing:
-            if frozen := clock.frozen_rows(intake.times[places]):
-                self._count_unplaced(frozen, first_row, "misdated", frozen_at=clock.tied[1])
-                places, rows = _part(places, 0, rows - frozen), rows - frozen
-            if not rows:
-                return 0
+    def _place_all(self, intake: Intake, groups: list[Group], is_placed: Bools) -> None:
+        """Place each group, or clear it in `is_placed`, and note how late live ones are."""
+        own, clock, counts = self.own, self.own.clock, []
+        time, is_heard = clock.time, not self.is_live
+        for group in groups:
+            number, places, rows = group
+            frozen = self._frozen_rows(intake, group)
+            if (fate := self._fate(number, rows)) == "placed":
+                period = self._period(number)
+                is_late = self._is_late(number, period)
+                if not (is_heard or is_late or own.is_punctual):
+                    own.clock.hear(float(intake.times[places].min()), self.now)
+                    is_heard = True
+                if not (period.is_rerun or frozen):
+                    lateness = time - self.periods.bounds(number)[1]
+                    counts.append((number, rows, lateness if lateness >= 0 else None))
+                self._place(intake, group, period, is_late)
+            else:
+                is_placed[places] = False
+                self._count_unplaced(rows, int(intake.numbers[places][0]), fate)
+            if frozen:
+                first_row = int(intake.numbers[places][-frozen])
+                self._tell(Misdated(frozen, first_row, self.is_live, frozen_at=own.clock.tied[1]))
+        # Afterwards, so that a batch which spans many periods speaks of lateness only once.
+        for each in counts if self.is_live and not own.is_punctual else ():
+            own.clock.count(*each)
 
-        is_late = clock.period is not None and number < clock.period
-        period = own.waiting[number] = self._period(number)
+    def _frozen_rows(self, intake: Intake, group: Group) -> int:
+        period = self.own.waiting.get(group.number)
+        if intake.own_times is None or not intake.schema.time or (period and period.is_replaced):
+            return 0
+        is_recent = self.now < self.periods.bounds(group.number + 2)[1]
+        return self.own.clock.frozen_rows(intake.times[group.places], may_be_new=is_recent)
+
+    def _is_late(self, number: float, period: Period) -> bool:
+        """Whether a period's rows say nothing of how the stream goes on now."""
+        clock = self.own.clock
+        if clock.period is None:
+            return False
+        is_over = period.is_checked and self.periods.bounds(number)[1] <= clock.at(self.now)
+        return number < clock.period or is_over or (period.is_rerun and period.is_checked)
+
+    def _place(self, intake: Intake, group: Group, period: Period, is_late: bool) -> None:
+        """Give one period its rows."""
+        number, places, rows = group
+        self.own.waiting[number] = period
         position, profiler = period.rows, self.judge.profiler
         profile = intake.profile(places, profiler, profiler.rate(position + rows))
         self.book.add(number, period, profile, profiler)
         period.new_rows += rows
         period.live_rows += rows * self.is_live
-        if period.is_timely or self.may_page(number):
-            arrival = intake.arrival(places, self.is_live, is_late)
-            for check in self.judge.checks:
-                check.on_rows(arrival)
+        arrival = intake.arrival(places, self.is_live, is_late)
+        if not (period.is_timely or self.may_page(number)):
+            arrival = arrival._replace(violations=SchemaViolations())
+        for check in self.judge.checks:
+            check.on_rows(arrival)
         if not is_late:
-            self._go_on(intake, Group(number, places, rows), position, period.is_replacing)
-        if self.is_live and not (period.is_replacing or own.is_punctual):
-            clock.count(number, rows, self.periods.bounds(number)[1])
-        return rows
+            self._go_on(intake, group, position, period.is_rerun)
 
-    def _go_on(self, intake: Intake, group: Group, position: int, is_replacing: bool) -> None:
+    def _go_on(self, intake: Intake, group: Group, position: int, is_rerun: bool) -> None:
         """Show the detector rows that are on time, and move the stream's time at the very row."""
         clock, (number, places, rows) = self.own.clock, group
         if not self.is_live:
             self.state.replayed_row = self.state.rows_seen
         needed = 0 if number == clock.period else self._rows_to_reach(number, rows)
-        if not is_replacing:
+        if not is_rerun:
             self._watch(intake, _part(places, 0, min(needed, rows)), position)
         if needed > rows:
             self._make_room()
             return
         if number != clock.period:
             self._reach(number)
-        if not is_replacing:
+        if not is_rerun:
             self._watch(intake, _part(places, needed, rows), position + needed)
         clock.follow(intake.times[places], self.quorum, self._live_now)
 
@@ -159,10 +187,13 @@ class PlacedWindows(TimeWindows):
 
         The rows of the periods just before it count too, so a stream that thins out is followed.
         """
-        own, rows = self.own, -new_rows
+        own, rows, needed = self.own, -new_rows, self.quorum
+        if own.clock.period is not None and number > own.clock.period + 1:
+            needed *= _FUTURE_QUORUMS if self.is_future(number, ZONE_SECONDS) else 1
         while number in own.waiting and (own.clock.period is None or number > own.clock.period):
-            rows, number = rows + own.waiting[number].rows, number - 1
-        return max(self.quorum - rows, 1)
+            rows += own.waiting[number].rows - own.waiting[number].stray_rows
+            number -= 1
+        return max(needed - rows, 1)
 
     def _reach(self, number: float) -> None:
         own, start = self.own, self.periods.bounds(number)[0]
@@ -173,6 +204,8 @@ class PlacedWindows(TimeWindows):
         elif min(start - own.clock.time, abs(start - self.now)) > self._far:
             own.leap = Leap(left=max(own.clock.period, earliest))
         own.clock.reach(number, start, self._live_now)
+        for period in (each for later, each in own.waiting.items() if later > number):
+            period.stray_rows = period.rows
         self.judge_due(is_passing=True)
 
     def _make_room(self) -> None:
@@ -200,7 +233,13 @@ class PlacedWindows(TimeWindows):
 
     def _fate(self, number: float, rows: int) -> Fate:
         own, start = self.own, self.periods.bounds(number)[0]
-        if number in own.waiting or own.clock.period is None:
+        if number in own.waiting:
+            return "placed"
+        if own.begins is not None and self.periods.bounds(number)[1] <= np.nextafter(
+            own.begins, np.inf
+        ):
+            return "too_late"
+        if own.clock.period is None:
             return "placed"
         if start > max(own.clock.time, self.now) + self._far:
             return "misdated"
@@ -222,26 +261,38 @@ class PlacedWindows(TimeWindows):
         is_ahead = own.clock.period is None or number >= own.clock.period
         return Period(is_timely=is_ahead or own.frontier is None or number >= own.frontier)
 
-    def _count_unplaced(
-        self, rows: int, first_row: int, fate: Fate, frozen_at: float | None = None
-    ) -> None:
+    def _count_unplaced(self, rows: int, first_row: int, fate: Fate) -> None:
         self.state.unplaced_rows += rows
         self.own.unplaced_rows += rows
-        for check in self.judge.checks if rows and fate == "misdated" else ():
-            check.on_unplaced(Unplaced(rows, first_row, self.is_live, frozen_at))
+        if rows and fate == "misdated":
+            self._tell(Misdated(rows, first_row, self.is_live))
+
+    def _tell(self, misdated: Misdated) -> None:
+        for check in self.judge.checks:
+            check.on_misdated(misdated)
 
     def _dated(self, intake: Intake, replace: float | None) -> Floats:
         """A time for every row. One that has none takes the last row's, or that of its arrival."""
         times, clock = intake.times, self.own.clock
         if not (undated := np.isnan(times)).any():
             return times
-        if replace is not None or not intake.schema.time:
-            return np.where(undated, self.now if replace is None else replace, times)
+        if replace is not None:
+            return np.where(undated, replace, times)
+        if not intake.schema.time:
+            return np.where(undated, self._replacing_time() or self.now, times)
         first = self.now if undated.all() else times[undated.argmin()]
         if clock.period is not None:
             is_current = self.periods.number(last := clock.tied[1]) == clock.period
             first = last if is_current else clock.time
         return forward_filled(np.r_[first, times])[1:]
+
+    def _replacing_time(self) -> float | None:
+        """Rows without times go on with a replacement, until a flush or this period's end."""
+        last = (self.state.last_row_at or as_datetime(0)).timestamp()
+        replacing = [number for number, each in self.own.waiting.items() if each.is_replacing]
+        if replacing and self.periods.number(last) == self.periods.number(self.now):
+            return self.periods.bounds(replacing[0])[0]
+        return None
 
     def _without_scattered(self, numbers: Floats) -> Bools:
         """Which rows to place. Of too many periods, far and nearly empty ones are left out."""
@@ -284,15 +335,20 @@ class PlacedWindows(TimeWindows):
             self.judge.changes.replaced = Replaced(rows, start, end)
         self.book.clear(number)
         is_checked = before.is_checked or (bool(records) and not before.recorded)
+        has_same_columns = all(first >= self.state.reshaped_row for first, _ in spans)
         own.waiting[number] = Period(
             size=before.size,
-            version=before.version,
+            version=before.version if has_same_columns else None,
             recorded=[each.start_row for each in records],
             is_checked=is_checked,
             is_timely=before.is_timely,
             is_replaced=True,
-            is_replacing=bool(spans) or (own.frontier is not None and number < own.frontier),
+            is_rerun=bool(spans),
+            is_replacing=is_checked or (own.frontier is not None and number < own.frontier),
         )
+        own.clock.tied = 0, 0
+        if own.begins is not None and start <= own.begins < end:
+            own.begins = float(np.nextafter(start, -np.inf))
 
     @property
     def _live_now(self) -> float | None:

@@ -213,6 +213,7 @@ def _convert_windows(connection: sql.Connection, id: int, state: State, engine: 
         )
         own.clock.time = extent.latest if own.is_punctual else start
     if number in rows_of:  # a part of the period has a window already, so the rest is not all of it
+        own.begins = state.closed_until
         freshness = json.loads(state.checks["freshness"])
         state.checks["freshness"] = json.dumps(freshness | {"periods": {"cut": [start]}})
     state.by_rows = RowWindowState()
