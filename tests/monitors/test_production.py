@@ -478,3 +478,102 @@ def test_late_rows_do_not_page_again_for_a_day_whose_incident_has_ended(team):
     team.send(orders(LEARNT, 1.6), orders(LEARNT + 1), orders(LEARNT + 2))
     (revised,) = team.send(orders(LEARNT, 1.6, rows=30)).windows
     assert (len(team.pages), [each.ending for each in revised.incidents]) == (1, ["recovered"])
+
+
+@pytest.fixture
+def night(monkeypatch):
+    """Sets the wall clock to two hours after the end of a day, and lets a team's clock work."""
+
+    def after(day, team, hours=2):
+        monkeypatch.setattr(time, "time", lambda: date(day + 1).timestamp() + 3600 * hours)
+        team.monitors.keep_time()
+
+    return after
+
+
+@pytest.mark.parametrize("rows", [1, 60])
+def test_rows_that_are_dated_days_ahead_do_not_blind_the_pager(team, night, rows):
+    for day, factor in (LEARNT, 1), (LEARNT + 1, 1.6):
+        night(day, team)
+        team.send(orders(day, factor))
+        team.send(orders(day + 5)[:rows])
+        team.flush()
+    assert team.pages == [("values", "price", LEARNT + 1)]
+
+
+def test_an_until_in_the_future_is_refused(team, night):
+    night(LEARNT - 1, team)
+    with refusal("bad_parameter"):
+        team.flush(LEARNT + 30)
+    team.days(LEARNT, LEARNT + 2)
+    assert (team.pages, team.monitors.get("m").unplaced_rows) == ([], 0)
+
+
+def test_a_date_begins_in_the_monitors_zone(team):
+    put(team.monitors, model="orders", window_seconds=DAY, timezone="America/New_York")
+    day = date(LEARNT + 1).date()
+    team.monitors.ingest("m", lambda _: orders(LEARNT + 1 + 5 / 24), replace=day)
+    (window,) = team.monitors.flush("m", day + timedelta(days=1)).windows
+    assert window.start_time == date(LEARNT + 1 + 5 / 24)
+
+
+def test_a_nightly_job_of_hourly_windows_pages_only_when_it_fails(teams, night):
+    team = teams("hourly")
+    for day in range(10, 14):
+        for hours in -20, -10, -1, 2:
+            night(day, team, hours)
+        team.send(orders(day, rows=4 * ROWS), size=300)
+        team.flush(day + 1)
+    assert team.pages == []
+    night(14, team, hours=15)
+    assert team.pages == [("silence", None, 14)]
+
+
+def test_a_column_of_dates_has_not_stopped_when_a_day_has_many_rows(team):
+    for day in range(LEARNT, LEARNT + 8):
+        rows = orders(day, rows=ROWS * (6 if day == LEARNT + 7 else 1))
+        team.send(with_times(rows, [date(day).replace(tzinfo=None)] * len(rows)))
+    assert team.flush().windows[-1].rows == len(rows)
+    assert "at" not in [column for _, column, _ in team.pages]
+
+
+@pytest.mark.parametrize("until", [False, True])
+def test_senders_that_each_flush_their_part_are_learnt(team, until):
+    for day in range(LEARNT, LEARNT + 9):
+        for shop in "north", "south", "west":
+            team.send(orders(day).filter(pc.field("shop") == shop))
+            team.flush(day + 1 if until else None)
+    assert ([day for _, _, day in team.pages if day > LEARNT + 4], team.open) == ([], [])
+
+
+def test_a_day_that_is_replaced_under_other_columns_is_measured_by_those(team):
+    after = put(team.monitors, model="wider", window_seconds=DAY, false_incident_windows=2000)
+    team.replace(LEARNT - 3, with_weight(orders(LEARNT - 3)))
+    window = team.flush().windows[0]
+    assert (window.version, window.kl < 0.05) == (after.version, True)
+
+
+def test_a_rerun_does_not_end_a_silence(team):
+    team.flush(LEARNT + 1)
+    team.replace(LEARNT - 1, orders(LEARNT - 1))
+    team.flush()
+    assert [each.kind for each in team.open] == ["silence"]
+
+
+def test_the_clock_judges_a_day_that_was_replaced_before_its_time(team, night):
+    night(LEARNT, team)
+    team.send(orders(LEARNT))
+    team.replace(LEARNT, orders(LEARNT, 1.6))
+    night(LEARNT + 2, team)
+    assert team.pages[0] == ("values", "price", LEARNT)
+    assert (team.monitors.states()["m"].wakes_at or np.inf) > time.time()
+
+
+def test_no_two_windows_begin_at_once_after_a_change_of_settings(team):
+    team.send(orders(LEARNT)[:200])
+    for seconds in 3600, DAY:
+        put(team.monitors, model="orders", window_seconds=seconds)
+    team.send(orders(LEARNT)[200:], orders(LEARNT - 1, rows=30))
+    team.flush()
+    starts = [each.start_time for each in history(team.monitors)[0]]
+    assert len(set(starts)) == len(starts) == LEARNT + 2

@@ -18,7 +18,7 @@ from osdre.checks.forecast.history import History, Lesson
 from osdre.checks.forecast.journal import Entry, Journal
 from osdre.checks.forecast.residuals import Residuals
 from osdre.profiles.counts import REPEATS, VOLUME, WHOLE
-from osdre.profiles.metrics import MetricRows, Missing
+from osdre.profiles.metrics import Categories, MetricRows, Missing, NewCategories, Repeats
 from osdre.profiles.repeats import chance_of_repeat, made_alike, repeated, share_of_tied_times
 from osdre.stats.linear import TINY
 
@@ -201,8 +201,8 @@ class ForecastCheck(Check[ForecastState]):
             found.window.error(*cause.lead.cell),
             window.start_time.timestamp(),
         )
-        if closed.is_early and finding.kind in ("volume", "categories") and cause.shift < 0:
-            closed.is_undecided = True  # the rows that it lacks may be on their way
+        if closed.is_early and _may_be_incomplete(cause, found):
+            closed.is_undecided = True
             return None
         if not closed.may_page:
             window.warnings.append(f"found too late to page for: {finding.change}")
@@ -302,6 +302,16 @@ class ForecastCheck(Check[ForecastState]):
         for families in [*map(self._families, states), *(cause.families for cause in causes)]:
             flags[families] = True
         return flags[self.context.metrics.families]
+
+
+def _may_be_incomplete(cause: Cause, found: Anomalies) -> bool:
+    """Whether rows that are on their way could undo a cause: a lack of rows, or of some kinds."""
+    metric = found.metric(cause.lead)
+    if cause.lead.share == VOLUME:
+        return cause.shift < 0
+    leads = (found.metric(anomalies[0]) for anomalies in found.of_family.values())
+    is_lopsided = any(isinstance(each, Categories) for each in leads)
+    return is_lopsided and not isinstance(metric, Missing | NewCategories | Repeats)
 
 
 def _own_times(closed: ClosedWindow) -> Floats | None:

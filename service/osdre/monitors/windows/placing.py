@@ -289,7 +289,7 @@ class PlacedWindows(TimeWindows):
     def _replacing_time(self) -> float | None:
         """Rows without times go on with a replacement, until a flush or this period's end."""
         last = (self.state.last_row_at or as_datetime(0)).timestamp()
-        replacing = [number for number, each in self.own.waiting.items() if each.is_replacing]
+        replacing = [number for number, each in self.own.waiting.items() if each.is_replaced]
         if replacing and self.periods.number(last) == self.periods.number(self.now):
             return self.periods.bounds(replacing[0])[0]
         return None
