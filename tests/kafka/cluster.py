@@ -1,8 +1,11 @@
 """librdkafka's own cluster, in this process and on loopback. A topic has four partitions."""
 
 import json
+import re
 import subprocess
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 from confluent_kafka import Producer
 
@@ -34,11 +37,25 @@ class Cluster:
 
     @contextmanager
     def consuming(self, topic, url, monitor, *more):
+        """A consumer's process. Its `partitions()` are those that it last said it reads."""
         command = [*OSDRE, *self.arguments(topic, url, monitor), *more]
-        with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as process:
+        with (
+            tempfile.NamedTemporaryFile() as log,
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process,
+        ):
+            process.partitions = lambda: _partitions(Path(log.name).read_text())
             try:
                 yield process
             finally:
                 process.kill()
+
+
+def _partitions(log):
+    """None until it has joined the group. One that reads the topic whole names no partitions."""
+    parts = re.findall(r"(Standing by|Reading).*?(?:partitions: ([\d, ]+)|$)", log, re.MULTILINE)
+    if not parts:
+        return None
+    verb, numbers = parts[-1]
+    if verb == "Standing by":
+        return []
+    return [int(each) for each in numbers.split(",")] if numbers else [0, 1, 2, 3]

@@ -1,8 +1,11 @@
 """The loop that reads a topic and hands its rows to a `Sender`.
 
-The monitor's store holds the offsets, and takes a batch only if it follows on from them. Whoever
-the group gives partition 0 reads all partitions, since only one reader can put them in the order
-of time. The others stand by.
+The monitor's store holds the offsets, and takes a batch only if it follows on from them. So each
+message counts once, even while two consumers both take a partition for theirs.
+
+For windows of time, each consumer reads the partitions that the group gives it, and keeps pace with
+its `Peers`. Windows of rows need all rows in order, which only one reader can give. Then whoever
+has partition 0 reads all partitions, and the others stand by.
 """
 
 import logging
@@ -26,17 +29,27 @@ from osdre.errors import InputError, OsdreError, UnreachableError
 from osdre.kafka.decoding import Avro
 from osdre.kafka.merge import MAX_BATCH_ROWS, Merge
 from osdre.kafka.messages import Message
-from osdre.kafka.resuming import Extents, correction, first_progress, verifiable
+from osdre.kafka.peers import Peers, position
+from osdre.kafka.resuming import correction, first_progress, verifiable
 from osdre.kafka.sender import STRAY_MESSAGES, Sender
-from osdre.schemas.offsets import Fingerprint
+from osdre.kafka.topic import Topic, connect
+from osdre.profiles.periods import Periods
+from osdre.schemas.offsets import Fingerprint, Position
 from osdre.tables.messages import quoted
 
-_POLL_SECONDS, _METADATA_SECONDS = 0.2, 20
+_POLL_SECONDS = 0.2
+_FIRST_PAUSE_SECONDS = 0.005
+"""Before it looks again whether other consumers have gone on. It doubles while none has."""
+_LOOK_SECONDS = 1
+"""Between two looks at the other consumers' offsets, while no row waits for them."""
 _MAX_HELD_CELLS, _MAX_HELD_BYTES = 2_000_000, 256 * 2**20
 """Of the rows that wait for other partitions. Past its share, a partition is not read."""
 _LEAST_HELD_ROWS = 10
 """It takes some rows to tell how far a partition's time has come."""
-_DEFAULTS = {"enable.metrics.push": False}
+_DEFAULTS = {
+    "enable.metrics.push": False,
+    "session.timeout.ms": 10_000,  # for so long, a dead consumer holds the others back
+}
 _FIXED = {
     "auto.offset.reset": "error",  # or lost messages would be passed over in silence
     "enable.auto.commit": False,
@@ -59,9 +72,11 @@ class Relay:
         wait: float,
         avro: Avro | None = None,
     ) -> None:
-        self._monitor, self._topic, self._wait = monitor, topic, wait
+        self._monitor, self._wait = monitor, wait
         self.sender = Sender(client, monitor, topic, avro)
-        self._is_reader = False
+        self._assignment: set[int] = set()
+        """The partitions that the group has given this consumer."""
+        self._is_sharing = self.sender.reader.settings.has_windows_of_time
         self._merge: Merge | None = None
         """None while reading has yet to start, or to start anew, from the monitor's offsets."""
         self._expected: dict[int, Fingerprint] = {}
@@ -72,16 +87,17 @@ class Relay:
         """When anything but unreadable messages last came."""
         self._starts_at_end = options.get("auto.offset.reset") in ("latest", "largest", "end")
         config = {**_DEFAULTS, "group.id": f"osdre-{monitor}", **options, **_FIXED}
-        try:
-            self._kafka = Consumer(config, logger=logging.getLogger("osdre.kafka"))
-        except (KafkaException, TypeError, ValueError) as error:
-            raise InputError(f"a Kafka option is wrong: {_words(error)}") from error
+        self._kafka, self._topic = connect(config), Topic(topic, config)
+        self._peers = Peers((), self._topic.ends, wait)
+        self._looked_at, self._pause = -math.inf, _FIRST_PAUSE_SECONDS
 
     def run(self, *, until_end: bool) -> None:
         """With `until_end` it returns once every partition has been sent up to its end."""
         try:
-            self._extents()
-            self._kafka.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked)
+            self._topic.partitions()  # a wrong broker or topic is an error, and no endless wait
+            self._kafka.subscribe(
+                [self._topic.name], on_assign=self._assigned, on_revoke=self._revoked
+            )
             is_done = False
             while not is_done:
                 try:
@@ -92,29 +108,62 @@ class Relay:
                     self._merge, self._remade = None, set()
         finally:
             self._kafka.close()
+            self._topic.close()
 
     def _step(self, until_end: bool) -> bool:
         """Read some messages, and send the rows that are due. True once the work is done."""
+        self._follow_settings()
         if self._is_reader and self._merge is None:
             self._start()
         self._poll()
         if (merge := self._merge) is None:
             return False
         is_at_end = all(each.is_at_end for each in merge.partitions.values())
-        is_done, before = until_end and is_at_end, dict(self.sender.stored)
+        is_ending, before = until_end and is_at_end, dict(self.sender.stored)
+        self._follow_peers(merge)
         has_more = True
         while has_more:
-            taken = merge.take(math.inf if is_done else time.monotonic())
+            taken = merge.take(math.inf if is_ending else time.monotonic(), self._peers.bounds)
             has_more = bool(taken.rows) and merge.has_rows
-            self.sender.send(taken, is_last=is_done and not has_more)
-        if self.sender.stored != before:
-            self._commit()
+            is_done = is_ending and not merge.has_rows
+            self.sender.send(taken, self._positions(merge), is_last=is_done)
+        if any(self.sender.stored[number] != before[number] for number in merge.partitions):
+            self._commit(merge)
         if self.sender.stored != before or merge.has_rows or not self.sender.unreadable:
             self._stuck_since = time.monotonic()
         if is_at_end:
             self._check_readable(is_done)
         self._hold_back(merge)
         return is_done
+
+    @property
+    def _is_reader(self) -> bool:
+        return bool(self._assignment) if self._is_sharing else 0 in self._assignment
+
+    def _follow_settings(self) -> None:
+        """A change in the monitor's kind of windows changes who reads which partitions."""
+        self.sender.refresh()
+        is_sharing = self.sender.reader.settings.has_windows_of_time
+        if is_sharing != self._is_sharing:
+            self._is_sharing = is_sharing
+            if self._assignment:
+                self._change_part()
+
+    def _follow_peers(self, merge: Merge) -> None:
+        """Learn how far other consumers have come, if rows wait for that or it has been a while."""
+        now = time.monotonic()
+        is_due = self._peers and now >= self._looked_at + _LOOK_SECONDS
+        if is_due or self._peers.awaited(merge):
+            has_moved = self._peers.follow(self.sender.look(merge.partitions), merge, now)
+            self._pause = _FIRST_PAUSE_SECONDS if has_moved else min(2 * self._pause, _POLL_SECONDS)
+            self._looked_at = now
+
+    def _positions(self, merge: Merge) -> dict[int, Position]:
+        """Those of its own partitions, if there is any other consumer to be told."""
+        periods = Periods.of(self.sender.reader.settings)
+        if not (self._peers and periods):
+            return {}
+        return {number: position(each, periods) for number, each in merge.partitions.items()}
 
     def _check_readable(self, is_done: bool) -> None:
         """Stop if the topic ends in unreadable messages, and no rows come."""
@@ -123,56 +172,56 @@ class Relay:
         has_waited = time.monotonic() >= self._stuck_since + self._wait
         if (is_done and runs) or (count >= STRAY_MESSAGES and has_waited):
             raise InputError(
-                f"{quoted(self._topic)} ends in {count:,} messages that are not rows, so the "
+                f"{quoted(self._topic.name)} ends in {count:,} messages that are not rows, so the "
                 f"offsets stay before them; the first is at {runs[0].cause}"
             )
 
-    def _extents(self) -> Extents:
-        try:
-            found = self._kafka.list_topics(self._topic, _METADATA_SECONDS).topics[self._topic]
-            if found.error:
-                problem = found.error.str()
-                raise InputError(f"the topic {quoted(self._topic)} cannot be read: {problem}")
-            return {
-                number: self._kafka.get_watermark_offsets(
-                    TopicPartition(self._topic, number), _METADATA_SECONDS
-                )
-                for number in sorted(found.partitions)
-            }
-        except KafkaException as error:
-            raise UnreachableError(f"no answer from Kafka: {_words(error)}") from error
-
     def _assigned(self, _: Consumer, own: list[TopicPartition]) -> None:
-        self._kafka.assign([])
-        self._merge, self._is_reader = None, any(each.partition == 0 for each in own)
-        topic, monitor = quoted(self._topic), quoted(self._monitor)
-        if self._is_reader:
-            logger.info("Reading %s, for the monitor %s", topic, monitor)
-        else:
-            logger.info("Standing by, while another consumer reads %s", topic)
+        self._assignment = {each.partition for each in own}
+        self._change_part()
 
     def _revoked(self, _: Consumer, __: list[TopicPartition]) -> None:
-        self._merge, self._is_reader, self._remade = None, False, set()
+        self._merge, self._assignment, self._remade = None, set(), set()
+
+    def _change_part(self) -> None:
+        """Stop reading, and say what this consumer will do from now on."""
+        self._kafka.assign([])
+        self._merge, self._remade = None, set()
+        topic, monitor = quoted(self._topic.name), quoted(self._monitor)
+        if not self._is_reader:
+            logger.info("Standing by, while another consumer reads %s", topic)
+        elif self._is_sharing:
+            numbers = ", ".join(map(str, sorted(self._assignment)))
+            logger.info("Reading %s (partitions: %s), for the monitor %s", topic, numbers, monitor)
+        else:
+            logger.info("Reading %s, for the monitor %s", topic, monitor)
 
     def _start(self) -> None:
         """Read on from the monitor's offsets, once they have been brought within the topic."""
-        stored, extents = self.sender.start(), self._extents()
+        # The offsets are always read first. If other consumers took them past extents that were
+        # read before, the topic would seem to have been made anew.
+        topic = self._topic
+        stored, extents = self.sender.start(), topic.extents()
         if not stored.next:
-            self.sender.move(
-                first_progress(self._topic, extents, starts_at_end=self._starts_at_end)
-            )
-            stored = self.sender.start()
-        while progress := correction(self._topic, stored, extents, self._remade):
+            self.sender.move(first_progress(topic.name, extents, starts_at_end=self._starts_at_end))
+            stored, extents = self.sender.start(), topic.extents()
+        while progress := correction(topic.name, stored, extents, self._remade):
             self.sender.move(progress)
             if progress.is_remade:
                 logger.warning("The topic was made anew, and is read from its beginning")
             if progress.lost:
                 logger.warning("%s messages expired before they were read", f"{progress.lost:,}")
-            stored, extents, self._remade = self.sender.start(), self._extents(), set()
-        self._expected = verifiable(stored, extents)
-        offsets = {number: stored.next[number] for number in extents}
+            stored, extents, self._remade = self.sender.start(), topic.extents(), set()
+        own = {
+            number: extent
+            for number, extent in extents.items()
+            if number in self._assignment or not self._is_sharing
+        }
+        self._peers = Peers(extents.keys() - own.keys(), topic.ends, self._wait)
+        self._expected = verifiable(stored, own)
+        offsets = {number: stored.next[number] for number in own}
         starts = offsets | {number: last.offset for number, last in self._expected.items()}
-        places = [TopicPartition(self._topic, *place) for place in starts.items()]
+        places = [TopicPartition(topic.name, *place) for place in starts.items()]
         self._kafka.assign(places)
         self._kafka.resume(places)
         now = self._stuck_since = time.monotonic()
@@ -180,7 +229,9 @@ class Relay:
 
     def _poll(self) -> None:
         most = min(MAX_BATCH_ROWS, _MAX_HELD_CELLS // 4 // len(self.sender.reader.model.columns))
-        events: list[Any] = self._kafka.consume(max(most, 1), _POLL_SECONDS)
+        is_held = self._merge is not None and self._peers.awaited(self._merge)
+        seconds = self._pause if is_held else _POLL_SECONDS
+        events: list[Any] = self._kafka.consume(max(most, 1), seconds)
         if (merge := self._merge) is None:
             return
         messages, ends, is_out_of_range = _sorted_out(events)
@@ -188,8 +239,6 @@ class Relay:
         if self._remade or is_out_of_range:
             self._merge = None
             return
-        if messages:
-            self.sender.refresh()
         now = time.monotonic()
         for number, own in messages.items():
             partition = merge.partitions[number]
@@ -209,8 +258,7 @@ class Relay:
         most_rows = _MAX_HELD_CELLS // len(self.sender.reader.model.columns)
         full = set()
         for number, each in merge.partitions.items():
-            size = sum(row.message.size for row in each.rows)
-            share = max(len(each.rows) / most_rows, size / _MAX_HELD_BYTES)
+            share = max(len(each.rows) / most_rows, each.size / _MAX_HELD_BYTES)
             if len(each.rows) > _LEAST_HELD_ROWS and share > 1 / len(merge.partitions):
                 full.add(number)
         for change, numbers in (
@@ -218,13 +266,14 @@ class Relay:
             (self._kafka.resume, self._paused - full),
         ):
             if numbers:
-                change([TopicPartition(self._topic, number) for number in numbers])
+                change([TopicPartition(self._topic.name, number) for number in numbers])
         self._paused = full
 
-    def _commit(self) -> None:
+    def _commit(self, merge: Merge) -> None:
         """The group's offsets are only for tools that show its lag."""
         with suppress(KafkaException):
-            places = [TopicPartition(self._topic, *place) for place in self.sender.stored.items()]
+            name, stored = self._topic.name, self.sender.stored
+            places = [TopicPartition(name, number, stored[number]) for number in merge.partitions]
             self._kafka.commit(offsets=places, asynchronous=True)
 
 
@@ -251,8 +300,3 @@ def _message(event: Any) -> Message:
     kind, milliseconds = event.timestamp()
     has_time = kind != TIMESTAMP_NOT_AVAILABLE and milliseconds > 0
     return Message(event.offset(), event.value(), milliseconds / 1000 if has_time else math.nan)
-
-
-def _words(error: Exception) -> str:
-    cause = error.args[0] if error.args else error
-    return str(cause.str() if isinstance(cause, KafkaError) else cause)

@@ -1,7 +1,9 @@
 """Rows of several partitions, in the order of their times, though some partitions lag."""
 
 import math
+from bisect import bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,6 +41,15 @@ class Taken(NamedTuple):
     skipped: dict[tuple[int, int], OsdreError]
 
 
+class Bound(NamedTuple):
+    """Which rows need not wait for some partition. A row has to meet only one of the two."""
+
+    time: float
+    """Those that are due by this time of the rows."""
+    arrival: float
+    """Those that were read by this moment of the monotonic clock."""
+
+
 @dataclass
 class Partition:
     """What has been read of one partition, and not yet sent."""
@@ -57,13 +68,32 @@ class Partition:
     is_at_end: bool = False
     ended_at: float = -math.inf
     """When its end was last reached."""
+    size: int = 0
+    """The bytes of its rows' messages."""
+    _times: Floats = field(default_factory=lambda: np.zeros(0))
+    _keys: Floats | None = None
+    """They are kept until more rows come, since a backlog may leave in many small batches."""
+
+    @property
+    def unsent(self) -> int:
+        """The offset before which all rows have left."""
+        return self.rows[0].message.offset if self.rows else self.next
 
     def add(self, read: Read, now: float) -> None:
         parts = zip(read.messages, read.records, read.times, strict=True)
         self.rows += [Row(self.number, *each) for each in parts]
         self.arrivals += [now] * len(read.messages)
+        self.size += sum(message.size for message in read.messages)
+        self._times, self._keys = np.concatenate([self._times, read.times]), None
         self.skipped |= read.skipped
         self.next, self.heard_at, self.is_at_end = read.next, now, False
+
+    def remove(self, count: int) -> None:
+        """Let its first `count` rows go."""
+        keys = self.keys()
+        self.sent, self._keys, self._times = keys[count - 1], keys[count:], self._times[count:]
+        self.size -= sum(row.message.size for row in self.rows[:count])
+        del self.rows[:count], self.arrivals[:count]
 
     def reach_end(self, offset: int, now: float) -> None:
         """Its end was at that offset. Markers of transactions may precede it, and rows follow."""
@@ -72,12 +102,19 @@ class Partition:
 
     def keys(self) -> Floats:
         """When each row is due. They never fall, so that rows leave in the order of offsets."""
-        times = forward_filled(np.array([self.sent, *(row.time for row in self.rows)]))
-        smooth = median_filter(times, _NEIGHBOURS, mode="nearest")[1:]
-        # A run from the future goes with the rows after it, if there are enough of those.
-        believed = smooth[: -(_NEIGHBOURS // 2)]
-        believed[:] = np.minimum.accumulate(believed[::-1])[::-1]
-        return np.maximum.accumulate(smooth)
+        if self._keys is None:
+            times = forward_filled(np.r_[self.sent, self._times])
+            smooth = median_filter(times, _NEIGHBOURS, mode="nearest")[1:]
+            # A run from the future goes with the rows after it, if there are enough of those.
+            believed = smooth[: -(_NEIGHBOURS // 2)]
+            believed[:] = np.minimum.accumulate(believed[::-1])[::-1]
+            self._keys = np.maximum.accumulate(smooth)
+        return self._keys
+
+    def rows_within(self, bound: Bound) -> int:
+        """How many of its first rows meet that bound."""
+        passed = int(self.keys().searchsorted(bound.time, side="right"))
+        return max(passed, bisect_right(self.arrivals, bound.arrival))
 
 
 class Merge:
@@ -91,42 +128,52 @@ class Merge:
     def has_rows(self) -> bool:
         return any(each.rows for each in self.partitions.values())
 
-    def take(self, now: float) -> Taken:
-        """The next batch. If it has rows, more may be due."""
+    def needed_bound(self) -> Bound:
+        """The latest time and the latest arrival among the rows that wait."""
+        holding = [each for each in self.partitions.values() if each.rows]
+        return Bound(
+            max((each.keys()[-1] for each in holding), default=-math.inf),
+            max((each.arrivals[-1] for each in holding), default=-math.inf),
+        )
+
+    def take(self, now: float, others: Sequence[Bound] = ()) -> Taken:
+        """The next batch. If it has rows, more may be due.
+
+        `others` are the bounds of the partitions that other consumers read.
+        """
         keys = {number: each.keys() for number, each in self.partitions.items() if each.rows}
         for number, own in keys.items():
             # The last few may be of a wrong clock. Those before them show how far it has come.
             doubted = 0 if self.partitions[number].is_at_end else _NEIGHBOURS // 2
             self.partitions[number].latest = own[max(len(own) - doubted - 1, 0)]
+        bounds = [*self._bounds(now), *others]
         due: list[Row] = []
         order: list[Floats] = [np.zeros(0)]
         for number, own in keys.items():
-            count = self._due(self.partitions[number], own, now)
-            due += self.partitions[number].rows[:count]
+            partition = self.partitions[number]
+            count = min([len(own), MAX_BATCH_ROWS, *map(partition.rows_within, bounds)])
+            due += partition.rows[:count]
             order.append(own[:count])
         places = np.argsort(np.concatenate(order), kind="stable")[:MAX_BATCH_ROWS]
-        taken = Taken(_within_bytes([due[place] for place in places]), {}, {})
+        taken = Taken(_within_bytes([due[place] for place in places.tolist()]), {}, {})
 
         for number, count in Counter(row.partition for row in taken.rows).items():
-            partition = self.partitions[number]
-            partition.sent = keys[number][count - 1]
-            del partition.rows[:count], partition.arrivals[:count]
+            self.partitions[number].remove(count)
         for number, each in self.partitions.items():
-            reached = taken.next[number] = each.rows[0].message.offset if each.rows else each.next
+            reached = taken.next[number] = each.unsent
             for offset in sorted(x for x in each.skipped if x < reached):
                 taken.skipped[number, offset] = each.skipped.pop(offset)
         return taken
 
-    def _due(self, own: Partition, keys: Floats, now: float) -> int:
-        count = len(keys)
-        for other in self.partitions.values():
-            if other.is_at_end and now - other.heard_at >= self._wait:
+    def _bounds(self, now: float) -> list[Bound]:
+        """Those of its own partitions. One that has been quiet for `wait` seconds has none."""
+        bounds = []
+        for each in self.partitions.values():
+            if each.is_at_end and now - each.heard_at >= self._wait:
                 continue
-            ended_at = now if other.is_at_end else other.ended_at
-            passed = int(keys.searchsorted(other.latest, side="right"))
-            waited = int(np.searchsorted(own.arrivals, ended_at - self._wait, side="right"))
-            count = min(count, max(passed, waited))
-        return count
+            ended_at = now if each.is_at_end else each.ended_at
+            bounds.append(Bound(each.latest, ended_at - self._wait))
+        return bounds
 
 
 def _within_bytes(rows: list[Row]) -> list[Row]:

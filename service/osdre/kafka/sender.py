@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeVar
@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from osdre.client import Client, monitor_offsets, monitor_schema, send_messages
 from osdre.client.connection import PASSING_STATUSES
-from osdre.errors import OsdreError
+from osdre.errors import MovedError, OsdreError
 from osdre.kafka.decoding import Avro
 from osdre.kafka.merge import Taken
 from osdre.kafka.messages import Message, Reader
-from osdre.schemas.offsets import Offsets, Progress, SkippedMessage
+from osdre.schemas.offsets import Offsets, Position, Progress, SkippedMessage
 from osdre.tables.messages import encodable, without_row
 
 STRAY_MESSAGES = 20
@@ -47,6 +47,8 @@ class Sender:
         self._client, self._monitor, self._topic, self._avro = client, monitor, topic, avro
         self.stored: dict[int, int] = {}
         """The monitor's offsets, as far as this process knows."""
+        self._positions: dict[int, Position] = {}
+        """Likewise its partitions' positions."""
         self.unreadable: dict[int, Unreadable] = {}
         """For each partition that ends in such messages."""
         self.rows = self.skipped = 0
@@ -59,22 +61,32 @@ class Sender:
 
     def start(self) -> Offsets:
         """Forget what was not stored, and give the monitor's offsets."""
+        self.unreadable = {}
+        return self.look(own=())
+
+    def look(self, own: Collection[int]) -> Offsets:
+        """The monitor's offsets. It is an error if another consumer has moved any of `own`."""
         found = _patiently(lambda: monitor_offsets(self._client, self._monitor, self._topic))
-        self.stored, self.unreadable = dict(found.next), {}
+        if any(found.next.get(number) != self.stored[number] for number in own):
+            raise MovedError("another consumer has moved this one's offsets; read on from those")
+        self.stored, self._positions = dict(found.next), dict(found.positions)
         return found
 
     def move(self, progress: Progress) -> None:
         """Store offsets, with no rows."""
         self._post(self.reader.table([]), progress)
 
-    def send(self, taken: Taken, *, is_last: bool) -> None:
-        """Send a batch, and report the messages that were not rows."""
+    def send(self, taken: Taken, positions: Mapping[int, Position], *, is_last: bool) -> None:
+        """Send a batch, and report the messages that were not rows.
+
+        `positions` are those of this consumer's partitions after it, if it shares the topic.
+        """
         room = _LOGGED_MESSAGES - sum(run.count for run in self.unreadable.values())
         for place, error in islice(taken.skipped.items(), max(room, 0)):
             logger.warning("Skipped %s", _cause(*place, error))
         while True:
             try:
-                return self._send(taken, is_last)
+                return self._send(taken, positions, is_last)
             except OsdreError as error:
                 if error.row is None:
                     raise
@@ -83,7 +95,7 @@ class Sender:
                 taken.skipped[row.partition, row.message.offset] = error
                 logger.warning("Skipped %s", _cause(row.partition, row.message.offset, error))
 
-    def _send(self, taken: Taken, is_last: bool) -> None:
+    def _send(self, taken: Taken, positions: Mapping[int, Position], is_last: bool) -> None:
         """An offset passes unreadable messages if a row follows them, or if they are a few strays.
 
         So messages in a format that cannot be read are still there once the cause is mended.
@@ -97,9 +109,12 @@ class Sender:
         unreported = [run.first for run in (*passed, *trailing.values()) if not run.is_reported]
         # While rows go on coming, a partition that is stuck must not keep them all a replay.
         stuck = {n: run.first.offset for n, run in trailing.items() if run.is_reported}
+        moving = {n for n, offset in reached.items() if offset != self.stored[n]}
+        moving |= {n for n, position in positions.items() if position != self._positions.get(n)}
         progress = Progress(
             topic=self._topic,
-            moves={n: (self.stored[n], at) for n, at in reached.items() if at != self.stored[n]},
+            moves={n: (self.stored[n], reached[n]) for n in moving},
+            positions={n: positions[n] for n in moving & positions.keys()},
             last={number: message.fingerprint for number, message in last_rows.items()},
             history=stuck if taken.rows else {},
             skipped=sum(run.count for run in passed),
@@ -131,6 +146,7 @@ class Sender:
     def _post(self, table: pa.Table, progress: Progress) -> None:
         _patiently(lambda: send_messages(self._client, self._monitor, table, progress))
         self.stored |= {number: offset for number, (_, offset) in progress.moves.items()}
+        self._positions |= progress.positions
         self.rows += len(table)
         self.skipped += progress.skipped
 

@@ -16,6 +16,16 @@ def advanced(state: State, progress: Progress) -> Offsets:
             f"a monitor reads up to {MAX_TOPICS} topics, of {MAX_PARTITIONS:,} partitions each"
         )
     last, history = stored.last | progress.last, stored.history | progress.history
+    positions = {
+        number: each for number, each in stored.positions.items() if number not in progress.moves
+    }
+    for number in progress.positions.keys() & progress.moves.keys():
+        positions[number] = progress.positions[number]
+    if progress.last:
+        # While rows go on coming, a partition that is stuck must not keep them all a replay.
+        for number, position in positions.items():
+            if position.offset >= history.get(number, 0):
+                history.pop(number, None)
     if progress.is_remade:
         last = {number: each for number, each in last.items() if number not in progress.moves}
         history = {}
@@ -25,6 +35,7 @@ def advanced(state: State, progress: Progress) -> Offsets:
         lost=stored.lost + progress.lost,
         last=last,
         history={number: end for number, end in history.items() if after.get(number, 0) < end},
+        positions=positions,
     )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, FiniteFloat
 
 MAX_TOPICS, MAX_PARTITIONS = 100, 2000
 SENT_AT = "osdre:sent_at"
@@ -19,6 +19,15 @@ class Fingerprint(NamedTuple):
     checksum: Offset
 
 
+class Position(NamedTuple):
+    """What a partition's consumer tells the others with which it shares a topic."""
+
+    offset: Offset
+    """The monitor has every row before it. It also passes messages that cannot be read."""
+    until: FiniteFloat | None
+    """The others may send rows up to this time, in seconds since 1970. None if it is not known."""
+
+
 class Offsets(BaseModel, frozen=True):
     """Where a monitor stands in one topic."""
 
@@ -32,6 +41,11 @@ class Offsets(BaseModel, frozen=True):
         default={},
         description="Where partitions ended when the topic was first read. Until all have got "
         "there, its rows are a replay.",
+    )
+    positions: dict[int, Position] = Field(
+        default={},
+        description="Where consumers share the topic: how far each partition has been read, and "
+        "the time up to which rows of the others may be sent.",
     )
 
 
@@ -53,6 +67,8 @@ class Progress(BaseModel, frozen=True, extra="forbid"):
     last: dict[Offset, Fingerprint] = Field(default={}, max_length=MAX_PARTITIONS)
     history: dict[Offset, Offset] = Field(default={}, max_length=MAX_PARTITIONS)
     """Where the replay of each partition ends. It comes with the topic's first offsets."""
+    positions: dict[Offset, Position] = Field(default={}, max_length=MAX_PARTITIONS)
+    """Of the partitions among the `moves`. One that moves without a position no longer has any."""
     skipped: Offset = 0
     first_skipped: SkippedMessage | None = None
     """It is also given for messages that the offsets have not passed yet."""
