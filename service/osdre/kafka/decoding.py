@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from osdre.errors import InputError, OsdreError
-from osdre.tables.read.formats.json import parse_message
+from osdre.tables.read.formats.json import parse_body, parse_message
 
 Record = dict[str, Any]
 Avro = Callable[[int, bytes], object]
@@ -25,7 +25,7 @@ def decode(value: bytes | None, avro: Avro | None = None) -> Record | None:
         return None
     is_framed = value[:1] == b"\0" and len(value) > _FRAME_BYTES
     try:
-        found = parse_message(value[_FRAME_BYTES:] if is_framed else value)
+        found = _parse(value[_FRAME_BYTES:] if is_framed else value)
     except (ValueError, OsdreError):
         found = value
     if is_framed and not isinstance(found, dict):
@@ -42,6 +42,14 @@ def decode(value: bytes | None, avro: Avro | None = None) -> Record | None:
     if not isinstance(found, dict):
         raise InputError("it is not a JSON object", code="not_a_record")
     return found
+
+
+def _parse(content: bytes) -> Any:
+    """The quick parser reads nearly all messages, and the lenient one is tried on the rest."""
+    try:
+        return parse_body(content)
+    except (ValueError, OsdreError):
+        return parse_message(content)
 
 
 def _from_connect(schema: Any, payload: Any) -> Any:

@@ -4,6 +4,7 @@ import time
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from osdre.schemas.monitors import MonitorSettings
 from osdre.schemas.offsets import SENT_AT, Fingerprint
 from osdre.tables.messages import encodable, reading
 from osdre.tables.names import fold
-from osdre.tables.read.formats.records import from_rows
+from osdre.tables.read.formats.records import from_rows, to_column
 
 _MAX_KEYS = 100
 """Of those that the model does not know. They are sent only so that the monitor can report them."""
@@ -89,18 +90,18 @@ class Reader:
 
         `times` are those that were read before, each in whatever form its own message had.
         """
-        model, keys = self.model, dict.fromkeys(key for record in records for key in record)
+        model, keys = self.model, dict.fromkeys(chain.from_iterable(records))
         reads = model.reads()
         spelled = {fold(name): name for name in [*model.groups, model.time] if name}
         if any(spelled.get(fold(key), key) != key and key not in model.groups for key in keys):
             records = [{spelled.get(fold(k), k): v for k, v in each.items()} for each in records]
-            keys = dict.fromkeys(key for record in records for key in record)
+            keys = dict.fromkeys(chain.from_iterable(records))
         is_timed = times is not None and model.time in keys
         names = list(dict.fromkeys([*model.groups, *filter(reads, keys)]))
         names = [name for name in names if not (is_timed and name == model.time)]
         with reading("it", "send valid text"):
-            cells = [[each.get(name) for name in names] for each in records]
-            table = from_rows(cells, names, None)
+            columns = [to_column([each.get(name) for each in records]) for name in names]
+            table = pa.table(columns, names=names) if records else from_rows([], names, None)
         if is_timed:
             table = table.append_column(model.time, self._stamps(np.array(times)))
         elif times is not None and not model.time:

@@ -1,5 +1,6 @@
 """The command that sends a Kafka topic to a monitor."""
 
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,8 @@ from osdre.extras import require
 
 _RETRY_SECONDS = 5
 """Between two notices that the service is down."""
+_OBJECTS_PER_COLLECTION = 10_000
+"""Each waiting row is several objects. At Python's usual 700, it would search them too often."""
 
 
 def consume(
@@ -56,6 +59,8 @@ def consume(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with Client(url, retry_seconds=_RETRY_SECONDS) as client:
         relay = Relay(client, monitor, topic, options, wait, avro)
+        gc.freeze()  # or each full collection would walk every module
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         try:
             relay.run(until_end=until_end)
         finally:
