@@ -55,9 +55,9 @@ def offsets(server, monitor):
 
 
 @contextmanager
-def pair(cluster, server, monitor):
+def pair(cluster, server, monitor, *more):
     with ExitStack() as stack:
-        arguments = "t", server.url, monitor, "--wait", "2"
+        arguments = "t", server.url, monitor, "--wait", "2", *more
         yield [stack.enter_context(cluster.consuming(*arguments)) for _ in range(2)]
 
 
@@ -127,6 +127,16 @@ def test_two_consumers_read_a_topic_made_anew_once(server, client, monitor):
     assert sum(read_to_end(new, server, monitor, [0, 0])) == len(second)
     assert len(client.rows(monitor)) == len(first) + len(second)
     assert [each.kind for each in client.incidents(monitor, open=True)] == ["source"]
+
+
+def test_one_reader_keeps_the_rows_of_windows_of_time_in_order(server, client, monitor):
+    cluster, table = Cluster(), days(0, 1)
+    produce(cluster, table)
+    with pair(cluster, server, monitor, "--one-reader") as consumers:
+        wait_for(lambda: client.monitor(monitor).rows_seen == len(table))
+        wait_for(lambda: all(each.partitions() is not None for each in consumers))
+        assert parts(consumers) == [[], [0, 1, 2, 3]]
+    assert client.rows(monitor).to_pylist() == table.to_pylist()
 
 
 def test_windows_of_rows_have_one_reader_until_they_become_windows_of_time(server, client):

@@ -71,12 +71,15 @@ class Relay:
         options: Mapping[str, Any],
         wait: float,
         avro: Avro | None = None,
+        *,
+        one_reader: bool = False,
     ) -> None:
-        self._monitor, self._wait = monitor, wait
+        """With `one_reader`, partitions are not shared even for windows of time."""
+        self._monitor, self._wait, self._one_reader = monitor, wait, one_reader
         self.sender = Sender(client, monitor, topic, avro)
         self._assignment: set[int] = set()
         """The partitions that the group has given this consumer."""
-        self._is_sharing = self.sender.reader.settings.has_windows_of_time
+        self._is_sharing = self._should_share
         self._merge: Merge | None = None
         """None while reading has yet to start, or to start anew, from the monitor's offsets."""
         self._expected: dict[int, Fingerprint] = {}
@@ -137,15 +140,18 @@ class Relay:
         return is_done
 
     @property
+    def _should_share(self) -> bool:
+        return self.sender.reader.settings.has_windows_of_time and not self._one_reader
+
+    @property
     def _is_reader(self) -> bool:
         return bool(self._assignment) if self._is_sharing else 0 in self._assignment
 
     def _follow_settings(self) -> None:
         """A change in the monitor's kind of windows changes who reads which partitions."""
         self.sender.refresh()
-        is_sharing = self.sender.reader.settings.has_windows_of_time
-        if is_sharing != self._is_sharing:
-            self._is_sharing = is_sharing
+        if self._is_sharing != self._should_share:
+            self._is_sharing = self._should_share
             if self._assignment:
                 self._change_part()
 

@@ -38,6 +38,12 @@ def consume(
     wait: Annotated[
         float, Option(min=0, help="Seconds that a row waits for earlier ones in other partitions.")
     ] = 5,
+    one_reader: Annotated[
+        bool,
+        Option(
+            "--one-reader", help="Do not share partitions: one consumer reads, others stand by."
+        ),
+    ] = False,
     until_end: Annotated[
         bool, Option("--until-end", help="Stop once the topic has been read to its end.")
     ] = False,
@@ -58,7 +64,7 @@ def consume(
     # A batch is taken whole or not at all, so any moment will do.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with Client(url, retry_seconds=_RETRY_SECONDS) as client:
-        relay = Relay(client, monitor, topic, options, wait, avro)
+        relay = Relay(client, monitor, topic, options, wait, avro, one_reader=one_reader)
         gc.freeze()  # or each full collection would walk every module
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
         try:
