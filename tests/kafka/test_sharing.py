@@ -1,9 +1,11 @@
 """Several consumers of one monitor, on the mock cluster."""
 
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -31,9 +33,9 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def monitor(client, request):
+def monitor(client):
     """The name of a new monitor with windows of time."""
-    return client.put_monitor(request.node.name[:60], "shop", **SETTINGS).name
+    return client.put_monitor(uuid4().hex, "shop", **SETTINGS).name
 
 
 def days(first, end):
@@ -103,17 +105,22 @@ def test_a_skewed_history_and_a_backlog_give_the_windows_of_one_consumer(server,
     assert [each.kind for each in client.incidents(monitor)] == []
 
 
-def test_the_backlog_of_a_dead_consumer_is_waited_for_and_counts_once(server, client, monitor):
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_dead_consumers_backlog_is_waited_for_and_counts_once(server, client, monitor, victim):
     cluster, first, second = Cluster(), days(0, 1), days(1, 5)
     cluster.send("t", 0, [None])  # the mock cluster makes a topic when it is first written
     with pair(cluster, server, monitor) as consumers:
         wait_for(lambda: parts(consumers) == SHARED)
         produce(cluster, first)
         wait_for(lambda: client.monitor(monitor).rows_seen == len(first))
-        consumers[0].kill()
+        consumers.sort(key=lambda each: each.partitions())
+        consumers.pop(victim).kill()
+        (survivor,) = consumers
+        survivor.send_signal(signal.SIGSTOP)  # until every partition has its backlog
         produce(cluster, second)
+        survivor.send_signal(signal.SIGCONT)
         wait_for(lambda: client.monitor(monitor).rows_seen >= len(first) + len(second))
-        assert consumers[1].partitions() == [0, 1, 2, 3]
+        assert survivor.partitions() == [0, 1, 2, 3]
     times = [*first["at"].to_pylist(), *second["at"].to_pylist()]
     assert sorted(client.rows(monitor)["at"].to_pylist()) == times
     assert [each.revision for each in client.windows(monitor)] == [0] * 19
