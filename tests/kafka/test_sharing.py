@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from itertools import product
 from uuid import uuid4
 
 import numpy as np
@@ -12,7 +13,9 @@ import pytest
 
 import osdre
 from osdre import example
+from osdre.client import send_messages
 from osdre.kafka.consumer import Relay
+from osdre.schemas.offsets import Position, Progress
 from tests.kafka.cluster import QUICK, Cluster
 from tests.processes import serving, wait_for
 
@@ -160,3 +163,16 @@ def test_windows_of_rows_have_one_reader_until_they_become_windows_of_time(serve
         wait_for(lambda: parts(consumers) == SHARED)
         produce(cluster, more := days(1, 2))
         wait_for(lambda: client.monitor(monitor).rows_seen == len(table) + len(more))
+
+
+def test_runs_of_rows_from_the_partitions_of_one_key_raise_no_alarm(client, monitor):
+    table, offset = days(3, 6), None
+    windows = table["at"].to_numpy().astype("M8[h]").astype(int) // 6
+    is_first_key = np.array(table["country"].to_pylist()) == "US"
+    assert 0.1 < is_first_key.mean() < 0.9
+    for window, is_first in product(np.unique(windows), [True, False]):
+        rows = table.filter((windows == window) & (is_first_key == is_first))
+        moves = {0: (offset, offset := (offset or 0) + len(rows))}
+        progress = Progress(topic="t", moves=moves, positions={0: Position(offset, None)})
+        send_messages(client, monitor, rows, progress)
+    assert (len(client.windows(monitor)), client.alarms(monitor)) == (11, [])

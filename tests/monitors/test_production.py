@@ -486,6 +486,7 @@ def night(monkeypatch):
 
     def after(day, team, hours=2):
         monkeypatch.setattr(time, "time", lambda: date(day + 1).timestamp() + 3600 * hours)
+        team.monitors._listening_since = 0
         team.monitors.keep_time()
 
     return after
@@ -529,9 +530,10 @@ def test_a_nightly_job_of_hourly_windows_pages_only_when_it_fails(teams, night):
     assert team.pages == [("silence", None, 14)]
 
 
-def test_a_column_of_dates_has_not_stopped_when_a_day_has_many_rows(team):
-    for day in range(LEARNT, LEARNT + 8):
-        rows = orders(day, rows=ROWS * (6 if day == LEARNT + 7 else 1))
+def test_a_column_of_dates_has_not_stopped_when_a_day_has_many_rows(tmp_path, registry):
+    put((team := Team(tmp_path / "db", registry)).monitors, model="orders", window_seconds=DAY)
+    for day in range(8):
+        rows = orders(day, rows=ROWS * (6 if day == 7 else 1))
         team.send(with_times(rows, [date(day).replace(tzinfo=None)] * len(rows)))
     assert team.flush().windows[-1].rows == len(rows)
     assert "at" not in [column for _, column, _ in team.pages]

@@ -30,6 +30,8 @@ class Standing(BaseModel):
     closed_until: float | None = None
     """The `end_time` of the latest window."""
     learning: bool = True
+    held_seconds: float = 0
+    """How long the sender may be holding its next rows, as a job does until its next run."""
     reshaped_row: int = 0
     """The first row that came with the model's present columns."""
     alerts: Alerts = Alerts()

@@ -66,6 +66,8 @@ class Intake:
     times: Floats
     """The `own_times`, until `placed` gives every row one."""
     first_row: int = 0
+    is_mixed: bool = True
+    """False for rows of only some partitions, which the detector would take for a change."""
     _totals: dict[tuple[int, int], Totals] = field(default_factory=dict)
 
     @classmethod

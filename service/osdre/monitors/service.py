@@ -328,7 +328,12 @@ class Monitors(MonitorReader):
                 sent_at = read_numbers(SENT_AT, table[SENT_AT])
                 table = table.drop_columns(SENT_AT)
             replace = state.settings.seconds(sending.replace) if sending.replace else None
-            stream.ingest(stream.read(table, sent_at), is_live=is_live, replace=replace)
+            is_shared = bool(offsets and offsets.positions)
+            stream.ingest(
+                stream.read(table, sent_at, is_mixed=not is_shared),
+                is_live=is_live,
+                replace=replace,
+            )
         except OsdreError as error:
             is_of_rows = (
                 error.status < HTTPStatus.INTERNAL_SERVER_ERROR and error.code not in _MISUSES

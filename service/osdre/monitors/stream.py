@@ -1,5 +1,7 @@
 """What each call does to a monitor. Nothing here knows of SQL or HTTP."""
 
+import dataclasses
+
 import numpy as np
 import pyarrow as pa
 
@@ -47,11 +49,12 @@ class Stream:
         self.judge = Judge(state, self.changes, past, engines, self.tracker)
         self.windows = self._windows()
 
-    def read(self, table: pa.Table, sent_at: Floats | None = None) -> Intake:
+    def read(self, table: pa.Table, sent_at: Floats | None = None, is_mixed: bool = True) -> Intake:
         """Check a batch. If the model has no time column, `sent_at` dates its rows."""
         state, schema = self.state, self.judge.context.engine.manifest
         sent_at = None if sent_at is None else np.fmin(sent_at, self._now)
-        return Intake.of(table, schema, state.settings, state.day_first, sent_at)
+        intake = Intake.of(table, schema, state.settings, state.day_first, sent_at)
+        return dataclasses.replace(intake, is_mixed=is_mixed)
 
     def ingest(self, intake: Intake, *, is_live: bool, replace: float | None = None) -> None:
         """Take a batch in. One that is refused leaves the state as it was."""
@@ -128,6 +131,7 @@ class Stream:
     def finish(self) -> Ingested:
         """Put the checks' state into the monitor's, and say what has come of the call."""
         state, changes, freshness = self.state, self.changes, self.judge.check(FreshnessCheck)
+        state.held_seconds = max(state.by_time.clock.patience, state.by_time.clock.first_patience)
         for check in self.judge.checks:
             check.save()
         moments = [each for each in (self.windows.due, freshness.silent_at) if each is not None]

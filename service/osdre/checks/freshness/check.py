@@ -72,12 +72,12 @@ class FreshnessCheck(Check[FreshnessState]):
     def patience(self) -> float:
         """How long after a batch the stream is silent."""
         monitor = self.monitor
-        return self.state.cadence.patience(monitor.settings.window_seconds, monitor.learning)
+        usual = self.state.cadence.patience(monitor.settings.window_seconds, monitor.learning)
+        return max(usual, monitor.held_seconds)
 
     @property
     def silent_at(self) -> float | None:
-        monitor = self.monitor
-        return self.state.cadence.deadline(monitor.settings.window_seconds, monitor.learning)
+        return self.state.cadence.deadline(self.patience)
 
     @property
     def is_reporting(self) -> bool:

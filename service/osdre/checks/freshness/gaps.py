@@ -94,11 +94,11 @@ class Cadence(BaseModel):
             least = min(least, _PATIENT_SECONDS)
         return max(MARGIN * self.usual, least)
 
-    def deadline(self, window_seconds: float | None, is_learning: bool) -> float | None:
+    def deadline(self, patience: float) -> float | None:
         """When the stream will be silent, if no batch comes."""
         if self.is_silent or self.batches < _LEAST_BATCHES or self.arrivals.last is None:
             return None
-        return self.arrivals.last + self.patience(window_seconds, is_learning)
+        return self.arrivals.last + patience
 
     def is_silence(self, gap: float, window_seconds: float | None) -> bool:
         """Whether a gap in the rows' times is one. Under a period it is a matter of volume."""

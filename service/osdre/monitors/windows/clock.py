@@ -23,6 +23,7 @@ _LATE_SHARE = 0.02
 _LEAST_LATENESS = 1.0
 """Seconds. Rows that come after a flush up to their period's end are late too."""
 _LATE_MARGIN, _HOLD_MARGIN = 1.25, 1.5
+_LEAST_JOB_SECONDS = 1800
 _MAX_LATE_PERIODS = 64
 _FROZEN_TIES = 5
 """A time has stopped once so many times the usual number of rows share it."""
@@ -80,7 +81,8 @@ class StreamClock(BaseModel):
         if self.first_live is None or self.moved_at is None:
             return 0
         elapsed, span = self.moved_at - self.first_live[0], self.time - self.first_live[1]
-        return _HOLD_MARGIN * min(span - elapsed, DAY) * (len(self.holds) < _LEAST_SEEN)
+        is_job = span - elapsed > _LEAST_JOB_SECONDS and len(self.holds) < _LEAST_SEEN
+        return _HOLD_MARGIN * min(span - elapsed, DAY) * is_job
 
     def is_ahead_of(self, now: float) -> bool:
         """Whether the stream as a whole lies in the future, so the wall clock is no guide."""

@@ -69,13 +69,14 @@ class PlacedWindows(TimeWindows):
         is_placed = self._without_scattered(numbers)
         groups = split(numbers) if is_placed.all() else _among(split(numbers[is_placed]), is_placed)
 
-        self.is_live, own.is_punctual = is_live, intake.own_times is None and replace is None
+        self.is_live = is_live
         state.rows_seen += len(intake)
         judge.context.recent.new = intake.between
         if replaced is not None:
             self._empty(replaced)
         if not len(intake):
             return
+        own.is_punctual = intake.own_times is None and replace is None
         for check in judge.checks:
             check.on_batch()
         self._count_unplaced(int(np.sum(~is_placed)), intake.first_row, "misdated")
@@ -163,22 +164,22 @@ class PlacedWindows(TimeWindows):
         for check in self.judge.checks:
             check.on_rows(arrival)
         if not is_late:
-            self._go_on(intake, group, position, period.is_rerun)
+            self._go_on(intake, group, position, intake.is_mixed and not period.is_rerun)
 
-    def _go_on(self, intake: Intake, group: Group, position: int, is_rerun: bool) -> None:
+    def _go_on(self, intake: Intake, group: Group, position: int, is_watched: bool) -> None:
         """Show the detector rows that are on time, and move the stream's time at the very row."""
         clock, (number, places, rows) = self.own.clock, group
         if not self.is_live:
             self.state.replayed_row = self.state.rows_seen
         needed = 0 if number == clock.period else self._rows_to_reach(number, rows)
-        if not is_rerun:
+        if is_watched:
             self._watch(intake, _part(places, 0, min(needed, rows)), position)
         if needed > rows:
             self._make_room()
             return
         if number != clock.period:
             self._reach(number)
-        if not is_rerun:
+        if is_watched:
             self._watch(intake, _part(places, needed, rows), position + needed)
         clock.follow(intake.times[places], self.quorum, self._live_now)
 
