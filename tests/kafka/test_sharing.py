@@ -168,7 +168,7 @@ def test_windows_of_rows_have_one_reader_until_they_become_windows_of_time(serve
 def test_runs_of_rows_from_the_partitions_of_one_key_raise_no_alarm(client, monitor):
     table, offset = days(3, 6), None
     windows = table["at"].to_numpy().astype("M8[h]").astype(int) // 6
-    is_first_key = np.array(table["country"].to_pylist()) == "US"
+    is_first_key = np.array(table["country"].to_pylist()) == "DE"
     assert 0.1 < is_first_key.mean() < 0.9
     for window, is_first in product(np.unique(windows), [True, False]):
         rows = table.filter((windows == window) & (is_first_key == is_first))

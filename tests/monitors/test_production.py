@@ -130,7 +130,7 @@ def teams(registry, tmp_path_factory):
             rows = ROWS * (4 if lessons == "hourly" else 1)
             for day in range(days):
                 if lessons != "weekdays" or day % 7 < 5:
-                    teacher.send(orders(day, rows=rows))
+                    teacher.send(orders(day, rows=rows), replay=lessons == "hourly")
             assert (teacher.monitors.get("m").learning, teacher.pages) == (False, [])
             teacher.database.close()
             taught[lessons] = teacher.path

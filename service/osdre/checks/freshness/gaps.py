@@ -17,7 +17,7 @@ _LONGEST = 100 * DAY
 """A longer gap is never usual."""
 _LEAST_BATCHES = 5
 """Fewer are a trial, and no stream."""
-_JOB_SECONDS, _NIGHT_SECONDS = 3 * 3600, 1.5 * DAY
+JOB_SECONDS, _NIGHT_SECONDS = 3 * 3600, 1.5 * DAY
 """Batches that have come for less than the first may be one run of a job that is due tomorrow."""
 _UNITS = (("days", DAY), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
@@ -117,7 +117,7 @@ class Cadence(BaseModel):
 
     @property
     def _may_be_one_job(self) -> bool:
-        return (self.arrivals.last or 0) - self.first_arrival < _JOB_SECONDS
+        return (self.arrivals.last or 0) - self.first_arrival < JOB_SECONDS
 
 
 def duration(seconds: float) -> str:

@@ -1,13 +1,14 @@
 """A stream's own time: the watermark of the Dataflow model, and its usual lateness."""
 
 import math
-from statistics import median, median_low
+from statistics import median, median_high, median_low
 from typing import TypeVar
 
 import numpy as np
 from pydantic import BaseModel
 
 from osdre.arrays import Floats
+from osdre.checks.freshness.gaps import JOB_SECONDS
 from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.tables.convert.calendar import DAY
 
@@ -73,7 +74,7 @@ class StreamClock(BaseModel):
     @property
     def patience(self) -> float:
         """How long a sender that sends in batches, such as a nightly job, usually holds a row."""
-        return _HOLD_MARGIN * median_low(self.holds.values() or [0])
+        return _HOLD_MARGIN * median_high(self.holds.values() or [0])
 
     @property
     def first_patience(self) -> float:
@@ -81,7 +82,7 @@ class StreamClock(BaseModel):
         if self.first_live is None or self.moved_at is None:
             return 0
         elapsed, span = self.moved_at - self.first_live[0], self.time - self.first_live[1]
-        is_job = span - elapsed > _LEAST_JOB_SECONDS and len(self.holds) < _LEAST_SEEN
+        is_job = span - elapsed > _LEAST_JOB_SECONDS and elapsed < JOB_SECONDS
         return _HOLD_MARGIN * min(span - elapsed, DAY) * is_job
 
     def is_ahead_of(self, now: float) -> bool:
