@@ -57,8 +57,8 @@ def registry(tmp_path_factory):
 
 @pytest.fixture
 def _small_samples(monkeypatch):
-    monkeypatch.setattr(profiler, "SAMPLE_ROWS", 500)
-    monkeypatch.setattr(profiler, "MAX_WINDOW_ROWS", 500)
+    for name in "WHOLE_ROWS", "SAMPLE_ROWS", "MAX_WINDOW_ROWS":
+        monkeypatch.setattr(profiler, name, 500)
 
 
 class InPieces(Source):
@@ -160,6 +160,7 @@ def test_faults_too_rare_for_a_sample_are_found_in_the_totals(monitors):
 def test_the_windows_that_wait_for_late_rows_are_thinned_to_a_bound(
     monitors, database, monkeypatch
 ):
+    monkeypatch.setattr(profiler, "WHOLE_ROWS", 2000)
     monkeypatch.setattr(profiler, "SAMPLE_ROWS", 2000)
     monkeypatch.setattr(book, "MAX_PROFILE_BYTES", 250_000)
     put(monitors, model="orders", window_seconds=DAY)

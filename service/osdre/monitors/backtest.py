@@ -21,7 +21,7 @@ from osdre.monitors.windows.cutting import MAX_WINDOWS_PER_BATCH
 from osdre.monitors.windows.placing import PlacedWindows, split
 from osdre.preparation.prepare import warn
 from osdre.profiles.periods import Periods, as_datetime
-from osdre.profiles.profiler import SAMPLE_ROWS
+from osdre.profiles.profiler import WHOLE_ROWS
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.monitors import MonitorSettings
 from osdre.snapshots.details import BacktestDetails
@@ -73,7 +73,7 @@ def _counted(source: Source, engine: Engine, settings: MonitorSettings) -> Itera
     periods = Periods(settings.window_seconds or DAY, settings.timezone)
     for intake in in_order_of_periods(source, engine.manifest, settings):
         for group in split(periods.numbers(intake.times)):
-            if group.rows > SAMPLE_ROWS and isinstance(group.places, slice):
+            if group.rows > WHOLE_ROWS and isinstance(group.places, slice):
                 intake.totals(group.places, engine.metrics)
         yield intake
 

@@ -20,8 +20,10 @@ from osdre.schemas.monitors import MAX_WINDOW_ROWS
 from osdre.tables import Schema
 from osdre.tables.convert.labels import NO_ID, id_keys
 
-SAMPLE_ROWS = 50_000
-"""Drift is estimated from no more than this, however many rows there are."""
+WHOLE_ROWS = 50_000
+"""Up to so many rows are all kept. Drift is never estimated from more."""
+SAMPLE_ROWS = 20_000
+"""Of more, so many are. The noise of a KL is then far below the least that counts as drift."""
 MAX_SAMPLE_CELLS = 4_000_000
 """32 MB as numbers."""
 MAX_SAMPLE_BYTES = 64 * 2**20
@@ -36,14 +38,15 @@ class Profiler:
 
     def __init__(self, schema: Schema, metrics: MetricSet, most_rows: int | None = None) -> None:
         self.metrics, self._id = metrics, schema.id
+        most = max(min(MAX_SAMPLE_CELLS // len(schema.columns), most_rows or MAX_WINDOW_ROWS), 1)
         # Only sampled rows can be given their labels, so where they have ids, more are kept.
-        rows = most_rows or (MAX_WINDOW_ROWS if schema.id else SAMPLE_ROWS)
-        self.capacity = max(min(rows, MAX_SAMPLE_CELLS // len(schema.columns)), 1)
+        self.capacity = min(MAX_WINDOW_ROWS if schema.id else WHOLE_ROWS, most)
         """Up to so many rows are kept whole."""
+        self.sample_rows = min(MAX_WINDOW_ROWS if schema.id else SAMPLE_ROWS, most)
 
     def rate(self, rows: int) -> float:
         """The share of so many rows that is sampled."""
-        return min(_SPARE * self.capacity / max(rows, 1), 1)
+        return 1 if rows <= self.capacity else min(_SPARE * self.sample_rows / rows, 1)
 
     def keys(self, numbers: Ints, ids: pa.Array | pa.ChunkedArray | None) -> Floats:
         """For each row, a number from 0 to 1 that is always the same."""

@@ -106,7 +106,7 @@ class PeriodBook:
         self.added[number][period.rows] = part
         period.extent = period.extent + part.extent if period.extent else part.extent
         period.kept_rows += len(part.sample)
-        if period.kept_rows > _MAX_SAMPLES * profiler.capacity:
+        if period.kept_rows > _MAX_SAMPLES * profiler.rate(period.rows) * period.rows:
             self.merged(number, period, profiler)
         elif (since := merging_since(period.rows, part.rows)) is not None:
             parts = self._parts(number, since)
@@ -151,7 +151,7 @@ class PeriodBook:
         while shelf.size > MAX_PROFILE_BYTES:
             if unthinned := self._between(shelf.thinned_until, 1e18, waiting):
                 number, period = next(iter(unthinned.items()))
-                rate = _THINNED_SHARE * profiler.capacity / max(period.rows, 1)
+                rate = _THINNED_SHARE * profiler.sample_rows / max(period.rows, 1)
                 self.shelve(number, period, self.merged(number, period, profiler, rate))
                 shelf.thinned_until = number + 1
             elif kept := self._between(-1e18, 1e18, waiting):

@@ -26,7 +26,7 @@ from osdre.tables.messages import cell_error
 
 _MAX_AHEAD = 64
 """Periods after the stream's time that hold a few rows each, and wait for it."""
-_WATCHED_ROWS, _RUN_ROWS = 20_000, 100
+_WATCHED_ROWS, _RUN_ROWS = 10_000, 100
 """Of a larger window the detector reads about the first, in runs of the second."""
 _FUTURE_QUORUMS = 20
 """It takes two usual windows to believe a leap past the wall clock."""
