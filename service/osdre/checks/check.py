@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from osdre.alerts.tracker import Alerts, AlertTracker, Finding, IncidentState
 from osdre.checks.events import Arrival, ClosedWindow, EmptyPeriod, Misdated
+from osdre.checks.pace import Pace
 from osdre.checks.waiting import Waiting
 from osdre.engines.engine import Engine
 from osdre.errors import OsdreError
@@ -37,6 +38,18 @@ class Standing(BaseModel):
     alerts: Alerts = Alerts()
     checks: dict[str, str] = {}
     """Each check's own state, as JSON, by its name."""
+    pace: Pace = Pace()
+
+    @property
+    def false_incident_windows(self) -> float:
+        """As it was given, or else as `false_page_days` comes to."""
+        settings = self.settings
+        return settings.false_incident_windows or self.pace.windows_in(settings.false_page_days)
+
+    @property
+    def false_alarm_rows(self) -> float:
+        """As it was given, or else as `false_page_days` comes to."""
+        return self.settings.false_alarm_rows or self.pace.rows_in(self.settings.false_page_days)
 
 
 class Blobs:

@@ -53,7 +53,9 @@ class DriftCheck(Check[DriftState]):
             before = Memory(means, state.cusum)
         scores, causes, memory = detector.read(encoded.phi, log_ratio, before)
         state.means, state.cusum = memory.means.astype("<f8").tobytes(), memory.cusum
-        apart = self.monitor.settings.false_alarm_rows / (1 - _WINDOW_SHARE)
+        if is_live or self.context.engine.manifest.time:
+            self.monitor.pace.rows += len(rows)
+        apart = self.monitor.false_alarm_rows / (1 - _WINDOW_SHARE)
         over = state.hysteresis.first_over(scores, detector, apart)
         if over is not None and not self.tracker.alerts.alarm:
             self._raise_from_detector(rows.take(slice(over + 1)), int(causes[over]))
@@ -92,7 +94,7 @@ class DriftCheck(Check[DriftState]):
         if window.start_row < self.tracker.alerts.normal_row:  # as when the model has changed
             return False
         is_known = self.state.hysteresis.tolerated and window.kl_interval[0] < 2 * settings.min_kl
-        rare = _WINDOW_SHARE * window.rows / settings.false_alarm_rows
+        rare = _WINDOW_SHARE * window.rows / self.monitor.false_alarm_rows
         return window.p_value < rare and not is_known
 
     def _is_normal_again(self, window: Window) -> bool:

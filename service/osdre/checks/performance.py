@@ -130,7 +130,7 @@ class PerformanceCheck(Check[PerformanceState]):
         """A segment is named if the other rows have lost little, or if only it shows the loss."""
         metrics = judged_metrics(waiting.expected.classes, waiting.labels)
         tests = len(metrics) * (1 + len(waiting.segments))
-        level = 1 / (self.monitor.settings.false_incident_windows * _LOOKS)
+        level = 1 / (self.monitor.false_incident_windows * _LOOKS)
         for metric in metrics:
             # The window has the whole's p-value already, and seldom gives cause to look again.
             p_value = window.performance[metric].concept_p_value

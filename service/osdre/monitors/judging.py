@@ -144,7 +144,7 @@ class Judge:
             for check in self.checks:
                 check.on_window(closed)
             if not closed.is_late:
-                self._go_on_to(window)
+                self._go_on_to(closed)
             is_all = not closed.is_late
             closed.standing |= {x.id for x in alerts.open if is_all or x.id not in before}
             self._list_incidents(closed, earlier)
@@ -171,11 +171,14 @@ class Judge:
             changes.superseded.add(row)
         return found
 
-    def _go_on_to(self, window: Window) -> None:
-        state, end = self.state, window.end_time.timestamp()
+    def _go_on_to(self, closed: ClosedWindow) -> None:
+        state, window, period = self.state, closed.window, self.state.settings.window_seconds
+        end = window.end_time.timestamp()
         before = window.start_time.timestamp() if state.closed_until is None else state.closed_until
+        if closed.is_live or closed.has_own_times:
+            state.pace.add_window(max(end - before, 0), period)
         # No incident is older for a time without rows.
-        self.context.tracker.age(min(max(end - before, 0), state.settings.window_seconds or DAY))
+        self.context.tracker.age(min(max(end - before, 0), period or DAY))
         state.closed_until = end
 
     def _list_incidents(self, closed: ClosedWindow, earlier: Window | None) -> None:

@@ -9,6 +9,7 @@ from osdre.alerts.tracker import AlertTracker, gravest_first
 from osdre.arrays import Floats
 from osdre.checks.check import Blobs
 from osdre.checks.freshness.check import FreshnessCheck
+from osdre.checks.pace import UNPACED_ROWS
 from osdre.checks.performance import PerformanceCheck
 from osdre.drift.online.detector import unsupported_rate
 from osdre.engines.engine import Engine
@@ -187,7 +188,7 @@ def _task(schema: Schema) -> object:
 
 def warnings_for(settings: MonitorSettings, engine: Engine) -> list[str]:
     """Why this monitor's alarms may not come at the rate asked for."""
-    rate = unsupported_rate(engine.watched, settings.false_alarm_rows)
+    rate = unsupported_rate(engine.watched, settings.false_alarm_rows or UNPACED_ROWS)
     return [*engine.manifest.diagnostics.warnings, *rate]
 
 

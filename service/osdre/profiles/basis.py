@@ -12,7 +12,7 @@ from osdre.arrays import Floats, chosen
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import FORMAT_VERSION, Diagnostics, Manifest
 from osdre.model.reference_rows import ReferenceRows
-from osdre.profiles.metrics import BINNINGS, binnings_of
+from osdre.profiles.metrics.base import BINNINGS, binnings_of
 from osdre.tables import Schema
 from osdre.tables.schema import Column
 

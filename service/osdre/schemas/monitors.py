@@ -22,6 +22,7 @@ from osdre.schemas.drift import (
     SampledRows,
     SegmentDrifts,
 )
+from osdre.schemas.holidays import Holidays
 from osdre.schemas.incidents import MAX_MUTES, Incident, Mute
 from osdre.tables.messages import quoted
 
@@ -60,8 +61,17 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         description="With `window_seconds` alone: for so long after its end, a window takes late "
         "rows and is judged again.",
     )
-    false_alarm_rows: float = Field(
-        default=100_000, ge=100, le=1e12, description="The mean number of rows to a false alarm."
+    false_page_days: float = Field(
+        default=90,
+        ge=0.01,
+        le=36_600,
+        description="The mean number of days between false incidents, and between false alarms.",
+    )
+    false_alarm_rows: float | None = Field(
+        default=None,
+        ge=100,
+        le=1e12,
+        description="In place of `false_page_days`: the mean number of rows to a false alarm.",
     )
     min_kl: float = Field(default=MIN_KL, ge=0, description="A `drifted` window has at least this.")
     retain_rows: int = Field(
@@ -82,11 +92,17 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         default="refuse",
         description="With `keep`, a bad cell or an absent column counts as missing.",
     )
-    false_incident_windows: float = Field(
-        default=100,
+    false_incident_windows: float | None = Field(
+        default=None,
         ge=2,
         le=1e9,
-        description="The mean number of normal windows to one with an incident.",
+        description="In place of `false_page_days`: the mean number of normal windows to one with "
+        "an incident.",
+    )
+    holidays: Holidays | None = Field(
+        default=None,
+        description="Days on which any number of rows is normal: a country's code, such as `US` or "
+        "`DE-BY`, or a list of dates.",
     )
     label_days: float = Field(
         default=30,

@@ -35,7 +35,7 @@ class ForecastCheck(Check[ForecastState]):
     name, state_type = "forecast", ForecastState
 
     def on_window(self, closed: ClosedWindow) -> None:
-        history, journal, settings = self._history, self._journal, self.monitor.settings
+        history, journal = self._history, self._journal
         time, former = closed.window.start_time.timestamp(), None
         if journal and closed.is_late and not journal.reaches(time):
             self._judge_without_learning(closed)
@@ -46,7 +46,7 @@ class ForecastCheck(Check[ForecastState]):
                 journal.abandon()
 
         lesson, rows = self._lesson(closed, former)
-        window = history.compare(lesson, settings.false_incident_windows)
+        window = history.compare(lesson, self.monitor.false_incident_windows)
         causes, unreported = self._judge(closed, self._anomalies(closed, window, rows), former)
         lesson.held = self._metrics(self._held(closed), [*causes.values(), *unreported])
         if not closed.is_late:
@@ -101,7 +101,7 @@ class ForecastCheck(Check[ForecastState]):
         history, settings = self._history, self.monitor.settings
         if not settings.has_windows_of_time:
             return None
-        return Journal(history, self.context.blobs, settings.false_incident_windows)
+        return Journal(history, self.context.blobs, self.monitor.false_incident_windows)
 
     def _lesson(self, closed: ClosedWindow, former: Entry | None) -> tuple[Lesson, MetricRows]:
         metric_set, sample = self.context.metrics, closed.profile.sample
@@ -135,7 +135,7 @@ class ForecastCheck(Check[ForecastState]):
         assert self._journal
         self._journal.seek(np.inf)
         lesson, rows = self._lesson(closed, None)
-        window = self._history.compare(lesson, self.monitor.settings.false_incident_windows, False)
+        window = self._history.compare(lesson, self.monitor.false_incident_windows, False)
         found = self._anomalies(closed, window, rows)
         for state in self.open_incidents:
             self._follow(state, found, closed)
@@ -196,7 +196,7 @@ class ForecastCheck(Check[ForecastState]):
         return causes, [cause for cause in unreported if cause.family in found.of_family]
 
     def _open(self, cause: Cause, found: Anomalies, closed: ClosedWindow) -> IncidentState | None:
-        finding, window = describe(cause, found), closed.window
+        finding, window = describe(cause, found, self.context), closed.window
         cause.shift, cause.shown_at = (
             found.window.error(*cause.lead.cell),
             window.start_time.timestamp(),

@@ -1,6 +1,7 @@
 """A cause as a finding: its kind, its place and its change."""
 
 from osdre.alerts.tracker import Finding
+from osdre.checks.check import Context
 from osdre.checks.forecast.anomalies import Anomalies
 from osdre.checks.forecast.causes import Cause
 from osdre.profiles.counts import WHOLE
@@ -24,7 +25,7 @@ def deviation_of(cause: Cause, found: Anomalies) -> Deviation:
     return Deviation(*shares, share - span.start, rows, reference, counted)
 
 
-def describe(cause: Cause, found: Anomalies) -> Finding:
+def describe(cause: Cause, found: Anomalies, context: Context) -> Finding:
     metric_set, window, (stratum, share) = found.metric_set, found.window, cause.lead.cell
     metric = found.metric(cause.lead)
     if segment := found.as_segment(cause.lead):

@@ -40,9 +40,15 @@ def backtest(
     timezone: Annotated[
         str, Option(help="An IANA name, whose hours, weekdays and midnights count.")
     ] = _DEFAULT.timezone,
+    holidays: Annotated[
+        str | None, Option(help="A country's code, such as US or DE-BY, or dates with commas.")
+    ] = None,
+    false_page_days: Annotated[
+        float, Option(help="The mean number of days between false incidents, and false alarms.")
+    ] = _DEFAULT.false_page_days,
     false_incident_windows: Annotated[
-        float, Option(help="The mean number of normal windows to one with an incident.")
-    ] = _DEFAULT.false_incident_windows,
+        float | None, Option(help="In its place: the normal windows to one with an incident.")
+    ] = None,
     mute: Annotated[
         list[str] | None,
         Option(metavar="JSON", help='Incidents to mark as muted, such as {"column": "temp"}.'),
@@ -51,8 +57,8 @@ def backtest(
         Literal["refuse", "keep"], Option(help="With keep, a bad cell counts as missing.")
     ] = _DEFAULT.on_bad_rows,
     false_alarm_rows: Annotated[
-        float, Option(help="The mean number of rows to a false alarm.")
-    ] = _DEFAULT.false_alarm_rows,
+        float | None, Option(help="In place of --false-page-days: the rows to a false alarm.")
+    ] = None,
     min_kl: Annotated[float, Option(help="A drifted window has at least this.")] = _DEFAULT.min_kl,
     retain_rows: Annotated[
         int, Option(help="Taken as a monitor takes it. No result depends on it.")
@@ -84,6 +90,10 @@ def backtest(
         window_seconds=window_seconds,
         window_rows=window_rows,
         timezone=timezone,
+        holidays=holidays.replace(" ", "").split(",")
+        if holidays and holidays[0].isdigit()
+        else holidays,
+        false_page_days=false_page_days,
         false_incident_windows=false_incident_windows,
         mute=[each for text in mute or [] for each in _mutes(text)],
         on_bad_rows=on_bad_rows,

@@ -1,0 +1,44 @@
+"""What is counted in a column. Each metric sorts rows into levels, whose shares are then watched.
+
+Weather moves a whole distribution smoothly. A fault leaves a spike, a hole, new digits or a broken
+link, so most metrics are of such shapes, and stay calm on a wild day.
+"""
+
+from osdre.profiles.metrics.base import Basis, ColumnMetric, Deviation, Metric, MetricRows
+from osdre.profiles.metrics.categories import Categories, NewCategories
+from osdre.profiles.metrics.cells import AtOdds, Missing
+from osdre.profiles.metrics.numbers import Quantiles, Spikes, WholeNumbers
+from osdre.profiles.metrics.rows import Repeats, Strays, Volume
+
+__all__ = [
+    "METRICS",
+    "AtOdds",
+    "Basis",
+    "Categories",
+    "ColumnMetric",
+    "Deviation",
+    "Metric",
+    "MetricRows",
+    "Missing",
+    "NewCategories",
+    "Quantiles",
+    "Repeats",
+    "Spikes",
+    "Strays",
+    "Volume",
+    "WholeNumbers",
+]
+
+METRICS: list[type[Metric]] = [
+    Volume,
+    Repeats,
+    Strays,
+    Missing,
+    Quantiles,
+    WholeNumbers,
+    Spikes,
+    NewCategories,
+    Categories,
+    AtOdds,
+]
+"""Every monitor counts these. The first two must stay in their places."""

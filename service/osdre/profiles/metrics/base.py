@@ -1,0 +1,164 @@
+"""What every metric is, and the rows that it is made from and given."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator
+from typing import ClassVar, Literal, NamedTuple, Self, cast
+
+import numpy as np
+
+from osdre.arrays import Bools, Floats, Ints
+from osdre.drift.features.segments import MAX_SEGMENTS
+from osdre.model.manifest import Manifest
+from osdre.profiles.relations import Relations
+from osdre.schemas.change import Change
+from osdre.schemas.incidents import Kind
+from osdre.stats.linear import FEW_ROWS
+
+_COMMON_SHARE, _MAX_COMMON = 0.002, 2 * MAX_SEGMENTS
+BINNINGS = "binnings"
+"""Among the settings of a basis."""
+
+ColumnType = Literal["number", "category", "vector"]
+
+
+class Basis(NamedTuple):
+    """The rows from which metrics take their bins and their relations."""
+
+    schema: Manifest
+    values: Floats
+    relations: Relations
+
+    def columns(self, *types: ColumnType) -> Iterator[tuple[str, int]]:
+        """The name and the first position of each column that has one of those types."""
+        for name, own in self.schema.groups.items():
+            is_number = self.schema.columns[own[0]].kind == "numeric"
+            scalar: ColumnType = "number" if is_number else "category"
+            if ("vector" if name in self.schema.lists else scalar) in types:
+                yield name, own[0]
+
+
+class MetricRows(NamedTuple):
+    """Some rows of a window or of the reference, with what is known of each."""
+
+    values: Floats
+    at_odds: Ints
+    repeated: Bools
+    stray: Bools
+    unseen: dict[str, list[str]]
+
+    def where(self, rows: Bools) -> "MetricRows":
+        parts = self.values, self.at_odds, self.repeated, self.stray
+        return MetricRows(*(part[rows] for part in parts), self.unseen)  # type: ignore[call-arg, arg-type]
+
+
+class Deviation(NamedTuple):
+    """A metric's shares in some rows, beside those that were expected."""
+
+    expected: Floats
+    observed: Floats
+    lead: int
+    """The share that stands out most."""
+    rows: MetricRows
+    reference: MetricRows
+    counted: float
+    """The part of the rows that the shares are of. It leaves out the gaps."""
+
+    def change(self, quantity: str, shares: tuple[float, float] | None = None) -> Change:
+        """The leading share, or other `shares`, of all rows, which is how a chart draws them."""
+        before, now = shares or (self.expected[self.lead], self.observed[self.lead])
+        return Change(quantity, self.counted * before, self.counted * now, "share")
+
+
+class Metric(ABC):
+    """One way to sort rows into levels. A row of which it cannot tell has the level -1."""
+
+    kind: ClassVar[Kind]
+    is_cumulative: ClassVar[bool] = True
+    """Whether share j is of the levels above j, and not of level j alone."""
+    rises_only: ClassVar[bool] = False
+    """Whether a fall in it is never a fault."""
+    is_exact: ClassVar[bool] = False
+    """Whether every row is counted, and not only a sample. Its levels may then use only values."""
+    has_bins: ClassVar[bool] = False
+    """Whether its levels depend on the basis, so that its history ends when that changes."""
+    size: int = 1
+    """How many shares it has."""
+    alarming: tuple[int, ...] = ()
+    """Shares that need no history: far more of them than the reference has is a fault."""
+    column: str | None
+    words: str
+
+    @classmethod
+    def of(cls, basis: Basis) -> Iterator[Self]:
+        """The metrics of this class that suit a basis."""
+        yield cls()
+
+    @abstractmethod
+    def levels(self, rows: MetricRows) -> Ints: ...
+
+    @property
+    def name(self) -> str:
+        """What tells it from the other metrics of its column. It is stored, so it never changes."""
+        return type(self).__name__
+
+    def key(self, basis: Basis) -> str:
+        """That under which a monitor keeps its history."""
+        binning = binnings_of(basis.schema).get(self.column or "", 0) if self.has_bins else 0
+        return json.dumps([self.column, self.name, self.size, binning])
+
+    def quantity(self, deviation: Deviation) -> str:
+        """What the leading share is of."""
+        return self.words
+
+    def describe(self, deviation: Deviation) -> Change:
+        return deviation.change(self.quantity(deviation))
+
+    @property
+    def family(self) -> Hashable:
+        """One fault upsets several metrics of a column's values. Its gaps and links are apart."""
+        return self.column or self
+
+    def usual(self, share: Floats, rows: int) -> Floats:
+        """What to expect of its first share in a stream, given that in so many reference rows."""
+        return share
+
+    def members(self, rows: MetricRows, share: int) -> Bools:
+        levels = self.levels(rows)
+        return np.asarray(levels > share if self.is_cumulative else levels == share)
+
+
+class ColumnMetric(Metric):
+    """A metric of one of the schema's columns."""
+
+    types: ClassVar[tuple[ColumnType, ...]]
+    """Each column of these types gets one."""
+
+    def __init__(self, basis: Basis, position: int) -> None:
+        self.position, self.column = position, basis.schema.columns[position].group
+
+    @classmethod
+    def of(cls, basis: Basis) -> Iterator[Self]:
+        return (cls(basis, position) for _, position in basis.columns(*cls.types))
+
+    def _cells(self, rows: MetricRows) -> Floats:
+        return rows.values[:, self.position]
+
+
+def binnings_of(schema: Manifest) -> dict[str, int]:
+    """How often each column of a basis has been given new bins."""
+    return dict(cast(dict[str, int], schema.settings.get(BINNINGS, {})))
+
+
+def without_gaps(cells: Floats) -> Floats:
+    return np.asarray(cells[~np.isnan(cells)])
+
+
+def count_common(counts: Ints) -> int:
+    least = max(_COMMON_SHARE * counts.sum(), FEW_ROWS)
+    return min(int(np.sum(counts > least)), _MAX_COMMON)
+
+
+def mode(cells: Floats) -> float | None:
+    values, counts = np.unique(cells, return_counts=True)
+    return float(values[counts.argmax()]) if len(values) else None
