@@ -1,11 +1,14 @@
 """One short run on Spark. `benchmarks/spark.py` has the rest."""
 
+from unittest import mock
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
 import osdre
 from osdre import OsdreError, example
+from osdre.tables.read.spark import Distributed
 from tests.sparks import session
 from tests.tools import tool
 
@@ -66,11 +69,15 @@ def check_types(model, orders):
     assert next(kls) == next(kls)
     added = model.weights(model.score(frame), frame).toArrow()
     assert added.select(table.column_names).to_pydict() == table.to_pydict()
-    for partitions in 1, 7:
-        runs = (
-            timed.backtest(x, window_seconds=86400) for x in (frame.repartition(partitions), table)
-        )
-        ours, theirs = (
-            [(w.start_time, w.start_row, w.rows, w.kl) for w in x.windows] for x in runs
-        )
-        assert ours == theirs
+    check_backtest_on_executors(timed, frame, table)
+
+
+def check_backtest_on_executors(model, frame, table):
+    def windows(source):
+        found = model.backtest(source, window_seconds=86400).windows
+        return [(w.start_time, w.start_row, w.rows, w.kl) for w in found]
+
+    as_text = frame.withColumn("at", frame["at"].cast("string"))
+    with mock.patch.object(Distributed, "pieces", side_effect=AssertionError("came to the driver")):
+        assert windows(frame.repartition(1)) == windows(frame.repartition(7)) == windows(table)
+        assert sum(rows for _, _, rows, _ in windows(as_text)) == len(table)

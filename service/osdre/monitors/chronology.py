@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.times import parse_times
 from osdre.tables.names import is_among, locate_one
 from osdre.tables.read.sources import Source
+from osdre.tables.read.spark import Distributed
 
 _RUN_BYTES = 64 * 2**20
 """About so much is sorted in memory at once."""
@@ -76,10 +78,19 @@ def in_order_of_periods(
 
 def order_of_dates(source: Source, schema: Manifest) -> bool | None:
     """The order of dates such as 01/12/2024, which the first pieces may leave in doubt."""
-    for piece in source.pieces() if schema.time and schema.day_first is None else ():
+    if not schema.time or schema.day_first is not None:
+        return None
+
+    def order(piece: pa.Table, _: object = None) -> list[bool | None]:
+        """Nothing, if the piece cannot be read by itself."""
         with suppress(OsdreError):
-            return parse_times(piece, str(schema.time), schema.time_unit).day_first
-    return None
+            return [parse_times(piece, str(schema.time), schema.time_unit).day_first]
+        return []
+
+    if isinstance(source, Distributed):  # whose pieces are not to come to the driver
+        found = [] if source.has_timestamps(schema.time) else source.total(order)
+        return next((each for each in found if each is not None), None)
+    return next(chain.from_iterable(map(order, source.pieces())), None)
 
 
 class _Reader:

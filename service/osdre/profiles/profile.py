@@ -63,6 +63,10 @@ class Profile:
     def is_whole(self) -> bool:
         return len(self.sample) == self.rows
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A slice of an Arrow table would be pickled with all the rows that it was cut from."""
+        return self.unpack, (self.pack(),)
+
     def pack(self) -> bytes:
         strata = next(map(len, self.totals.values()), 0)
         header = _Header(

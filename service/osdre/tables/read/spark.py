@@ -78,6 +78,9 @@ class Distributed(Source):
     def small(self) -> None:
         return None
 
+    def has_timestamps(self, column: str) -> bool:
+        return str(dict(self._frame.dtypes).get(column)).startswith(("timestamp", "date"))
+
     def pieces(self) -> Iterator[pa.Table]:
         """All are of one evaluation, since the next might give other rows, or another order."""
         paths = sorted(self._copy.iterdir(), key=lambda path: int(path.name))
