@@ -1,9 +1,11 @@
 """Windows of time as profiles: in any order, and of any size."""
 
+import pickle
 from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 import sqlalchemy as sql
@@ -19,6 +21,8 @@ from osdre.monitors.store import tables
 from osdre.monitors.store.database import Database
 from osdre.monitors.windows import book
 from osdre.profiles import profiler
+from osdre.profiles.batch import Batch
+from osdre.profiles.profile import Extent, Profile
 from osdre.tables import as_table
 from osdre.tables.read.sources import Source
 from tests.streams import feed, history, incidents, put
@@ -149,11 +153,14 @@ def test_faults_too_rare_for_a_sample_are_found_in_the_totals(monitors):
 
     faults = {26: ("price", 0.005, np.nan), 28: ("price", 0.01, 19.99), 30: ("shop", 0.001, "east")}
     put(monitors, model="orders", window_seconds=DAY, false_incident_windows=1000)
-    for day in range(32):
+    for day in range(34):
         table = orders([day], 100_000)
+        if day == 32:
+            factors = np.where(table["shop"].to_numpy() == "west", 1.609, 1)
+            table = table.set_column(1, "price", pc.multiply(table["price"], factors))
         feed(monitors, changed(table, *faults[day]) if day in faults else table)
     found = [((each.start_time - START).days, each.kind) for each in incidents(monitors)]
-    assert found == [(26, "missing"), (28, "stuck"), (30, "categories")]
+    assert found == [(26, "missing"), (28, "stuck"), (30, "categories"), (32, "values")]
 
 
 @sqlite_only
@@ -235,3 +242,12 @@ def test_a_backtest_of_a_large_file_out_of_order_has_the_totals_of_the_sorted_on
     assert (ours, [rows for _, _, rows, _ in ours]) == (theirs, [3000, 3000, 3000, 100, 3000])
     assert runs[0].incidents == runs[1].incidents
     assert [each.kind for each in runs[0].incidents] == ["missing"]
+
+
+def test_a_profile_of_a_few_rows_travels_without_the_table_that_they_came_from():
+    rows = Batch(orders([0], 10_000), np.arange(10_000.0), np.arange(10_000))[500:505]
+    extent = Extent(rows=5, first_row=500, end_row=505, earliest=500, latest=504)
+    content = pickle.dumps(Profile(extent, rows))
+    sample = pickle.loads(content).sample
+    assert len(content) < 3000
+    assert (sample.table, sample.numbers.tolist()) == (rows.table, [500, 501, 502, 503, 504])

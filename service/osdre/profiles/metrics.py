@@ -180,7 +180,7 @@ class Missing(ColumnMetric):
 class Quantiles(Metric):
     """The shares of a number that lie above the reference's quantiles, and far past its ends."""
 
-    kind, has_bins = "values", True
+    kind, is_exact, has_bins = "values", True, True
 
     def __init__(
         self, column: str, number: Callable[[Floats], Floats], reference: Floats, name: str = ""
@@ -212,7 +212,10 @@ class Quantiles(Metric):
     def levels(self, rows: MetricRows) -> Ints:
         # In float32, so that it does not matter in which precision a value on a cut was sent.
         cells = self._number(rows.values).astype(np.float32)
-        return np.where(np.isnan(cells), -1, self._cuts.searchsorted(cells))
+        levels = -np.isnan(cells).view(np.int8)
+        for cut in self._cuts:  # which for so few is several times as fast as a search
+            levels += (cells > cut).view(np.int8)
+        return np.asarray(levels)
 
     def quantity(self, deviation: Deviation) -> str:
         return "{}above {}".format(self._name, *numbers(float(self._cuts[deviation.lead])))
