@@ -5,24 +5,42 @@ from (Gelper, Fried and Croux, 2010), so that one odd day does not echo in the n
 Each class keeps its arrays as the layers of one, which is what a monitor stores.
 """
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from osdre.arrays import Bools, Floats
 from osdre.checks.forecast.residuals import Residuals
+from osdre.profiles.counts import VOLUME
 from osdre.stats.linear import TINY
 
-_LEVEL_MEMORY = 0.8
-"""What a window leaves of the weight of those before it."""
 _SEASON_GAIN, _KEPT_WEEKS = 0.2, 3
 _DISPERSION_WINDOWS = 60
 _STEP_BOUND, _DISPERSION_BOUND = 2.5, 4
 """In standard deviations: the most that one window can teach."""
+_OWN_TRUST = 2
+"""Windows. An offset vouches for itself as much as so many that bore it out, so large ones hold."""
 LEARNING_WINDOWS = 14
 """So many must have been forecast, and their errors seen, before one is judged."""
 SETTLING_WINDOWS = 4
 """Before so many errors are known, nothing says that one of them is large."""
+
+
+class Outlook(NamedTuple):
+    """What is expected of each of an array of quantities in one window."""
+
+    level: Floats
+    offset: Floats
+    """For its time of the week."""
+    offset_variance: Floats
+    """That of the offset's own error, in units of one row's."""
+    below: Floats
+    above: Floats
+    """How far from their sum is normal too, as on a holiday, or on the way back from a change."""
+
+    def nearest(self, observed: Floats) -> Floats:
+        point = self.level + self.offset
+        return np.asarray(np.clip(observed, point + self.below, point + self.above))
 
 
 class Season:
@@ -57,92 +75,142 @@ class Season:
         self._past[0] += change
 
 
+class Level:
+    """A moving mean of some quantities. That of the volume follows a trend, as traffic grows."""
+
+    def __init__(self, mean: Floats, weight: Floats, trend: Floats) -> None:
+        self.mean, self.weight = mean, weight
+        """With the rows that it rests on, older ones discounted."""
+        self._trend = trend[:, VOLUME]
+
+    def learn(self, move: Floats, rows: Floats, forgetting: Floats, normal: Bools) -> None:
+        """`forgetting` is the part of its weight that each quantity loses with a window."""
+        self._trend += move[:, VOLUME] * forgetting[VOLUME] / 2
+        self.mean += move
+        self.mean[:, VOLUME] += self._trend * (rows[:, VOLUME] > 0)
+        self.weight[:] = np.where(normal, (self.weight + rows) * (1 - forgetting), self.weight)
+
+
+class Dispersion:
+    """The mean square of residuals that would have 1 for independent rows, and a right forecast."""
+
+    def __init__(self, square: Floats, errors: Floats, lately: Floats) -> None:
+        self.square, self._errors = square, errors
+        self._lately = lately
+        """The largest squared residual of the last few windows."""
+
+    def learn(self, residuals: Floats, tested: Bools) -> None:
+        """Nothing bounds the first errors, so huge ones must be borne out by those that follow."""
+        square, errors = residuals**2, self._errors
+        is_early, is_young = errors < SETTLING_WINDOWS - 1, errors < LEARNING_WINDOWS
+        errors += tested
+        most = np.where(is_early, np.inf, _DISPERSION_BOUND**2 * self.square.clip(1))
+        # Later errors count for more, since the first are those of a forecast that knew little.
+        gain = tested * (3 / (2 * errors.clip(1) + 1)).clip(1 / _DISPERSION_WINDOWS)
+        self.square += gain * (square.clip(max=most) - self.square)
+        if (is_young := is_young & tested).any():
+            self._lately[is_young] = np.maximum(square, self._lately / _DISPERSION_BOUND)[is_young]
+            borne_out = (_DISPERSION_BOUND * self._lately).clip(2 * _DISPERSION_BOUND)
+            np.minimum(self.square, borne_out, out=self.square, where=is_young)
+
+    def bounded(self, errors: Floats, residuals: Floats) -> Floats:
+        """Errors, each cut down to what it may teach."""
+        size = np.abs(residuals) / np.sqrt(self.square.clip(1))
+        # A segment's residual is what sets it apart from the whole, which is the first.
+        return np.asarray(errors * _STEP_BOUND / np.maximum(size, size[0]).clip(_STEP_BOUND))
+
+
 class Forecast:
     """For each of an array of quantities: its level, and how far windows usually miss it."""
 
+    LAYERS = 12
+
     def __init__(self, layers: Floats) -> None:
         self.layers = layers
-        self.level, self.weight, self.offset = layers[:3]
-        """With the rows that it rests on, older ones discounted; and the last window's offset."""
-        self.dispersion, self.errors = layers[3:5]
-        """The mean square of residuals that would have 1 for independent rows, and their number."""
-        self._shift, self._shifted_rows = layers[5:7]
+        self.level = Level(layers[0], layers[1], layers[9])
+        self.offset = layers[2]
+        """That of the last window's season."""
+        self.dispersion = Dispersion(layers[3], layers[4], layers[8])
+        self.shift, self._shifted_rows = layers[5:7]
         """The mean error during an incident."""
         self._former = layers[7]
         """The level before a change that has become normal, or NaN."""
-        self._lately = layers[8]
-        """The largest squared residual of the last few windows."""
+        self._borne_out, self._promised = layers[10:12]
+        """The sums that regress windows' deviations from the level on their seasons' offsets."""
 
     @classmethod
     def at(cls, level: Floats) -> Self:
-        layers = np.zeros((9, *level.shape), np.float32)
+        layers = np.zeros((cls.LAYERS, *level.shape), np.float32)
         layers[0], layers[7] = level, np.nan
         return cls(layers)
 
-    def nearest(self, season: Season, observed: Floats) -> Floats:
-        """What was expected. After a change has become normal, so is the way back from it."""
-        low, high = (end(self.level, self._former) + season.offset for end in (np.fmin, np.fmax))
-        return np.asarray(np.clip(observed, low, high))
+    def outlook(self, season: Season, rows: Floats) -> Outlook:
+        """Of a window with so many `rows`.
 
-    def rows_behind(self, season: Season, rows: Floats) -> Floats:
-        """The sample that a forecast is worth. A quiet hour's offset rests on few rows.
-
-        What has never varied, at any hour, has no offset to be unsure of.
+        An offset rests on the few rows of one hour or day, and for most quantities is only their
+        noise. So it counts as far as offsets have been borne out.
         """
-        of_season = np.where(season.visits > 0, season.rows, rows)
-        has_varied = (season.offset != 0) | (self.level * (1 - self.level) != 0)
-        return np.asarray(1 / (1 / self.weight.clip(1) + has_varied / of_season.clip(1)))
+        own = _OWN_TRUST * rows * season.offset**2
+        trust = ((self._borne_out + own) / (self._promised + own + TINY)).clip(0, 1)
+        trust[season.visits == 0] = 1
+        variance = trust**2 / np.where(season.visits > 0, season.rows, rows).clip(1)
+        back = np.nan_to_num(self._former - self.level.mean)
+        return Outlook(
+            self.level.mean.copy(), trust * season.offset, variance, back.clip(max=0), back.clip(0)
+        )
 
-    def track(self, season: Season, window: Residuals, held: Bools) -> None:
-        """Keep the mean error of the quantities that are `held`, as part of an incident."""
+    def track(self, errors: Floats, rows: Floats, held: Bools, opened: Bools) -> None:
+        """Keep the mean error of the quantities that are `held`, as part of an incident.
+
+        A change may have begun inside the window in which that `opened`, so it soon counts no more.
+        """
         if held.any() or self._shifted_rows.any():
-            error, rows = window.observed - self.level - season.offset, window.counted.trials
-            self._shifted_rows[:] = held * (self._shifted_rows + rows)
-            change = (error - self._shift) * rows / self._shifted_rows.clip(1)
-            self._shift[:] = held * (self._shift + change)
+            rows = np.where(opened, rows.clip(max=1), rows)
+            self._shifted_rows[:] = held * (self._shifted_rows * ~opened + rows)
+            change = (errors - self.shift) * rows / self._shifted_rows.clip(1)
+            self.shift[:] = held * (self.shift + change)
 
-    def learn(self, season: Season, window: Residuals, held: Bools, again: Bools) -> None:
+    def learn(
+        self,
+        season: Season,
+        outlook: Outlook,
+        window: Residuals,
+        *,
+        held: Bools,
+        again: Bools,
+        forgetting: Floats,
+    ) -> None:
         """Short windows come `again` in one slot, and are one visit to its season.
 
         All that is new in a first visit goes to that season. If any went to the level, nothing
         would hold that in place, and the offsets would be wrong by the next week.
         """
-        observed, residuals, rows = window.observed, window.residuals, window.counted.trials
-        seen, error = rows > 0, observed - self.level - season.offset
-        normal, usual = seen & ~held, self.dispersion.clip(1)
+        level, deviation, rows = self.level, window.observed - outlook.level, window.counted.trials
+        seen = rows > 0
+        normal = seen & ~held
         tested, is_first = normal & (season.visits > 0), again & (season.visits == 1)
-        size = np.abs(residuals) / np.sqrt(usual)
-        # A segment's residual is what sets it apart from the whole, which is the first.
-        step = error * _STEP_BOUND / np.maximum(size, size[0]).clip(_STEP_BOUND)
+        step = self.dispersion.bounded(deviation - outlook.offset, window.residuals)
 
-        is_visit = ~again | (normal & (season.visits == 0))
-        season.learn(observed - self.level, step, seen & is_visit, normal & is_visit)
-        move = tested * step * rows / (rows + np.where(is_first, season.rows, self.weight) + TINY)
+        kept = 1 - tested / _DISPERSION_WINDOWS
+        weighed = tested * rows * season.offset
+        self._borne_out[:] = kept * self._borne_out + weighed * (outlook.offset + step)
+        self._promised[:] = kept * self._promised + weighed * season.offset
+
+        is_visit, of_season = ~again | (normal & (season.visits == 0)), outlook.offset + step
+        of_season -= season.offset
+        season.learn(deviation, of_season, seen & is_visit, normal & is_visit)
+        season.refine(tested * is_first * of_season * rows / (rows + season.rows + TINY))
         is_counted = normal & (is_visit | is_first)
         season.rows += is_counted * (rows - _SEASON_GAIN * season.rows)
-        season.refine(move * is_first)
-        self.level += move * ~is_first
-        self.weight[:] = np.where(normal, (self.weight + rows) * _LEVEL_MEMORY, self.weight)
+        move = (tested & ~is_first) * step * rows / (rows + level.weight + TINY)
+        level.learn(move, rows, forgetting, normal)
         self.offset[:] = season.offset
-        self._learn_dispersion(residuals**2, tested)
-
-    def _learn_dispersion(self, square: Floats, tested: Bools) -> None:
-        """Nothing bounds the first errors, so huge ones must be borne out by those that follow."""
-        is_early, is_young = self.errors < SETTLING_WINDOWS - 1, self.errors < LEARNING_WINDOWS
-        self.errors += tested
-        most = np.where(is_early, np.inf, _DISPERSION_BOUND**2 * self.dispersion.clip(1))
-        # Later errors count for more, since the first are those of a forecast that knew little.
-        gain = tested * (3 / (2 * self.errors.clip(1) + 1)).clip(1 / _DISPERSION_WINDOWS)
-        self.dispersion += gain * (square.clip(max=most) - self.dispersion)
-        if (is_young := is_young & tested).any():
-            self._lately[is_young] = np.maximum(square, self._lately / _DISPERSION_BOUND)[is_young]
-            borne_out = (_DISPERSION_BOUND * self._lately).clip(2 * _DISPERSION_BOUND)
-            np.minimum(self.dispersion, borne_out, out=self.dispersion, where=is_young)
+        self.dispersion.learn(window.residuals, tested)
 
     def adopt(self, quantities: Bools) -> None:
         """What they were during their incident is normal now."""
-        self._former[:, quantities] = self.level[:, quantities]
-        self.level += quantities * self._shift
+        self._former[:, quantities] = self.level.mean[:, quantities]
+        self.level.mean += quantities * self.shift
 
     def forget_former(self, quantities: Bools) -> None:
         self._former[:, quantities] = np.nan

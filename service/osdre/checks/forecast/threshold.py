@@ -18,8 +18,8 @@ _LINEAR_SCORES = 5
 _LEAST_EXCESS, _LEAST_THRESHOLD = 0.3, 2
 _REACH = 20
 """In times their number: how far draws speak of a tail. Past that, doubt alone would blind it."""
-_LONGEST_FALSE = 2
-"""Windows. An incident that goes on is real, and says no more about false ones."""
+_FALSE_WINDOWS = 2
+"""How long a false incident lasts."""
 _CREDIBLE = 1.5
 """Up to this many times the incidents that were asked for may be false, and as far past the bar."""
 
@@ -32,7 +32,7 @@ class AdaptiveThreshold:
 
     def __init__(self, layers: Floats, draws: Floats) -> None:
         self.layers, self.draws = layers, draws
-        """`draws` has each past window's highest score, which is negative if it had an incident."""
+        """`draws` has each past window's highest score, which is negative if one opened in it."""
         self._mean, self._square, self._windows = layers
 
     @classmethod
@@ -54,7 +54,7 @@ class AdaptiveThreshold:
         draws = np.r_[0, calm, others[: round(_CREDIBLE * len(self.draws) / windows)]]
         damped = _LINEAR_SCORES * np.log1p(draws / _LINEAR_SCORES)
         null = NullDistribution(damped, least_excess=_LEAST_EXCESS)
-        asked = 1 / windows / self._incident_windows
+        asked = 1 / windows / _FALSE_WINDOWS
         known = max(asked, 1 / (_REACH * len(draws)))
         level = (null.level(known) + _LEAST_EXCESS * math.log(known / asked)) / _LINEAR_SCORES
         return max(_LINEAR_SCORES * float(np.expm1(level)), _LEAST_THRESHOLD)
@@ -69,17 +69,9 @@ class AdaptiveThreshold:
         self._square += gain * (best**2 - self._square)
 
     def add_draw(self, score: float, threshold: float, has_incident: bool) -> None:
-        if has_incident and np.sum(self.draws[-_LONGEST_FALSE:] < 0) == _LONGEST_FALSE:
-            return
+        """Note a window's highest score, apart from those of incidents that were open before it."""
         draw = -np.clip(score, threshold, _CREDIBLE * threshold) if has_incident else max(score, 0)
         self.draws = np.append(self.draws, np.float32(draw))[-_KEPT_DRAWS:]
-
-    @property
-    def _incident_windows(self) -> float:
-        """How long a false incident lasts."""
-        inside = self.draws < 0
-        runs = np.sum(inside & ~np.r_[False, inside[:-1]])
-        return float((inside.sum() + _LONGEST_FALSE) / (runs + 1))
 
     @property
     def _spread(self) -> Floats:

@@ -1,0 +1,100 @@
+"""From counts and their forecast to anomaly scores, by what is usual for such counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from osdre.arrays import Bools, Floats
+from osdre.checks.forecast.residuals import Residuals, residuals
+from osdre.checks.forecast.smoothing import LEARNING_WINDOWS, SETTLING_WINDOWS, Dispersion
+from osdre.checks.forecast.threshold import AdaptiveThreshold
+from osdre.profiles.counts import VOLUME, WHOLE, MetricCounts, MetricSet
+from osdre.stats.linear import TINY
+
+LEAST_VOLUME_RATIO = 2**0.5
+"""Halfway to half the rows, or to twice. Less is a holiday, however regular the stream."""
+_EARLY_THRESHOLD = 6
+"""While it learns, a higher score is taken for a fault, though none is reported."""
+_BURST_MARGIN = 2
+
+
+class Expected(NamedTuple):
+    """The forecast of some counts. Both are (strata, shares)."""
+
+    shares: Floats
+    rows: Floats
+    """The sample that it is worth."""
+
+
+class Scorer:
+    """Scores the counts of one length of time: a window, or the last hours."""
+
+    def __init__(
+        self,
+        metric_set: MetricSet,
+        dispersion: Dispersion,
+        threshold: AdaptiveThreshold,
+        warm_ups: int,
+    ) -> None:
+        self._metric_set, self._dispersion, self.threshold = metric_set, dispersion, threshold
+        self.warm_ups = warm_ups
+        """How often it has learnt from counts that had a forecast."""
+
+    @property
+    def is_learning(self) -> bool:
+        return self.warm_ups < LEARNING_WINDOWS
+
+    def __call__(
+        self, counted: MetricCounts, expected: Expected, bursts: Floats, false_windows: float
+    ) -> Residuals:
+        """`bursts` is the design effect. One of `false_windows` such counts may pass by chance."""
+        observed, is_arrival = counted.shares, self._metric_set.rises_only
+        expected.shares[:, VOLUME + 1 :] = expected.shares[:, VOLUME + 1 :].clip(0, 1)
+        found = residuals(counted, observed, *expected)
+        # What only ever turns up, such as a new category, is counted in bursts and not in rows.
+        found /= np.sqrt(np.where(is_arrival, bursts, 1))
+        noise = np.maximum(self._dispersion.square, np.where(is_arrival, 1, bursts))
+        sizes = (found / np.sqrt(noise)).clip(np.where(is_arrival, 0, -np.inf))
+        evidence = self.evidence(sizes)
+        scores = self._scores(evidence)
+        change = abs(observed - expected.shares)[:, VOLUME]
+        scores[:, VOLUME] *= change > np.log(LEAST_VOLUME_RATIO)
+
+        sampling = 1 / counted.trials.clip(1) + 1 / expected.rows.clip(1)
+        sampling *= np.where(is_arrival, bursts, 1)
+        sampling[:, VOLUME] = 1
+        figures = found, sizes, np.sqrt(noise * sampling) / 2, evidence, scores
+        threshold = _EARLY_THRESHOLD if self.is_learning else self.threshold.level(false_windows)
+        return Residuals(counted, observed, expected.shares, *figures, threshold)
+
+    def evidence(self, sizes: Floats) -> Floats:
+        """For each metric, that of its largest residual."""
+        return np.asarray(np.maximum.reduceat(sizes**2 / 2, self._metric_set.starts, axis=1))
+
+    def learn(self, window: Residuals, peak: float, calm: Bools) -> None:
+        """First dispersions settle, then the usual evidence that rests on them, then the null.
+
+        `peak` is the highest score that was news. Only the `calm` metrics are learnt from.
+        """
+        self.warm_ups += 1
+        if self.warm_ups >= 2 * SETTLING_WINDOWS:
+            self.threshold.add_draw(peak, window.threshold, peak > window.threshold)
+        if self.warm_ups > SETTLING_WINDOWS:
+            self.threshold.learn(window.evidence, calm)
+
+    def _scores(self, evidence: Floats) -> Floats:
+        """The more a metric's noise is the day's, and not the rows', the heavier is its tail."""
+        sums = np.add.reduceat(self._dispersion.square.clip(1), self._metric_set.starts, axis=1)
+        dispersion = np.maximum(sums, sums[WHOLE]) / self._metric_set.layout.sizes
+        return np.asarray(self.threshold.scores(evidence) / (1 + np.log(dispersion)))
+
+
+def design_effect(variances: Floats, burstiness: Floats) -> Floats:
+    """For each share, how many rows count as one (Kish, 1965).
+
+    One invoice, or one hour without a weather report, is one event however many rows it has. It
+    shows as variance between blocks of rows, which is the first of the `variances`. That is an
+    excuse only as far as the column's values usually come in bursts.
+    """
+    seen, due = variances
+    return np.asarray(np.clip(seen / (due + TINY), 1, 1 + _BURST_MARGIN * (burstiness - 1).clip(0)))
