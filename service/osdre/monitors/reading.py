@@ -37,10 +37,14 @@ class MonitorReader(MonitorAccess):
         return self._transact(catalogue.briefs)
 
     def all(self) -> list[Monitor]:
-        return [state.record(name) for name, state in self.states().items()]
+        return [self.record(name, state) for name, state in self.states().items()]
 
     def get(self, name: str) -> Monitor:
-        return self.read(name, lambda repository: repository.state.record(name))
+        return self.read(name, lambda repository: self.record(name, repository.state))
+
+    def record(self, name: str, state: State) -> Monitor:
+        """A monitor as its callers see it."""
+        return state.record(name)
 
     def windows(self, name: str, page: Page, changed_after: int | None = None) -> Windows:
         """A page of windows by their first rows or, with `changed_after`, by their `sequence`."""

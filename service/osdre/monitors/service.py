@@ -79,6 +79,12 @@ class Monitors(MonitorReader):
         super().__init__(database, models)
         self._outbox, self._listening_since = outbox or Outbox(), time.time()
 
+    def record(self, name: str, state: State) -> Monitor:
+        """A monitor as its callers see it, with a warning of each destination that has gone."""
+        monitor = super().record(name, state)
+        monitor.warnings.extend(self._outbox.routing.warnings(monitor.notify))
+        return monitor
+
     def put(self, name: str, settings: MonitorSettings, version: str | None = None) -> Monitor:
         """Make or change a monitor. `version`, if given, must be its own or the served model's."""
         check_monitor_name(name)
@@ -90,11 +96,13 @@ class Monitors(MonitorReader):
             engine = self._engines.choose(settings.model, version, repository)
             engine.check_calibrated()
             check_mutes(settings.mute, engine, repository.state if repository else None)
+            stored = repository.state.settings.notify if repository else None
+            self._outbox.routing.check(settings.notify, stored)
             if repository is None:
-                return _add(connection, name, settings, engine)
-            before = repository.state.record(name)
+                return self.record(name, _add(connection, name, settings, engine))
+            before = self.record(name, repository.state)
             self._configure(name, repository, settings.over(repository.state.settings), engine)
-            after = repository.state.record(name)
+            after = self.record(name, repository.state)
             if version is None and before.model == after.model and before.version != after.version:
                 after.warnings.append(
                     f"the model {quoted(after.model)} has changed from version {before.version} to "
@@ -118,7 +126,7 @@ class Monitors(MonitorReader):
 
         before, model, rows, batches, labels = self.read(name, read)
         if is_made_of(before, model, rows, labels):
-            return before.record(name)
+            return self.record(name, before)
         return self._move(name, before, new_baseline(model, rows, batches, labels), rows.start)
 
     def set_reference(self, name: str, read: Callable[[Schema], pa.Table]) -> Monitor:
@@ -126,7 +134,7 @@ class Monitors(MonitorReader):
         before, engine = self.read(name, lambda it: (it.state, self._engine(name, it)))
         baseline = baseline_of_table(engine.manifest, table := read(engine.manifest))
         if baseline.version == before.version:
-            return before.record(name)
+            return self.record(name, before)
         after = self._move(name, before, baseline, None)
         after.warnings.extend(unwatched(engine.manifest, table))
         return after
@@ -144,7 +152,7 @@ class Monitors(MonitorReader):
             if served := self._models.models.get(state.settings.model):
                 replaced = list(dict.fromkeys([*replaced, served.bundle.version]))
             self._configure(name, repository, state.settings, engine, (since_row, replaced))
-            return state.record(name)
+            return self.record(name, state)
 
         monitor = self._write(name, write)
         fields = {"monitor": name, "since_row": since_row, "version": monitor.version}
@@ -295,14 +303,15 @@ class Monitors(MonitorReader):
         def work(repository: Repository) -> Monitor:
             (stream := self._stream(name, repository)).mute(mute)
             self._save(name, repository, stream)
-            return repository.state.record(name)
+            return self.record(name, repository.state)
 
         return self._write(name, work)
 
     def delete(self, name: str) -> Monitor:
         def work(repository: Repository) -> Monitor:
-            last = repository.state.record(name)
-            self._tell(name, repository, farewell(repository.state, time.time()))
+            last = self.record(name, repository.state)
+            resolutions = farewell(repository.state, time.time())
+            self._tell(repository, self._addressed(name, repository.state, resolutions))
             catalogue.remove(repository.connection, name)
             catalogue.drop_unused_bundles(repository.connection)
             self._versions.pop(name, None)
@@ -350,19 +359,25 @@ class Monitors(MonitorReader):
 
     def _save(self, name: str, repository: Repository, stream: Stream) -> Ingested:
         answer = stream.finish()
+        events = self._addressed(name, repository.state, stream.changes.alerts.events)
         repository.save(stream.changes)
         if None in stream.changes.book.judged.values():  # it may have been the last on its version
             catalogue.drop_unused_bundles(repository.connection)
-        self._tell(name, repository, stream.changes.alerts.events)
+        self._tell(repository, events)
         return answer
 
-    def _tell(self, name: str, repository: Repository, occurrences: list[Occurrence]) -> None:
-        if events := [Event.of(name, each) for each in occurrences]:
+    def _addressed(self, name: str, state: State, occurrences: list[Occurrence]) -> list[Event]:
+        """Events with their recipients, whom the state notes, so it is to be saved afterwards."""
+        routing, notify = self._outbox.routing, state.settings.notify
+        return [routing.addressed(Event.of(name, x), notify, state.notified) for x in occurrences]
+
+    def _tell(self, repository: Repository, events: list[Event]) -> None:
+        if events:
             self._outbox.add(repository.connection, events)
             after_commit(repository.connection, partial(_log, events))
 
 
-def _add(connection: Connection, name: str, settings: MonitorSettings, engine: Engine) -> Monitor:
+def _add(connection: Connection, name: str, settings: MonitorSettings, engine: Engine) -> State:
     version = engine.bundle.version
     state = State(
         settings=settings,
@@ -373,7 +388,7 @@ def _add(connection: Connection, name: str, settings: MonitorSettings, engine: E
     )
     catalogue.keep_bundle(connection, engine.bundle)
     catalogue.add(connection, name, state)
-    return state.record(name)
+    return state
 
 
 def _log(events: list[Event]) -> None:

@@ -20,6 +20,7 @@ from osdre.monitors.windows.cutting import OpenWindow
 from osdre.profiles.batch import Batch
 from osdre.profiles.recent import LOOK_BACK_ROWS
 from osdre.profiles.violations import SchemaViolations
+from osdre.schemas.events import Recipient
 from osdre.schemas.monitors import Monitor, Window
 from osdre.schemas.offsets import Offsets
 from osdre.snapshots.histograms import Binning, Counts
@@ -116,6 +117,9 @@ class State(Standing):
     realised: dict[str, float] = Field(default_factory=dict)
     realised_at: float | None = None
     """When the latest window that has labels begins, of which those are the metrics."""
+
+    notified: dict[str, list[Recipient]] = Field(default_factory=dict)
+    """Who was told of each open incident and of the open alarm, by the event's subject."""
 
     offsets: dict[str, Offsets] = Field(default_factory=dict)
     """By topic."""

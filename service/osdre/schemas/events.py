@@ -1,6 +1,6 @@
 """What the service tells an operator's destinations."""
 
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -12,6 +12,14 @@ Occurrence = tuple[EventName, Incident | Alarm]
 """An event of a monitor that is understood."""
 
 
+class Recipient(NamedTuple):
+    """A destination, as the store knows it. Any replica with its address or its name delivers."""
+
+    key: str
+    """The hash of its address."""
+    name: str | None
+
+
 class Event(BaseModel, frozen=True):
     """An incident or an alarm of a monitor has opened, or has been resolved."""
 
@@ -19,6 +27,8 @@ class Event(BaseModel, frozen=True):
     monitor: str
     incident: Incident | None = Field(default=None, exclude_if=lambda value: value is None)
     alarm: Alarm | None = Field(default=None, exclude_if=lambda value: value is None)
+    recipients: list[Recipient] | None = Field(default=None, exclude=True)
+    """Where it is to go, which is not sent with it. With None, every destination gets it."""
 
     @classmethod
     def of(cls, monitor: str, occurrence: Occurrence) -> Self:

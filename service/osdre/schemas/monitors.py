@@ -29,6 +29,10 @@ from osdre.tables.messages import quoted
 MAX_NAME_LENGTH = 128
 WINDOW_ROWS = 1000
 MAX_WINDOW_ROWS = 100_000
+MAX_DESTINATIONS = 100
+DESTINATION_NAME = re.compile(r"\w[\w.-]{0,63}")
+"""It has no colon or slash, so no address can pass for one."""
+DESTINATION_NAME_RULE = "a name is up to 64 letters, digits, dots, hyphens and underscores"
 
 
 def _date_as_date(given: object) -> object:
@@ -116,6 +120,27 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         description="Incidents that match one of these are recorded, and page no one. A PUT that "
         "leaves this out keeps the stored ones.",
     )
+    notify: list[str] | None = Field(
+        default=None,
+        max_length=MAX_DESTINATIONS,
+        description="The names of the destinations that get this monitor's events, as the operator "
+        "has given them to `--notify NAME=URL`. With null all do, and with `[]` none.",
+    )
+
+    @field_validator("notify")
+    @classmethod
+    def _names_only(cls, names: list[str] | None) -> list[str] | None:
+        if names is None:
+            return None
+        for number, name in enumerate(names, 1):
+            if not DESTINATION_NAME.fullmatch(name):
+                # What may be an address may hold a secret, and is not repeated.
+                shown = f"entry {number}" if re.search(r"[:/@=?]", name) else quoted(name)
+                raise ValueError(
+                    f"{shown} is not the name of a destination; {DESTINATION_NAME_RULE}, and only "
+                    "the operator gives addresses, with `osdre serve --notify NAME=URL`"
+                )
+        return list(dict.fromkeys(names))
 
     @field_validator("timezone")
     @classmethod

@@ -36,6 +36,7 @@ class Replica:
 
     def attempt(self, times=1):
         async def work():
+            wait = None
             for _ in range(times):
                 for to in self.outbox.destinations:
                     wait = await self.dispatcher.deliver_next(to)

@@ -67,9 +67,10 @@ def serve(
         list[str] | None,
         Option(
             envvar="OSDRE_NOTIFY",
-            metavar="URL",
+            metavar="[NAME=]URL",
             help="Where to send incidents and alarms: a webhook, or an address of Apprise's. "
-            "It repeats; in the variable, separate them by spaces.",
+            "With a name, a monitor can choose it in its setting `notify`. It repeats; "
+            "in the variable, separate them by spaces.",
         ),
     ] = None,
     public_url: Annotated[

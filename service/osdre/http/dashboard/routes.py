@@ -43,7 +43,7 @@ def head(monitor: str, service: Service) -> Response:
 
     def read(repository: Repository) -> Json:
         state = repository.state
-        return dict(state.record(monitor)) | {
+        return dict(service.monitors.record(monitor, state)) | {
             "condition": Brief.of(state).condition(time.time()),
             "given": given,
             "has_own_baseline": bool(state.replaced_versions),

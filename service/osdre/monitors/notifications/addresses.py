@@ -8,6 +8,7 @@ from osdre.errors import OsdreError
 from osdre.monitors.notifications.apprise_destination import AppriseDestination, faults
 from osdre.monitors.notifications.destination import Destination
 from osdre.monitors.notifications.webhook import PLAIN, Webhook, parse_http
+from osdre.schemas.monitors import DESTINATION_NAME, DESTINATION_NAME_RULE
 
 _PUBLIC_NAME = re.compile(r".+\.[a-z]+")
 """A host that may be a service's. An IP address or a name of one word is the operator's own."""
@@ -18,17 +19,29 @@ _CHAT_HOSTS = re.compile(
 """Their webhooks do not read osdre's JSON, though some answer it with a success."""
 
 
-def destinations(addresses: Sequence[str]) -> list[Destination]:
-    """An address that is given twice is one destination."""
+def destinations(entries: Sequence[str]) -> list[Destination]:
+    """The destinations of entries that are each `URL` or `NAME=URL`.
+
+    An address that is given twice is one destination, with all its names.
+    """
     numbers: dict[str, int] = {}
-    for number, address in enumerate(map(str.strip, addresses), 1):
+    address_of: dict[str, str] = {}
+    for number, entry in enumerate(entries, 1):
+        name, address = _name_and_address(number, entry)
         _check_form(number, address)
         numbers.setdefault(address, number)
+        if name and address_of.setdefault(name, address) != address:
+            raise OsdreError(
+                f"addresses {numbers[address_of[name]]} and {number} of --notify or OSDRE_NOTIFY "
+                f'are both named "{name}"; give each its own name, and list both in a monitor\'s '
+                "`notify`"
+            )
     for_apprise = _for_apprise(numbers)
     found: list[Destination] = []
     for address, number in numbers.items():
         kind = AppriseDestination if address in for_apprise else Webhook
-        found.append(kind(number, _scheme(address), address))
+        names = [name for name, own in address_of.items() if own == address]
+        found.append(kind(number, _scheme(address), address, names))
     return found
 
 
@@ -39,6 +52,16 @@ def check_public_url(address: str) -> None:
             "--public-url must be where a browser finds the dashboard, with no password, query or "
             "fragment; give one like https://osdre.example.com"
         )
+
+
+def _name_and_address(number: int, entry: str) -> tuple[str | None, str]:
+    """A name stands before the scheme, so an `=` in a password or a query makes none."""
+    if "=" not in entry.partition("://")[0]:
+        return None, entry.strip()
+    name, address = (part.strip() for part in entry.split("=", 1))
+    if "://" in address and not DESTINATION_NAME.fullmatch(name):
+        raise _refusal(number, f"what stands before its = is no name ({DESTINATION_NAME_RULE})")
+    return name, address
 
 
 def _scheme(address: str) -> str:

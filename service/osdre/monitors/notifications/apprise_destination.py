@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -24,8 +25,8 @@ class AppriseDestination(Destination):
 
     seconds = 30
 
-    def __init__(self, number: int, scheme: str, address: str) -> None:
-        super().__init__(number, scheme, address)
+    def __init__(self, number: int, scheme: str, address: str, names: Sequence[str] = ()) -> None:
+        super().__init__(number, scheme, address, names)
         self._address = address
         self._process: subprocess.Popen[bytes] | None = None
         # A thread of its own, so that a slow destination takes none from anything else.

@@ -17,7 +17,6 @@ _earlier = notifications.alias()
 _NEXT = (
     sql.select(*_ROW["id", "record", "created", "due", "attempts"])
     .where(
-        _ROW.destination == sql.bindparam("key"),
         # So a resolution waits for its opening, and nothing else waits for either.
         ~sql.exists().where(
             *(_earlier.c[name] == _ROW[name] for name in ("destination", "monitor", "subject")),
@@ -46,10 +45,18 @@ class Backlog:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def lease(self, key: str, now: float, seconds: float) -> Lease | float:
-        """A destination's next notification, or else how many seconds it is until there is one."""
+    def lease(
+        self, key: str, now: float, seconds: float, names: Collection[str] = ()
+    ) -> Lease | float:
+        """A destination's next notification, or else how many seconds it is until there is one.
+
+        It also takes those that were written for an earlier address of one of its `names`.
+        """
+        is_own = _ROW.destination == key
+        if names:
+            is_own |= _ROW.name.in_(names)
         with self._database.transaction() as connection:
-            row = connection.execute(_NEXT, {"key": key}).first()
+            row = connection.execute(_NEXT.where(is_own)).first()
             if row is None:
                 return float("inf")
             pause = sql.select(sql.func.max(_ROW.due)).where(_ROW.destination == _PAUSE + key)
@@ -86,12 +93,18 @@ class Backlog:
         return count, oldest
 
     def trim(
-        self, now: float, *, known: Collection[str], most: int, tried: float | None
+        self,
+        now: float,
+        *,
+        known: Collection[str],
+        names: Collection[str],
+        most: int,
+        tried: float | None,
     ) -> Counter[tuple[str, str]]:
         """Drops rows, and counts them by destination and reason. A leased row is never dropped.
 
         A destination's oldest go, beyond `most`. So do all of a destination that is not `known`,
-        and for which no replica has worked since `tried`.
+        has none of the `names`, and for which no replica has worked since `tried`.
         """
         dropped: Counter[tuple[str, str]] = Counter()
         figures = sql.func.count(), sql.func.max(_ROW.due)
@@ -105,7 +118,8 @@ class Backlog:
                 own = _ROW.destination == key
                 reasons: dict[str, sql.ColumnElement[bool]] = {}
                 if key not in known and tried is not None and latest < tried:
-                    reasons["removed"] = _ROW.due < tried
+                    is_nameless = _ROW.name.is_(None) | _ROW.name.not_in(names)
+                    reasons["removed"] = (_ROW.due < tried) & is_nameless
                 if count > most:
                     newest = sql.select(_ROW.id).where(own).order_by(_ROW.id.desc())
                     last = connection.scalar(newest.offset(most).limit(1))

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
@@ -43,19 +44,21 @@ class WithheldError(Exception):
 
 
 class Destination(ABC):
-    """A place that the operator has named for notifications. Its address may hold a secret."""
+    """A place that the operator has given for notifications. Its address may hold a secret."""
 
     seconds: float
     """The longest that one delivery may take, from first to last."""
 
-    def __init__(self, number: int, scheme: str, address: str) -> None:
+    def __init__(self, number: int, scheme: str, address: str, names: Sequence[str] = ()) -> None:
         self.number, self.scheme = number, scheme
+        self.names = tuple(names)
+        """Those by which monitors may choose it. They are no secret."""
         # Replicas must agree on it whatever the order of their addresses. A slow hash, since the
         # secret may be a password that a person chose.
         self.key = hashlib.scrypt(address.encode(), salt=b"osdre", n=2**14, r=8, p=1).hex()[:32]
 
     def __str__(self) -> str:
-        return f"destination {self.number} ({self.scheme})"
+        return f"destination {self.number} ({', '.join([*self.names, self.scheme])})"
 
     @abstractmethod
     async def send(self, notification: Notification) -> None:

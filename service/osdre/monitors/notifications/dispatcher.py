@@ -36,7 +36,7 @@ REMOVED_SECONDS = 3600
 REASONS = {
     "expired": "it has refused them, and they are a day old",
     "overflow": f"more than {MAX_PENDING:,} were waiting",
-    "removed": "no replica has had its address for an hour",
+    "removed": "no replica has had its address or its name for an hour",
 }
 
 logger = logging.getLogger("osdre")
@@ -113,7 +113,8 @@ class Dispatcher:
         now, known = self._clock(), {to.key: to for to in self.destinations}
         # After all replicas have been down, the one with the address may be yet to start.
         tried = now - REMOVED_SECONDS if now - self._started > REMOVED_SECONDS else None
-        dropped = self.backlog.trim(now, known=known, most=MAX_PENDING, tried=tried)
+        names = [name for to in self.destinations for name in to.names]
+        dropped = self.backlog.trim(now, known=known, names=names, most=MAX_PENDING, tried=tried)
         for (key, reason), count in dropped.items():
             self._give_up(known.get(key), reason, count)
 
@@ -163,7 +164,7 @@ class Dispatcher:
         seconds = to.seconds + LEASE_MARGIN_SECONDS
         try:
             lease = await asyncio.to_thread(
-                lambda: self.backlog.lease(to.key, self._clock(), seconds)
+                lambda: self.backlog.lease(to.key, self._clock(), seconds, to.names)
             )
         except StoreError:
             now = self._clock()

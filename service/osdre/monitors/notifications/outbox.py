@@ -8,27 +8,27 @@ from urllib.parse import urlencode
 from sqlalchemy import Connection
 
 from osdre.monitors.notifications.destination import Destination
+from osdre.monitors.notifications.routing import Routing
 from osdre.monitors.store.database import after_commit
 from osdre.monitors.store.tables import notifications
 from osdre.schemas.events import Event, Notification
 
 
 class Outbox:
-    """Keeps each event in the store, once for each destination, until a dispatcher delivers it."""
+    """Keeps each event in the store, once for each recipient, until a dispatcher delivers it."""
 
     def __init__(self, destinations: Sequence[Destination] = (), public_url: str = "") -> None:
-        self.destinations = destinations
+        self.destinations, self.routing = destinations, Routing(destinations)
         self.public_url = public_url.rstrip("/")
         self.listeners: list[Callable[[], None]] = []
         """Each is called, on the writer's thread, when new events have been committed."""
 
     def add(self, connection: Connection, events: Sequence[Event]) -> None:
         """Call it in the transaction that causes the events, with them in their order."""
-        if not (events and self.destinations):
-            return
-        now = time.time()
-        rows = [
-            {
+        now, rows = time.time(), []
+        for event in events:
+            recipients = self.routing.everyone() if event.recipients is None else event.recipients
+            row = {
                 "monitor": event.monitor,
                 "subject": event.subject,
                 "record": self._notification(event).model_dump_json(),
@@ -36,12 +36,10 @@ class Outbox:
                 "due": now,
                 "attempts": 0,
             }
-            for event in events
-        ]
-        connection.execute(
-            notifications.insert(),
-            [{"destination": to.key, **row} for row in rows for to in self.destinations],
-        )
+            rows += [{"destination": to.key, "name": to.name, **row} for to in recipients]
+        if not rows:
+            return
+        connection.execute(notifications.insert(), rows)
         for listener in self.listeners:
             after_commit(connection, listener)
 

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import ssl
+from collections.abc import Sequence
 
 import httpx
 
@@ -20,8 +21,8 @@ class Webhook(Destination):
 
     seconds = 10
 
-    def __init__(self, number: int, scheme: str, address: str) -> None:
-        super().__init__(number, scheme, address)
+    def __init__(self, number: int, scheme: str, address: str, names: Sequence[str] = ()) -> None:
+        super().__init__(number, scheme, address, names)
         self._address = address.removeprefix(PLAIN)
         # No redirect is followed: it would take users' data where the operator has not sent it.
         self._client = httpx.AsyncClient(

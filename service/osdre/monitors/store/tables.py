@@ -166,6 +166,7 @@ notifications = Table(
     Column("created", Double, nullable=False),
     Column("due", Double, nullable=False),
     Column("attempts", Integer, nullable=False),
+    Column("name", Text),  # the destination's, if it has one
     Index("notifications_by_due", "destination", "due", "id"),
     Index("notifications_by_subject", "destination", "monitor", "subject", "id"),
     sqlite_autoincrement=True,  # so that a late dispatcher never settles another's row

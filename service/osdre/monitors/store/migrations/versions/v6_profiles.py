@@ -31,6 +31,7 @@ _COUNTED_ROWS = 20_000
 
 def upgrade() -> None:
     op.add_column("monitors", Column("basis", Text))
+    op.add_column("notifications", Column("name", Text))
     _create(
         "periods",
         Column("period", Double, primary_key=True),
