@@ -134,5 +134,9 @@ class SlowBodyError(OsdreError):
 
 def bad_parameters(faults: Iterable[Mapping[str, Any]]) -> InputError:
     """The faults that pydantic has found, in one sentence."""
-    named = (f'"{fault["loc"][-1]}": {fault["msg"]}' for fault in faults)
+    named = []
+    for fault in faults:
+        # A place in a list says less than the list's name.
+        names = [part for part in fault["loc"] if isinstance(part, str)] or fault["loc"]
+        named.append(f'"{names[-1]}": {fault["msg"].removeprefix("Value error, ")}')
     return InputError("; ".join(named), code="bad_parameter")
