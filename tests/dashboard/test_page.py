@@ -330,3 +330,22 @@ def test_a_401_asks_for_the_key_and_the_tab_keeps_it_for_the_api_too(browser, gu
         for name in ("Try it out", "Execute"):
             page.get_by_role("button", name=name).click()
         expect(page.locator(".live-responses-table")).to_contain_text('"name": "orders"')
+
+
+def test_the_summary_shows_the_rates_the_calendar_and_the_destinations(page, server):
+    def summary(name, **settings):
+        server.http.put(f"/v1/monitors/{name}", json={"model": "example", **settings})
+        show(page, server, name)
+        expect(page.locator("#summary h1")).to_have_text(name)
+        return " ".join(page.locator("#summary").inner_text().split())
+
+    plain = summary("plain")
+    assert "Alarms 1 in 90 days by chance" in plain
+    assert [word for word in ("Holidays", "Notifies", "Time zone") if word in plain] == []
+
+    own = summary("own", false_alarm_rows=5000, holidays="DE-BY", timezone="CET", notify=[])
+    assert "Time zone CET Holidays DE-BY" in own
+    assert "Alarms 1 in 5,000 rows by chance Notifies no one" in own
+    days = [f"2024-12-2{day}" for day in range(4)]
+    assert "Holidays 2024-12-20, 2024-12-21" in summary("few", holidays=days[:2])
+    assert "Holidays 4 dates" in summary("many", holidays=days)

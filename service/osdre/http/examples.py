@@ -40,7 +40,18 @@ MONITOR = _only("A monitor to try things on", "docs-example")
 TOPIC = _only("A topic", "orders")
 INCIDENT = _only("A monitor's first incident", 1)
 
-SETTINGS = _only("The example model, with the default settings", {"model": "example"})
+SETTINGS = _only("The example model, with the default settings", {"model": "example"}) | {
+    "hourly": Example(
+        summary="Hourly windows on New York's clock, with its holidays and two false pages a year",
+        value={
+            "model": "example",
+            "window_seconds": 3600,
+            "timezone": "America/New_York",
+            "holidays": "US-NY",
+            "false_page_days": 180,
+        },
+    )
+}
 REBASE = _only("The rows since the traffic last changed", {})
 FLUSH = _only("The windows that have rows waiting", {})
 ACKNOWLEDGEMENT = _only("Seen, and still open", {"note": "Looking into it."})

@@ -57,7 +57,7 @@ def demo(port: Port = 8000, allow_host: AllowedHosts = None) -> None:
 def _stream(url: str, traffic: Callable[..., pa.Table], stop: threading.Event) -> None:
     try:
         with Client(url) as client:
-            client.put_monitor(_MONITOR, _MODEL, window_seconds=3600, false_alarm_rows=1e6)
+            client.put_monitor(_MONITOR, _MODEL, window_seconds=3600)
             for hour in _PAST:
                 client.ingest(_MONITOR, traffic(range(hour, hour + _PAST.step)), replay=True)
             told = 0

@@ -53,9 +53,13 @@ function summary(monitor) {
     rebased_since_row === null
       ? "a table that was sent to it"
       : `its own rows since row ${count(rebased_since_row)}`;
+  /** A rate that was given in windows or rows holds in place of the one in days. */
+  const byChance = (instead, unit) =>
+    `1 in ${instead ? counted(instead, unit) : counted(monitor.false_page_days, "day")} by chance`;
   const paging = monitor.learning
     ? "still learning what is usual"
-    : `1 in ${counted(monitor.false_incident_windows, "window")} by chance`;
+    : byChance(monitor.false_incident_windows, "window");
+  const { timezone, holidays, notify } = monitor;
   return h(
     "div",
     { id: "summary", class: "stack", "data-key": "summary" },
@@ -65,6 +69,8 @@ function summary(monitor) {
       monitor.has_own_baseline && ["Baseline", baseline],
       given.length > 0 && ["Given", joined(given.map(name))],
       ["Window", sizes.filter(Boolean).join(" or ")],
+      timezone !== "UTC" && ["Time zone", timezone],
+      holidays?.length > 0 && ["Holidays", holidaysInWords(holidays)],
       ["Rows seen", count(monitor.rows_seen)],
       monitor.unplaced_rows > 0 && ["Too late or misdated", counted(monitor.unplaced_rows, "row")],
       [
@@ -72,12 +78,21 @@ function summary(monitor) {
         last_row_at ? h("span", { title: moment(last_row_at) }, ago(last_row_at)) : "none",
       ],
       ["Incidents", paging],
-      ["Alarms", `1 in ${counted(monitor.false_alarm_rows, "row")} by chance`],
+      ["Alarms", byChance(monitor.false_alarm_rows, "row")],
+      notify !== null && ["Notifies", notify.length > 0 ? joined(notify.map(name)) : "no one"],
     ]),
     monitor.open_incidents.map(incidentNotice),
     monitor.open_alarm && alarmNotice(monitor.open_alarm),
     monitor.warnings.map((warning) => h("p", { class: "caption sentence" }, `${warning}.`)),
   );
+}
+
+/** A country's code, or a few dates, or the number of many. */
+function holidaysInWords(holidays) {
+  if (!Array.isArray(holidays)) return holidays;
+  const dates = holidays.join(", ");
+  if (holidays.length <= 3) return dates;
+  return h("span", { title: dates }, counted(holidays.length, "date"));
 }
 
 function incidentNotice(incident) {
