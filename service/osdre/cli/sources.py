@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from osdre.errors import InputError
 from osdre.model.bundle import GRAPH, Bundle
+from osdre.model.manifest import Manifest
 from osdre.monitors.inherited_columns import with_left_out
 from osdre.monitors.retraining.inherit_schema import inherit_schema
 from osdre.monitors.retraining.remote import Address, monitor_address
@@ -14,7 +15,6 @@ from osdre.tables import TableLike, as_source
 from osdre.tables.read.files import Dialect
 from osdre.tables.read.locations import format_of
 from osdre.tables.read.sources import FileName
-from osdre.tables.schema import TimeUnit
 
 
 class Sources(NamedTuple):
@@ -22,14 +22,19 @@ class Sources(NamedTuple):
 
     tables: list[TableLike]
     columns: ColumnOptions
-    time_unit: TimeUnit | None = None
-    """That of a monitor's senders. Its retained times are converted, and so do not show it."""
+    inherited: Manifest | None = None
+    """The model of the monitor whose rows are the reference.
+
+    Retained times are converted, and so show neither the senders' unit nor their zone.
+    """
 
     def finish(self, model: Bundle) -> Bundle:
         """A model that was made from the tables, told what they could not say."""
-        if self.time_unit is None or model.manifest.time is None:
+        if self.inherited is None or model.manifest.time is None:
             return model
-        manifest = model.manifest.model_copy(update={"time_unit": self.time_unit})
+        unit = self.inherited.time_unit or model.manifest.time_unit
+        times = {"time_unit": unit, "timezone": self.inherited.timezone}
+        manifest = model.manifest.model_copy(update=times)
         return Bundle.build(manifest, model.files.get(GRAPH, b""), model.arrays)
 
 
@@ -52,7 +57,7 @@ def read_sources(
         return Sources(tables, columns)
     model = monitors["reference"].model
     tables[0], left_out = with_left_out(tables[0], model)
-    return Sources(tables, replace(columns, ignore=[*columns.ignore, *left_out]), model.time_unit)
+    return Sources(tables, replace(columns, ignore=[*columns.ignore, *left_out]), model)
 
 
 def _retained(sources: dict[str, str], since_change: bool) -> dict[str, Retained]:

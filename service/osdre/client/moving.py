@@ -44,8 +44,9 @@ def _move(client: "Client", name: str, model: str, version: str | None) -> Monit
             f"the monitor is on {quoted(model)} already, and the service has no other version "
             f"of it than {served}; put the new bundle in the folder that it serves"
         )
-    # A mute that someone sets meanwhile stays, since none are sent.
-    settings = before.model_dump(include=MonitorSettings.model_fields.keys() - {"model", "mute"})
+    # The service keeps the mutes and the zone, also those that someone sets meanwhile.
+    sent = MonitorSettings.model_fields.keys() - {"model", "mute", "timezone"}
+    settings = before.model_dump(include=sent)
     try:
         after = client.put_monitor(name, model, version=served, **settings)
     except OsdreError as error:  # from a replica that has not looked at the folder yet

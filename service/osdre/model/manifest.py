@@ -52,6 +52,8 @@ class Manifest(Schema, frozen=True):
     outcomes: tuple[Outcome, ...] = ()
     ordered_by: Literal["user", "rows"] | None = Field(default=None, exclude_if=lambda by: not by)
     """What settled `ordered`. In a bundle that does not say, only the user can have set it."""
+    timezone: str | None = Field(default=None, exclude_if=lambda zone: zone is None)
+    """The IANA zone of the reference's time column, if it had one. Monitors take it by default."""
 
     @property
     def declared_order(self) -> bool | None:

@@ -27,6 +27,7 @@ from osdre.schemas.monitors import MonitorSettings
 from osdre.snapshots.details import BacktestDetails
 from osdre.tables import TableLike, as_source
 from osdre.tables.convert.calendar import DAY
+from osdre.tables.convert.zones import zone_of
 from osdre.tables.read.sources import Source
 from osdre.tables.read.spark import Distributed
 
@@ -36,8 +37,9 @@ _PREFETCHED = 3
 def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) -> Backtest:
     """What a monitor with those settings would hold after a replay of a table, and a flush."""
     settings, model = _settings(engine, options), engine.manifest
-    warn(warnings_for(settings, engine))
     source = as_source(given, model, model.reads())
+    settings = _with_zone(settings, engine, source)
+    warn(warnings_for(settings, engine, is_zone_assumed=not settings.gives_zone))
     if not settings.has_windows_of_time:
         return _Run(engine, settings).of_rows(_slices(source, engine, settings))
     if not isinstance(source, Distributed):
@@ -47,6 +49,8 @@ def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) ->
 
 
 def _settings(engine: Engine, options: Mapping[str, object]) -> MonitorSettings:
+    if options.get("timezone") is None:
+        options = {name: value for name, value in options.items() if name != "timezone"}
     try:
         settings = MonitorSettings.model_validate({"model": "", **options})
     except ValidationError as error:
@@ -60,6 +64,15 @@ def _settings(engine: Engine, options: Mapping[str, object]) -> MonitorSettings:
         )
     check_mutes(settings.mute, engine)
     return settings.model_copy(update={"late_days": 0})  # since no row is, none need be kept for it
+
+
+def _with_zone(settings: MonitorSettings, engine: Engine, source: Source) -> MonitorSettings:
+    """Without `timezone`, the model's zone holds, as in a monitor, or else the table's."""
+    settings, column = settings.with_default_zone(engine.manifest.timezone), engine.manifest.time
+    # Spark labels times with its session's zone, which says nothing of the traffic.
+    if settings.gives_zone or column is None or isinstance(source, Distributed):
+        return settings
+    return settings.with_default_zone(zone_of(next(source.pieces()), column))
 
 
 def _slices(source: Source, engine: Engine, settings: MonitorSettings) -> Iterator[Intake]:
@@ -124,6 +137,7 @@ class _Run:
             windows=[window.with_latest(store.incidents) for window in store.windows.values()],
             alarms=list(store.alarms.values()),
             incidents=list(store.incidents.values()),
+            timezone=self._state.settings.timezone,
         )
         readings = {id: list(own.values()) for id, own in store.readings.items()}
         details = BacktestDetails(

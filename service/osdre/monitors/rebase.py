@@ -140,7 +140,9 @@ def new_baseline(
         # Labels go on being taken, though these rows had too few to learn from.
         **model.model_dump(include={"id", "label", "predictions", "classes"}),
         "ordered_by": "rows" if model.declared_order is None else "user",
-        "time_unit": model.time_unit,  # retained times are converted, and later ones will not be
+        # Retained times are converted, and later ones will not be.
+        "time_unit": model.time_unit,
+        "timezone": model.timezone,
         "settings": manifest.settings
         | ({"start_row": rows.start, "end_row": rows.stop} if rows else {})
         | ({"labelled_rows": int(np.sum(~np.isnan(labels)))} if model.predictions else {}),

@@ -101,6 +101,8 @@ class Monitors(MonitorReader):
             if repository is None:
                 return self.record(name, _add(connection, name, settings, engine))
             before = self.record(name, repository.state)
+            if settings.gives_zone:
+                repository.state.is_zone_assumed = False
             self._configure(name, repository, settings.over(repository.state.settings), engine)
             after = self.record(name, repository.state)
             if version is None and before.model == after.model and before.version != after.version:
@@ -378,13 +380,15 @@ class Monitors(MonitorReader):
 
 
 def _add(connection: Connection, name: str, settings: MonitorSettings, engine: Engine) -> State:
-    version = engine.bundle.version
+    version, settings = engine.bundle.version, settings.with_default_zone(engine.manifest.timezone)
+    is_zone_assumed = not settings.gives_zone
     state = State(
         settings=settings,
         version=version,
         basis=version,
         created_at=as_datetime(time.time()),
-        warnings=warnings_for(settings, engine),
+        warnings=warnings_for(settings, engine, is_zone_assumed),
+        is_zone_assumed=is_zone_assumed,
     )
     catalogue.keep_bundle(connection, engine.bundle)
     catalogue.add(connection, name, state)

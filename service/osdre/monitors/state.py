@@ -82,6 +82,9 @@ class State(Standing):
     created_at: datetime
     warnings: list[str] = Field(default_factory=list)
 
+    is_zone_assumed: bool = False
+    """Whether `timezone` is UTC only because neither a PUT nor the time column gave a zone."""
+
     last_row_at: datetime | None = None
     unplaced_rows: int = 0
     replayed_row: int = 0

@@ -15,6 +15,7 @@ from osdre.drift.online.detector import unsupported_rate
 from osdre.engines.engine import Engine
 from osdre.errors import OsdreError
 from osdre.model.bundle import Bundle
+from osdre.model.manifest import Manifest
 from osdre.monitors.intake import Intake
 from osdre.monitors.judging import Judge
 from osdre.monitors.mutes import check_mutes, with_mute
@@ -29,6 +30,8 @@ from osdre.schemas.incidents import Acknowledgement, Incident, Mute
 from osdre.schemas.monitors import Ingested, MonitorSettings
 from osdre.schemas.offsets import Progress
 from osdre.tables import Schema
+from osdre.tables.convert.calendar import DAY
+from osdre.tables.messages import quoted
 
 _STARTING_SECONDS = 60
 """A service that has just started gives senders up to so long, before it calls them silent."""
@@ -120,7 +123,8 @@ class Stream:
                 keeps_periods=_cutting(old, before)[1:] == _cutting(settings, after)[1:]
             )
         state.forgotten_rows, state.pruned_at = state.retained_row, 0
-        state.settings, state.warnings = settings, warnings_for(settings, engine)
+        state.settings = settings
+        state.warnings = warnings_for(settings, engine, state.is_zone_assumed)
         if (settings.model, engine.bundle.version) != (old.model, state.version):
             state.version, state.basis = engine.bundle.version, basis.bundle.version
             context.engine, context.metrics = engine, basis.metrics
@@ -186,10 +190,24 @@ def _task(schema: Schema) -> object:
     return schema.id, schema.label, schema.classes, bool(schema.predictions)
 
 
-def warnings_for(settings: MonitorSettings, engine: Engine) -> list[str]:
-    """Why this monitor's alarms may not come at the rate asked for."""
+def warnings_for(settings: MonitorSettings, engine: Engine, is_zone_assumed: bool) -> list[str]:
+    """Why this monitor's alarms and incidents may not come at the rate asked for."""
     rate = unsupported_rate(engine.watched, settings.false_alarm_rows or UNPACED_ROWS)
-    return [*engine.manifest.diagnostics.warnings, *rate]
+    zone = _assumed_zone(settings, engine.manifest) if is_zone_assumed else []
+    return [*engine.manifest.diagnostics.warnings, *rate, *zone]
+
+
+def _assumed_zone(settings: MonitorSettings, model: Manifest) -> list[str]:
+    """A notice for windows so short that a change of clocks moves their daily cycle."""
+    is_short = (settings.window_seconds or DAY) < DAY
+    if model.time is None or not is_short or model.timezone == settings.timezone:
+        return []
+    return [
+        f"no zone was known for the times in column {quoted(model.time)}, so hours are counted in "
+        "UTC, and a change of clocks may page; if the traffic follows a local clock, set "
+        f'`timezone`, as to "{model.timezone or "America/New_York"}", or else set it to "UTC", '
+        "which is also right for local times that are written with no offset"
+    ]
 
 
 def farewell(state: State, now: float) -> list[Occurrence]:

@@ -26,6 +26,7 @@ from osdre.schemas.drift import MIN_REFERENCE_ROWS
 from osdre.tables import Rows, Schema, TableLike, as_source, bind, infer_schema, read_times
 from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.convert.outcomes import Outcome, read_outcome
+from osdre.tables.convert.zones import zone_of
 from osdre.tables.infer.roles import Roles
 from osdre.tables.messages import quoted, within
 from osdre.tables.names import is_among
@@ -166,6 +167,7 @@ def prepare(whole: Side, other: Side | None, columns: ColumnOptions, seed: int) 
         diagnostics=Diagnostics(),
         outcomes=tuple(outcomes),
         ordered_by="rows" if is_open else "user",
+        timezone=None if schema.time is None else zone_of(reference, schema.time),
     )
     engine = DriftEngine(manifest, rows)
     warnings = tuple(engine.reference_warnings())

@@ -16,6 +16,8 @@ class Backtest(Reportable, frozen=True):
     windows: list[Window]
     alarms: list[Alarm]
     incidents: list[Incident]
+    timezone: str = "UTC"
+    """The zone on whose clock the windows were cut: the one given, or else the time column's."""
 
     def to_pandas(self) -> Any:
         """A data frame with a row for each window. `incidents` lists the `change` of each."""

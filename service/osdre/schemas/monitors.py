@@ -3,9 +3,8 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time
-from functools import cache
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
 
@@ -24,6 +23,7 @@ from osdre.schemas.drift import (
 )
 from osdre.schemas.holidays import Holidays
 from osdre.schemas.incidents import MAX_MUTES, Incident, Mute
+from osdre.tables.convert.zones import is_time_zone
 from osdre.tables.messages import quoted
 
 MAX_NAME_LENGTH = 128
@@ -88,9 +88,11 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         description="How long windows, alarms and incidents are kept. By default for ever.",
     )
     timezone: str = Field(
-        default="UTC",
+        # A factory, or clients that are made from the OpenAPI schema would always send UTC.
+        default_factory=lambda: "UTC",
         description="An IANA name. `window_seconds` counts on its clock, so days end at its "
-        "midnight. A PUT that leaves this out keeps the stored one.",
+        "midnight. By default it is the zone of the model's time column, if that has one, and "
+        "otherwise UTC. A PUT that leaves this out keeps the stored one.",
     )
     on_bad_rows: Literal["refuse", "keep"] = Field(
         default="refuse",
@@ -145,7 +147,7 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        if name != "UTC" and name not in _time_zones():
+        if not is_time_zone(name):
             raise ValueError(
                 f'{quoted(name)} is not a time zone; give an IANA name, such as "Europe/Paris"'
             )
@@ -171,6 +173,18 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         if isinstance(moment, datetime):
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         return datetime.combine(moment, time(), ZoneInfo(self.timezone)).timestamp()
+
+    @property
+    def gives_zone(self) -> bool:
+        """Whether `timezone` was given or settled, and is not merely the default."""
+        return "timezone" in self.model_fields_set
+
+    def with_default_zone(self, zone: str | None) -> Self:
+        """These settings in the `zone` of their time column, unless they give another."""
+        # A bundle may come from a machine that knows newer zones.
+        if self.gives_zone or zone is None or not is_time_zone(zone):
+            return self
+        return self.model_copy(update={"timezone": zone})
 
     def over(self, stored: "MonitorSettings") -> Self:
         """These settings, with the `stored` mutes and time zone unless they were given."""
@@ -364,11 +378,6 @@ class Alarms(BaseModel, frozen=True):
 
     alarms: list[Alarm]
     next: int | None = Field(description="The `after` of the next page, if there is one.")
-
-
-@cache
-def _time_zones() -> set[str]:
-    return available_timezones() - {"localtime"}  # which replicas need not agree on
 
 
 def check_monitor_name(name: str) -> None:

@@ -38,8 +38,9 @@ def backtest(
         int | None, Option(help="Close a window at this many rows. With neither, 1,000.")
     ] = None,
     timezone: Annotated[
-        str, Option(help="An IANA name, whose hours, weekdays and midnights count.")
-    ] = _DEFAULT.timezone,
+        str | None,
+        Option(help="An IANA name, whose clock counts. By default the time column's zone, or UTC."),
+    ] = None,
     holidays: Annotated[
         str | None, Option(help="A country's code, such as US or DE-BY, or dates with commas.")
     ] = None,
@@ -72,6 +73,10 @@ def backtest(
     label_days: Annotated[
         float, Option(help="Taken as a monitor takes it. Here every label comes in time.")
     ] = _DEFAULT.label_days,
+    notify: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Taken as a monitor takes it. A backtest notifies no one."),
+    ] = None,
     labels: Labels = None,
     json: Annotated[bool, Option("--json", help="Print windows, alarms and incidents.")] = False,
     html: Html = None,
@@ -90,9 +95,7 @@ def backtest(
         window_seconds=window_seconds,
         window_rows=window_rows,
         timezone=timezone,
-        holidays=holidays.replace(" ", "").split(",")
-        if holidays and holidays[0].isdigit()
-        else holidays,
+        holidays=None if holidays is None else _holidays(holidays),
         false_page_days=false_page_days,
         false_incident_windows=false_incident_windows,
         mute=[each for text in mute or [] for each in _mutes(text)],
@@ -103,6 +106,7 @@ def backtest(
         retain_days=retain_days,
         late_days=late_days,
         label_days=label_days,
+        notify=notify,
     )
     if html:
         result.save_html(html, rows=html_rows)
@@ -110,9 +114,15 @@ def backtest(
     if json:
         print(result.model_dump_json(ensure_ascii=True), flush=True)
     else:
-        print_backtest(result, timezone if model.manifest.time else None)
+        print_backtest(result, result.timezone if model.manifest.time else None)
     if fail_on_incident and not all(incident.muted for incident in result.incidents):
         raise Exit(DRIFTED)
+
+
+def _holidays(text: str) -> str | list[str]:
+    """A country's code, or else dates, which begin with a digit and have commas between them."""
+    entries = [each.strip() for each in text.split(",") if each.strip()]
+    return entries if any(each[0].isdigit() for each in entries) else text.strip()
 
 
 def _mutes(text: str) -> list[object]:
