@@ -1,5 +1,10 @@
 """Which destinations hear of a monitor, as its `notify` and the operator's names change."""
 
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import pyarrow as pa
 import pytest
 
@@ -8,7 +13,8 @@ from osdre import OsdreError, example
 from osdre.monitors.notifications import dispatcher as delivery
 from osdre.monitors.notifications.addresses import destinations
 from osdre.monitors.service import Monitors
-from tests.monitors.notifications.events import SECRET, incident
+from osdre.monitors.store.database import Database
+from tests.monitors.notifications.events import SECRET, incident, notification
 from tests.monitors.notifications.test_delivery import Replica
 from tests.processes import serving, wait_for
 from tests.streams import feed, put, refusal
@@ -193,3 +199,19 @@ def test_a_service_routes_by_name_and_takes_no_address(receiver):
         assert set(receiver.taken[0]) == {"event_id", "event", "monitor", "link", "incident"}
         log = server.log.read_text()
         assert ("destination 1 (team-a, http)" in log, SECRET in log) == (True, False)
+
+
+def test_an_event_that_an_earlier_release_left_waiting_reaches_its_address_under_a_name(
+    receiver, tmp_path
+):
+    path = shutil.copy(Path(__file__).parents[2] / "fixtures/store-5.sqlite", tmp_path)
+    (unnamed,) = destinations([receiver.url])
+    with closing(sqlite3.connect(path)) as store, store:
+        row = unnamed.key, notification(incident()).model_dump_json()
+        store.execute(
+            "INSERT INTO notifications (destination, record, monitor, subject, created, due, "
+            "attempts) VALUES (?, ?, 'flights', 'incident-1', 0, 0, 3)",
+            row,
+        )
+    with closing(Database(f"sqlite:///{path}")) as database:
+        assert heard(receiver, Replica(database, f"a={receiver.url}")) == {"/": [OPENED]}
