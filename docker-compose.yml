@@ -12,7 +12,7 @@ services:
       OSDRE_API_KEY:
       OSDRE_NO_KEY: "1" # its port is published only on loopback. A key that is given still holds.
       OSDRE_ALLOW_HOST: osdre ${OSDRE_ALLOW_HOST:-} # Prometheus scrapes it by that name
-      OSDRE_NOTIFY: # it may hold secrets, so keep it in .env
+      OSDRE_NOTIFY: # each URL or NAME=URL, with spaces; it may hold secrets, so keep it in .env
       OSDRE_PUBLIC_URL: ${OSDRE_PUBLIC_URL:-http://localhost:8000}
       OSDRE_STORE: ${OSDRE_STORE:-sqlite:////data/osdre.db}
     ports:

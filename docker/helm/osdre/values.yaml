@@ -33,7 +33,8 @@ apiKey:
   key: api-key
   disabled: false # if true, all who reach the service may use it
 
-# A Secret whose key holds the addresses to notify, separated by spaces.
+# A Secret whose key holds the addresses to notify, separated by spaces or lines. Write one as
+# NAME=URL, and a monitor can choose it in its setting `notify`.
 notify:
   secret: ""
   key: notify
