@@ -13,6 +13,7 @@ from osdre.model.bundle import Bundle
 from osdre.model.manifest import FORMAT_VERSION, Diagnostics, Manifest
 from osdre.model.reference_rows import ReferenceRows
 from osdre.profiles.metrics.base import BINNINGS, binnings_of
+from osdre.profiles.strata import WATCHED, watched_columns
 from osdre.tables import Schema
 from osdre.tables.schema import Column
 
@@ -58,6 +59,7 @@ def carried_over(basis: Bundle, model: Bundle, broken: Collection[str | None]) -
             columns += [old.columns[i] for i in old.groups[name]]
             cells = before[:, old.groups[name]]
         parts.append(cells)
+    watched = [] if old.by else [name for name in watched_columns(before, old) if name in staying]
     manifest = Manifest(
         columns=tuple(columns),
         time=new.time,
@@ -65,7 +67,7 @@ def carried_over(basis: Bundle, model: Bundle, broken: Collection[str | None]) -
         by=new.by,
         format_version=FORMAT_VERSION,
         kind="baseline",
-        settings={BINNINGS: dict(binnings)},
+        settings={BINNINGS: dict(binnings), WATCHED: [*watched]},
         diagnostics=Diagnostics(),
     )
     rows = ReferenceRows(np.hstack(parts), seen=np.zeros((0, 0), bool))

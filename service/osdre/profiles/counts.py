@@ -15,6 +15,7 @@ from osdre.profiles.metrics import METRICS, Basis, MetricRows
 from osdre.profiles.profile import Profile, Totals
 from osdre.profiles.relations import Relations
 from osdre.profiles.repeats import repeated
+from osdre.profiles.strata import MAX_WATCHED_VALUES, watched_columns
 from osdre.stats.linear import FEW_ROWS, TINY
 from osdre.tables.schema import Rows
 
@@ -65,11 +66,10 @@ class MetricSet:
         basis = Basis(schema, reference, self._relations)
         self.metrics = [metric for kind in METRICS for metric in kind.of(basis)]
         sizes = np.array([metric.size for metric in self.metrics])
-        most = _MAX_CELLS // int(sizes.sum()) // max(len(schema.by), 1)
-        self.segments = Segments(reference, schema, most)
-        strata = [json.dumps([each.column, each.value]) for each in self.segments.names]
+        self.segments = _segments(reference, schema, _MAX_CELLS // int(sizes.sum()))
+        """Those of the `by` columns or, if there are none, of columns that it has chosen."""
         keys = [metric.key(basis) for metric in self.metrics]
-        self.layout = Layout(["", *strata], keys, sizes.tolist())
+        self.layout = Layout(self._keys_of_strata(), keys, sizes.tolist())
         self.starts, self.owners = sizes.cumsum() - sizes, np.repeat(np.arange(len(sizes)), sizes)
         """The first share of each metric, and the metric of each share."""
         self._lay_out_levels(sizes)
@@ -90,6 +90,14 @@ class MetricSet:
         for start, each in pairs:
             self.usual[:, start] = each.usual(self.usual[:, start], len(reference))
 
+    def _keys_of_strata(self) -> list[str]:
+        keys = [json.dumps([each.column, each.value]) for each in self.segments.names]
+        # A chosen column pools more of its values than it would as a `by` column.
+        for column, number in self.segments.others.items():
+            if column not in self.schema.by:
+                keys[number] = json.dumps([column, None])
+        return ["", *keys]
+
     def _lay_out_levels(self, sizes: Ints) -> None:
         """All metrics' levels lie in one row. Each metric has one more, before its own, for -1."""
         cumulative = np.array([metric.is_cumulative for metric in self.metrics])
@@ -108,8 +116,10 @@ class MetricSet:
 
     def _lay_out_strata(self, reference: Floats) -> None:
         self._by = np.array([None, *(segment.column for segment in self.segments.names)])
-        self.others = {column: stratum for stratum, column in enumerate(self._by) if column}
-        """For each `by` column, the stratum of its rare, new and missing values."""
+        self.others: dict[str | None, int] = {
+            column: number + 1 for column, number in self.segments.others.items()
+        }
+        """For each column that has strata, the stratum of its rare, new and missing values."""
         # A segment's own column says nothing within it.
         is_other_column = self._by[:, None] != [each.column or "" for each in self.metrics]
         self._is_counted = is_other_column[:, self.owners]
@@ -210,6 +220,14 @@ class MetricSet:
         shown, due = (np.bincount(self.columns[self.owners], each) for each in counts.variances)
         return (shown / (due + TINY))[self.columns]
 
+    def shares_by_group(self, metric: int, levels: Ints, groups: Ints, count: int) -> Floats:
+        """(2, groups, shares): one metric's counts and trials in so many groups of rows."""
+        own = self.metrics[metric]
+        table = _cross_table(groups, levels, (count, own.size + own.is_cumulative + 1))[:, 1:]
+        trials = table.sum(axis=1, keepdims=True)
+        counts = trials - table.cumsum(axis=1)[:, :-1] if own.is_cumulative else table
+        return np.array([counts, np.broadcast_to(trials, counts.shape)], np.float32)
+
     def span(self, metric: int) -> slice:
         """Where a metric's shares lie."""
         return slice(self.starts[metric], self.starts[metric] + self.metrics[metric].size)
@@ -222,6 +240,17 @@ class MetricSet:
         if stratum == WHOLE:
             return np.ones(len(values), bool)
         return np.asarray((self.segments(values) == stratum - 1).any(axis=0))
+
+
+def _segments(reference: Floats, schema: Manifest, room: int) -> Segments:
+    """The segments that are strata, of which there is `room` for about so many."""
+    if schema.by:
+        return Segments(reference, schema, room // len(schema.by))
+    columns = watched_columns(reference, schema)
+    for most in range(MAX_WATCHED_VALUES, 0, -1):
+        if len(segments := Segments(reference, schema, most, columns)) <= room:
+            return segments
+    return Segments(reference, schema)
 
 
 def _cross_table(groups: Ints, levels: Ints, shape: tuple[int, ...]) -> Ints:

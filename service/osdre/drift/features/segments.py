@@ -1,5 +1,7 @@
 """The parts of a table that are judged apart: one for each common value of a `by` column."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from osdre.arrays import Floats, Ints
@@ -18,10 +20,20 @@ class Segments:
     Each column's last one holds its rare, new and missing values.
     """
 
-    def __init__(self, reference: Floats, schema: Schema, most: int = MAX_SEGMENTS) -> None:
-        self.positions = [schema.groups[name][0] for name in schema.by]
+    def __init__(
+        self,
+        reference: Floats,
+        schema: Schema,
+        most: int = MAX_SEGMENTS,
+        columns: Sequence[str] | None = None,
+    ) -> None:
+        """Other categorical `columns` may take the place of the schema's `by` columns."""
+        columns = schema.by if columns is None else columns
+        self.positions = [schema.groups[name][0] for name in columns]
         """Of the `by` columns, among the schema's."""
         self.names: list[Segment] = []
+        self.others: dict[str, int] = {}
+        """The number of each column's last segment."""
         self._of_codes: list[Ints] = []
         for position in self.positions:
             column, codes = schema.columns[position], reference[:, position]
@@ -36,6 +48,7 @@ class Segments:
             while other in values:
                 other = f"({other})"
             self.names += [Segment(column=column.name, value=value) for value in [*values, other]]
+            self.others[column.name] = len(self.names) - 1
 
     def __len__(self) -> int:
         return len(self.names)
