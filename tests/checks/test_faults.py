@@ -73,7 +73,7 @@ def broken(days, fault):
         ("values", Fault("amount, shop south: median", "amount", lambda x, _: x * 3, 1, SHOP)),
         ("values", Fault("latency: whole numbers", "latency", lambda x, _: x.round())),
         ("missing", Fault("amount: missing 0", "amount", lambda *_: np.nan, 0.05)),
-        ("stuck", Fault("latency: value 77.5: ", "latency", lambda *_: 77.5, 0.1)),
+        ("stuck", Fault("latency: rows with the value 77.5: ", "latency", lambda *_: 77.5, 0.1)),
         (
             "categories",
             Fault('channel: new ("App", "Web")', "channel", lambda x, _: x.str.title(), 0.5),
@@ -192,4 +192,4 @@ def test_an_incidents_shares_are_of_all_rows(rng):
     stream = pa.concat_tables([orders(8000), last := orders(400, stuck=0.6)])
     (found,) = osdre.baseline(orders(2000)).backtest(stream, window_rows=400).incidents
     share = np.mean(last["price"].to_numpy() == 9.99)
-    assert found.change == f"price: value 9.99: 0% → {share:.0%}"
+    assert found.change == f"price: rows with the value 9.99: 0% → {share:.0%}"

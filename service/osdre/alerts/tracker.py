@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from osdre.drift.features.segments import OTHER
 from osdre.schemas.change import Change
 from osdre.schemas.drift import Segment
 from osdre.schemas.events import Occurrence
@@ -33,11 +34,16 @@ class Finding(NamedTuple):
     """Plain words where there are no figures to compare."""
     severity: float = CERTAIN
     """For an estimate, its score over the threshold."""
+    slice: Sequence[Segment] | None = None
+    """The values in whose rows the fault lies. Where no search was made, its segment gives them."""
 
     def told(self) -> dict[str, object]:
         """The fields that it gives to its incident."""
         place = {"kind": self.kind, "column": self.column, "segment": self.segment}
-        return place | {"change": str(self.change)[:_CHANGE_LETTERS]}
+        values = self.slice
+        if values is None:
+            values = [self.segment] if self.segment and self.segment.value != OTHER else []
+        return place | {"slice": list(values), "change": str(self.change)[:_CHANGE_LETTERS]}
 
 
 class IncidentState(BaseModel):

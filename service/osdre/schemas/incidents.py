@@ -31,7 +31,13 @@ class Incident(BaseModel, frozen=True):
     id: int = Field(description="It counts up from 1 in each monitor.")
     kind: Kind
     column: str | None = Field(description="Null if it is about whole rows.")
-    segment: Segment | None = Field(description="Null if it is not confined to one.")
+    segment: Segment | None = Field(description="Null unless it is confined to a `by` column's.")
+    slice: list[Segment] = Field(
+        default=[],
+        max_length=2,
+        description="The one or two values in whose rows the fault lies, of any categorical "
+        "columns. Empty if it is everywhere, or if nothing shows where it is.",
+    )
     change: str = Field(description="What was expected and what came, in words for a person.")
     start_row: int
     start_time: datetime
@@ -89,7 +95,7 @@ class Mute(BaseModel, frozen=True, extra="forbid"):
     def matches(self, incident: Incident) -> bool:
         return (
             self.column in (None, incident.column)
-            and self.segment in (None, incident.segment)
+            and self.segment in (None, incident.segment, *incident.slice)
             and self.kind in (None, incident.kind)
         )
 

@@ -127,13 +127,13 @@ def _follow_in_time(windows: list[Window]) -> bool:
 
 
 def _names(result: Backtest) -> set[str]:
-    """Of its columns and its segments."""
+    """Of its columns, its segments and its slices."""
     names = {column.name for window in result.windows for column in window.columns}
     for incident in result.incidents:
         if incident.column:
             names.add(incident.column)
-        if incident.segment:
-            names |= {incident.segment.column, incident.segment.value}
+        for segment in filter(None, [incident.segment, *incident.slice]):
+            names |= {segment.column, segment.value}
     return names
 
 

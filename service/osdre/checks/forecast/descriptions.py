@@ -1,48 +1,106 @@
 """A cause as a finding: its kind, its place and its change."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from osdre.alerts.tracker import Finding
 from osdre.checks.check import Context
-from osdre.checks.forecast.anomalies import Anomalies
+from osdre.checks.forecast.anomalies import Anomalies, Anomaly
 from osdre.checks.forecast.causes import Cause
-from osdre.profiles.counts import WHOLE
-from osdre.profiles.metrics import AtOdds, Deviation, Spikes
+from osdre.checks.forecast.places import Place, named, place_of
+from osdre.profiles.counts import VOLUME, WHOLE
+from osdre.profiles.metrics import (
+    AtOdds,
+    Deviation,
+    Spikes,
+    WholeNumbers,
+)
+from osdre.profiles.metrics.base import without_gaps
 from osdre.schemas.change import Change
+from osdre.schemas.drift import Segment
 from osdre.schemas.incidents import Kind
 from osdre.tables.messages import listed
 
-
-def deviation_of(cause: Cause, found: Anomalies) -> Deviation:
-    """The shares of a cause's leading metric in its stratum, beside their forecast."""
-    metric_set, window, (stratum, share) = found.metric_set, found.window, cause.lead.cell
-    span = metric_set.span(metric_set.owners[share])
-    rows, reference = (
-        each.where(metric_set.within(each.values, stratum))
-        for each in (found.rows, metric_set.reference)
-    )
-    levels = found.metric(cause.lead).levels(rows)
-    counted = float((levels >= 0).mean()) if len(levels) else 1
-    shares = window.expected[stratum, span], window.observed[stratum, span]
-    return Deviation(*shares, share - span.start, rows, reference, counted)
+_PASSED_SHARE = 0.75
+"""A median has moved if this share of the values now lies on one side of it."""
+_VALUE_LETTERS = 100
+"""Of a slice's value in a sentence, so that two long ones leave room for the figures."""
 
 
 def describe(cause: Cause, found: Anomalies, context: Context) -> Finding:
-    metric_set, window, (stratum, share) = found.metric_set, found.window, cause.lead.cell
-    metric = found.metric(cause.lead)
-    if segment := found.as_segment(cause.lead):
-        rows = window.counted.counts[WHOLE, share] * window.counted.weights[share]
+    """What is broken, in which rows, and how far."""
+    metric_set, window, lead = found.metric_set, found.window, cause.lead
+    metric, place = found.metric(lead), place_of(lead, found, context)
+    column, values = told_column(lead, found, place), named(place.slice, metric_set.schema)
+    counted = found.as_segment(lead)
+    segment = (counted or segment_of(lead.stratum, found)) if metric_set.schema.by else None
+
+    if segment and counted and (not values or values == [segment]):
+        rows = window.counted.counts[WHOLE, lead.share] * window.counted.weights[lead.share]
         kind: Kind = "volume"
-        change = Change("rows", rows - window.excess(WHOLE, share), rows, "count")
-        subject = []
+        values = [segment]
+        change = Change("rows", rows - window.excess(WHOLE, lead.share), rows, "count")
+        change = change._replace(subject=_subject(None, values))
+    elif place.lost:
+        kind = "volume" if lead.share == VOLUME or (segment and counted) else "categories"
+        change = Change("rows", *place.lost, "count", _subject(None, values))
     else:
-        is_spread = isinstance(metric, Spikes) and not found.is_spike(cause.lead)
+        is_spread = isinstance(metric, Spikes) and not found.is_spike(lead)
         kind = "values" if is_spread else metric.kind
-        change = metric.describe(deviation_of(cause, found))
-        segment = metric_set.segments.names[stratum - 1] if stratum else None
-        subject = [metric.column] if metric.column else []
-    subject += [f"{segment.column} {segment.value}"] if segment else []
+        change = _change(lead, found, place, kind)
+
     upset = (metric_set.metrics[family] for family in cause.correlated)
     others = dict.fromkeys(each.column for each in upset if not isinstance(each, AtOdds))
-    if also := [name for name in others if name and name != metric.column]:
-        change = change._replace(remark=f"; with it {listed(also)}")
-    change = change._replace(subject=", ".join(subject))
-    return Finding(kind, metric.column, segment, change, cause.lead.score / window.threshold)
+    if also := [name for name in others if name and name != column]:
+        change = change._replace(remark=f"{change.remark}; with it {listed(also)}")
+    return Finding(kind, column, segment, change, lead.score / window.threshold, values)
+
+
+def told_column(lead: Anomaly, found: Anomalies, place: Place) -> str | None:
+    """An incident's column. Lost rows may show in any, but the fault is in one of their slice's."""
+    column = found.metric(lead).column
+    names = [each.column for each in named(place.slice, found.metric_set.schema)]
+    return names[0] if place.lost and column and column not in names else column
+
+
+def segment_of(stratum: int, found: Anomalies) -> Segment | None:
+    """The segment that a stratum is, unless it is the whole."""
+    return None if stratum == WHOLE else found.metric_set.segments.names[stratum - 1]
+
+
+def _change(lead: Anomaly, found: Anomalies, place: Place, kind: Kind) -> Change:
+    """The change of an anomaly's metric in its place."""
+    metric, values = found.metric(lead), named(place.slice, found.metric_set.schema)
+    change = metric.describe(place.deviation)
+    if place.is_renamed:
+        change = change._replace(remark=f", in place of {_subject(None, values)}")
+        values = []
+    if isinstance(metric, Spikes | WholeNumbers) and kind == "values":
+        median = _moved_median(place.deviation, metric.position)
+        change = median._replace(remark=f"; {change}") if median else change
+    if segment := segment_of(place.stratum, found):
+        values = [segment]
+    return change._replace(subject=_subject(metric.column, values))
+
+
+def _moved_median(deviation: Deviation, position: int) -> Change | None:
+    """A change of units shows best as lost values or new digits, but is plainest as a median."""
+    now, before = (
+        without_gaps(x.values[:, position]) for x in (deviation.rows, deviation.reference)
+    )
+    if not (len(now) and len(before)):
+        return None
+    usual = float(np.median(before))
+    if max(np.mean(now > usual), np.mean(now < usual)) < _PASSED_SHARE:
+        return None
+    return Change("median", usual, float(np.median(now)))
+
+
+def _subject(column: str | None, values: Sequence[Segment]) -> str:
+    """As in `distance, carrier DL, origin JFK`."""
+    words = [column] if column else []
+    for each in values:
+        is_long = len(each.value) > _VALUE_LETTERS
+        words.append(f"{each.column} {each.value[:_VALUE_LETTERS]}{'…' * is_long}")
+    return ", ".join(words)

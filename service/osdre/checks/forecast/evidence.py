@@ -2,49 +2,59 @@
 
 import numpy as np
 
-from osdre.arrays import Bools, chosen
+from osdre.arrays import Bools, Floats, chosen
 from osdre.checks.check import Context
 from osdre.checks.forecast.anomalies import Anomalies
 from osdre.checks.forecast.causes import Cause
-from osdre.checks.forecast.descriptions import deviation_of
+from osdre.checks.forecast.descriptions import segment_of, told_column
+from osdre.checks.forecast.places import deviation_in, place_of, rows_before
+from osdre.checks.forecast.slices import within
 from osdre.profiles.batch import Batch
 from osdre.profiles.counts import VOLUME
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
 from osdre.snapshots.distribution import between
-from osdre.snapshots.evidence import Evidence
+from osdre.snapshots.evidence import Evidence, Traced
 from osdre.snapshots.excerpts import Excerpt, excerpt
-from osdre.tables import Rows
 
 _EXAMPLES = 10
-_USUAL_ROWS = 20_000
 
 
 def evidence_of(cause: Cause, found: Anomalies, sample: Batch, context: Context) -> Evidence:
-    """`sample` has the rows that the anomalies were `found` in."""
-    metric_set, (stratum, share) = found.metric_set, cause.lead.cell
-    metric, deviation = found.metric(cause.lead), deviation_of(cause, found)
-    quantity = metric.quantity(deviation)
-    if share != VOLUME and deviation.counted < 1:
+    """`sample` has the rows that the anomalies were `found` in.
+
+    Its readings are of the cause's stratum, and its distribution and examples of the slice.
+    """
+    lead, metric_set, schema = cause.lead, found.metric_set, found.metric_set.schema
+    metric, traced = found.metric(lead), deviation_in(lead.stratum, lead, found)
+    quantity = metric.quantity(traced)
+    if lead.share != VOLUME and traced.counted < 1:
         quantity += ", among those that can show it"
-    inside = metric_set.within(found.rows.values, stratum)
+    evidence = Evidence(
+        quantity=quantity,
+        is_share=lead.share != VOLUME,
+        is_complement=metric.is_complement(traced),
+        traced=Traced(column=metric.column, segment=segment_of(lead.stratum, found)),
+    )
+
+    place, retain_rows = place_of(lead, found, context), context.monitor.settings.retain_rows
+    column = told_column(lead, found, place)
+    # A column's own value would leave one bar, and no other to compare it with.
+    others = frozenset(each for each in place.slice if schema.columns[each[0]].name != column)
+
+    def is_inside(values: Floats) -> Bools:
+        return within(values, others) & metric_set.within(values, place.stratum)
+
+    inside = is_inside(found.rows.values)
     added: dict[str, object] = {}
-    if metric.column and metric.column in metric_set.schema.groups:
-        usual = _before(int(sample.numbers.min()), context).values
-        usual = usual[metric_set.within(usual, stratum)]
-        if len(usual) < MIN_REFERENCE_ROWS[False]:
-            usual, added["is_beside_reference"] = deviation.reference.values, True
-        current = sample.coerced(metric_set.schema).take(inside)
-        added["distribution"] = between(usual, current, metric_set.schema, metric.column)
-    if context.monitor.settings.retain_rows and share != VOLUME:
-        added["examples"] = _examples(sample, inside & _odd(cause, found), metric.column)
-    return Evidence(quantity=quantity, is_share=share != VOLUME).model_copy(update=added)
-
-
-def _before(row: int, context: Context) -> Rows:
-    """The retained rows before a window, which stand for the usual ones."""
-    schema, monitor = context.metrics.schema, context.monitor
-    start = max(row - min(_USUAL_ROWS, monitor.settings.retain_rows), monitor.reshaped_row)
-    return context.recent.sample(start, row, schema)[0].coerced(schema)
+    if column and column in schema.groups:
+        usual = rows_before(int(sample.numbers.min()), retain_rows, context).values
+        usual, reference = usual[is_inside(usual)], metric_set.reference.values
+        if len(usual) < MIN_REFERENCE_ROWS[False] and is_inside(reference).sum() > len(usual):
+            usual, added["is_beside_reference"] = reference[is_inside(reference)], True
+        added["distribution"] = between(usual, sample.coerced(schema).take(inside), schema, column)
+    if retain_rows and lead.share != VOLUME and column == metric.column:
+        added["examples"] = _examples(sample, inside & _odd(cause, found), column)
+    return evidence.model_copy(update=added)
 
 
 def _examples(sample: Batch, odd: Bools, column: str | None) -> Excerpt | None:

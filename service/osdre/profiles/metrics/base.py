@@ -108,11 +108,18 @@ class Metric(ABC):
         return json.dumps([self.column, self.name, self.size, binning])
 
     def quantity(self, deviation: Deviation) -> str:
-        """What the leading share is of."""
+        """What the leading share is of, or its complement, in words for a sentence and a chart."""
         return self.words
 
+    def is_complement(self, deviation: Deviation) -> bool:
+        """Whether the `quantity` is of the rows that are not in the leading share."""
+        return False
+
     def describe(self, deviation: Deviation) -> Change:
-        return deviation.change(self.quantity(deviation))
+        """The change in the `quantity`, or in one that says more of the same rows."""
+        before, now = deviation.expected[deviation.lead], deviation.observed[deviation.lead]
+        shares = (1 - before, 1 - now) if self.is_complement(deviation) else (before, now)
+        return deviation.change(self.quantity(deviation), shares)
 
     @property
     def family(self) -> Hashable:

@@ -70,16 +70,15 @@ class Categories(ColumnMetric):
         return self._names[codes[0]] if len(codes) == 1 else None
 
     def quantity(self, deviation: Deviation) -> str:
-        return (
-            "some rare values" if (name := self.category(deviation.lead)) is None else quoted(name)
-        )
+        name = self.category(deviation.lead)
+        return "rows with some rare values" if name is None else f"rows with {quoted(name)}"
 
     def describe(self, deviation: Deviation) -> Change:
         if self.category(deviation.lead) is not None:
             return super().describe(deviation)
         code = mode(self._cells(deviation.rows)[self.members(deviation.rows, deviation.lead)])
         example = "" if code is None else f", most of all {quoted(self._names[int(code)])},"
-        return deviation.change(f"some rare values{example}")
+        return deviation.change(f"{self.quantity(deviation)}{example}")
 
 
 def _codes(cells: Floats) -> Ints:

@@ -33,7 +33,7 @@ class AtOdds(ColumnMetric):
         super().__init__(basis, position)
         self._place = basis.relations.columns.tolist().index(position)
         self.partners = [basis.schema.columns[i].name for i in basis.relations.partners(position)]
-        self.words = f"at odds with {listed(self.partners)}"
+        self.words = f"rows at odds with {listed(self.partners)}"
 
     @classmethod
     def of(cls, basis: Basis) -> Iterator[Self]:

@@ -67,26 +67,33 @@ class Quantiles(Metric):
         return np.where(np.isnan(cells), -1, self._cuts.searchsorted(cells))
 
     def quantity(self, deviation: Deviation) -> str:
-        return "{}above {}".format(self._name, *numbers(float(self._cuts[deviation.lead])))
+        (cut,) = numbers(float(self._cuts[deviation.lead]))
+        if not self.is_complement(deviation):
+            return f"{self._name}rows above {cut}"
+        if deviation.lead <= len(_BEYOND):  # these cuts lie under the reference's least value
+            return f"{self._name}rows below {cut}"
+        return f"{self._name}rows at or below {cut}"
+
+    def is_complement(self, deviation: Deviation) -> bool:
+        """The side that has gained rows is told of, since those are the rows to look at."""
+        return bool(deviation.observed[deviation.lead] < deviation.expected[deviation.lead])
 
     def describe(self, deviation: Deviation) -> Change:
+        return self.median(deviation) or super().describe(deviation)
+
+    def median(self, deviation: Deviation) -> Change | None:
+        """The change of the median, if the bulk of the rows has moved."""
         now, before = (
             without_gaps(self._number(x.values)) for x in (deviation.rows, deviation.reference)
         )
         expected, observed = deviation.expected, deviation.observed
-        if (usual := self._expected_median(expected, np.sort(before))) is not None:
-            passed = abs(np.mean(now > usual) - np.mean(now < usual)) / 2
-            median = float(np.median(now))
-            if median != usual and passed > np.clip(
-                np.abs(observed - expected).max() / 2, 0.125, 0.4
-            ):
-                return Change(f"{self._name}median", usual, median)
-        was, has = expected[deviation.lead], observed[deviation.lead]
-        (cut,) = numbers(float(self._cuts[deviation.lead]))
-        if was > 1 / 2:
-            below = "below" if deviation.lead <= len(_BEYOND) else "up to"
-            return deviation.change(f"{self._name}{below} {cut}", (1 - was, 1 - has))
-        return super().describe(deviation)
+        if not len(now) or (usual := self._expected_median(expected, np.sort(before))) is None:
+            return None
+        passed = abs(np.mean(now > usual) - np.mean(now < usual)) / 2
+        least = np.clip(np.abs(observed - expected).max() / 2, 0.125, 0.4)
+        if (median := float(np.median(now))) != usual and passed > least:
+            return Change(f"{self._name}median", usual, median)
+        return None
 
     def _expected_median(self, above: Floats, before: Floats) -> float | None:
         """The shares say between which cuts it lies, and the reference where between them."""
@@ -144,20 +151,21 @@ class Spikes(ColumnMetric):
 
     def quantity(self, deviation: Deviation) -> str:
         if (value := self._value(deviation)) is None:
-            return "some values"
-        others = "" if deviation.lead >= 2**_BUCKET_BITS else " and a few others"
-        return f"value {value + 0:.8g}{others}"
+            return "rows with some rare values"
+        others = "" if deviation.lead >= 2**_BUCKET_BITS else " or a few others"
+        return _rows_with(value, deviation) + others
 
     def describe(self, deviation: Deviation) -> Change:
         cells, was = self._cells(deviation.rows), deviation.expected[deviation.lead]
         rise = deviation.observed[deviation.lead] - was
         if (value := self._value(deviation)) is None:
-            return deviation.change("some values")
+            return super().describe(deviation)
         had, has = (_share_of(value, x) for x in (self._cells(deviation.reference), cells))
         is_common = deviation.lead >= 2**_BUCKET_BITS
         if not is_common and abs(has - had) < abs(rise) / 2:
-            return deviation.change(f"some values, such as {value + 0:.8g},")
-        return deviation.change(f"value {value + 0:.8g}", (was if is_common else had, has))
+            return super().describe(deviation)
+        shares = was if is_common else had, has
+        return deviation.change(_rows_with(value, deviation), shares)
 
 
 def _numbers_of_list(own: slice, reference: Floats) -> dict[str, Callable[[Floats], Floats]]:
@@ -167,6 +175,12 @@ def _numbers_of_list(own: slice, reference: Floats) -> dict[str, Callable[[Float
         "length, ": lambda values: np.linalg.norm(values[:, own], axis=1),
         "distance from the usual, ": lambda values: np.linalg.norm(values[:, own] - mean, axis=1),
     }
+
+
+def _rows_with(value: float, deviation: Deviation) -> str:
+    """A value that has become rare is called usual, or it would read as the wrong one."""
+    has_fallen = deviation.observed[deviation.lead] < deviation.expected[deviation.lead]
+    return f"rows with the {'usual ' * bool(has_fallen)}value {value + 0:.8g}"
 
 
 def _share_of(value: float, cells: Floats) -> float:

@@ -3,7 +3,7 @@
 import { Axis, bisect } from "./axis.js";
 import { chart, key } from "./chart.js";
 import { distribution } from "./distribution.js";
-import { caption, card, facts, h, name } from "./dom.js";
+import { caption, card, facts, h, joined, name } from "./dom.js";
 import { status } from "./events.js";
 import { excerpt } from "./excerpt.js";
 import { count, moment, percent, tick, zone } from "./format.js";
@@ -22,8 +22,17 @@ const KINDS = {
 
 export const segmentName = ({ column, value }) => [name(column), " ", name(value)];
 
+/** The values in whose rows an incident lies: its slice, or else its segment. */
+const placeOf = ({ slice, segment }) => (slice?.length ? slice : segment ? [segment] : []);
+
+/** Says which rows a chart of one `column` is of. That column's own value goes without saying. */
+function within(values, column) {
+  const others = values.filter((each) => each.column !== column);
+  return others.length > 0 && [", within ", joined(others.map(segmentName))];
+}
+
 export function particulars(incident, byRows) {
-  const { kind, column, segment, start_time, start_row, end_time, note } = incident;
+  const { kind, column, segment, slice, start_time, start_row, end_time, note } = incident;
   return [
     caption(
       KINDS[kind],
@@ -36,6 +45,7 @@ export function particulars(incident, byRows) {
       ["Kind", kind],
       column !== null && ["Column", name(column)],
       segment && ["Segment", segmentName(segment)],
+      slice?.length > 0 && ["Slice", joined(slice.map(segmentName))],
       !byRows && ["Began", `${moment(start_time)} ${zone}`],
       !byRows && end_time && ["Ended", moment(end_time)],
       ["From row", count(start_row)],
@@ -50,7 +60,6 @@ export function particulars(incident, byRows) {
  */
 export function evidenceOf(incident, evidence, readings, layout) {
   const { distribution: sides, examples, is_beside_reference } = evidence;
-  const where = incident.segment && [", within ", segmentName(incident.segment)];
   const titles = [is_beside_reference ? "Reference" : "The rows before", "Its first window"];
   return [
     readings.length > 0 && trace(incident, evidence, readings, layout),
@@ -60,11 +69,7 @@ export function evidenceOf(incident, evidence, readings, layout) {
       sides &&
         card(
           "sides",
-          [
-            "Distribution of ",
-            name(sides.column),
-            sides.column !== incident.segment?.column && where,
-          ],
+          ["Distribution of ", name(sides.column), within(placeOf(incident), sides.column)],
           distribution(sides, titles),
         ),
       examples &&
@@ -77,9 +82,15 @@ export function evidenceOf(incident, evidence, readings, layout) {
   ];
 }
 
-function trace(incident, { quantity, is_share }, readings, layout) {
-  const [rows, times, observed, expected, low, high] = readings[0].map((_, j) =>
-    readings.map((each) => each[j]),
+/** A reading of a share, as one of all the other rows. */
+function complement([row, time, observed, expected, low, high]) {
+  return [row, time, 1 - observed, 1 - expected, 1 - high, 1 - low];
+}
+
+function trace(incident, { quantity, is_share, is_complement, traced }, readings, layout) {
+  const drawn = is_complement ? readings.map(complement) : readings;
+  const [rows, times, observed, expected, low, high] = drawn[0].map((_, j) =>
+    drawn.map((each) => each[j]),
   );
   const { x, isTime, start, began } = layout.by_time
     ? alongTime(incident, times)
@@ -95,14 +106,13 @@ function trace(incident, { quantity, is_share }, readings, layout) {
   // A monitor's first windows allow for anything, and would flatten the rest.
   const ceiling = 1.2 * Math.max(...observed, ...expected, ...high.slice(began));
   const isOutside = (value, i) => i >= began && (value < low[i] || value > high[i]);
-  const column = incident.column !== null && [name(incident.column), ": "];
-  const within = incident.segment && incident.segment.column !== incident.column;
+  const { column, segment } = traced ?? incident;
   return card(
     "trace",
     [
-      column,
-      is_share ? ["share of rows, ", name(quantity)] : "Rows in each period",
-      within && [", within ", segmentName(incident.segment)],
+      column !== null && [name(column), ": "],
+      is_share ? [name(quantity), ", as a share"] : "Rows in each period",
+      within(segment ? [segment] : [], column),
     ],
     caption(
       `${summary} `,
