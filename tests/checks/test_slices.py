@@ -72,8 +72,8 @@ def monitor():
         (
             SOUTH | CASH,
             "latency",
-            lambda x: 77.5,
-            "latency, shop south, pay cash: rows with the value 77.5: 0% → 100%",
+            lambda x: -999,
+            "latency, shop south, pay cash: ",
         ),
         (APP, "pay", lambda x: x.str.upper(), "pay, channel app: new ("),
         ({}, "amount", lambda x: x * 3, "amount: median "),
@@ -88,6 +88,14 @@ def test_an_incident_names_the_rows_that_broke(monitor, retain_rows, values, col
     ((incident,),) = monitor(broken(orders(30), values, column, change))
     assert (slice_of(incident), incident.segment) == (values, None)
     assert incident.change.startswith(words)
+
+
+@pytest.mark.parametrize("values", [SOUTH | CASH, {}])
+def test_a_fault_that_needs_no_history_has_its_slice_on_the_first_day(monitor, values):
+    monitor = monitor.copy()
+    monitor.forget()
+    ((incident,),) = monitor(broken(orders(0), values, "latency", lambda x: x * 1000))
+    assert slice_of(incident) == values
 
 
 def test_a_renamed_value_is_the_slice(monitor):

@@ -79,7 +79,7 @@ def _search(lead: Anomaly, found: Anomalies, context: Context) -> Place:
         return Place(EVERYWHERE, in_stratum)
 
     usual = _usual_rows(found, context)
-    search = SliceSearch(lead, found, usual)
+    search = SliceSearch(lead, found, usual, context.monitor.learning)
     if gone := search.gone():
         if search.is_renamed(gone):
             return Place(gone, in_stratum, lead.stratum, is_renamed=True)

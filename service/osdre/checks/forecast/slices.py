@@ -54,7 +54,9 @@ class Candidate(NamedTuple):
 class SliceSearch:
     """The slices of the rows in which an anomaly was found, beside those of some `usual` rows."""
 
-    def __init__(self, lead: Anomaly, found: Anomalies, usual: MetricRows) -> None:
+    def __init__(
+        self, lead: Anomaly, found: Anomalies, usual: MetricRows, is_learning: bool = False
+    ) -> None:
         self._lead, self._found, self._usual = lead, found, usual
         metric_set, schema = found.metric_set, found.metric_set.schema
         self._share = lead.share - metric_set.starts[metric_set.owners[lead.share]]
@@ -63,7 +65,9 @@ class SliceSearch:
             position: _Values(found.rows.values[:, position], usual.values[:, position])
             for position in schema.positions("categorical")
         }
-        self._metrics = {number: _Shares(number, found, usual) for number in _upset(lead, found)}
+        self._metrics = {
+            number: _Shares(number, found, usual, is_learning) for number in _upset(lead, found)
+        }
         self._bar = bonferroni_threshold(sum(len(x.codes) for x in self._columns.values()))
 
     def broken(self) -> Slice | None:
@@ -224,7 +228,7 @@ class _Values:
 class _Shares:
     """One metric's shares in any groups of rows, beside those that are usual in each group."""
 
-    def __init__(self, number: int, found: Anomalies, usual: MetricRows) -> None:
+    def __init__(self, number: int, found: Anomalies, usual: MetricRows, is_learning: bool) -> None:
         self._number, self._metric_set, window = number, found.metric_set, found.window
         metric, span = found.metric_set.metrics[number], found.metric_set.span(number)
         self._now, self._usual = metric.levels(found.rows), metric.levels(usual)
@@ -239,6 +243,8 @@ class _Shares:
         sampling = 1 / window.counted.trials[WHOLE, span].clip(1)
         self._swing = (4 * window.spread[WHOLE, span] ** 2 - sampling).clip(0)
         """The variance between windows that no number of rows averages out, over one row's."""
+        if is_learning:  # the forecast allows for anything, but these shares need none
+            self._swing[list(metric.alarming)] = 0
 
     def counted(self, grouping: Grouping) -> Floats:
         """(2, 2, groups, shares): the counts and the trials in the window, and in usual rows."""
