@@ -3,9 +3,8 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time
-from functools import cache
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
 
@@ -24,11 +23,16 @@ from osdre.schemas.drift import (
 )
 from osdre.schemas.holidays import Holidays
 from osdre.schemas.incidents import MAX_MUTES, Incident, Mute
+from osdre.tables.convert.zones import is_time_zone
 from osdre.tables.messages import quoted
 
 MAX_NAME_LENGTH = 128
 WINDOW_ROWS = 1000
 MAX_WINDOW_ROWS = 100_000
+MAX_DESTINATIONS = 100
+DESTINATION_NAME = re.compile(r"\w[\w.-]{0,63}")
+"""It has no colon or slash, so no address can pass for one."""
+DESTINATION_NAME_RULE = "a name is up to 64 letters, digits, dots, hyphens and underscores"
 
 
 def _date_as_date(given: object) -> object:
@@ -84,9 +88,11 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         description="How long windows, alarms and incidents are kept. By default for ever.",
     )
     timezone: str = Field(
-        default="UTC",
+        # A factory, or clients that are made from the OpenAPI schema would always send UTC.
+        default_factory=lambda: "UTC",
         description="An IANA name. `window_seconds` counts on its clock, so days end at its "
-        "midnight. A PUT that leaves this out keeps the stored one.",
+        "midnight. By default it is the zone of the model's time column, if that has one, and "
+        "otherwise UTC. A PUT that leaves this out keeps the stored one.",
     )
     on_bad_rows: Literal["refuse", "keep"] = Field(
         default="refuse",
@@ -116,11 +122,32 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         description="Incidents that match one of these are recorded, and page no one. A PUT that "
         "leaves this out keeps the stored ones.",
     )
+    notify: list[str] | None = Field(
+        default=None,
+        max_length=MAX_DESTINATIONS,
+        description="The names of the destinations that get this monitor's events, as the operator "
+        "has given them to `--notify NAME=URL`. With null all do, and with `[]` none.",
+    )
+
+    @field_validator("notify")
+    @classmethod
+    def _names_only(cls, names: list[str] | None) -> list[str] | None:
+        if names is None:
+            return None
+        for number, name in enumerate(names, 1):
+            if not DESTINATION_NAME.fullmatch(name):
+                # What may be an address may hold a secret, and is not repeated.
+                shown = f"entry {number}" if re.search(r"[:/@=?]", name) else quoted(name)
+                raise ValueError(
+                    f"{shown} is not the name of a destination; {DESTINATION_NAME_RULE}, and only "
+                    "the operator gives addresses, with `osdre serve --notify NAME=URL`"
+                )
+        return list(dict.fromkeys(names))
 
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        if name != "UTC" and name not in _time_zones():
+        if not is_time_zone(name):
             raise ValueError(
                 f'{quoted(name)} is not a time zone; give an IANA name, such as "Europe/Paris"'
             )
@@ -146,6 +173,18 @@ class MonitorSettings(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid
         if isinstance(moment, datetime):
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         return datetime.combine(moment, time(), ZoneInfo(self.timezone)).timestamp()
+
+    @property
+    def gives_zone(self) -> bool:
+        """Whether `timezone` was given or settled, and is not merely the default."""
+        return "timezone" in self.model_fields_set
+
+    def with_default_zone(self, zone: str | None) -> Self:
+        """These settings in the `zone` of their time column, unless they give another."""
+        # A bundle may come from a machine that knows newer zones.
+        if self.gives_zone or zone is None or not is_time_zone(zone):
+            return self
+        return self.model_copy(update={"timezone": zone})
 
     def over(self, stored: "MonitorSettings") -> Self:
         """These settings, with the `stored` mutes and time zone unless they were given."""
@@ -339,11 +378,6 @@ class Alarms(BaseModel, frozen=True):
 
     alarms: list[Alarm]
     next: int | None = Field(description="The `after` of the next page, if there is one.")
-
-
-@cache
-def _time_zones() -> set[str]:
-    return available_timezones() - {"localtime"}  # which replicas need not agree on
 
 
 def check_monitor_name(name: str) -> None:
