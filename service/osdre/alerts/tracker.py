@@ -18,9 +18,7 @@ from osdre.tables.convert.calendar import DAY
 CERTAIN = 1e9
 """The severity of an incident that is a fact, and no estimate."""
 _MAX_OPEN = 50
-_MAX_LASTING_DAYS, _SETTLED_DAYS = 7, 28
-_WINDOWS_A_DAY, _MAX_LASTING_WINDOWS = 24, 2000
-"""A stream of short windows, or one without a clock, need not wait for days."""
+LASTING_DAYS, _SETTLED_DAYS = 7, 28
 _CHANGE_LETTERS = 500
 
 
@@ -73,15 +71,14 @@ class IncidentState(BaseModel):
 
     @property
     def has_lasted(self) -> bool:
-        """Whether it is normal by now: after a day at a severity of 1, and after four at 2."""
-        days = self.severity**2
-        if self.windows >= min(_WINDOWS_A_DAY * days, _MAX_LASTING_WINDOWS):
-            return True
-        return self.windows > 1 and self.seconds >= min(days, _MAX_LASTING_DAYS) * DAY
+        """Whether it is normal by now. Cells and rows that are lacking never are, unasked."""
+        if self.gaps or self.incident.kind == "missing":
+            return False
+        return self.windows > 1 and self.seconds >= LASTING_DAYS * DAY
 
     @property
     def is_forgotten(self) -> bool:
-        return self.seconds > _SETTLED_DAYS * DAY or self.windows > _SETTLED_DAYS * _WINDOWS_A_DAY
+        return self.seconds > _SETTLED_DAYS * DAY
 
     def restart_age(self) -> None:
         self.windows, self.seconds = 0, 0

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import BaseModel
 
 from osdre.alerts.tracker import Alerts, AlertTracker, Finding, IncidentState
+from osdre.checks.calendar import Calendar
 from osdre.checks.events import Arrival, ClosedWindow, EmptyPeriod, Misdated
 from osdre.checks.pace import Pace
 from osdre.checks.waiting import Waiting
@@ -45,6 +46,16 @@ class Standing(BaseModel):
         """As it was given, or else as `false_page_days` comes to."""
         settings = self.settings
         return settings.false_incident_windows or self.pace.windows_in(settings.false_page_days)
+
+    @property
+    def false_incident_days(self) -> float:
+        """The same, in days."""
+        days = self.settings.false_page_days
+        return days * self.false_incident_windows / self.pace.windows_in(days)
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar.of(self.settings)
 
     @property
     def false_alarm_rows(self) -> float:

@@ -138,8 +138,7 @@ class SchemaCheck(Check[SchemaState]):
         state = next(filter(self._is_growing, self.open_incidents), None)
         earlier = self.state.incidents[state.id].violations if state else []
         own = sorted([*earlier, *new])  # which puts the gravest first
-        # An added column breaks nothing, and soon is normal.
-        severity = 1 if own[0][0] == "extra" else CERTAIN
+        severity = 1 if own[0][0] == "extra" else CERTAIN  # an added column breaks nothing
         finding = Finding("schema", own[0][1], None, _describe(own), severity)
         if state:
             self.tracker.redescribe(state, finding)

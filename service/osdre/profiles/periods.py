@@ -89,6 +89,13 @@ def slot_of_week(start: float, span: float, timezone: str, period: float | None)
     return (hours - 1) * _WEEK_HOURS + hour // hours
 
 
+def slot_on_sunday(slot: int) -> int:
+    """The slot that has the same hours of the day, on a Sunday."""
+    coarseness, place = divmod(slot, _WEEK_HOURS)
+    each_day = 24 // (coarseness + 1)
+    return coarseness * _WEEK_HOURS + 6 * each_day + place % each_day if each_day else slot
+
+
 def as_datetime(seconds: float) -> datetime:
     """A long period may reach past the calendar, and then stops at its edge."""
     first, last = YEARS_2_TO_9998

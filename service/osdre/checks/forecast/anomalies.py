@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osdre.checks.forecast.residuals import Residuals
+from osdre.profiles.batch import Batch
 from osdre.profiles.counts import WHOLE, MetricSet
 from osdre.profiles.metrics import (
     Categories,
@@ -33,11 +34,21 @@ class Anomaly(NamedTuple):
         return self.stratum, self.share
 
 
-class Anomalies:
-    """One window's anomalies, by the family of their metric, with what they were found in."""
+class Sampled(NamedTuple):
+    """The rows of a window or of the last hours, as they came and as the metrics see them."""
 
-    def __init__(self, metric_set: MetricSet, window: Residuals, rows: MetricRows) -> None:
-        self.metric_set, self.window, self.rows = metric_set, window, rows
+    sample: Batch
+    rows: MetricRows
+    weight: float
+    """How many rows each stands for."""
+
+
+class Anomalies:
+    """The anomalies of one window or of the last hours, by the family of their metric."""
+
+    def __init__(self, metric_set: MetricSet, window: Residuals, sampled: Sampled) -> None:
+        self.metric_set, self.window = metric_set, window
+        self.sample, self.rows, self.sampling_weight = sampled
         over = np.argwhere(window.scores > window.threshold).tolist()
         found = sorted((self.at(*each) for each in over), key=lambda each: -each.score)
         # New or missing values of a `by` column flood its last segment with rows of another kind.

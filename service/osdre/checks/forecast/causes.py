@@ -37,7 +37,10 @@ class Cause:
     correlated: dict[int, float] = field(default_factory=dict)
     """The other families that it has upset, each with its highest score."""
     shift: float = 0
-    """How far the lead was from its forecast, when it last stood out."""
+    rows: float = 0
+    """How far the lead has been from its forecast, and in how many rows that was seen."""
+    windows: int = 1
+    """Those that it has lasted for."""
     cusum: float = 0
     """The log-likelihood ratio of a repair, over the windows since."""
     shown_at: float = 0

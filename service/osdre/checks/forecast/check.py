@@ -6,21 +6,28 @@ from functools import cached_property
 import numpy as np
 from pydantic import BaseModel
 
-from osdre.alerts.tracker import IncidentState
+from osdre.alerts.tracker import LASTING_DAYS, IncidentState
 from osdre.arrays import Bools, Floats
 from osdre.checks.check import Check
 from osdre.checks.events import ClosedWindow
-from osdre.checks.forecast.anomalies import Anomalies
+from osdre.checks.forecast.anomalies import DOMINANT, Anomalies, Sampled
 from osdre.checks.forecast.causes import Cause, Diagnosis
 from osdre.checks.forecast.descriptions import describe
 from osdre.checks.forecast.evidence import evidence_of
-from osdre.checks.forecast.history import History, Lesson
+from osdre.checks.forecast.history import Compared, FalseRate, History
 from osdre.checks.forecast.journal import Entry, Journal
+from osdre.checks.forecast.last_hours import over_last_hours, with_last_hours
+from osdre.checks.forecast.lesson import Lesson, Occasion
 from osdre.checks.forecast.residuals import Residuals
 from osdre.profiles.counts import REPEATS, VOLUME, WHOLE
-from osdre.profiles.metrics import Categories, MetricRows, Missing, NewCategories, Repeats
+from osdre.profiles.metrics import Categories, Missing, NewCategories, Repeats
 from osdre.profiles.repeats import chance_of_repeat, made_alike, repeated, share_of_tied_times
+from osdre.stats.evidence import bonferroni_threshold
 from osdre.stats.linear import TINY
+from osdre.tables.convert.calendar import DAY
+
+_NEWS_SHARE = 4
+"""Beside a known change, another counts if it has a quarter of its score."""
 
 
 class ForecastState(BaseModel):
@@ -36,6 +43,7 @@ class ForecastCheck(Check[ForecastState]):
 
     def on_window(self, closed: ClosedWindow) -> None:
         history, journal = self._history, self._journal
+        history.rate = self._rate
         time, former = closed.window.start_time.timestamp(), None
         if journal and closed.is_late and not journal.reaches(time):
             self._judge_without_learning(closed)
@@ -45,19 +53,25 @@ class ForecastCheck(Check[ForecastState]):
             if not closed.is_late:
                 journal.abandon()
 
-        lesson, rows = self._lesson(closed, former)
-        window = history.compare(lesson, self.monitor.false_incident_windows)
-        causes, unreported = self._judge(closed, self._anomalies(closed, window, rows), former)
+        lesson, sampled = self._lesson(closed, former)
+        compared = history.compare(lesson)
+        found = self._anomalies(closed, compared.window, sampled)
+        pooled = self._pooled_anomalies(closed, compared, sampled)
+        causes, unreported = self._judge(closed, found, pooled, former)
         lesson.held = self._metrics(self._held(closed), [*causes.values(), *unreported])
+        begun = closed.window.start_row
+        lesson.opened = self._metrics(
+            x for x in self.open_incidents if x.incident.start_row == begun
+        )
         if not closed.is_late:
             lesson.adopted_last = self._adopt()
             forgotten = [each for each in self.tracker.alerts.settled if each.is_forgotten]
             lesson.forgotten = self._metrics(forgotten)
             self.tracker.dismiss(forgotten, "lasted")
         if journal:
-            journal.learn(Entry(lesson, causes), window)
+            journal.learn(Entry(lesson, causes), compared)
         else:
-            history.learn(lesson, window)
+            history.learn(lesson, compared)
         if closed.is_latest:
             self.monitor.learning = history.is_learning
 
@@ -84,9 +98,13 @@ class ForecastCheck(Check[ForecastState]):
         if history := vars(self).pop("_history", None):
             self.monitor.learning = history.is_learning
 
+    @property
+    def _rate(self) -> FalseRate:
+        return FalseRate(self.monitor.false_incident_windows, self.monitor.false_incident_days)
+
     @cached_property
     def _history(self) -> History:
-        history = History(self.context.metrics, self.context.blobs)
+        history = History(self.context.metrics, self.context.blobs, self._rate)
         if history.relayout:
             for state in [*self.open_incidents, *self.settled_incidents]:
                 if cause := history.relayout.cause(self.state.causes[state.id]):
@@ -101,9 +119,9 @@ class ForecastCheck(Check[ForecastState]):
         history, settings = self._history, self.monitor.settings
         if not settings.has_windows_of_time:
             return None
-        return Journal(history, self.context.blobs, self.monitor.false_incident_windows)
+        return Journal(history, self.context.blobs)
 
-    def _lesson(self, closed: ClosedWindow, former: Entry | None) -> tuple[Lesson, MetricRows]:
+    def _lesson(self, closed: ClosedWindow, former: Entry | None) -> tuple[Lesson, Sampled]:
         metric_set, sample = self.context.metrics, closed.profile.sample
         is_bound = metric_set.schema.columns == self.context.engine.manifest.columns
         is_bound &= closed.window.version == self.context.engine.bundle.version
@@ -118,74 +136,114 @@ class ForecastCheck(Check[ForecastState]):
         rows = metric_set.rows(sample.without_rare_names(bound), again, closed.is_stray)
         counted = metric_set.count(rows, closed.profile, closed.volume, closed.unknown_columns)
 
-        none, window = self._metrics([]), closed.window
-        place = closed.slot, window.start_row, window.start_time.timestamp(), closed.is_partial
-        lesson = Lesson(counted, *place, none, none, none, none)
+        none = self._metrics([])
+        lesson = Lesson(counted, self._occasion(closed), none, none, none, none, none)
         lesson.remembered = remembered[: None if has_memory else 0]
         if former:
             lesson.adopted_first = former.lesson.adopted_first
             lesson.adopted_last = former.lesson.adopted_last
             lesson.forgotten = former.lesson.forgotten
         elif not closed.is_late:
-            lesson.adopted_first = self._adopt(only_own=True)
-        return lesson, rows
+            lesson.adopted_first = self._adopt(is_before_window=True)
+        return lesson, Sampled(sample, rows, closed.profile.rows / max(len(sample), 1))
+
+    def _occasion(self, closed: ClosedWindow) -> Occasion:
+        window, calendar = closed.window, self.monitor.calendar
+        start, end = window.start_time.timestamp(), window.end_time.timestamp()
+        # Windows of rows that are dated by their arrival would take no time.
+        since = start if closed.period else min(self.monitor.closed_until or start, start)
+        day = calendar.day(start, end)
+        return Occasion(
+            row=window.start_row,
+            start=start,
+            end=end,
+            seconds=end - since,
+            slot=closed.slot,
+            is_partial=closed.is_partial,
+            day=day.toordinal() if day else None,
+            is_holiday=calendar.is_holiday(day),
+            counterparts=calendar.counterparts(day) if day else [],
+        )
 
     def _judge_without_learning(self, closed: ClosedWindow) -> None:
         """A window from before the journal can still end incidents, by today's forecast."""
         assert self._journal
         self._journal.seek(np.inf)
-        lesson, rows = self._lesson(closed, None)
-        window = self._history.compare(lesson, self.monitor.false_incident_windows, False)
-        found = self._anomalies(closed, window, rows)
+        lesson, sampled = self._lesson(closed, None)
+        found = self._anomalies(closed, self._history.compare(lesson, False).window, sampled)
         for state in self.open_incidents:
             self._follow(state, found, closed)
 
-    def _anomalies(self, closed: ClosedWindow, window: Residuals, rows: MetricRows) -> Anomalies:
+    def _anomalies(self, closed: ClosedWindow, window: Residuals, sampled: Sampled) -> Anomalies:
         """Those of a window, but for the ones that other incidents account for.
 
         What has become normal has a new noise and new seasons, which take a while to learn.
         """
-        found = Anomalies(self.context.metrics, window, rows)
+        found = Anomalies(self.context.metrics, window, sampled)
         if REPEATS in found.of_family and self._are_repeats_by_chance(found, _own_times(closed)):
             del found.of_family[REPEATS]
         for state in self._held():
             for family in self._gaps(state):
                 found.of_family.pop(family, None)
-        for state in self.settled_incidents:
+        for state in [each for each in self.settled_incidents if each.is_adopted]:
             for family in found.of_family.keys() & self.state.causes[state.id].families:
-                if found.of_family[family][0].score < state.severity * window.threshold / 4:
+                if (
+                    found.of_family[family][0].score
+                    < state.severity * window.threshold / _NEWS_SHARE
+                ):
                     del found.of_family[family]
         return found
 
+    def _pooled_anomalies(
+        self, closed: ClosedWindow, compared: Compared, sampled: Sampled
+    ) -> Anomalies | None:
+        """Those of the last hours. What has just become normal has not shown all its hours yet."""
+        pooled = compared.pooled
+        if not (pooled and compared.is_pooled_judged and pooled.scores.max() > pooled.threshold):
+            return None
+        found = self._anomalies(closed, pooled, with_last_hours(sampled, closed, self.context))
+        for state in self.settled_incidents:
+            for family in self._families(state) if state.seconds < LASTING_DAYS * DAY else ():
+                found.of_family.pop(family, None)
+        return found
+
     def _judge(
-        self, closed: ClosedWindow, found: Anomalies, former: Entry | None
+        self, closed: ClosedWindow, found: Anomalies, pooled: Anomalies | None, former: Entry | None
     ) -> tuple[dict[int, Cause], list[Cause]]:
         """Follow and open incidents. It gives the window's causes that have one, and the others."""
         window, all_causes, followed = closed.window, self.state.causes, self.open_incidents
+        outgrown = self._outgrown(found)
         if not closed.is_partial or closed.is_late:
             for state in followed:
                 self._follow(state, found, closed)
         own = [each for each in self._held(closed) if each.check == self.name]
         causes = {state.id: all_causes[state.id] for state in own}
+        upset = {*found.of_family, *(pooled.of_family if pooled else ())}
         if former:
             closed.standing -= former.causes.keys()
             causes |= {
                 id: cause
                 for id, cause in former.causes.items()
-                if id not in causes and cause.family in found.of_family
+                if id not in causes and cause.family in upset
             }
             closed.standing |= causes.keys()
+        for state in own:
+            if state in self.settled_incidents and not closed.is_late:
+                self._weigh(state, found, closed)
         later = [all_causes[each.id] for each in self.open_incidents if each.id not in causes]
 
         unreported = list(later)
-        for cause in Diagnosis(found).new_causes([*causes.values(), *later]):
-            if opened := self._open(cause, found, closed):
-                causes[opened.id] = cause
-                followed.append(opened)
-            else:
-                unreported.append(cause)
+        known = [cause for id, cause in causes.items() if id not in outgrown] + later
+        for anomalies in filter(None, [found, pooled]):
+            for cause in Diagnosis(anomalies).new_causes(known):
+                known.append(cause)
+                if opened := self._open(cause, anomalies, closed, anomalies is pooled):
+                    causes[opened.id] = cause
+                    self._exhibit_evidence(opened.id, anomalies)
+                else:
+                    unreported.append(cause)
         charted = former.causes if former else {}
-        self._exhibit(charted | {each.id: all_causes[each.id] for each in followed}, found, closed)
+        self._exhibit_readings(charted | {each.id: all_causes[each.id] for each in followed})
 
         # Part of a period cannot say that an incident of the past goes on.
         is_whole = not (closed.is_partial or closed.is_late)
@@ -193,14 +251,39 @@ class ForecastCheck(Check[ForecastState]):
             x for x in self.open_incidents if is_whole or x.incident.start_row == window.start_row
         ]
         self.shown(shown, closed.is_live, window.start_time)
-        return causes, [cause for cause in unreported if cause.family in found.of_family]
+        return causes, [cause for cause in unreported if cause.family in upset]
 
-    def _open(self, cause: Cause, found: Anomalies, closed: ClosedWindow) -> IncidentState | None:
+    def _outgrown(self, found: Anomalies) -> set[int]:
+        """The ids of the open incidents that cannot account for all anomalies of their families.
+
+        Of such a family, only the anomalies that are news stay among those `found`.
+        """
+        window, shift, ids = found.window, self._history.forecast.shift, set()
+        for family, anomalies in found.of_family.items():
+            states = [each for each in self.open_incidents if family in self._families(each)]
+            if not states or any(x.seconds < DAY or x.windows < 2 for x in states):
+                continue
+            least = max(DOMINANT, *(each.severity / _NEWS_SHARE for each in states))
+            news = [
+                each
+                for each in anomalies
+                if each.score > least * window.threshold
+                and abs(shift[each.cell]) < abs(window.error(*each.cell)) / _NEWS_SHARE
+            ]
+            if news:
+                found.of_family[family] = news
+                ids |= {each.id for each in states}
+        return ids
+
+    def _open(
+        self, cause: Cause, found: Anomalies, closed: ClosedWindow, is_pooled: bool
+    ) -> IncidentState | None:
         finding, window = describe(cause, found, self.context), closed.window
-        cause.shift, cause.shown_at = (
-            found.window.error(*cause.lead.cell),
-            window.start_time.timestamp(),
-        )
+        if is_pooled:
+            finding = finding._replace(change=over_last_hours(finding.change))
+        cause.shift = found.window.error(*cause.lead.cell)
+        cause.rows = found.window.counted.trials[cause.lead.cell]
+        cause.shown_at = window.start_time.timestamp()
         if closed.is_early and _may_be_incomplete(cause, found):
             closed.is_undecided = True
             return None
@@ -216,18 +299,32 @@ class ForecastCheck(Check[ForecastState]):
         cause, window, start = self.state.causes[state.id], found.window, closed.window.start_time
         if closed.is_late and start.timestamp() < cause.shown_at:
             return
+        support = self._support(cause, window)
+        cause.cusum = max(cause.cusum - support, 0)
         same = found.of_family.get(cause.family, [])
         own = next((each for each in same if each.stratum == cause.lead.stratum), None)
-        cause.cusum = max(cause.cusum - self._support(cause, window), 0)
-        if own is not None:
-            cause.lead = own if cause.cusum else cause.lead
-            cause.shift, cause.cusum = window.error(*cause.lead.cell), 0
-            cause.shown_at = start.timestamp()
-            state.severity = max(state.severity, own.score / window.threshold)
-        if cause.cusum > 1:
+        if own and cause.cusum and found.metric(own) is found.metric(cause.lead):
+            # It goes on in another share, as when a column is stuck at another value each day.
+            cause.lead, cause.cusum, cause.rows = own, 0, 0
+        if not cause.cusum:
+            self._weigh(state, found, closed)
+        # A repair is looked for in every window of a week, and must not be found by chance.
+        looks = self.monitor.pace.windows_in(LASTING_DAYS)
+        if cause.cusum > bonferroni_threshold(round(looks)):
             self.tracker.end(state, start)
         elif state.has_lasted and not closed.is_late:
             self.tracker.end(state, start, "lasted")
+
+    def _weigh(self, state: IncidentState, found: Anomalies, closed: ClosedWindow) -> None:
+        """Take in how far a window, in which an incident goes on, is from its forecast."""
+        cause, window = self.state.causes[state.id], found.window
+        if rows := float(window.counted.trials[cause.lead.cell]):
+            cause.rows += rows
+            cause.shift += (window.error(*cause.lead.cell) - cause.shift) * rows / cause.rows
+        cause.windows += not closed.is_late
+        if same := found.of_family.get(cause.family):
+            cause.shown_at = closed.window.start_time.timestamp()
+            state.severity = max(state.severity, same[0].score / window.threshold)
 
     def _support(self, cause: Cause, window: Residuals) -> float:
         """The log-likelihood ratio of the lead's being off by its shift, to its being as forecast.
@@ -239,19 +336,23 @@ class ForecastCheck(Check[ForecastState]):
         shift, error = cause.shift, window.error(*cell)
         middle = np.clip(expected + shift / 2, 0, 1)
         variance = 1 if cause.lead.share == VOLUME else middle * (1 - middle) + TINY
-        noise = variance * max(forecast.dispersion[cell], 1)
+        noise = variance * max(forecast.dispersion.square[cell], 1)
         return float(rows * shift * (error - shift / 2) / noise)
 
-    def _exhibit(self, causes: dict[int, Cause], found: Anomalies, closed: ClosedWindow) -> None:
-        """Keep the evidence of new incidents, and this window's reading of all these."""
-        exhibits = self.context.exhibits
+    def _exhibit_evidence(self, id: int, found: Anomalies) -> None:
+        """Keep what the page of a new incident shows, with the windows before it."""
+        cause, exhibits = self.state.causes[id], self.context.exhibits
+        cause.watched = cause.lead.cell
+        exhibits.evidence[id] = evidence_of(cause, found, self.context)
+        for reading in self._history.trail.readings(cause.watched, only_last=False):
+            exhibits.readings[id, reading.first_row] = reading
+
+    def _exhibit_readings(self, causes: dict[int, Cause]) -> None:
+        """Keep the latest window's reading of each of some incidents."""
         for id, cause in causes.items():
-            is_new, cause.watched = cause.watched is None, cause.watched or cause.lead.cell
-            if is_new:
-                sample = closed.profile.sample
-                exhibits.evidence[id] = evidence_of(cause, found, sample, self.context)
-            for reading in self._history.trail.readings(cause.watched, only_last=not is_new):
-                exhibits.readings[id, reading.first_row] = reading
+            cell = cause.watched or cause.lead.cell
+            for reading in self._history.trail.readings(cell, only_last=True):
+                self.context.exhibits.readings[id, reading.first_row] = reading
 
     def _held(self, closed: ClosedWindow | None = None) -> list[IncidentState]:
         """The incidents whose metrics stay out of the history, as of now or of a late window."""
@@ -261,10 +362,16 @@ class ForecastCheck(Check[ForecastState]):
             return [each for each in held if each.incident.start_time < closed.window.end_time]
         return held
 
-    def _adopt(self, only_own: bool = False) -> Bools:
-        """Mark the settled incidents as normal, and give the metrics of those that were not yet."""
-        settled = self.settled_incidents if only_own else self.tracker.alerts.settled
-        new = [each for each in settled if not each.is_adopted]
+    def _adopt(self, is_before_window: bool = False) -> Bools:
+        """Mark the settled incidents as normal, and give the metrics of those that were not yet.
+
+        One waits until a whole window has shown its size, and for any other that is in its metrics.
+        """
+        is_open, new = self._metrics(self.open_incidents), []
+        for state in self.settled_incidents if is_before_window else self.tracker.alerts.settled:
+            is_sized = state.check != self.name or self.state.causes[state.id].windows > 1
+            if is_sized and not (state.is_adopted or is_open[self._families(state)].any()):
+                new.append(state)
         for state in new:
             state.is_adopted = True
         return self._metrics(new)

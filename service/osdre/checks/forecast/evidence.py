@@ -19,11 +19,9 @@ from osdre.snapshots.excerpts import Excerpt, excerpt
 _EXAMPLES = 10
 
 
-def evidence_of(cause: Cause, found: Anomalies, sample: Batch, context: Context) -> Evidence:
-    """`sample` has the rows that the anomalies were `found` in.
-
-    Its readings are of the cause's stratum, and its distribution and examples of the slice.
-    """
+def evidence_of(cause: Cause, found: Anomalies, context: Context) -> Evidence:
+    """Its readings are of the cause's stratum, and its distribution and examples of the slice."""
+    sample = found.sample
     lead, metric_set, schema = cause.lead, found.metric_set, found.metric_set.schema
     metric, traced = found.metric(lead), deviation_in(lead.stratum, lead, found)
     quantity = metric.quantity(traced)

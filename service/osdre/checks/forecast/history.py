@@ -1,62 +1,71 @@
 """All that a monitor has learnt of its stream. Its size does not grow with the stream's length."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from osdre.arrays import Arrays, Bools, Floats
 from osdre.checks.check import Blobs
 from osdre.checks.forecast import trail
+from osdre.checks.forecast.horizon import HORIZON_SECONDS, Horizon
+from osdre.checks.forecast.lesson import Lesson, Occasion
 from osdre.checks.forecast.relayout import Relayout
-from osdre.checks.forecast.residuals import Residuals, residuals
-from osdre.checks.forecast.smoothing import LEARNING_WINDOWS, SETTLING_WINDOWS, Forecast, Season
+from osdre.checks.forecast.residuals import Residuals
+from osdre.checks.forecast.scorer import Expected, Scorer, design_effect
+from osdre.checks.forecast.smoothing import (
+    LEARNING_WINDOWS,
+    SETTLING_WINDOWS,
+    Forecast,
+    Outlook,
+    Season,
+)
+from osdre.checks.forecast.surprises import Surprises, widest
 from osdre.checks.forecast.threshold import AdaptiveThreshold
-from osdre.profiles.counts import VOLUME, WHOLE, Layout, MetricCounts, MetricSet
+from osdre.profiles.counts import WHOLE, Layout, MetricCounts, MetricSet
+from osdre.profiles.periods import slot_on_sunday
 from osdre.stats.evidence import binomial, bonferroni_threshold
-from osdre.stats.linear import TINY
+from osdre.tables.convert.calendar import DAY
 from osdre.tables.packing import pack, unpack
 
 CORE, LAYOUT = "core", "layout"
 """The names of two blobs. Each time of the week has another, under its number."""
-LEAST_VOLUME_RATIO = 2**0.5
-"""Halfway to half the rows, or to twice. Less is a holiday, however regular the stream."""
-_EARLY_THRESHOLD = 6
-"""While it learns, a higher score is taken for a fault, though none is reported."""
-_BURST_WINDOWS, _BURST_MARGIN = 50, 2
+_BURST_WINDOWS = 50
 _ALARMING_ODDS, _ALARMING_FLOOR = 10, 2e-4
 """With no history, a share is a fault at ten times its usual odds, and from 0.2% of the rows."""
+_NOTABLE_SIZE = 3
+_PASSING_DAYS = 3
+"""What lasts longer is no feature of a day of the month."""
 
 
-@dataclass
-class Lesson:
-    """All that one window does to a history. Its arrays of flags have one for each metric."""
+class FalseRate(NamedTuple):
+    """The mean distance between false incidents."""
 
-    counted: MetricCounts
-    slot: int
-    """Its time of the week."""
-    row: int
-    time: float
-    is_partial: bool
-    """Whether a break took part of its period. It is then judged without history."""
-    adopted_first: Bools
-    """Metrics whose incident has become normal before it."""
-    held: Bools
-    """Those that are part of an incident, and so are not learnt from."""
-    adopted_last: Bools
-    forgotten: Bools
-    """Those whose level before such an incident is no longer normal."""
-    remembered: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
-    """The hashes by which repeats are known after it."""
+    windows: float
+    days: float
+
+
+class Compared(NamedTuple):
+    """A window beside its forecast."""
+
+    window: Residuals
+    pooled: Residuals | None
+    """The last hours up to its end, if it is short, and there is a forecast for it."""
+    is_pooled_judged: bool
+    """False while what is usual for those is still being learnt."""
+    outlook: Outlook
+    recurring: Floats | None
+    """The least and the greatest errors that its day of the month has made normal."""
 
 
 class History:
     """A stream's forecast and threshold, read from a monitor's blobs as they are needed."""
 
-    def __init__(self, metric_set: MetricSet, blobs: Blobs) -> None:
+    def __init__(self, metric_set: MetricSet, blobs: Blobs, rate: FalseRate) -> None:
         """If none is stored, it starts to learn."""
         self._metric_set, self._blobs, self._shape = metric_set, blobs, metric_set.usual.shape
-        self.trail = trail.Trail(self._shape, blobs)
+        self.rate, self.trail = rate, trail.Trail(self._shape, blobs)
         self.relayout: Relayout | None = None
         """If what was stored was of other metrics or segments: how it has been moved."""
         layout, stored = json.dumps(metric_set.layout).encode(), blobs[LAYOUT]
@@ -71,12 +80,14 @@ class History:
         """Take the state that the blobs have now."""
         core, metrics = unpack(self._blobs[CORE]) or self._fresh(), len(self._metric_set.metrics)
         self.forecast = Forecast(core["forecast"].reshape(-1, *self._shape))
-        self.threshold = AdaptiveThreshold(
-            core["allowances"].reshape(-1, 2, metrics), core["draws"]
-        )
+        threshold = AdaptiveThreshold(core["allowances"].reshape(-1, 2, metrics), core["draws"])
+        self._windows, warm_ups, *slots = core["counts"].tolist()
+        self._scorer = Scorer(self._metric_set, self.forecast.dispersion, threshold, warm_ups)
+        self._horizon = Horizon(self._metric_set, core) if Horizon.is_in(core) else None
+        self._surprises, self._slots = Surprises(core), set(slots)
         self._burstiness, self._last_slots = core["burstiness"], core["last_slots"]
-        self._windows, self._warm_ups, *slots = core["counts"].tolist()
-        self._slots = set(slots)
+        self._held_since = core["held_since"]
+        """For each metric, when it became part of an incident, or NaN."""
         self._waits = core["waits"].reshape(-1, metrics)
         """(strata, metrics): the windows that each needs before it is judged, if it was added."""
         self.recent_rows = core["recent_rows"]
@@ -85,119 +96,190 @@ class History:
 
     @property
     def is_learning(self) -> bool:
-        return bool(self._warm_ups < LEARNING_WINDOWS)
+        return self._scorer.is_learning
 
-    def compare(
-        self, lesson: Lesson, false_incident_windows: float, keeps: bool = True
-    ) -> Residuals:
+    def compare(self, lesson: Lesson, keeps: bool = True) -> Compared:
         """A window beside its forecast. Give that to `learn`, once the lesson is filled in.
 
         Unless it `keeps` it, the window is left out of the trail.
         """
-        metric_set, forecast, counted = self._metric_set, self.forecast, lesson.counted
+        counted, occasion = lesson.counted, lesson.occasion
         self._adopt(lesson.adopted_first)
-        observed = counted.shares
-        expected = forecast.nearest(season := self._season(lesson.slot), observed)
-        expected[:, VOLUME + 1 :] = expected[:, VOLUME + 1 :].clip(0, 1)
-        past = forecast.rows_behind(season, counted.trials)
-        found = residuals(counted, observed, expected, past)
-        bursts, is_arrival = self._design_effect(counted), metric_set.rises_only
-        # What only ever turns up, such as a new category, is counted in bursts and not in rows.
-        found /= np.sqrt(np.where(is_arrival, bursts, 1))
-        noise = np.maximum(forecast.dispersion, np.where(is_arrival, 1, bursts))
-        sizes = (found / np.sqrt(noise)).clip(least := np.where(is_arrival, 0, -np.inf))
-        evidence = self._evidence(sizes)
-
-        threshold = plain_threshold = bonferroni_threshold(len(metric_set.metrics))
-        scores, is_young = np.zeros_like(evidence), np.ones(evidence.shape, bool)
-        if not (self.is_learning or lesson.is_partial):
-            scores, is_young = self._scores(evidence), self._waits > 0
-            threshold = self.threshold.level(false_incident_windows)
-            scores[:, VOLUME] *= abs(observed - expected)[:, VOLUME] > np.log(LEAST_VOLUME_RATIO)
-        if is_young.any():
-            plain = self._without_history(counted, observed, expected) / np.sqrt(bursts)
-            sizes = np.where(is_young[:, metric_set.owners], plain.clip(least), sizes)
-            scores = np.where(is_young, self._evidence(sizes) * threshold / plain_threshold, scores)
-
-        sampling = np.where(is_arrival, bursts, 1) * (1 / counted.trials.clip(1) + 1 / past.clip(1))
-        sampling[:, VOLUME] = 1
-        figures = found, sizes, np.sqrt(noise * sampling) / 2, evidence, scores
-        window = Residuals(counted, observed, expected, *figures, threshold)
+        recurring = self._surprises.recurring(occasion.counterparts, self._shape)
+        outlook = self._outlook(counted, occasion, recurring)
+        past = 1 / (1 / self.forecast.level.weight.clip(1) + outlook.offset_variance)
+        bursts = design_effect(counted.variances, self._burstiness[self._metric_set.owners])
+        expected = Expected(outlook.nearest(counted.shares), past)
+        window = self._scorer(counted, expected, bursts, self.rate.windows)
+        if self.is_learning or occasion.is_partial:
+            window = self._without_history(window, bursts, np.ones(self._waits.shape, bool))
+        elif self._waits.any():
+            window = self._without_history(window, bursts, self._waits > 0)
         if keeps:
-            self.trail.add(self._windows, lesson.row, lesson.time, window)
-        return window
+            self.trail.add(self._windows, occasion.row, occasion.start, window)
+        pooled = self._pooled(lesson, outlook)
+        is_judged = bool(pooled and self._horizon and not self._horizon.is_learning)
+        return Compared(window, pooled, is_judged, outlook, recurring)
 
-    def learn(self, lesson: Lesson, window: Residuals) -> None:
+    def learn(self, lesson: Lesson, compared: Compared) -> None:
         """Learn from a window that has just been compared, and store the result."""
-        owners, season = self._metric_set.owners, self._season(lesson.slot)
-        self.forecast.track(season, window, lesson.held[owners])
-        if not lesson.is_partial:
-            self._learn_whole(window, lesson.slot, season, lesson.held)
-            self._seasons[lesson.slot] = season
-            self._blobs[str(lesson.slot)] = pack({"season": season.layers})
+        owners, occasion, outlook = self._metric_set.owners, lesson.occasion, compared.outlook
+        if compared.pooled:
+            self._learn_pooled(lesson, compared, compared.pooled)
+        errors = compared.window.observed - self.forecast.level.mean - outlook.offset
+        held, opened = lesson.held[owners], lesson.opened[owners]
+        self.forecast.track(errors, lesson.counted.trials, held, opened)
+        if not occasion.is_partial:
+            self._learn_whole(lesson, compared)
+        since = np.fmin(self._held_since, occasion.start)
+        self._held_since = np.where(lesson.held, since, np.nan)
+        self._note_surprises(occasion, compared, errors)
         self._adopt(lesson.adopted_last)
         if lesson.forgotten.any():
             self.forecast.forget_former(lesson.forgotten[owners])
         self.recent_rows = lesson.remembered
         self._blobs[CORE] = pack(self._core())
 
-    def _learn_whole(self, window: Residuals, slot: int, season: Season, held: Bools) -> None:
-        metric_set, counted = self._metric_set, window.counted
+    def _outlook(
+        self, counted: MetricCounts, occasion: Occasion, recurring: Floats | None
+    ) -> Outlook:
+        """A holiday may be anything between its own weekday and a Sunday."""
+        outlook = self.forecast.outlook(self._season(occasion.slot), counted.trials)
+        leeway = np.array([outlook.below, outlook.above])
+        if recurring is not None:
+            leeway = widest(leeway, recurring * np.isnan(self._held_since)[self._metric_set.owners])
+        if occasion.is_holiday:
+            sunday = self._season(slot_on_sunday(occasion.slot))
+            other = self.forecast.outlook(sunday, counted.trials).offset - outlook.offset
+            leeway = widest(leeway, np.array([other, other]))
+        return outlook._replace(below=leeway[0], above=leeway[1])
+
+    def _pooled(self, lesson: Lesson, outlook: Outlook) -> Residuals | None:
+        occasion = lesson.occasion
+        if occasion.is_partial or occasion.seconds > HORIZON_SECONDS:
+            return None
+        if not (counted := self._poolable(lesson)).trials.any():
+            return None
+        if self._horizon is None:
+            self._horizon = Horizon(self._metric_set, Horizon.fresh(self._metric_set))
+        steps = max(self.rate.days * DAY / HORIZON_SECONDS, 2)
+        return self._horizon.compare(counted, outlook, occasion, steps)
+
+    def _poolable(self, lesson: Lesson) -> MetricCounts:
+        """A window's counts, as far as an earlier week forecasts them, and no incident has them."""
+        counted, slot, owners = lesson.counted, lesson.occasion.slot, self._metric_set.owners
+        is_forecast = self._season(slot).visits > self._is_again(slot)
+        is_pooled = is_forecast & np.isnan(self._held_since)[owners]
+        return counted._replace(
+            counts=counted.counts * is_pooled, trials=counted.trials * is_pooled
+        )
+
+    def _is_again(self, slot: int) -> Bools:
+        """For each share, whether the last window that had it was of the same slot."""
+        return np.asarray(self._last_slots == slot)[self._metric_set.owners]
+
+    def _excused(self, occasion: Occasion, compared: Compared) -> Bools:
+        """The metrics that the calendar has explained. They say nothing of other days."""
+        if occasion.is_holiday or compared.recurring is None:
+            return np.full(len(self._held_since), occasion.is_holiday)
+        is_shown = self._recurs(compared, compared.window.observed - compared.outlook.point)
+        return np.asarray(np.logical_or.reduceat(is_shown.any(axis=0), self._metric_set.starts))
+
+    def _recurs(self, compared: Compared, errors: Floats) -> Bools:
+        """The cells that are at least halfway to what has recurred on such days."""
+        if compared.recurring is None:
+            return np.zeros(errors.shape, bool)
+        low, high = compared.recurring / 2
+        is_off = ((low < 0) & (errors < low)) | ((high > 0) & (errors > high))
+        return np.asarray(is_off & (compared.window.counted.trials > 0))
+
+    def _note_surprises(self, occasion: Occasion, compared: Compared, errors: Floats) -> None:
+        is_passing = occasion.start - self._held_since < _PASSING_DAYS * DAY
+        if occasion.day is None or not (is_passing.any() or compared.recurring is not None):
+            return
+        sizes = np.abs(compared.window.sizes) * is_passing[self._metric_set.owners]
+        sizes[self._recurs(compared, errors)] = np.inf
+        if len(cells := np.flatnonzero(sizes > _NOTABLE_SIZE)):
+            cells = cells[np.argsort(-sizes.flat[cells], kind="stable")]
+            self._surprises.add(occasion.day, cells, errors.flat[cells])
+
+    def _learn_pooled(self, lesson: Lesson, compared: Compared, pooled: Residuals) -> None:
+        """The level of single windows has followed a weak fault for hours, and is set back."""
+        assert self._horizon
+        owners, excused = self._metric_set.owners, self._excused(lesson.occasion, compared)
+        is_found = lesson.opened & (compared.window.scores.max(axis=0) <= compared.window.threshold)
+        if is_found.any():
+            is_behind = is_found[owners] & (self._horizon.level.weight > 0)
+            self.forecast.level.mean[is_behind] = self._horizon.level.mean[is_behind]
+        counted, flags = self._poolable(lesson), {"held": lesson.held, "excused": excused}
+        self._horizon.learn(counted, compared.outlook, pooled, lesson.occasion, **flags)
+
+    def _learn_whole(self, lesson: Lesson, compared: Compared) -> None:
+        metric_set, counted, slot = self._metric_set, lesson.counted, lesson.occasion.slot
+        window, season = compared.window, self._season(slot)
+        held = lesson.held | self._excused(lesson.occasion, compared)
         is_seen = counted.trials[WHOLE, metric_set.starts] > 0
         if self._waits.any():
             is_forecast = (season.visits * counted.trials)[:, metric_set.starts] > 0
             self._waits -= is_forecast & ~held & (self._waits > 0)
-        again = (self._last_slots == slot)[metric_set.owners]
-        self.forecast.learn(season, window, held[metric_set.owners], again)
+        self.forecast.learn(
+            season,
+            compared.outlook,
+            window,
+            held=held[metric_set.owners],
+            again=self._is_again(slot),
+            forgetting=1 / metric_set.memories,
+        )
         self._last_slots[is_seen] = slot
         self._windows += 1
         gain = (is_seen & ~held) / min(self._windows, _BURST_WINDOWS)
         self._burstiness += gain * (metric_set.burstiness(counted) - self._burstiness)
-        if slot in self._slots:
-            self._warm_up(window, is_seen & ~held, bool(held.any()))
+        if slot in self._slots and not lesson.occasion.is_holiday:
+            self._learn_scores(window, is_seen & ~held)
         self._slots.add(slot)
+        self._seasons[slot] = season
+        self._blobs[str(slot)] = pack({"season": season.layers})
 
-    def _warm_up(self, window: Residuals, calm: Bools, has_incident: bool) -> None:
-        """First dispersions settle, then the usual evidence that rests on them, then the null."""
-        scores, threshold = window.scores, window.threshold
+    def _learn_scores(self, window: Residuals, calm: Bools) -> None:
+        is_news = np.isnan(self._held_since)
         if self.is_learning:
-            scores, threshold = self._scores(window.evidence) * calm, _EARLY_THRESHOLD
-            has_incident = bool(scores.max() > threshold)
-        self._warm_ups += 1
-        if self._warm_ups >= 2 * SETTLING_WINDOWS:
-            self.threshold.add_draw(scores.max(), threshold, has_incident)
-        if self._warm_ups > SETTLING_WINDOWS:
-            is_settled = self._waits[WHOLE] < LEARNING_WINDOWS - SETTLING_WINDOWS
-            self.threshold.learn(window.evidence, calm & is_settled)
+            window, is_news = self._scorer.rescored(window), calm
+        is_settled = self._waits[WHOLE] < LEARNING_WINDOWS - SETTLING_WINDOWS
+        self._scorer.learn(window, float((window.scores * is_news).max()), calm & is_settled)
 
     def _adopt(self, metrics: Bools) -> None:
         if metrics.any():
-            self.forecast.adopt(metrics[self._metric_set.owners])
+            self.forecast.adopt(quantities := metrics[self._metric_set.owners])
+            if self._horizon:
+                self._horizon.restart(quantities)
 
     def _fresh(self) -> Arrays:
         metric_set, metrics = self._metric_set, len(self._metric_set.metrics)
         threshold = AdaptiveThreshold.empty(metrics)
-        return {
+        return Surprises.fresh() | {
             "forecast": Forecast.at(metric_set.usual).layers,
             "allowances": threshold.layers,
             "draws": threshold.draws,
             "burstiness": metric_set.usual_burstiness.astype(np.float32),
             "recent_rows": np.zeros(0, np.uint64),
             "last_slots": np.full(metrics, -1),
+            "held_since": np.full(metrics, np.nan),
             "waits": np.zeros((self._shape[0], metrics), np.int8),
             "counts": np.zeros(2, int),
         }
 
     def _core(self) -> Arrays:
-        return {
+        others = self._surprises.arrays() | (self._horizon.arrays() if self._horizon else {})
+        return others | {
             "forecast": self.forecast.layers,
-            "allowances": self.threshold.layers,
-            "draws": self.threshold.draws,
+            "allowances": self._scorer.threshold.layers,
+            "draws": self._scorer.threshold.draws,
             "burstiness": self._burstiness,
             "recent_rows": self.recent_rows,
             "last_slots": self._last_slots,
+            "held_since": self._held_since,
             "waits": self._waits,
-            "counts": np.array([self._windows, self._warm_ups, *sorted(self._slots)]),
+            "counts": np.array([self._windows, self._scorer.warm_ups, *sorted(self._slots)]),
         }
 
     def _move(self, relayout: Relayout) -> None:
@@ -206,25 +288,18 @@ class History:
         core = unpack(blobs[CORE])
         core["forecast"] = relayout.shares(core["forecast"], fresh["forecast"])
         core["allowances"] = relayout.metrics(core["allowances"].reshape(3, 2, -1), 0)
-        for name in "burstiness", "last_slots":
+        for name in "burstiness", "last_slots", "held_since":
             core[name] = relayout.metrics(core[name], fresh[name])
         core["waits"] = relayout.cells(core["waits"], LEARNING_WINDOWS).astype(np.int8)
+        core |= Surprises.moved(core, relayout)
+        if Horizon.is_in(core):
+            core |= Horizon.moved(core, relayout, self._metric_set)
         blobs[CORE] = pack(core)
         for name in map(str, core["counts"][2:]):
             blobs[name] = pack({"season": relayout.shares(unpack(blobs[name])["season"], 0)})
         for name in trail.NAMES:
             if window := unpack(blobs[name]):
                 blobs[name] = pack(window | {"layers": relayout.shares(window["layers"], np.nan)})
-
-    def _evidence(self, sizes: Floats) -> Floats:
-        """For each metric, that of its largest residual."""
-        return np.asarray(np.maximum.reduceat(sizes**2 / 2, self._metric_set.starts, axis=1))
-
-    def _scores(self, evidence: Floats) -> Floats:
-        """The more a metric's noise is the day's, and not the rows', the heavier is its tail."""
-        sums = np.add.reduceat(self.forecast.dispersion.clip(1), self._metric_set.starts, axis=1)
-        dispersion = np.maximum(sums, sums[WHOLE]) / self._metric_set.layout.sizes
-        return np.asarray(self.threshold.scores(evidence) / (1 + np.log(dispersion)))
 
     def _season(self, slot: int) -> Season:
         if slot not in self._slots:
@@ -234,18 +309,17 @@ class History:
             self._seasons[slot] = Season(layers.reshape(-1, *self._shape))
         return self._seasons[slot]
 
-    def _design_effect(self, counted: MetricCounts) -> Floats:
-        """For each share, how many rows count as one (Kish, 1965).
+    def _without_history(self, window: Residuals, bursts: Floats, is_young: Bools) -> Residuals:
+        """A window whose young metrics are judged only by their alarming shares."""
+        metric_set = self._metric_set
+        plain = self._alarming(window.counted, window.observed, window.expected) / np.sqrt(bursts)
+        plain = np.where(metric_set.rises_only, plain.clip(0), plain)
+        sizes = np.where(is_young[:, metric_set.owners], plain, window.sizes)
+        evidence = self._scorer.evidence(sizes) / bonferroni_threshold(len(metric_set.metrics))
+        scores = np.where(is_young, evidence * window.threshold, window.scores)
+        return replace(window, sizes=sizes, scores=scores)
 
-        One invoice, or one hour without a weather report, is one event however many rows it has.
-        It shows as variance between blocks of the window. That is an excuse only as far as the
-        column's values usually come in bursts.
-        """
-        most = 1 + _BURST_MARGIN * (self._burstiness - 1).clip(0)
-        seen, due = counted.variances
-        return np.asarray(np.clip(seen / (due + TINY), 1, most[self._metric_set.owners]))
-
-    def _without_history(self, counted: MetricCounts, observed: Floats, expected: Floats) -> Floats:
+    def _alarming(self, counted: MetricCounts, observed: Floats, expected: Floats) -> Floats:
         """Sizes that are 0 but where an alarming share is far beyond what has been seen."""
         own, usual = self._metric_set.alarming, self._metric_set.usual[WHOLE]
         sign = np.where(usual[own] > 1 / 2, -1, 1)

@@ -1,7 +1,7 @@
 """Short windows added up over the last hours, which gives them the power of long ones.
 
-The sums fade, as in an EWMA chart (Roberts, 1959). They are judged like one window of a day: against
-a level that moves as slowly, and by a dispersion and a threshold of their own.
+The sums fade, as in an EWMA chart (Roberts, 1959). They are judged like one window of a day:
+against a level that moves as slowly, and by a dispersion and a threshold of their own.
 """
 
 import math
@@ -10,9 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from osdre.arrays import Arrays, Bools, Floats
+from osdre.checks.forecast.lesson import Occasion
+from osdre.checks.forecast.relayout import Relayout
 from osdre.checks.forecast.residuals import Residuals
 from osdre.checks.forecast.scorer import Expected, Scorer, design_effect
-from osdre.checks.forecast.smoothing import Dispersion, Level, Outlook
+from osdre.checks.forecast.smoothing import SETTLING_WINDOWS, Dispersion, Level, Outlook
 from osdre.checks.forecast.threshold import AdaptiveThreshold
 from osdre.profiles.counts import VOLUME, WHOLE, MetricCounts, MetricSet
 from osdre.stats.linear import TINY
@@ -53,6 +55,22 @@ class Horizon:
             "horizon clock": np.zeros(4),
         }
 
+    @staticmethod
+    def is_in(stored: Arrays) -> bool:
+        return "horizon" in stored
+
+    @classmethod
+    def moved(cls, stored: Arrays, relayout: Relayout, metric_set: MetricSet) -> Arrays:
+        """What was `stored`, in the layout of another set."""
+        fresh, allowances = cls.fresh(metric_set), stored["horizon allowances"].reshape(3, 2, -1)
+        name = "horizon burstiness"
+        return {
+            "horizon": relayout.shares(stored["horizon"], 0),
+            "horizon spreads": fresh["horizon spreads"],
+            "horizon allowances": relayout.metrics(allowances, 0),
+            name: relayout.metrics(stored[name], fresh[name]),
+        }
+
     def arrays(self) -> Arrays:
         scorer = self._scorer
         return {
@@ -69,18 +87,18 @@ class Horizon:
         return self._scorer.is_learning
 
     def compare(
-        self, counted: MetricCounts, outlook: Outlook, span: tuple[float, float], steps: float
+        self, counted: MetricCounts, outlook: Outlook, occasion: Occasion, steps: float
     ) -> Residuals:
-        """The sums up to a window of that `span` of time, beside their forecast.
+        """The sums up to a window's end, beside their forecast.
 
         One of so many `steps`, each as long as the horizon, may pass the threshold by chance.
         """
-        sums, (windows, errors, squares) = self._with(counted, outlook, span)
+        sums, (windows, errors, squares) = self._with(counted, outlook, occasion.end)
         counts, trials, least, most, weights, offset_errors = sums
         # Unequal weights make a mean less sure than equal ones, but surer than their sum says.
         worth = trials / (weights + TINY)
-        rows = (trials + TINY) * worth
-        past = 1 / (1 / self.level.weight.clip(1) + offset_errors / (trials + TINY) / rows)
+        offset_variance = offset_errors / (trials + TINY) / (trials * worth).clip(1)
+        past = 1 / (1 / self.level.weight.clip(1) + offset_variance)
         expected = np.clip(counts, least, most) / (trials + TINY)
         volume = np.clip(trials, least, most)[:, VOLUME] * worth[:, VOLUME]
         expected[:, VOLUME] = np.log(volume.clip(1))
@@ -92,6 +110,8 @@ class Horizon:
         count = (windows * worth[WHOLE]).clip(1)
         pooled = MetricCounts(counts * worth, trials * worth, variances, counted.weights / count)
         found = self._scorer(pooled, Expected(expected, past), bursts, steps)
+        is_settled = self._dispersion.errors[:, self._metric_set.starts] >= 2 * SETTLING_WINDOWS
+        found = replace(found, scores=found.scores * is_settled)
         return _of_one_window(found, count[VOLUME])
 
     def learn(
@@ -99,27 +119,37 @@ class Horizon:
         counted: MetricCounts,
         outlook: Outlook,
         pooled: Residuals,
-        span: tuple[float, float],
+        occasion: Occasion,
+        *,
         held: Bools,
+        excused: Bools,
     ) -> None:
-        """Add a window to the sums. Those of the metrics that are `held` start again."""
-        metric_set, level, seconds = self._metric_set, self.level, span[1] - span[0]
+        """Add a window to the sums. Those of the metrics that are `held` start again.
+
+        The level learns nothing from these, or from those that the calendar has `excused`.
+        """
+        metric_set, level, seconds = self._metric_set, self.level, occasion.seconds
         rows, is_kept = counted.trials, ~held[metric_set.owners]
-        sums, spreads = self._with(counted, outlook, span)
-        self._sums[:], self._spreads[:], self._time = sums * is_kept, spreads * is_kept, span[1]
+        sums, spreads = self._with(counted, outlook, occasion.end)
+        self._sums[:], self._spreads[:], self._time = (
+            sums * is_kept,
+            spreads * is_kept,
+            occasion.end,
+        )
 
         level.mean[:] = self._level(outlook)
         # A level that starts anew is the window's own, and is worth as much as one like it.
         level.weight[:] = np.where(level.weight > 0, level.weight, rows)
         errors = counted.shares - level.mean - outlook.offset
         step = self._dispersion.bounded(errors, pooled.residuals)
-        normal, forgetting = (rows > 0) & is_kept, seconds / DAY / metric_set.memories
+        normal = (rows > 0) & ~(held | excused)[metric_set.owners]
+        forgetting = seconds / DAY / metric_set.memories
         level.learn(normal * step * rows / (rows + level.weight + TINY), rows, forgetting, normal)
 
         self._peak = max(self._peak, float(pooled.scores.max()))
         self._since_step += seconds
         if self._since_step >= HORIZON_SECONDS:
-            self._learn_usual(pooled, held)
+            self._learn_usual(pooled, held | excused)
 
     def restart(self, quantities: Bools) -> None:
         """Their level has changed, and is taken from that of the next window."""
@@ -138,11 +168,9 @@ class Horizon:
     def _level(self, outlook: Outlook) -> Floats:
         return np.where(self.level.weight > 0, self.level.mean, outlook.level)
 
-    def _with(
-        self, counted: MetricCounts, outlook: Outlook, span: tuple[float, float]
-    ) -> tuple[Floats, Floats]:
-        """The sums and the spreads, with one more window."""
-        kept = math.exp(-abs(span[1] - self._time) / HORIZON_SECONDS)
+    def _with(self, counted: MetricCounts, outlook: Outlook, time: float) -> tuple[Floats, Floats]:
+        """The sums and the spreads, with one more window, which ends at that `time`."""
+        kept = math.exp(-abs(time - self._time) / HORIZON_SECONDS)
         rows, point = counted.trials, self._level(outlook) + outlook.offset
         ends = np.array([point + outlook.below, point + outlook.above])
         expected = rows * ends

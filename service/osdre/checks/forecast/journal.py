@@ -8,15 +8,13 @@ from pydantic import TypeAdapter
 
 from osdre.checks.check import Blobs
 from osdre.checks.forecast.causes import Cause
-from osdre.checks.forecast.history import CORE, History, Lesson
-from osdre.checks.forecast.residuals import Residuals
-from osdre.profiles.counts import MetricCounts
+from osdre.checks.forecast.history import CORE, Compared, History
+from osdre.checks.forecast.lesson import Lesson
 from osdre.tables.packing import pack, unpack
 
 _INDEX = "journal"
 _MAX_BYTES = 24 * 2**20
 _LEAST_ENTRIES, _MOST_ENTRIES = 4, 200
-_FLAGS = "adopted_first", "held", "adopted_last", "forgotten"
 _CAUSES = TypeAdapter(dict[int, Cause])
 
 
@@ -34,8 +32,8 @@ class Journal:
     window, the later lessons are undone, and afterwards learnt again.
     """
 
-    def __init__(self, history: History, blobs: Blobs, false_incident_windows: float) -> None:
-        self._history, self._blobs, self._windows = history, blobs, false_incident_windows
+    def __init__(self, history: History, blobs: Blobs) -> None:
+        self._history, self._blobs = history, blobs
         index = json.loads(blobs[_INDEX] or '{"times": [], "begins": null}')
         self._times: list[float] = index["times"]
         self._begins: float | None = index["begins"]
@@ -54,7 +52,7 @@ class Journal:
         later = [each for each in self._times if each >= time]
         for each in reversed(later):
             arrays = unpack(self._blobs[_name(each)])
-            for blob, before in (CORE, "core"), (str(int(arrays["place"][0])), "season"):
+            for blob, before in (CORE, "core"), (str(int(arrays["slot"][0])), "season"):
                 self._blobs[blob] = arrays[before].tobytes() or None
         if later:
             self._history.load()
@@ -66,21 +64,19 @@ class Journal:
             return None
         return self._read(self._undone.pop(0))
 
-    def learn(self, entry: Entry, window: Residuals) -> None:
+    def learn(self, entry: Entry, compared: Compared) -> None:
         """Teach the history a lesson that it has just compared, so that this can be undone."""
         lesson, blobs = entry.lesson, self._blobs
-        place = [lesson.slot, lesson.row, lesson.is_partial, len(lesson.counted.counts)]
+        slot, time = lesson.occasion.slot, lesson.occasion.start
         contents = {
             "core": blobs[CORE] or b"",
-            "season": blobs[str(lesson.slot)] or b"",
+            "season": blobs[str(slot)] or b"",
             "causes": _CAUSES.dump_json(entry.causes),
         }
         arrays = {name: np.frombuffer(content, np.uint8) for name, content in contents.items()}
-        arrays |= {name: getattr(lesson, name).view(np.uint8) for name in _FLAGS}
-        arrays |= lesson.counted._asdict() | {"place": np.array(place, np.int64)}
-        blobs[_name(lesson.time)] = content = pack(arrays | {"remembered": lesson.remembered})
-        self._history.learn(lesson, window)
-        self._times.append(lesson.time)
+        blobs[_name(time)] = content = pack(arrays | lesson.arrays() | {"slot": np.array([slot])})
+        self._history.learn(lesson, compared)
+        self._times.append(time)
         most = np.clip(_MAX_BYTES // len(content), _LEAST_ENTRIES, _MOST_ENTRIES)
         self._drop(max(len(self._times) - int(most), 0))
 
@@ -98,7 +94,7 @@ class Journal:
     def _catch_up(self, before: float) -> None:
         while self._undone and self._undone[0] < before:
             entry = self._read(self._undone.pop(0))
-            self.learn(entry, self._history.compare(entry.lesson, self._windows))
+            self.learn(entry, self._history.compare(entry.lesson))
 
     def _drop(self, count: int) -> None:
         for time in self._times[:count]:
@@ -107,17 +103,7 @@ class Journal:
 
     def _read(self, time: float) -> Entry:
         arrays = unpack(self._blobs[_name(time)])
-        slot, row, is_partial, strata = arrays["place"].tolist()
-        counted = MetricCounts(
-            arrays["counts"].reshape(strata, -1),
-            arrays["trials"].reshape(strata, -1),
-            arrays["variances"].reshape(2, -1),
-            arrays["weights"],
-        )
-        flags = [arrays[name].view(bool) for name in _FLAGS]
-        lesson = Lesson(counted, slot, row, time, bool(is_partial), *flags)
-        lesson.remembered = arrays["remembered"]
-        return Entry(lesson, _CAUSES.validate_json(arrays["causes"].tobytes()))
+        return Entry(Lesson.of(arrays), _CAUSES.validate_json(arrays["causes"].tobytes()))
 
 
 def _name(time: float) -> str:

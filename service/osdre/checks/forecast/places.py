@@ -6,15 +6,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from osdre.checks.check import Context
-from osdre.checks.forecast import trail
 from osdre.checks.forecast.anomalies import Anomalies, Anomaly
 from osdre.checks.forecast.slices import EVERYWHERE, Slice, SliceSearch, within
-from osdre.profiles.counts import REPEATS, WHOLE, MetricSet
+from osdre.profiles.counts import WHOLE, MetricSet
 from osdre.profiles.metrics import Deviation, MetricRows
 from osdre.schemas.drift import MIN_REFERENCE_ROWS, Segment
 from osdre.schemas.naming import MIN_NAMED_ROWS
 from osdre.tables import Rows, Schema
-from osdre.tables.packing import unpack
 
 _USUAL_ROWS = 20_000
 _SURELY_RETAINED = 0.75
@@ -83,7 +81,7 @@ def _search(lead: Anomaly, found: Anomalies, context: Context) -> Place:
     if gone := search.gone():
         if search.is_renamed(gone):
             return Place(gone, in_stratum, lead.stratum, is_renamed=True)
-        expected, rows = _rows_of_sampled(found) * np.array(search.rows(gone))
+        expected, rows = found.sampling_weight * np.array(search.rows(gone))
         return Place(gone, in_stratum, lost=(expected, rows))
 
     slice, own = search.broken(), _slice_of_stratum(lead.stratum, metric_set)
@@ -108,24 +106,13 @@ def _usual_rows(found: Anomalies, context: Context) -> MetricRows:
     """
     metric_set, sampled = found.metric_set, len(found.rows.values)
     retained = _SURELY_RETAINED * context.monitor.settings.retain_rows
-    most = int(retained - sampled * _rows_of_sampled(found))
+    most = int(retained - sampled * found.sampling_weight)
     if most >= (least := max(min(sampled, _USUAL_ROWS), MIN_REFERENCE_ROWS[False])):
-        rows = rows_before(_first_row(found, context), most, context)
+        rows = rows_before(int(found.sample.numbers.min()), most, context)
         if len(rows) >= least:
             unmarked = np.zeros(len(rows), bool)
             return metric_set.rows(rows, unmarked, unmarked)
     return metric_set.reference
-
-
-def _first_row(found: Anomalies, context: Context) -> int:
-    """The number of the first row in which the anomalies were found."""
-    written = (unpack(context.blobs.changed.get(name)) for name in trail.NAMES)
-    return int(max(each["place"][0] for each in written if each))
-
-
-def _rows_of_sampled(found: Anomalies) -> float:
-    """How many rows each one of the sample stands for. Repeats are always counted in that."""
-    return float(found.window.counted.weights[REPEATS])
 
 
 def _slice_of_stratum(stratum: int, metric_set: MetricSet) -> Slice:

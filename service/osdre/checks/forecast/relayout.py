@@ -37,6 +37,13 @@ class Relayout:
         moved = cells.reshape(self._old_shape[0], -1)[self._strata][:, self._metrics]
         return np.where(self.is_new, fresh, moved)
 
+    def new_places(self) -> Ints:
+        """For each place in an old, flat array of (strata, shares): its new one, or -1."""
+        places = np.full(self._old_shape, -1).ravel()
+        sources = self.shares(np.arange(len(places), dtype=float), -1).ravel().astype(int)
+        places[sources[sources >= 0]] = np.flatnonzero(sources >= 0)
+        return places
+
     def cause(self, cause: Cause) -> Cause | None:
         """None if the metric or the segment by which it is followed is gone."""
         strata, metrics, shares = map(_inverse, (self._strata, self._metrics, self._shares))

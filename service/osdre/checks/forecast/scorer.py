@@ -1,5 +1,6 @@
 """From counts and their forecast to anomaly scores, by what is usual for such counts."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,10 @@ class Scorer:
     def evidence(self, sizes: Floats) -> Floats:
         """For each metric, that of its largest residual."""
         return np.asarray(np.maximum.reduceat(sizes**2 / 2, self._metric_set.starts, axis=1))
+
+    def rescored(self, window: Residuals) -> Residuals:
+        """A window with the scores that its evidence has, though they were not to be used."""
+        return replace(window, scores=self._scores(window.evidence))
 
     def learn(self, window: Residuals, peak: float, calm: Bools) -> None:
         """First dispersions settle, then the usual evidence that rests on them, then the null.

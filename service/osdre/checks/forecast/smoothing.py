@@ -38,8 +38,12 @@ class Outlook(NamedTuple):
     above: Floats
     """How far from their sum is normal too, as on a holiday, or on the way back from a change."""
 
+    @property
+    def point(self) -> Floats:
+        return self.level + self.offset
+
     def nearest(self, observed: Floats) -> Floats:
-        point = self.level + self.offset
+        point = self.point
         return np.asarray(np.clip(observed, point + self.below, point + self.above))
 
 
@@ -95,13 +99,13 @@ class Dispersion:
     """The mean square of residuals that would have 1 for independent rows, and a right forecast."""
 
     def __init__(self, square: Floats, errors: Floats, lately: Floats) -> None:
-        self.square, self._errors = square, errors
+        self.square, self.errors = square, errors
         self._lately = lately
         """The largest squared residual of the last few windows."""
 
     def learn(self, residuals: Floats, tested: Bools) -> None:
         """Nothing bounds the first errors, so huge ones must be borne out by those that follow."""
-        square, errors = residuals**2, self._errors
+        square, errors = residuals**2, self.errors
         is_early, is_young = errors < SETTLING_WINDOWS - 1, errors < LEARNING_WINDOWS
         errors += tested
         most = np.where(is_early, np.inf, _DISPERSION_BOUND**2 * self.square.clip(1))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from osdre.arrays import Bools, Floats
-from osdre.stats.null import NullDistribution
+from osdre.stats.null import TAIL_SHARE
 
 _LEAST_SPREAD = 1.5
 """About that of the largest evidence among many independent tests."""
@@ -15,9 +15,12 @@ _BOUND = 6
 """In spreads: the most that a window can teach, so that one missed fault does not hide the next."""
 _LINEAR_SCORES = 5
 """Real streams have heavy tails, so beyond this score the null takes logarithms."""
-_LEAST_EXCESS, _LEAST_THRESHOLD = 0.3, 2
+_TAIL_DRAWS, _PRIOR_DRAWS = 100, 20
+_LEAST_SCALE, _USUAL_SCALE = 0.45, 0.6
+"""Of the tail, for independent rows and for real streams. The second is worth the prior draws."""
+_LEAST_THRESHOLD = 2
 _REACH = 20
-"""In times their number: how far draws speak of a tail. Past that, doubt alone would blind it."""
+"""In times their number: how far draws speak of a tail. Past that, it is taken to be light."""
 _FALSE_WINDOWS = 2
 """How long a false incident lasts."""
 _CREDIBLE = 1.5
@@ -50,14 +53,11 @@ class AdaptiveThreshold:
         Windows with incidents cannot all be left out, or the null would lose its tail and the
         threshold would sink. Nor can all count, or each real fault would dull it for the next.
         """
-        calm, others = self.draws[self.draws >= 0], np.sort(-self.draws[self.draws < 0])
-        draws = np.r_[0, calm, others[: round(_CREDIBLE * len(self.draws) / windows)]]
-        damped = _LINEAR_SCORES * np.log1p(draws / _LINEAR_SCORES)
-        null = NullDistribution(damped, least_excess=_LEAST_EXCESS)
         asked = 1 / windows / _FALSE_WINDOWS
-        known = max(asked, 1 / (_REACH * len(draws)))
-        level = (null.level(known) + _LEAST_EXCESS * math.log(known / asked)) / _LINEAR_SCORES
-        return max(_LINEAR_SCORES * float(np.expm1(level)), _LEAST_THRESHOLD)
+        calm, others = self.draws[self.draws >= 0], np.sort(-self.draws[self.draws < 0])
+        draws = np.r_[0, calm, others[: round(_CREDIBLE * len(self.draws) * asked)]]
+        level = _quantile(_LINEAR_SCORES * np.log1p(np.sort(draws) / _LINEAR_SCORES), asked)
+        return max(_LINEAR_SCORES * math.expm1(level / _LINEAR_SCORES), _LEAST_THRESHOLD)
 
     def learn(self, evidence: Floats, counted: Bools) -> None:
         """Learn the usual evidence of the metrics that are `counted`."""
@@ -76,3 +76,20 @@ class AdaptiveThreshold:
     @property
     def _spread(self) -> Floats:
         return np.asarray(np.sqrt((self._square - self._mean**2).clip(0) + _LEAST_SPREAD**2))
+
+
+def _quantile(draws: Floats, rate: float) -> float:
+    """The level that sorted `draws` would pass at that `rate`, were their tail exponential.
+
+    Faults that were missed are among them. So the tail's scale is taken from its median, and at
+    first mostly from that of other streams, and one fault does not hide the next.
+    """
+    count = math.ceil(min(TAIL_SHARE * len(draws), _TAIL_DRAWS))
+    if rate >= (share := count / len(draws)):
+        return float(np.quantile(draws, 1 - rate))
+    start = float(draws[max(len(draws) - count - 1, 0)])
+    seen = (float(np.median(draws[-count:])) - start) / math.log(2)
+    scale = (count * seen + _PRIOR_DRAWS * _USUAL_SCALE) / (count + _PRIOR_DRAWS)
+    scale = max(scale * (1 + (count + _PRIOR_DRAWS) ** -0.5), _LEAST_SCALE)  # one standard error
+    known = max(rate, 1 / (_REACH * len(draws)))
+    return start + scale * math.log(share / known) + _LEAST_SCALE * math.log(known / rate)

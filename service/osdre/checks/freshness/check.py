@@ -35,7 +35,8 @@ class Absence(BaseModel):
     end: float = 0
     periods: int = 0
     missed_rows: int = 0
-    """The fewest that they have had in other weeks."""
+    missed_seconds: float = 0
+    """The fewest rows that they have had in other weeks, and the length of those that had any."""
     faulty: list[EmptyPeriod] = []
     """The first few of those that were a fault, unless late rows have filled them since."""
 
@@ -77,7 +78,14 @@ class FreshnessCheck(Check[FreshnessState]):
 
     @property
     def silent_at(self) -> float | None:
-        return self.state.cadence.deadline(self.patience)
+        """A holiday does not count towards the patience."""
+        cadence, calendar = self.state.cadence, self.monitor.calendar
+        if (due := cadence.deadline(self.patience)) is None:
+            return None
+        last, moment = cadence.arrivals.last or due, due
+        while (later := due + calendar.holiday_seconds(last, moment)) > moment:
+            moment = later
+        return moment
 
     @property
     def is_reporting(self) -> bool:
@@ -139,7 +147,10 @@ class FreshnessCheck(Check[FreshnessState]):
             if period.start != absence.end:
                 faulty = absence.faulty if self._silences else []
                 absence = self.state.absence = Absence(start=period.start, faulty=faulty)
-            absence.end, absence.periods = period.end, absence.periods + 1
+            absence.end = period.end
+            if self._is_holiday(period.start, period.end):
+                continue
+            absence.periods += 1
             if self._is_fault(period, absence):
                 absence.faulty = [*absence.faulty, period][:_KEPT_EMPTY]
                 news = news if self._is_excused(period) else news or period
@@ -158,6 +169,8 @@ class FreshnessCheck(Check[FreshnessState]):
             self._judge_period(closed)
         else:
             self._judge_rows(closed)
+        if closed.period and self._is_holiday(*closed.period):
+            closed.volume = 0
         if not closed.is_late:
             if state.misdated_rows < self._many_rows / 2:
                 for incident in self._wrong_clocks:
@@ -205,6 +218,9 @@ class FreshnessCheck(Check[FreshnessState]):
     def _many_rows(self) -> float:
         return max(_MISDATED_SHARE * median(self.state.window_rows or [0]), MIN_WINDOW_ROWS)
 
+    def _is_holiday(self, start: float, end: float) -> bool:
+        return self.monitor.calendar.is_holiday(self.monitor.calendar.day(start, end))
+
     def _hear(self) -> None:
         """A live batch has come, which ends a silence."""
         if not self._has_heard:
@@ -224,8 +240,10 @@ class FreshnessCheck(Check[FreshnessState]):
         """Whether an empty period is unlike other weeks'. If it is not, it is learnt."""
         attendance = self._attendance
         if not self.monitor.learning:
-            absence.missed_rows += attendance.fewest_rows(period.slot)
-            if attendance.is_fault(absence.periods, absence.missed_rows):
+            if rows := attendance.fewest_rows(period.slot):
+                absence.missed_rows += rows
+                absence.missed_seconds += period.end - period.start
+            if attendance.is_fault(absence.periods, absence.missed_rows, absence.missed_seconds):
                 return absence.end - absence.start >= LEAST_SECONDS
         if not self._is_excused(period):
             attendance.note(period.start, period.end, Visit(period.slot, 0, absence.periods))
@@ -262,7 +280,8 @@ class FreshnessCheck(Check[FreshnessState]):
         usually_has_rows = self.monitor.learning or self._attendance.fewest_rows(closed.slot) > 0
         is_told = usually_has_rows or window.rows > FEW_ROWS
         closed.volume = window.rows * (is_told and not closed.is_partial)
-        if not (closed.is_partial or closed.is_early or follows_fault):
+        is_usual = not (closed.is_partial or closed.is_early or follows_fault)
+        if is_usual and not self._is_holiday(start, end):
             self._attendance.note(start, end, Visit(closed.slot, window.rows, 0))
         if closed.has_own_times and not closed.is_late:
             gap = state.cadence.longest_gap(closed.own_times, closed.own_numbers)
@@ -288,7 +307,8 @@ class FreshnessCheck(Check[FreshnessState]):
         is_cut = closed.reason in ("settings", "silence") or state.is_first_window
         if closed.has_own_times and len(closed.own_times):
             gap = cadence.longest_gap(closed.own_times, closed.own_numbers)
-            is_silence = not is_learning and cadence.is_silence(gap.end - gap.start, seconds)
+            length = gap.end - gap.start - self.monitor.calendar.holiday_seconds(gap.start, gap.end)
+            is_silence = not is_learning and cadence.is_silence(length, seconds)
             if not is_break:
                 cadence.times.add(gap.end - gap.start, gap.end, is_normal=is_learning)
                 if is_silence:

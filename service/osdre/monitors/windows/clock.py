@@ -28,6 +28,7 @@ _LEAST_JOB_SECONDS = 1800
 _MAX_LATE_PERIODS = 64
 _FROZEN_TIES = 5
 """A time has stopped once so many times the usual number of rows share it."""
+_TIES_KEPT = 0.998
 
 Number = TypeVar("Number", bound=float)
 
@@ -46,6 +47,8 @@ class StreamClock(BaseModel):
     sizes: list[int] = []
     ties: list[int] = []
     """Of the latest windows: their rows, and the most of those that had one time."""
+    most_ties: float = 0
+    """The most in a few hundred windows, since a large order may come only now and then."""
     tied: tuple[int, float] = 0, 0
     """How many of the very last rows have had one time, and that time."""
 
@@ -140,6 +143,7 @@ class StreamClock(BaseModel):
         changes = np.flatnonzero(np.diff(sampled_times, prepend=np.nan, append=np.nan))
         ties = int(np.diff(changes).max() * rows / len(sampled_times))
         self.sizes, self.ties = _remembering(self.sizes, rows), _remembering(self.ties, ties)
+        self.most_ties = max(_TIES_KEPT * self.most_ties, min(ties, self._frozen_ties))
 
     def frozen_rows(self, times: Floats, may_be_new: bool) -> int:
         """How many of the last of these rows have a time that has stopped.
@@ -157,7 +161,13 @@ class StreamClock(BaseModel):
         size, ties = median(self.sizes), median(self.ties)
         if ties > size / 2 and (may_be_new or not goes_on):
             return 0
-        return tied * (self.tied[0] > max(size / 2, _FROZEN_TIES * ties, MIN_WINDOW_ROWS))
+        return tied * (self.tied[0] > self._frozen_ties)
+
+    @property
+    def _frozen_ties(self) -> float:
+        """More rows than this do not share a time, unless it has stopped."""
+        usual = max(median(self.sizes) / 2, _FROZEN_TIES * median(self.ties), MIN_WINDOW_ROWS)
+        return max(usual, 2 * self.most_ties)
 
     def _latest_lateness(self) -> float:
         rows = 0

@@ -7,6 +7,7 @@ link, so most metrics are of such shapes, and stay calm on a wild day.
 from osdre.profiles.metrics.base import Basis, ColumnMetric, Deviation, Metric, MetricRows
 from osdre.profiles.metrics.categories import Categories, NewCategories
 from osdre.profiles.metrics.cells import AtOdds, Missing
+from osdre.profiles.metrics.extremes import Extremes
 from osdre.profiles.metrics.numbers import Quantiles, Spikes, WholeNumbers
 from osdre.profiles.metrics.rows import Repeats, Strays, Volume
 
@@ -17,6 +18,7 @@ __all__ = [
     "Categories",
     "ColumnMetric",
     "Deviation",
+    "Extremes",
     "Metric",
     "MetricRows",
     "Missing",
@@ -35,6 +37,7 @@ METRICS: list[type[Metric]] = [
     Strays,
     Missing,
     Quantiles,
+    Extremes,
     WholeNumbers,
     Spikes,
     NewCategories,

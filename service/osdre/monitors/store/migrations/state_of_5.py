@@ -12,6 +12,8 @@ import numpy as np
 import sqlalchemy as sql
 
 from osdre.checks.forecast.history import CORE, LAYOUT
+from osdre.checks.forecast.smoothing import Forecast
+from osdre.checks.forecast.surprises import Surprises
 from osdre.checks.freshness.attendance import Attendance, Visit
 from osdre.checks.freshness.check import ATTENDANCE
 from osdre.checks.freshness.gaps import KEPT_DAYS
@@ -154,6 +156,9 @@ def _name_history(connection: sql.Connection, id: int, engine: Engine) -> None:
             ["?"] * strata, ["?"] * metrics, [shares - metrics + 1] + [1] * (metrics - 1)
         )
     core["waits"] = np.zeros((strata, metrics), np.int8)
+    core["held_since"] = np.full(metrics, np.nan)
+    added = Forecast.LAYERS * strata * shares - len(core["forecast"])
+    core |= Surprises.fresh() | {"forecast": np.pad(core["forecast"], (0, added))}
     _update(connection, "histories", {"content": pack(core)}, monitor=id, key=CORE)
     _insert(connection, "histories", monitor=id, key=LAYOUT, content=json.dumps(layout).encode())
 

@@ -1,0 +1,37 @@
+"""The rows and the words of an incident that only several short windows together have shown."""
+
+import numpy as np
+
+from osdre.checks.check import Context
+from osdre.checks.events import ClosedWindow
+from osdre.checks.forecast.anomalies import Sampled
+from osdre.checks.forecast.horizon import HORIZON_SECONDS
+from osdre.profiles.batch import Batch
+from osdre.schemas.change import Change
+
+_RETAINED_SHARE = 0.25
+"""Of `retain_rows`. The rest has the usual rows, with which these are compared."""
+
+
+def with_last_hours(sampled: Sampled, closed: ClosedWindow, context: Context) -> Sampled:
+    """A window's rows, after those that are retained of the horizon before it."""
+    metric_set, monitor, window = context.metrics, context.monitor, closed.window
+    room = int(_RETAINED_SHARE * monitor.settings.retain_rows) - window.rows
+    if room <= 0 or not closed.profile.is_whole:
+        return sampled
+    earlier = context.recent.whole(
+        max(window.start_row - room, monitor.reshaped_row), window.start_row
+    )
+    earlier = earlier.where(earlier.times >= window.end_time.timestamp() - HORIZON_SECONDS)
+    sample = Batch.join([earlier, sampled.sample])
+    unmarked = np.zeros(len(earlier), bool)
+    bound = sample.without_rare_names(sample.coerced(metric_set.schema))
+    marks = np.r_[unmarked, sampled.rows.repeated], np.r_[unmarked, sampled.rows.stray]
+    return Sampled(sample, metric_set.rows(bound, *marks), 1)
+
+
+def over_last_hours(change: Change | str) -> Change | str:
+    """A change, with the time that its figures are of."""
+    if isinstance(change, str):
+        return change
+    return change._replace(remark=f" over the last hours{change.remark}")
