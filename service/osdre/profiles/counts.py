@@ -23,7 +23,7 @@ WHOLE = 0
 """The stratum of all rows. Segment i is stratum i + 1."""
 VOLUME, REPEATS = 0, 1
 """The first two metrics, and their shares."""
-_BLOCKS = 16
+BLOCKS = 16
 _MAX_CELLS = 100_000
 """Of strata by shares, each kept for every hour of the week. Past it, small segments are pooled."""
 _CACHED_ROWS = 32_768
@@ -170,7 +170,7 @@ class MetricSet:
         levels = np.array([metric.levels(rows) for metric in self.metrics], int)
         levels += self._zeros[:, None]
         size, strata = len(rows.values), len(self.layout.strata)
-        by_block = self._histogram(levels, np.arange(size) * _BLOCKS // max(size, 1), _BLOCKS)
+        by_block = self._histogram(levels, np.arange(size) * BLOCKS // max(size, 1), BLOCKS)
         by_stratum = np.zeros((strata, by_block.shape[1]))
         for own in self.segments(rows.values):
             by_stratum += self._histogram(levels, own + 1, strata)
@@ -214,7 +214,7 @@ class MetricSet:
         counts, trials = self._shares(by_block)
         share = counts.sum(axis=0) / trials.sum(axis=0).clip(1)
         between = np.sum((counts - share * trials) ** 2 / trials.clip(1), axis=0)
-        return np.array([between / (_BLOCKS - 1), share * (1 - share)])
+        return np.array([between / (BLOCKS - 1), share * (1 - share)])
 
     def burstiness(self, counts: MetricCounts) -> Floats:
         """For each metric: its column's variance between blocks, over that of independent rows."""

@@ -34,6 +34,8 @@ CORE, LAYOUT = "core", "layout"
 _BURST_WINDOWS = 50
 _ALARMING_ODDS, _ALARMING_FLOOR = 10, 2e-4
 """With no history, a share is a fault at ten times its usual odds, and from 0.2% of the rows."""
+_SHORT_WINDOWS_SHARE = 0.1
+"""Short windows need find only the strong faults, since the horizon finds the others."""
 _NOTABLE_SIZE = 3
 _PASSING_DAYS = 3
 """What lasts longer is no feature of a day of the month."""
@@ -108,9 +110,10 @@ class History:
         recurring = self._surprises.recurring(occasion.counterparts, self._shape)
         outlook = self._outlook(counted, occasion, recurring)
         past = 1 / (1 / self.forecast.level.weight.clip(1) + outlook.offset_variance)
-        bursts = design_effect(counted.variances, self._burstiness[self._metric_set.owners])
+        usual = self._burstiness[self._metric_set.owners]
+        bursts = design_effect(counted, usual, self._horizon.burstiness if self._horizon else 0)
         expected = Expected(outlook.nearest(counted.shares), past)
-        window = self._scorer(counted, expected, bursts, self.rate.windows)
+        window = self._scorer(counted, expected, bursts, self.rate.windows / self._share_of_pages)
         if self.is_learning or occasion.is_partial:
             window = self._without_history(window, bursts, np.ones(self._waits.shape, bool))
         elif self._waits.any():
@@ -139,6 +142,11 @@ class History:
             self.forecast.forget_former(lesson.forgotten[owners])
         self.recent_rows = lesson.remembered
         self._blobs[CORE] = pack(self._core())
+
+    @property
+    def _share_of_pages(self) -> float:
+        """The part of the false pages that single windows may raise."""
+        return _SHORT_WINDOWS_SHARE if self._horizon else 1
 
     def _outlook(
         self, counted: MetricCounts, occasion: Occasion, recurring: Floats | None

@@ -35,11 +35,13 @@ class Horizon:
         self.level, self._dispersion = Level(*self._layers[:3]), Dispersion(*self._layers[3:6])
         self._sums = self._layers[6:]
         """Of counts, trials, the least and most expected, squared weights and offsets' errors."""
-        self._spreads = stored["horizon spreads"].reshape(3, -1)
-        """For the whole: sums of windows, of their errors, and of the squares of those."""
+        self._spreads = stored["horizon spreads"].reshape(4, -1)
+        """For the whole: the sums of windows and of squared steps, and the last error and rows."""
         self._burstiness = stored["horizon burstiness"]
         allowances = stored["horizon allowances"].reshape(-1, 2, metrics)
-        warm_ups, self._time, self._since_step, self._peak = stored["horizon clock"].tolist()
+        self._peaks = stored["horizon peaks"].reshape(2, -1)
+        """Each metric's highest score, in the last step and in this one."""
+        warm_ups, self._time, self._since_step = stored["horizon clock"].tolist()
         threshold = AdaptiveThreshold(allowances, stored["horizon draws"])
         self._scorer = Scorer(metric_set, self._dispersion, threshold, int(warm_ups))
 
@@ -48,11 +50,12 @@ class Horizon:
         threshold = AdaptiveThreshold.empty(len(metric_set.metrics))
         return {
             "horizon": np.zeros((_LAYERS, *metric_set.usual.shape), np.float32),
-            "horizon spreads": np.zeros((3, len(metric_set.owners)), np.float32),
+            "horizon spreads": np.zeros((4, len(metric_set.owners)), np.float32),
             "horizon burstiness": metric_set.usual_burstiness.astype(np.float32),
             "horizon allowances": threshold.layers,
             "horizon draws": threshold.draws,
-            "horizon clock": np.zeros(4),
+            "horizon clock": np.zeros(3),
+            "horizon peaks": np.zeros((2, len(metric_set.metrics))),
         }
 
     @staticmethod
@@ -67,6 +70,7 @@ class Horizon:
         return {
             "horizon": relayout.shares(stored["horizon"], 0),
             "horizon spreads": fresh["horizon spreads"],
+            "horizon peaks": fresh["horizon peaks"],
             "horizon allowances": relayout.metrics(allowances, 0),
             name: relayout.metrics(stored[name], fresh[name]),
         }
@@ -79,12 +83,18 @@ class Horizon:
             "horizon burstiness": self._burstiness,
             "horizon allowances": scorer.threshold.layers,
             "horizon draws": scorer.threshold.draws,
-            "horizon clock": np.array([scorer.warm_ups, self._time, self._since_step, self._peak]),
+            "horizon clock": np.array([scorer.warm_ups, self._time, self._since_step]),
+            "horizon peaks": self._peaks,
         }
 
     @property
     def is_learning(self) -> bool:
         return self._scorer.is_learning
+
+    @property
+    def burstiness(self) -> Floats:
+        """For each share: how many of its column's rows usually count as one."""
+        return np.asarray(self._burstiness[self._metric_set.owners])
 
     def compare(
         self, counted: MetricCounts, outlook: Outlook, occasion: Occasion, steps: float
@@ -93,7 +103,7 @@ class Horizon:
 
         One of so many `steps`, each as long as the horizon, may pass the threshold by chance.
         """
-        sums, (windows, errors, squares) = self._with(counted, outlook, occasion.end)
+        sums, (windows, squared_steps, *_) = self._with(counted, outlook, occasion.end)
         counts, trials, least, most, weights, offset_errors = sums
         # Unequal weights make a mean less sure than equal ones, but surer than their sum says.
         worth = trials / (weights + TINY)
@@ -104,11 +114,10 @@ class Horizon:
         expected[:, VOLUME] = np.log(volume.clip(1))
 
         share = counts[WHOLE] / (trials[WHOLE] + TINY)
-        between = (squares - errors**2 / (trials[WHOLE] + TINY)) / (windows - 1).clip(1)
-        variances = np.array([between, share * (1 - share)])
-        bursts = design_effect(variances, self._burstiness[self._metric_set.owners])
+        variances = np.array([squared_steps / windows.clip(1), share * (1 - share)])
         count = (windows * worth[WHOLE]).clip(1)
         pooled = MetricCounts(counts * worth, trials * worth, variances, counted.weights / count)
+        bursts = design_effect(pooled, self.burstiness, self.burstiness)
         found = self._scorer(pooled, Expected(expected, past), bursts, steps)
         is_settled = self._dispersion.errors[:, self._metric_set.starts] >= 2 * SETTLING_WINDOWS
         found = replace(found, scores=found.scores * is_settled)
@@ -146,7 +155,9 @@ class Horizon:
         forgetting = seconds / DAY / metric_set.memories
         level.learn(normal * step * rows / (rows + level.weight + TINY), rows, forgetting, normal)
 
-        self._peak = max(self._peak, float(pooled.scores.max()))
+        # The scores on the way up to an incident are no sign of what is normal.
+        self._peaks[1] = np.maximum(self._peaks[1], pooled.scores.max(axis=0))
+        self._peaks[:] *= ~held | (self._peaks > pooled.threshold)
         self._since_step += seconds
         if self._since_step >= HORIZON_SECONDS:
             self._learn_usual(pooled, held | excused)
@@ -160,10 +171,10 @@ class Horizon:
         metric_set, is_seen = self._metric_set, pooled.counted.trials >= 1
         calm = is_seen[WHOLE, metric_set.starts] & ~held
         self._dispersion.learn(pooled.residuals, is_seen & calm[metric_set.owners])
-        self._scorer.learn(pooled, self._peak, calm)
+        self._scorer.learn(pooled, float(self._peaks[0].max()), calm)
         gain = calm / min(self._scorer.warm_ups, _BURST_STEPS)
         self._burstiness += gain * (metric_set.burstiness(pooled.counted) - self._burstiness)
-        self._since_step = self._peak = 0
+        self._since_step, self._peaks[0], self._peaks[1] = 0, self._peaks[1], 0
 
     def _level(self, outlook: Outlook) -> Floats:
         return np.where(self.level.weight > 0, self.level.mean, outlook.level)
@@ -180,8 +191,19 @@ class Horizon:
 
         whole = rows[WHOLE]
         errors = counted.counts[WHOLE] - whole * point[WHOLE]
-        spreads = np.array([whole > 0, errors, errors**2 / whole.clip(1)])
-        return fading * self._sums + np.array(own), kept * self._spreads + spreads
+        windows, steps, *last = self._spreads
+        steps = kept * steps + _squared_step(errors, whole, *last)
+        spreads = [kept * windows + (whole > 0), steps, *np.where(whole > 0, [errors, whole], last)]
+        return fading * self._sums + np.array(own), np.array(spreads)
+
+
+def _squared_step(errors: Floats, rows: Floats, before: Floats, rows_before: Floats) -> Floats:
+    """A row's variance, as the step between the mean errors of two windows shows it.
+
+    Unlike the variance of all windows, it takes a lasting change for one step, and not for a burst.
+    """
+    difference = errors * rows_before - before * rows
+    return np.asarray(difference**2 / (rows * rows_before * (rows + rows_before)).clip(1))
 
 
 def _of_one_window(pooled: Residuals, windows: float) -> Residuals:

@@ -9,7 +9,7 @@ from osdre.arrays import Bools, Floats
 from osdre.checks.forecast.residuals import Residuals, residuals
 from osdre.checks.forecast.smoothing import LEARNING_WINDOWS, SETTLING_WINDOWS, Dispersion
 from osdre.checks.forecast.threshold import AdaptiveThreshold
-from osdre.profiles.counts import VOLUME, WHOLE, MetricCounts, MetricSet
+from osdre.profiles.counts import BLOCKS, VOLUME, WHOLE, MetricCounts, MetricSet
 from osdre.stats.linear import TINY
 
 LEAST_VOLUME_RATIO = 2**0.5
@@ -94,12 +94,13 @@ class Scorer:
         return np.asarray(self.threshold.scores(evidence) / (1 + np.log(dispersion)))
 
 
-def design_effect(variances: Floats, burstiness: Floats) -> Floats:
+def design_effect(counted: MetricCounts, usual: Floats, across_windows: Floats | float) -> Floats:
     """For each share, how many rows count as one (Kish, 1965).
 
     One invoice, or one hour without a weather report, is one event however many rows it has. It
-    shows as variance between blocks of rows, which is the first of the `variances`. That is an
-    excuse only as far as the column's values usually come in bursts.
+    shows as variance between blocks of rows, which is an excuse only as far as the column's values
+    have a `usual` burstiness. Bursts that are longer than a block show only `across_windows`.
     """
-    seen, due = variances
-    return np.asarray(np.clip(seen / (due + TINY), 1, 1 + _BURST_MARGIN * (burstiness - 1).clip(0)))
+    seen, due = counted.variances
+    shown = np.clip(seen / (due + TINY), 1, 1 + _BURST_MARGIN * (usual - 1).clip(0))
+    return np.asarray(np.maximum(shown, across_windows - counted.trials / BLOCKS))

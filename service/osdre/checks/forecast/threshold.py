@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from osdre.arrays import Bools, Floats
-from osdre.stats.null import TAIL_SHARE
 
 _LEAST_SPREAD = 1.5
 """About that of the largest evidence among many independent tests."""
@@ -15,8 +14,8 @@ _BOUND = 6
 """In spreads: the most that a window can teach, so that one missed fault does not hide the next."""
 _LINEAR_SCORES = 5
 """Real streams have heavy tails, so beyond this score the null takes logarithms."""
-_TAIL_DRAWS, _PRIOR_DRAWS = 100, 20
-_LEAST_SCALE, _USUAL_SCALE = 0.45, 0.6
+_TAIL_DRAWS, _PRIOR_DRAWS = 100, 300
+_LEAST_SCALE, _USUAL_SCALE = 0.45, 0.7
 """Of the tail, for independent rows and for real streams. The second is worth the prior draws."""
 _LEAST_THRESHOLD = 2
 _REACH = 20
@@ -84,12 +83,12 @@ def _quantile(draws: Floats, rate: float) -> float:
     Faults that were missed are among them. So the tail's scale is taken from its median, and at
     first mostly from that of other streams, and one fault does not hide the next.
     """
-    count = math.ceil(min(TAIL_SHARE * len(draws), _TAIL_DRAWS))
+    count = min(math.ceil(len(draws) / 2), _TAIL_DRAWS)
     if rate >= (share := count / len(draws)):
         return float(np.quantile(draws, 1 - rate))
     start = float(draws[max(len(draws) - count - 1, 0)])
     seen = (float(np.median(draws[-count:])) - start) / math.log(2)
-    scale = (count * seen + _PRIOR_DRAWS * _USUAL_SCALE) / (count + _PRIOR_DRAWS)
-    scale = max(scale * (1 + (count + _PRIOR_DRAWS) ** -0.5), _LEAST_SCALE)  # one standard error
+    scale = (len(draws) * seen + _PRIOR_DRAWS * _USUAL_SCALE) / (len(draws) + _PRIOR_DRAWS)
+    scale = max(scale, _LEAST_SCALE)
     known = max(rate, 1 / (_REACH * len(draws)))
     return start + scale * math.log(share / known) + _LEAST_SCALE * math.log(known / rate)
