@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osdre.arrays import Bools, Floats, Ints
+from osdre.arrays import Bools, Floats, Ints, chosen
 from osdre.checks.forecast.anomalies import Anomalies, Anomaly
 from osdre.profiles.counts import VOLUME, WHOLE
 from osdre.profiles.metrics import MetricRows, Missing, NewCategories
@@ -79,7 +79,8 @@ class SliceSearch:
         if best := self._best(self._change, others):
             best = self._widened(best, self._change)
             return best if self._shows_lead(best) else None
-        return EVERYWHERE if self._evidence(self._change, EVERYWHERE) > self._bar else None
+        (evidence,) = self._change(_one_group(*self.members(EVERYWHERE)))
+        return EVERYWHERE if evidence > self._bar else None
 
     def gone(self) -> Slice:
         """The slice that has lost most of its rows, if that accounts for the anomaly."""
@@ -165,28 +166,19 @@ class SliceSearch:
 
         A fault can show best in a part of its rows, since those are more alike than all are.
         """
-        inside, least = self._evidence(measure, slice), bonferroni_threshold(0)
-        side = 1 if measure == self._loss else 0  # lost rows can only be counted among the usual
-        rows = self.members(slice)[side].sum()
-        choices = {}
+        inside, least, choices = self.members(slice), bonferroni_threshold(0), {}
         for value in sorted(slice):
             wider = slice - {value}
-            beside = self._evidence(measure, wider, slice)
-            rows_beside = self.members(wider)[side].sum() - rows
-            if_broken = inside * min(rows_beside / rows, 1)
+            others = [side & ~own for side, own in zip(self.members(wider), inside, strict=True)]
+            beside = measure(_one_group(*others))[0]
+            # What as many of the slice's own rows show.
+            part = min(a.sum() / max(b.sum(), 1) for a, b in zip(others, inside, strict=True))
+            if_broken = measure(_one_group(*(_thinned(side, part) for side in inside)))[0]
             if if_broken < least or beside > max(if_broken / _APART, least):
                 choices[wider] = beside
         if not choices:
             return slice
         return self._widened(max(choices, key=choices.__getitem__), measure)
-
-    def _evidence(self, measure: "_Measure", slice: Slice, but: Slice | None = None) -> float:
-        """That of a slice's rows, `but` for those of another."""
-        now, usual = self.members(slice)
-        if but is not None:
-            without_now, without_usual = self.members(but)
-            now, usual = now & ~without_now, usual & ~without_usual
-        return float(measure(_one_group(now, usual))[0])
 
     def _change(self, grouping: Grouping) -> Floats:
         """For each group, the evidence that the broken metrics have changed in its rows."""
@@ -285,6 +277,13 @@ def within(values: Floats, slice: Slice) -> Bools:
 def _one_group(now: Bools, usual: Bools) -> Grouping:
     places = np.flatnonzero(now), np.flatnonzero(usual)
     return Grouping(*places, np.zeros_like(places[0]), np.zeros_like(places[1]), 1)
+
+
+def _thinned(rows: Bools, part: float) -> Bools:
+    """That part of some rows, or all of them if it is over 1."""
+    places, kept = np.flatnonzero(rows), np.zeros(len(rows), bool)
+    kept[places[chosen(len(places), round(part * len(places)))]] = True
+    return kept
 
 
 def _upset(lead: Anomaly, found: Anomalies) -> list[int]:
