@@ -127,8 +127,10 @@ def measure(name, traffic, kinds, columns, seeds=(0, 1)):
 
     def shapes():
         for shape, (size, share) in SHAPES.items():
+            if size > len(columns):
+                continue
             outcomes = []
-            for seed in seeds if size <= len(columns) else ():
+            for seed in seeds:
                 table, planted = plant(traffic, kinds, columns, size, seed, share)
                 incidents = incidents_of(model, table)
                 for fault in planted:

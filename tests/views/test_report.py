@@ -17,6 +17,7 @@ from benchmarks.performance import ROLES, classified
 from osdre import example
 from osdre.schemas.drift import Drift
 from osdre.views import verdicts
+from tests.checks import test_slices as slices
 from tests.dashboard.browser import MARKUP, findings, pixels_of, watching
 from tests.dashboard.days import day, days_of_bar
 from tests.processes import python, run
@@ -112,6 +113,24 @@ def test_a_backtest_has_its_timeline_and_its_incidents(opened, backtest):
     page.keyboard.press("Enter")
     expect(page.locator("#readout")).to_contain_text("10 Mar 2026, 00:00:00")
     expect(page.locator("#incidents")).not_to_contain_text(incident.change)
+
+
+def test_an_incident_shows_its_slice_and_charts_the_rows_that_its_sentence_names(opened):
+    last = slices.orders(25)
+    is_inside = (last["shop"] == "south") & (last["pay"] == "cash")
+    last.loc[is_inside, "latency"] = -1000 * last["latency"]
+    rows = pa.concat_tables(map(pa.table, [slices.days(0, 25), last]))
+    model = osdre.baseline(slices.days(-10, 0), time="at")
+    page = opened(model.backtest(rows, window_seconds=86400, false_incident_windows=1e4))
+    expect(page.locator("#particulars")).to_contain_text("Sliceshop south, pay cash")
+    expect(page.locator("#sides h2")).to_have_text(
+        "Distribution of latency, within shop south, pay cash"
+    )
+    title = page.locator("#trace h2").inner_text()
+    assert title.startswith("latency: rows below ")
+    share = is_inside[last["shop"] == "south"].mean() if "south" in title else is_inside.mean()
+    drawn = re.search(r"first window ([\d.]+)%", page.locator("#trace").inner_text())
+    assert float(drawn[1]) == pytest.approx(100 * share, abs=0.5)
 
 
 def test_a_backtests_silence_lies_on_its_empty_days(opened):

@@ -24,8 +24,6 @@ from osdre.tables.messages import listed
 
 _PASSED_SHARE = 0.75
 """A median has moved if this share of the values now lies on one side of it."""
-_VALUE_LETTERS = 100
-"""Of a slice's value in a sentence, so that two long ones leave room for the figures."""
 
 
 def describe(cause: Cause, found: Anomalies, context: Context) -> Finding:
@@ -100,7 +98,5 @@ def _moved_median(deviation: Deviation, position: int) -> Change | None:
 def _subject(column: str | None, values: Sequence[Segment]) -> str:
     """As in `distance, carrier DL, origin JFK`."""
     words = [column] if column else []
-    for each in values:
-        is_long = len(each.value) > _VALUE_LETTERS
-        words.append(f"{each.column} {each.value[:_VALUE_LETTERS]}{'…' * is_long}")
+    words += [f"{each.column} {each.value}" for each in values]
     return ", ".join(words)
