@@ -123,6 +123,7 @@ class MetricSet:
         """For each column that has strata, the stratum of its rare, new and missing values."""
         # A segment's own column says nothing within it.
         is_other_column = self._by[:, None] != [each.column or "" for each in self.metrics]
+        is_other_column[1:] &= [each.is_segmented for each in self.metrics]
         self._is_counted = is_other_column[:, self.owners]
         # A segment that the basis hardly has holds rows of which nothing can be expected.
         rows = np.bincount(self.segments(reference).ravel(), minlength=len(self.segments))
@@ -218,8 +219,12 @@ class MetricSet:
 
     def burstiness(self, counts: MetricCounts) -> Floats:
         """For each metric: its column's variance between blocks, over that of independent rows."""
-        shown, due = (np.bincount(self.columns[self.owners], each) for each in counts.variances)
-        return (shown / (due + TINY))[self.columns]
+        shown, due = map(self.by_column, counts.variances)
+        return shown / (due + TINY)
+
+    def by_column(self, values: Floats) -> Floats:
+        """For each metric, the sum of some values over all the shares of its column."""
+        return np.bincount(self.columns[self.owners], values)[self.columns]
 
     def shares_by_group(self, metric: int, levels: Ints, groups: Ints, count: int) -> Floats:
         """(2, groups, shares): one metric's counts and trials in so many groups of rows."""

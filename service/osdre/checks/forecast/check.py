@@ -198,8 +198,9 @@ class ForecastCheck(Check[ForecastState]):
         self, closed: ClosedWindow, compared: Compared, sampled: Sampled
     ) -> Anomalies | None:
         """Those of the last hours. What has just become normal has not shown all its hours yet."""
-        pooled = compared.pooled
-        if not (pooled and compared.is_pooled_judged and pooled.scores.max() > pooled.threshold):
+        if not (compared.pooled and compared.pooled.is_judged):
+            return None
+        if (pooled := compared.pooled.residuals).scores.max() <= pooled.threshold:
             return None
         found = self._anomalies(closed, pooled, with_last_hours(sampled, closed, self.context))
         for state in self.settled_incidents:

@@ -9,11 +9,12 @@ import numpy as np
 from osdre.arrays import Arrays, Bools, Floats
 from osdre.checks.check import Blobs
 from osdre.checks.forecast import trail
-from osdre.checks.forecast.horizon import HORIZON_SECONDS, Horizon
+from osdre.checks.forecast.bursts import Bursts
+from osdre.checks.forecast.horizon import HORIZON_SECONDS, Horizon, Noise, Pooled
 from osdre.checks.forecast.lesson import Lesson, Occasion
 from osdre.checks.forecast.relayout import Relayout
 from osdre.checks.forecast.residuals import Residuals
-from osdre.checks.forecast.scorer import Expected, Scorer, design_effect
+from osdre.checks.forecast.scorer import Expected, Scorer
 from osdre.checks.forecast.smoothing import (
     LEARNING_WINDOWS,
     SETTLING_WINDOWS,
@@ -31,7 +32,6 @@ from osdre.tables.packing import pack, unpack
 
 CORE, LAYOUT = "core", "layout"
 """The names of two blobs. Each time of the week has another, under its number."""
-_BURST_WINDOWS = 50
 _ALARMING_ODDS, _ALARMING_FLOOR = 10, 2e-4
 """With no history, a share is a fault at ten times its usual odds, and from 0.2% of the rows."""
 _SHORT_WINDOWS_SHARE = 0.1
@@ -52,10 +52,8 @@ class Compared(NamedTuple):
     """A window beside its forecast."""
 
     window: Residuals
-    pooled: Residuals | None
+    pooled: Pooled | None
     """The last hours up to its end, if it is short, and there is a forecast for it."""
-    is_pooled_judged: bool
-    """False while what is usual for those is still being learnt."""
     outlook: Outlook
     recurring: Floats | None
     """The least and the greatest errors that its day of the month has made normal."""
@@ -87,7 +85,10 @@ class History:
         self._scorer = Scorer(self._metric_set, self.forecast.dispersion, threshold, warm_ups)
         self._horizon = Horizon(self._metric_set, core) if Horizon.is_in(core) else None
         self._surprises, self._slots = Surprises(core), set(slots)
-        self._burstiness, self._last_slots = core["burstiness"], core["last_slots"]
+        self._bursts, self._last_slots = (
+            Bursts(self._metric_set, core["bursts"]),
+            core["last_slots"],
+        )
         self._held_since = core["held_since"]
         """For each metric, when it became part of an incident, or NaN."""
         self._waits = core["waits"].reshape(-1, metrics)
@@ -110,8 +111,7 @@ class History:
         recurring = self._surprises.recurring(occasion.counterparts, self._shape)
         outlook = self._outlook(counted, occasion, recurring)
         past = 1 / (1 / self.forecast.level.weight.clip(1) + outlook.offset_variance)
-        usual = self._burstiness[self._metric_set.owners]
-        bursts = design_effect(counted, usual, self._horizon.burstiness if self._horizon else 0)
+        bursts = self._bursts.design_effect(counted, is_short=occasion.seconds <= HORIZON_SECONDS)
         expected = Expected(outlook.nearest(counted.shares), past)
         window = self._scorer(counted, expected, bursts, self.rate.windows / self._share_of_pages)
         if self.is_learning or occasion.is_partial:
@@ -120,9 +120,7 @@ class History:
             window = self._without_history(window, bursts, self._waits > 0)
         if keeps:
             self.trail.add(self._windows, occasion.row, occasion.start, window)
-        pooled = self._pooled(lesson, outlook)
-        is_judged = bool(pooled and self._horizon and not self._horizon.is_learning)
-        return Compared(window, pooled, is_judged, outlook, recurring)
+        return Compared(window, self._pooled(lesson, outlook, bursts), outlook, recurring)
 
     def learn(self, lesson: Lesson, compared: Compared) -> None:
         """Learn from a window that has just been compared, and store the result."""
@@ -162,7 +160,7 @@ class History:
             leeway = widest(leeway, np.array([other, other]))
         return outlook._replace(below=leeway[0], above=leeway[1])
 
-    def _pooled(self, lesson: Lesson, outlook: Outlook) -> Residuals | None:
+    def _pooled(self, lesson: Lesson, outlook: Outlook, bursts: Floats) -> Pooled | None:
         occasion = lesson.occasion
         if occasion.is_partial or occasion.seconds > HORIZON_SECONDS:
             return None
@@ -170,8 +168,8 @@ class History:
             return None
         if self._horizon is None:
             self._horizon = Horizon(self._metric_set, Horizon.fresh(self._metric_set))
-        steps = max(self.rate.days * DAY / HORIZON_SECONDS, 2)
-        return self._horizon.compare(counted, outlook, occasion, steps)
+        noise = Noise(self.forecast.dispersion.square, bursts)
+        return self._horizon.compare(counted, outlook, noise, occasion.end, self.rate.days)
 
     def _poolable(self, lesson: Lesson) -> MetricCounts:
         """A window's counts, as far as an earlier week forecasts them, and no incident has them."""
@@ -211,7 +209,7 @@ class History:
             cells = cells[np.argsort(-sizes.flat[cells], kind="stable")]
             self._surprises.add(occasion.day, cells, errors.flat[cells])
 
-    def _learn_pooled(self, lesson: Lesson, compared: Compared, pooled: Residuals) -> None:
+    def _learn_pooled(self, lesson: Lesson, compared: Compared, pooled: Pooled) -> None:
         """The level of single windows has followed a weak fault for hours, and is set back."""
         assert self._horizon
         owners, excused = self._metric_set.owners, self._excused(lesson.occasion, compared)
@@ -219,17 +217,16 @@ class History:
         if is_found.any():
             is_behind = is_found[owners] & (self._horizon.level.weight > 0)
             self.forecast.level.mean[is_behind] = self._horizon.level.mean[is_behind]
-        counted, flags = self._poolable(lesson), {"held": lesson.held, "excused": excused}
-        self._horizon.learn(counted, compared.outlook, pooled, lesson.occasion, **flags)
+        self._horizon.learn(pooled, compared.outlook, lesson.occasion, lesson.held, excused)
 
     def _learn_whole(self, lesson: Lesson, compared: Compared) -> None:
         metric_set, counted, slot = self._metric_set, lesson.counted, lesson.occasion.slot
         window, season = compared.window, self._season(slot)
         held = lesson.held | self._excused(lesson.occasion, compared)
         is_seen = counted.trials[WHOLE, metric_set.starts] > 0
+        is_forecast = season.visits * counted.trials > 0
         if self._waits.any():
-            is_forecast = (season.visits * counted.trials)[:, metric_set.starts] > 0
-            self._waits -= is_forecast & ~held & (self._waits > 0)
+            self._waits -= is_forecast[:, metric_set.starts] & ~held & (self._waits > 0)
         self.forecast.learn(
             season,
             compared.outlook,
@@ -240,8 +237,7 @@ class History:
         )
         self._last_slots[is_seen] = slot
         self._windows += 1
-        gain = (is_seen & ~held) / min(self._windows, _BURST_WINDOWS)
-        self._burstiness += gain * (metric_set.burstiness(counted) - self._burstiness)
+        self._bursts.learn(window, is_seen & ~held, is_forecast[WHOLE], self._windows)
         if slot in self._slots and not lesson.occasion.is_holiday:
             self._learn_scores(window, is_seen & ~held)
         self._slots.add(slot)
@@ -268,7 +264,7 @@ class History:
             "forecast": Forecast.at(metric_set.usual).layers,
             "allowances": threshold.layers,
             "draws": threshold.draws,
-            "burstiness": metric_set.usual_burstiness.astype(np.float32),
+            "bursts": Bursts.fresh(metric_set),
             "recent_rows": np.zeros(0, np.uint64),
             "last_slots": np.full(metrics, -1),
             "held_since": np.full(metrics, np.nan),
@@ -282,7 +278,7 @@ class History:
             "forecast": self.forecast.layers,
             "allowances": self._scorer.threshold.layers,
             "draws": self._scorer.threshold.draws,
-            "burstiness": self._burstiness,
+            "bursts": self._bursts.layers,
             "recent_rows": self.recent_rows,
             "last_slots": self._last_slots,
             "held_since": self._held_since,
@@ -295,13 +291,14 @@ class History:
         blobs, fresh = self._blobs, self._fresh()
         core = unpack(blobs[CORE])
         core["forecast"] = relayout.shares(core["forecast"], fresh["forecast"])
-        core["allowances"] = relayout.metrics(core["allowances"].reshape(3, 2, -1), 0)
-        for name in "burstiness", "last_slots", "held_since":
+        core["allowances"] = relayout.allowances(core["allowances"])
+        core["bursts"] = relayout.metrics(core["bursts"].reshape(3, -1), fresh["bursts"])
+        for name in "last_slots", "held_since":
             core[name] = relayout.metrics(core[name], fresh[name])
         core["waits"] = relayout.cells(core["waits"], LEARNING_WINDOWS).astype(np.int8)
         core |= Surprises.moved(core, relayout)
         if Horizon.is_in(core):
-            core |= Horizon.moved(core, relayout, self._metric_set)
+            core |= Horizon.moved(core, relayout)
         blobs[CORE] = pack(core)
         for name in map(str, core["counts"][2:]):
             blobs[name] = pack({"season": relayout.shares(unpack(blobs[name])["season"], 0)})

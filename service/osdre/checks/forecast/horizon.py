@@ -1,11 +1,13 @@
 """Short windows added up over the last hours, which gives them the power of long ones.
 
 The sums fade, as in an EWMA chart (Roberts, 1959). They are judged like one window of a day:
-against a level that moves as slowly, and by a dispersion and a threshold of their own.
+against a level that moves as slowly, and by a dispersion and a threshold of their own. An invoice or a
+fog counts once, however many rows it has, so that only what goes on adds up.
 """
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from osdre.arrays import Arrays, Bools, Floats
 from osdre.checks.forecast.lesson import Occasion
 from osdre.checks.forecast.relayout import Relayout
 from osdre.checks.forecast.residuals import Residuals
-from osdre.checks.forecast.scorer import Expected, Scorer, design_effect
+from osdre.checks.forecast.scorer import Expected, Scorer
 from osdre.checks.forecast.smoothing import SETTLING_WINDOWS, Dispersion, Level, Outlook
 from osdre.checks.forecast.threshold import AdaptiveThreshold
 from osdre.profiles.counts import VOLUME, WHOLE, MetricCounts, MetricSet
@@ -22,8 +24,45 @@ from osdre.tables.convert.calendar import DAY
 
 HORIZON_SECONDS = DAY / 2
 """In this time a window's weight falls by the factor e. The sums are then worth a day of rows."""
-_LAYERS = 12
-_BURST_STEPS = 50
+_BOUND = 2
+"""In standard deviations. What a window's count misses by beyond that is counted in bursts."""
+_LAYERS = 13
+
+
+class Noise(NamedTuple):
+    """That of a single window, for each share."""
+
+    dispersion: Floats
+    bursts: Floats
+    """How many rows count as one."""
+
+
+class Sums(NamedTuple):
+    """Fading sums over windows. Each is (strata, shares)."""
+
+    counts: Floats
+    bounded: Floats
+    """The counts, with what lies far from the forecast counted in bursts."""
+    trials: Floats
+    least: Floats
+    most: Floats
+    """The counts that were expected."""
+    squared_weights: Floats
+    """Of the trials."""
+    offset_errors: Floats
+    """The variance that the seasons' offsets add."""
+
+
+class Pooled(NamedTuple):
+    """The last hours up to a window's end, beside their forecast."""
+
+    residuals: Residuals
+    sums: Sums
+    errors: Floats
+    """That window's own, within their bounds."""
+    trials: Floats
+    is_judged: bool
+    """False while what is usual for the sums is still being learnt."""
 
 
 class Horizon:
@@ -34,14 +73,10 @@ class Horizon:
         self._layers = stored["horizon"].reshape(_LAYERS, *metric_set.usual.shape)
         self.level, self._dispersion = Level(*self._layers[:3]), Dispersion(*self._layers[3:6])
         self._sums = self._layers[6:]
-        """Of counts, trials, the least and most expected, squared weights and offsets' errors."""
-        self._spreads = stored["horizon spreads"].reshape(4, -1)
-        """For the whole: the sums of windows and of squared steps, and the last error and rows."""
-        self._burstiness = stored["horizon burstiness"]
-        allowances = stored["horizon allowances"].reshape(-1, 2, metrics)
-        self._peaks = stored["horizon peaks"].reshape(2, -1)
+        self._peaks = stored["horizon peaks"].reshape(2, metrics)
         """Each metric's highest score, in the last step and in this one."""
         warm_ups, self._time, self._since_step = stored["horizon clock"].tolist()
+        allowances = stored["horizon allowances"].reshape(-1, 2, metrics)
         threshold = AdaptiveThreshold(allowances, stored["horizon draws"])
         self._scorer = Scorer(metric_set, self._dispersion, threshold, int(warm_ups))
 
@@ -50,121 +85,113 @@ class Horizon:
         threshold = AdaptiveThreshold.empty(len(metric_set.metrics))
         return {
             "horizon": np.zeros((_LAYERS, *metric_set.usual.shape), np.float32),
-            "horizon spreads": np.zeros((4, len(metric_set.owners)), np.float32),
-            "horizon burstiness": metric_set.usual_burstiness.astype(np.float32),
+            "horizon peaks": np.zeros((2, len(metric_set.metrics))),
             "horizon allowances": threshold.layers,
             "horizon draws": threshold.draws,
             "horizon clock": np.zeros(3),
-            "horizon peaks": np.zeros((2, len(metric_set.metrics))),
         }
 
     @staticmethod
     def is_in(stored: Arrays) -> bool:
         return "horizon" in stored
 
-    @classmethod
-    def moved(cls, stored: Arrays, relayout: Relayout, metric_set: MetricSet) -> Arrays:
-        """What was `stored`, in the layout of another set."""
-        fresh, allowances = cls.fresh(metric_set), stored["horizon allowances"].reshape(3, 2, -1)
-        name = "horizon burstiness"
+    @staticmethod
+    def moved(stored: Arrays, relayout: Relayout) -> Arrays:
+        """What was `stored`, in another layout."""
         return {
             "horizon": relayout.shares(stored["horizon"], 0),
-            "horizon spreads": fresh["horizon spreads"],
-            "horizon peaks": fresh["horizon peaks"],
-            "horizon allowances": relayout.metrics(allowances, 0),
-            name: relayout.metrics(stored[name], fresh[name]),
+            "horizon peaks": relayout.metrics(stored["horizon peaks"].reshape(2, -1), 0),
+            "horizon allowances": relayout.allowances(stored["horizon allowances"]),
         }
 
     def arrays(self) -> Arrays:
         scorer = self._scorer
         return {
             "horizon": self._layers,
-            "horizon spreads": self._spreads,
-            "horizon burstiness": self._burstiness,
+            "horizon peaks": self._peaks,
             "horizon allowances": scorer.threshold.layers,
             "horizon draws": scorer.threshold.draws,
             "horizon clock": np.array([scorer.warm_ups, self._time, self._since_step]),
-            "horizon peaks": self._peaks,
         }
 
-    @property
-    def is_learning(self) -> bool:
-        return self._scorer.is_learning
-
-    @property
-    def burstiness(self) -> Floats:
-        """For each share: how many of its column's rows usually count as one."""
-        return np.asarray(self._burstiness[self._metric_set.owners])
-
     def compare(
-        self, counted: MetricCounts, outlook: Outlook, occasion: Occasion, steps: float
-    ) -> Residuals:
-        """The sums up to a window's end, beside their forecast.
+        self, counted: MetricCounts, outlook: Outlook, noise: Noise, time: float, days: float
+    ) -> Pooled:
+        """Add a window that ends at that `time`, without keeping it yet.
 
-        One of so many `steps`, each as long as the horizon, may pass the threshold by chance.
+        One false page may come in so many `days`.
         """
-        sums, (windows, squared_steps, *_) = self._with(counted, outlook, occasion.end)
-        counts, trials, least, most, weights, offset_errors = sums
-        # Unequal weights make a mean less sure than equal ones, but surer than their sum says.
-        worth = trials / (weights + TINY)
-        offset_variance = offset_errors / (trials + TINY) / (trials * worth).clip(1)
-        past = 1 / (1 / self.level.weight.clip(1) + offset_variance)
-        expected = np.clip(counts, least, most) / (trials + TINY)
-        volume = np.clip(trials, least, most)[:, VOLUME] * worth[:, VOLUME]
-        expected[:, VOLUME] = np.log(volume.clip(1))
+        own, errors = self._of_window(counted, outlook, noise)
+        kept = math.exp(-abs(time - self._time) / HORIZON_SECONDS)
+        before = Sums(*kept * self._sums)
+        before = before._replace(squared_weights=kept * before.squared_weights)
+        sums = Sums(*np.array(before) + np.array(own, np.float32))
 
-        share = counts[WHOLE] / (trials[WHOLE] + TINY)
-        variances = np.array([squared_steps / windows.clip(1), share * (1 - share)])
-        count = (windows * worth[WHOLE]).clip(1)
-        pooled = MetricCounts(counts * worth, trials * worth, variances, counted.weights / count)
-        bursts = design_effect(pooled, self.burstiness, self.burstiness)
-        found = self._scorer(pooled, Expected(expected, past), bursts, steps)
+        # Unequal weights make a mean less sure than equal ones, but surer than their sum says.
+        trials = sums.trials + TINY
+        worth = sums.trials / (sums.squared_weights + TINY)
+        offset_variance = sums.offset_errors / trials / (trials * worth).clip(1)
+        past = 1 / (1 / self.level.weight.clip(1) + offset_variance)
+        expected = np.clip(sums.bounded, sums.least, sums.most)
+        expected[:, VOLUME] = np.log((expected * worth)[:, VOLUME].clip(1))
+        expected[:, VOLUME + 1 :] /= trials[:, VOLUME + 1 :]
+        bounded = counted._replace(counts=sums.bounded * worth, trials=sums.trials * worth)
+        bounded.trials[:, VOLUME] = bounded.counts[:, VOLUME]
+
+        steps = max(days * DAY / HORIZON_SECONDS, 2)
+        found = self._scorer(bounded, Expected(expected, past), 1, steps)
         is_settled = self._dispersion.errors[:, self._metric_set.starts] >= 2 * SETTLING_WINDOWS
-        found = replace(found, scores=found.scores * is_settled)
-        return _of_one_window(found, count[VOLUME])
+        found = _as_counted(replace(found, scores=found.scores * is_settled), sums, worth)
+        return Pooled(found, sums, errors, counted.trials, not self._scorer.is_learning)
 
     def learn(
-        self,
-        counted: MetricCounts,
-        outlook: Outlook,
-        pooled: Residuals,
-        occasion: Occasion,
-        *,
-        held: Bools,
-        excused: Bools,
+        self, pooled: Pooled, outlook: Outlook, occasion: Occasion, held: Bools, excused: Bools
     ) -> None:
-        """Add a window to the sums. Those of the metrics that are `held` start again.
+        """Keep a window in the sums. Those of the metrics that are `held` start again.
 
         The level learns nothing from these, or from those that the calendar has `excused`.
         """
-        metric_set, level, seconds = self._metric_set, self.level, occasion.seconds
-        rows, is_kept = counted.trials, ~held[metric_set.owners]
-        sums, spreads = self._with(counted, outlook, occasion.end)
-        self._sums[:], self._spreads[:], self._time = (
-            sums * is_kept,
-            spreads * is_kept,
-            occasion.end,
-        )
+        metric_set, level, rows = self._metric_set, self.level, pooled.trials
+        self._sums[:], self._time = np.array(pooled.sums) * ~held[metric_set.owners], occasion.end
 
         level.mean[:] = self._level(outlook)
         # A level that starts anew is the window's own, and is worth as much as one like it.
         level.weight[:] = np.where(level.weight > 0, level.weight, rows)
-        errors = counted.shares - level.mean - outlook.offset
-        step = self._dispersion.bounded(errors, pooled.residuals)
+        step = self._dispersion.bounded(pooled.errors, pooled.residuals.residuals)
         normal = (rows > 0) & ~(held | excused)[metric_set.owners]
-        forgetting = seconds / DAY / metric_set.memories
+        forgetting = occasion.seconds / DAY / metric_set.memories
         level.learn(normal * step * rows / (rows + level.weight + TINY), rows, forgetting, normal)
 
         # The scores on the way up to an incident are no sign of what is normal.
-        self._peaks[1] = np.maximum(self._peaks[1], pooled.scores.max(axis=0))
-        self._peaks[:] *= ~held | (self._peaks > pooled.threshold)
-        self._since_step += seconds
+        self._peaks[1] = np.maximum(self._peaks[1], pooled.residuals.scores.max(axis=0))
+        self._peaks[:] *= ~held | (self._peaks > pooled.residuals.threshold)
+        self._since_step += occasion.seconds
         if self._since_step >= HORIZON_SECONDS:
-            self._learn_usual(pooled, held | excused)
+            self._learn_usual(pooled.residuals, held | excused)
 
     def restart(self, quantities: Bools) -> None:
         """Their level has changed, and is taken from that of the next window."""
         self.level.weight[:, quantities] = 0
+
+    def _of_window(
+        self, counted: MetricCounts, outlook: Outlook, noise: Noise
+    ) -> tuple[Sums, Floats]:
+        """One window's terms of the sums, and its bounded errors on the scale of the level."""
+        rows, point = counted.trials, self._level(outlook) + outlook.offset
+        counts, ends = counted.counts.copy(), np.array([outlook.below, outlook.above]) + point
+        least, most = expected = rows * ends
+        counts[:, VOLUME] = rows[:, VOLUME]
+        expected[..., VOLUME] = np.exp(ends[..., VOLUME]) * (rows[:, VOLUME] > 0)
+
+        variance = rows * (point * (1 - point)).clip(0)
+        variance[:, VOLUME] = most[:, VOLUME]
+        margin = _BOUND * np.sqrt(variance * noise.dispersion.clip(1))
+        usual = counts.clip(least - margin, most + margin)
+        bounded = usual + (counts - usual) / noise.bursts
+        errors = bounded / rows.clip(1) - point
+        errors[:, VOLUME] = np.log(bounded[:, VOLUME].clip(1)) - point[:, VOLUME]
+        own = Sums(counts, bounded, rows, least, most, rows, rows**2 * outlook.offset_variance)
+        return own, errors
 
     def _learn_usual(self, pooled: Residuals, held: Bools) -> None:
         """Sums that lie nearer than the horizon are much the same, so it learns in such steps."""
@@ -172,43 +199,13 @@ class Horizon:
         calm = is_seen[WHOLE, metric_set.starts] & ~held
         self._dispersion.learn(pooled.residuals, is_seen & calm[metric_set.owners])
         self._scorer.learn(pooled, float(self._peaks[0].max()), calm)
-        gain = calm / min(self._scorer.warm_ups, _BURST_STEPS)
-        self._burstiness += gain * (metric_set.burstiness(pooled.counted) - self._burstiness)
         self._since_step, self._peaks[0], self._peaks[1] = 0, self._peaks[1], 0
 
     def _level(self, outlook: Outlook) -> Floats:
         return np.where(self.level.weight > 0, self.level.mean, outlook.level)
 
-    def _with(self, counted: MetricCounts, outlook: Outlook, time: float) -> tuple[Floats, Floats]:
-        """The sums and the spreads, with one more window, which ends at that `time`."""
-        kept = math.exp(-abs(time - self._time) / HORIZON_SECONDS)
-        rows, point = counted.trials, self._level(outlook) + outlook.offset
-        ends = np.array([point + outlook.below, point + outlook.above])
-        expected = rows * ends
-        expected[..., VOLUME] = np.exp(ends[..., VOLUME]) * (rows[:, VOLUME] > 0)
-        own = [counted.counts, rows, *expected, rows, rows**2 * outlook.offset_variance]
-        fading = np.array([kept, kept, kept, kept, kept**2, kept])[:, None, None]
 
-        whole = rows[WHOLE]
-        errors = counted.counts[WHOLE] - whole * point[WHOLE]
-        windows, steps, *last = self._spreads
-        steps = kept * steps + _squared_step(errors, whole, *last)
-        spreads = [kept * windows + (whole > 0), steps, *np.where(whole > 0, [errors, whole], last)]
-        return fading * self._sums + np.array(own), np.array(spreads)
-
-
-def _squared_step(errors: Floats, rows: Floats, before: Floats, rows_before: Floats) -> Floats:
-    """A row's variance, as the step between the mean errors of two windows shows it.
-
-    Unlike the variance of all windows, it takes a lasting change for one step, and not for a burst.
-    """
-    difference = errors * rows_before - before * rows
-    return np.asarray(difference**2 / (rows * rows_before * (rows + rows_before)).clip(1))
-
-
-def _of_one_window(pooled: Residuals, windows: float) -> Residuals:
-    """The same, with the volume of so many `windows` given as that of one."""
-    observed, expected = pooled.observed.copy(), pooled.expected.copy()
-    for volumes in observed, expected:
-        volumes[WHOLE, VOLUME] -= math.log(windows)
-    return replace(pooled, observed=observed, expected=expected)
+def _as_counted(found: Residuals, sums: Sums, worth: Floats) -> Residuals:
+    """The same with the counts as they were, which are those that a person is told of."""
+    counted = found.counted._replace(counts=sums.counts * worth, trials=sums.trials * worth)
+    return replace(found, counted=counted, observed=counted.shares)

@@ -32,6 +32,12 @@ class Relayout:
         """An array whose last axis is of metrics."""
         return np.where(self._metrics < 0, fresh, layers[..., self._metrics]).astype(layers.dtype)
 
+    def allowances(self, layers: Floats) -> Floats:
+        """Those of an `AdaptiveThreshold`. What it has seen of no segments says nothing of some."""
+        moved = self.metrics(layers.reshape(3, 2, -1), 0)
+        moved[:, 1] *= self._old_shape[0] > 1
+        return moved
+
     def cells(self, cells: Ints, fresh: int) -> Ints:
         """An array of (strata, metrics)."""
         moved = cells.reshape(self._old_shape[0], -1)[self._strata][:, self._metrics]

@@ -9,14 +9,12 @@ from osdre.arrays import Bools, Floats
 from osdre.checks.forecast.residuals import Residuals, residuals
 from osdre.checks.forecast.smoothing import LEARNING_WINDOWS, SETTLING_WINDOWS, Dispersion
 from osdre.checks.forecast.threshold import AdaptiveThreshold
-from osdre.profiles.counts import BLOCKS, VOLUME, WHOLE, MetricCounts, MetricSet
-from osdre.stats.linear import TINY
+from osdre.profiles.counts import VOLUME, WHOLE, MetricCounts, MetricSet
 
 LEAST_VOLUME_RATIO = 2**0.5
 """Halfway to half the rows, or to twice. Less is a holiday, however regular the stream."""
 _EARLY_THRESHOLD = 6
 """While it learns, a higher score is taken for a fault, though none is reported."""
-_BURST_MARGIN = 2
 
 
 class Expected(NamedTuple):
@@ -46,7 +44,11 @@ class Scorer:
         return self.warm_ups < LEARNING_WINDOWS
 
     def __call__(
-        self, counted: MetricCounts, expected: Expected, bursts: Floats, false_windows: float
+        self,
+        counted: MetricCounts,
+        expected: Expected,
+        bursts: Floats | float,
+        false_windows: float,
     ) -> Residuals:
         """`bursts` is the design effect. One of `false_windows` such counts may pass by chance."""
         observed, is_arrival = counted.shares, self._metric_set.rises_only
@@ -92,15 +94,3 @@ class Scorer:
         sums = np.add.reduceat(self._dispersion.square.clip(1), self._metric_set.starts, axis=1)
         dispersion = np.maximum(sums, sums[WHOLE]) / self._metric_set.layout.sizes
         return np.asarray(self.threshold.scores(evidence) / (1 + np.log(dispersion)))
-
-
-def design_effect(counted: MetricCounts, usual: Floats, across_windows: Floats | float) -> Floats:
-    """For each share, how many rows count as one (Kish, 1965).
-
-    One invoice, or one hour without a weather report, is one event however many rows it has. It
-    shows as variance between blocks of rows, which is an excuse only as far as the column's values
-    have a `usual` burstiness. Bursts that are longer than a block show only `across_windows`.
-    """
-    seen, due = counted.variances
-    shown = np.clip(seen / (due + TINY), 1, 1 + _BURST_MARGIN * (usual - 1).clip(0))
-    return np.asarray(np.maximum(shown, across_windows - counted.trials / BLOCKS))

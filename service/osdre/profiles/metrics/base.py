@@ -82,6 +82,8 @@ class Metric(ABC):
     """Whether every row is counted, and not only a sample. Its levels may then use only values."""
     has_bins: ClassVar[bool] = False
     """Whether its levels depend on the basis, so that its history ends when that changes."""
+    is_segmented: ClassVar[bool] = True
+    """Whether it is counted in each segment too."""
     memory: ClassVar[float] = 5
     """About so many windows make its forecast."""
     size: int = 1

@@ -23,7 +23,7 @@ class NewCategories(ColumnMetric):
     """The share of a column's values that the reference lacks."""
 
     kind, alarming, rises_only, words = "categories", (0,), True, "new categories"
-    types, is_exact, has_bins, memory = ("category",), True, True, 20
+    types, is_exact, has_bins = ("category",), True, True
 
     def __init__(self, basis: Basis, position: int) -> None:
         super().__init__(basis, position)

@@ -14,7 +14,7 @@ class Missing(ColumnMetric):
     """The share of a column that is empty."""
 
     kind, alarming, words = "missing", (0,), "missing"
-    types, is_exact, memory = ("number", "category", "vector"), True, 20
+    types, is_exact = ("number", "category", "vector"), True
 
     @property
     def family(self) -> Hashable:

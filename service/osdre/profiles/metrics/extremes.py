@@ -6,26 +6,27 @@ from osdre.arrays import Ints
 from osdre.profiles.metrics.base import Basis, ColumnMetric, Deviation, MetricRows, without_gaps
 from osdre.schemas.change import numbers
 
-_WIDTHS = np.array([3, 30])
-"""Fences, past the middle 98% of a column and in widths of that."""
+_WIDTHS = 3
+"""The fences lie so many widths past the middle 98% of a column, and past its whole range."""
+_SPANS = (0.01, 0), (0.99, 1)
 
 
 class Extremes(ColumnMetric):
     """The shares of a column's values that lie far, and very far, from nearly all others.
 
-    They are so rare that one day cannot say how rare, and hence have a long memory.
+    They are so rare that one day cannot say how rare, nor can one segment.
     """
 
-    kind, size, rises_only, memory = "values", len(_WIDTHS), True, 50
-    types, is_exact, has_bins = ("number",), True, True
+    kind, size, rises_only, memory = "values", 2, True, 50
+    types, is_exact, has_bins, is_segmented = ("number",), True, True, False
 
     def __init__(self, basis: Basis, position: int) -> None:
         super().__init__(basis, position)
         present = without_gaps(basis.values[:, position])
-        ends = np.quantile(present if len(present) else [0], [0.01, 0.99], method="nearest")
-        low, high = ends.tolist()
-        width = high - low or float(np.abs(present).max(initial=0)) or 1
-        self._lows, self._highs = low - _WIDTHS * width, high + _WIDTHS * width
+        lows, highs = np.quantile(present if len(present) else [0], _SPANS, method="nearest")
+        with np.errstate(over="ignore"):
+            widths = np.where(highs > lows, highs - lows, np.abs(present).max(initial=0) or 1)
+            self._lows, self._highs = lows - _WIDTHS * widths, highs + _WIDTHS * widths
 
     def levels(self, rows: MetricRows) -> Ints:
         cells = np.ascontiguousarray(self._cells(rows))

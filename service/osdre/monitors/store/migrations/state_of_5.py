@@ -156,6 +156,7 @@ def _name_history(connection: sql.Connection, id: int, engine: Engine) -> None:
             ["?"] * strata, ["?"] * metrics, [shares - metrics + 1] + [1] * (metrics - 1)
         )
     core["waits"] = np.zeros((strata, metrics), np.int8)
+    core["bursts"] = np.pad(core.pop("burstiness"), (0, 2 * metrics))
     core["held_since"] = np.full(metrics, np.nan)
     added = Forecast.LAYERS * strata * shares - len(core["forecast"])
     core |= Surprises.fresh() | {"forecast": np.pad(core["forecast"], (0, added))}
@@ -174,6 +175,7 @@ def _layout_of_5(metric_set: MetricSet) -> Layout:
         elif kind == "AtOdds":
             places[number] = len(columns), 0
     order, (strata, keys, sizes) = sorted(places, key=places.__getitem__), metric_set.layout
+    strata = strata if metric_set.schema.by else strata[:1]  # it chose no columns by itself
     return Layout(strata, [keys[i] for i in order], [sizes[i] for i in order])
 
 
