@@ -34,7 +34,7 @@ CORE, LAYOUT = "core", "layout"
 """The names of two blobs. Each time of the week has another, under its number."""
 _ALARMING_ODDS, _ALARMING_FLOOR = 10, 2e-4
 """With no history, a share is a fault at ten times its usual odds, and from 0.2% of the rows."""
-_SHORT_WINDOWS_SHARE = 0.1
+_SHORT_WINDOWS_SHARE = 0.02
 """Short windows need find only the strong faults, since the horizon finds the others."""
 _NOTABLE_SIZE = 3
 _PASSING_DAYS = 3

@@ -187,7 +187,8 @@ class Horizon:
         variance[:, VOLUME] = most[:, VOLUME]
         margin = _BOUND * np.sqrt(variance * noise.dispersion.clip(1))
         usual = counts.clip(least - margin, most + margin)
-        bounded = usual + (counts - usual) / noise.bursts
+        bounded = (usual + (counts - usual) / noise.bursts).clip(0)
+        bounded[:, VOLUME + 1 :] = np.minimum(bounded, rows)[:, VOLUME + 1 :]
         errors = bounded / rows.clip(1) - point
         errors[:, VOLUME] = np.log(bounded[:, VOLUME].clip(1)) - point[:, VOLUME]
         own = Sums(counts, bounded, rows, least, most, rows, rows**2 * outlook.offset_variance)

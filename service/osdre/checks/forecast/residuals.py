@@ -59,7 +59,7 @@ def residuals(counted: MetricCounts, observed: Floats, expected: Floats, past: F
 
 def deviance_residuals(counts: Floats, trials: Floats, expected: Floats, past: Floats) -> Floats:
     """The signed root of the G statistic, against `past` rows that had the `expected` share."""
-    ours = np.array([counts, trials - counts], np.float32)
+    ours = np.array([counts, (trials - counts).clip(0)], np.float32)
     theirs = np.array([expected * past, (1 - expected) * past], np.float32)
     both = (ours + theirs) / (trials + past).astype(np.float32) + TINY
     half = ours * np.log(ours / (both * trials.astype(np.float32).clip(1)) + TINY)
