@@ -165,11 +165,20 @@ class Model(Bundle):
             table, self.manifest, time=time, ordered=ordered, ignore=ignore
         )
 
-    def backtest(self, table: TableLike, **settings: Any) -> "Backtest":
-        """The windows, alarms and incidents of a monitor with these settings, on past rows."""
+    def backtest(
+        self, table: TableLike, *, plant_faults: bool = False, **settings: Any
+    ) -> "Backtest":
+        """The windows, alarms and incidents of a monitor with these settings, on past rows.
+
+        With `plant_faults`, the usual kinds of fault are also put into copies of some days, and
+        the result's `sensitivity` says for each column how often they were caught:
+
+            result = model.backtest(last_year, window_seconds=86400, plant_faults=True)
+            missed = [each for each in result.sensitivity if each.caught < each.tried]
+        """
         from osdre.monitors.backtest import backtest
 
-        return backtest(self._engine, table, settings)
+        return backtest(self._engine, table, settings, plant_faults)
 
     def _source(self, table: TableLike) -> Source:
         return as_source(table, self.manifest, self.manifest.reads())

@@ -2,9 +2,10 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -12,15 +13,15 @@ from osdre.engines.engine import Engine
 from osdre.errors import InputError, bad_parameters
 from osdre.monitors.chronology import OutOfOrderError, in_order, in_order_of_periods
 from osdre.monitors.intake import Intake
-from osdre.monitors.memory_store import MemoryStore
+from osdre.monitors.memory_monitor import Delivery, MemoryMonitor, PeriodProfile
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.period_profiles import profiles_of_periods
-from osdre.monitors.state import State
-from osdre.monitors.stream import Stream, warnings_for
+from osdre.monitors.planting.trials import Planter, sensitivity
+from osdre.monitors.stream import warnings_for
 from osdre.monitors.windows.cutting import MAX_WINDOWS_PER_BATCH
-from osdre.monitors.windows.placing import PlacedWindows, split
+from osdre.monitors.windows.placing import split
 from osdre.preparation.prepare import warn
-from osdre.profiles.periods import Periods, as_datetime
+from osdre.profiles.periods import Periods
 from osdre.profiles.profiler import WHOLE_ROWS
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.monitors import MonitorSettings
@@ -33,17 +34,21 @@ from osdre.tables.read.spark import Distributed
 _PREFETCHED = 3
 
 
-def backtest(engine: Engine, given: TableLike, options: Mapping[str, object]) -> Backtest:
+def backtest(
+    engine: Engine, given: TableLike, options: Mapping[str, object], plant_faults: bool = False
+) -> Backtest:
     """What a monitor with those settings would hold after a replay of a table, and a flush."""
     settings, model = _settings(engine, options), engine.manifest
     warn(warnings_for(settings, engine))
     source = as_source(given, model, model.reads())
     if not settings.has_windows_of_time:
-        return _Run(engine, settings).of_rows(_slices(source, engine, settings))
+        return _run(engine, settings, lambda: _slices(source, engine, settings), plant_faults)
     if not isinstance(source, Distributed):
         with suppress(OutOfOrderError):
-            return _Run(engine, settings).of_rows(_prefetched(_counted(source, engine, settings)))
-    return _Run(engine, settings).of_profiles(source)
+            pieces = partial(_counted, source, engine, settings)
+            return _run(engine, settings, lambda: _prefetched(pieces()), plant_faults)
+    profiles = [PeriodProfile(*each) for each in profiles_of_periods(source, engine, settings)]
+    return _run(engine, settings, lambda: profiles, plant_faults)
 
 
 def _settings(engine: Engine, options: Mapping[str, object]) -> MonitorSettings:
@@ -87,46 +92,38 @@ def _prefetched(intakes: Iterator[Intake]) -> Iterator[Intake]:
             yield intake
 
 
-class _Run:
-    """One monitor in memory, from its first row to its flush."""
+def _run(
+    engine: Engine,
+    settings: MonitorSettings,
+    history: Callable[[], Iterable[Delivery]],
+    plant_faults: bool,
+) -> Backtest:
+    """One monitor, from its first row to its flush. To plant faults, the history is read again."""
+    monitor, model = MemoryMonitor.new(engine, settings, time.time()), engine.manifest
+    new = monitor.fork()
+    for delivery in history():
+        monitor.take(delivery)
+    monitor.flush()
 
-    def __init__(self, engine: Engine, settings: MonitorSettings) -> None:
-        self._engine, self._store, self._now = engine, MemoryStore(), time.time()
-        version, created = engine.bundle.version, as_datetime(self._now)
-        self._state = State(settings=settings, version=version, basis=version, created_at=created)
-
-    def of_rows(self, intakes: Iterable[Intake]) -> Backtest:
-        for intake in intakes:
-            with self._stream() as stream:
-                stream.ingest(intake, is_live=False)
-        return self._result()
-
-    def of_profiles(self, source: Source) -> Backtest:
-        """The detector reads no rows here, so alarms come from windows alone."""
-        for number, profile in profiles_of_periods(source, self._engine, self._state.settings):
-            with self._stream() as stream:
-                assert isinstance(stream.windows, PlacedWindows)
-                stream.windows.take_profile(number, profile)
-        return self._result()
-
-    @contextmanager
-    def _stream(self) -> Iterator[Stream]:
-        stream = Stream(self._state, self._store, lambda _: self._engine, self._now)
-        yield stream
-        stream.finish()
-        self._store.save(self._state, stream.changes)
-
-    def _result(self) -> Backtest:
-        with self._stream() as stream:
-            stream.windows.flush(None)
-        store, model = self._store, self._engine.manifest
-        result = Backtest(
-            windows=[window.with_latest(store.incidents) for window in store.windows.values()],
-            alarms=list(store.alarms.values()),
-            incidents=list(store.incidents.values()),
-        )
-        readings = {id: list(own.values()) for id, own in store.readings.items()}
-        details = BacktestDetails(
-            bool(model.time), self._state.learning, model.outcome_labels, store.evidence, readings
-        )
-        return result._with_details(details)
+    store, found, unplanted = monitor.store, [], []
+    windows = [window.with_latest(store.incidents) for window in store.windows.values()]
+    if plant_faults:
+        planter = Planter(new, history(), windows)
+        found, unplanted = sensitivity(planter.trials(), model), planter.warnings
+        warn(unplanted)
+    result = Backtest(
+        windows=windows,
+        alarms=list(store.alarms.values()),
+        incidents=list(store.incidents.values()),
+        sensitivity=found,
+    )
+    readings = {id: list(own.values()) for id, own in store.readings.items()}
+    details = BacktestDetails(
+        has_times=bool(model.time),
+        is_learning=monitor.state.learning,
+        outcome_labels=model.outcome_labels,
+        evidence=store.evidence,
+        readings=readings,
+        unplanted=unplanted,
+    )
+    return result._with_details(details)

@@ -9,6 +9,7 @@ import numpy as np
 from osdre.alerts.tracker import AlertTracker, IncidentState, gravest_first
 from osdre.checks.catalogue import CHECKS
 from osdre.checks.check import Check, Context
+from osdre.checks.drift import DriftCheck
 from osdre.checks.events import ClosedWindow, EmptyPeriod
 from osdre.drift.features.encoder import EncodedRows
 from osdre.engines.engine import Engine
@@ -63,6 +64,8 @@ class Judge:
         self.labels = LabelKeeper(state, changes, past, self.checks)
         self.seen: dict[int, IncidentState] = {}
         """The incidents that were open in a window which has been judged, by their ids."""
+        self.measures_drift = True
+        """If not, windows get no drift, performance or histograms, and the detector no rows."""
 
     @property
     def profiler(self) -> Profiler:
@@ -70,6 +73,10 @@ class Judge:
 
     def check(self, kind: type[CheckT]) -> CheckT:
         return next(each for each in self.checks if isinstance(each, kind))
+
+    def watch(self, rows: Rows, is_live: bool) -> EncodedRows | None:
+        """Show the detector of alarms some rows, and give them as it has encoded them."""
+        return self.check(DriftCheck).watch(rows, is_live) if self.measures_drift else None
 
     def measure(
         self,
@@ -108,6 +115,8 @@ class Judge:
             columns=[],
             warnings=[f"too few rows: drift needs {MIN_WINDOW_ROWS}, and these are {len(rows)}"],
         )
+        if not self.measures_drift:
+            return Measured(window, profile, batch, rows, None)
         if len(rows) < MIN_WINDOW_ROWS:
             expected = engine.expectations(rows) if len(rows) else None
             return Measured(window, profile, batch, rows, expected)
@@ -153,7 +162,9 @@ class Judge:
         revision = earlier.revision + 1 if earlier else 0
         window = window.model_copy(update={"revision": revision, "sequence": state.sequence})
         self.changes.windows[window.start_row] = window
-        self.changes.window_counts[window.start_row] = self.context.histograms(engine, closed.rows)
+        if self.measures_drift:
+            counts = self.context.histograms(engine, closed.rows)
+            self.changes.window_counts[window.start_row] = counts
         is_shown = is_due and closed.is_latest and window.version == state.version
         if is_shown and window.p_value is not None:
             state.last_window = window

@@ -33,6 +33,12 @@ class MemoryPeriods:
     def profiles(self, number: float, start: int, end: float) -> list[Profile]:
         return [part for (n, at), part in self._parts.items() if n == number and start <= at < end]
 
+    def fork(self) -> "MemoryPeriods":
+        other = MemoryPeriods()
+        other._judged = {number: period.model_copy() for number, period in self._judged.items()}
+        other._parts = dict(self._parts)
+        return other
+
     def save(self, book: PeriodBook) -> None:
         self._parts = {
             (number, at): part
@@ -76,6 +82,14 @@ class MemoryStore:
 
     def early_labels(self, keys: Ints) -> LabelIndex:
         return LabelIndex(keys[:0], np.zeros(0))
+
+    def fork(self) -> "MemoryStore":
+        """A store that goes on from here, without the exhibits. It shares what is never changed."""
+        other = MemoryStore()
+        other.windows, other.alarms = dict(self.windows), dict(self.alarms)
+        other.incidents, other.periods = dict(self.incidents), self.periods.fork()
+        other._rows, other._blobs = list(self._rows), dict(self._blobs)
+        return other
 
     def save(self, state: State, changes: Changes) -> None:
         kept = filter(len, [*self._rows, changes.rows])

@@ -64,8 +64,8 @@ def profiles_of_periods(
 
     found, first_row = source.total_by(profile, merge), 0
     for number in sorted(found):
-        yield number, (renumbered := _renumbered(found.pop(number), first_row))
-        first_row += renumbered.rows
+        yield number, (following := renumbered(found.pop(number), first_row))
+        first_row += following.rows
 
 
 def _filled(times: Floats) -> Floats:
@@ -83,7 +83,7 @@ def _share_of(room: int, rows: Counter[float]) -> int:
     return max(sizes, default=1)
 
 
-def _renumbered(profile: Profile, first_row: int) -> Profile:
+def renumbered(profile: Profile, first_row: int) -> Profile:
     """A sampled row gets about the place that its time gives it among all of its period."""
     sample = profile.sample.take(np.lexsort([profile.sample.numbers, profile.sample.times]))
     numbers = first_row + np.arange(len(sample)) * profile.rows // max(len(sample), 1)

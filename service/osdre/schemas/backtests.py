@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import BaseModel, Field
+
 from osdre.schemas.frames import data_frame
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Window
@@ -10,12 +12,22 @@ from osdre.schemas.reportable import Reportable
 _SHOWN = ["start_row", "end_row", "start_time", "end_time", "rows", "kl", "p_value", "drifted"]
 
 
+class Sensitivity(BaseModel, frozen=True):
+    """How often one kind of fault was caught, when it was planted in one column."""
+
+    column: str | None = Field(description="Null for a fault of whole rows.")
+    fault: str = Field(description="What was done to the rows, in words for a person.")
+    tried: int = Field(description="The trials, each on another day of the history.")
+    caught: int = Field(description="Those that opened a new, unmuted incident in that column.")
+
+
 class Backtest(Reportable, frozen=True):
     """What a monitor would hold after a table's rows, with its last window closed."""
 
     windows: list[Window]
     alarms: list[Alarm]
     incidents: list[Incident]
+    sensitivity: list[Sensitivity] = Field(default=[], description="Only with `plant_faults`.")
 
     def to_pandas(self) -> Any:
         """A data frame with a row for each window. `incidents` lists the `change` of each."""

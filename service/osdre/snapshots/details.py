@@ -85,6 +85,8 @@ class BacktestDetails:
     outcome_labels: Mapping[str, str | None] = field(default_factory=dict)
     evidence: Mapping[int, Evidence] = field(default_factory=dict)
     readings: Mapping[int, Sequence[Reading]] = field(default_factory=dict)
+    unplanted: Sequence[str] = ()
+    """Why faults that were asked for have not been planted."""
 
 
 @dataclass(frozen=True)

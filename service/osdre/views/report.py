@@ -12,7 +12,7 @@ from osdre.snapshots.brief import Json, gravity
 from osdre.snapshots.details import BacktestDetails, ChangePointDetails, DriftDetails
 from osdre.snapshots.distribution import distribution
 from osdre.snapshots.excerpts import excerpt
-from osdre.views import verdicts
+from osdre.views import sensitivity, verdicts
 from osdre.views.document import document, framed
 from osdre.views.timeline import timeline
 from osdre.views.withholding import Withholder, rows_of_bars, without_rare_bars
@@ -103,6 +103,7 @@ def _backtest(result: Backtest, details: BacktestDetails, rows: bool) -> Json:
         "kind": "backtest",
         "points": points | {"windows": len(windows), "by_rows": not details.has_times},
         "drifted": sum(window.drifted for window in windows),
+        "planted": _planted(result, details),
         "evidence": [
             (
                 id,
@@ -114,6 +115,17 @@ def _backtest(result: Backtest, details: BacktestDetails, rows: bool) -> Json:
             )
             for id in evidence
         ],
+    }
+
+
+def _planted(result: Backtest, details: BacktestDetails) -> Json | None:
+    """The planted faults, if any were asked for. Their names have no rare value to withhold."""
+    if not (result.sensitivity or details.unplanted):
+        return None
+    return {
+        "summary": sensitivity.summary(result.sensitivity),
+        "columns": list(sensitivity.weakest_first(result.sensitivity).items()),
+        "warnings": details.unplanted,
     }
 
 

@@ -72,8 +72,12 @@ def backtest(
     label_days: Annotated[
         float, Option(help="Taken as a monitor takes it. Here every label comes in time.")
     ] = _DEFAULT.label_days,
+    plant_faults: Annotated[
+        bool,
+        Option("--plant-faults", help="Also put faults into the rows, and show which are caught."),
+    ] = False,
     labels: Labels = None,
-    json: Annotated[bool, Option("--json", help="Print windows, alarms and incidents.")] = False,
+    json: Annotated[bool, Option("--json", help="Print the whole result.")] = False,
     html: Html = None,
     html_rows: HtmlRows = True,
     fail_on_incident: Annotated[
@@ -103,6 +107,7 @@ def backtest(
         retain_days=retain_days,
         late_days=late_days,
         label_days=label_days,
+        plant_faults=plant_faults,
     )
     if html:
         result.save_html(html, rows=html_rows)

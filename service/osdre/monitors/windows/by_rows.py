@@ -6,7 +6,6 @@ from itertools import islice
 import numpy as np
 
 from osdre.arrays import Bools, Floats
-from osdre.checks.drift import DriftCheck
 from osdre.checks.events import ClosedWindow, Reason
 from osdre.drift.features.encoder import EncodedRows
 from osdre.drift.online.detector import BLOCK_ROWS
@@ -140,8 +139,9 @@ class RowWindows:
                 check.on_rows(arrival)
         for start in range(piece.start, piece.end, BLOCK_ROWS):
             block = intake.bound(slice(start, min(start + BLOCK_ROWS, piece.end)))
-            encoded = judge.check(DriftCheck).watch(block, is_live)
-            self._last_block = None if intake.rows.unseen else block, encoded
+            encoded = judge.watch(block, is_live)
+            if encoded is not None:
+                self._last_block = None if intake.rows.unseen else block, encoded
             state.rows_seen += len(block)
         own.window = piece.window
 

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from osdre.arrays import Bools, Floats, forward_filled
-from osdre.checks.drift import DriftCheck
 from osdre.checks.events import Arrival, Misdated
 from osdre.drift.online.detector import BLOCK_ROWS
 from osdre.errors import InputError
@@ -230,7 +229,7 @@ class PlacedWindows(TimeWindows):
             numbers = numbers[positions // _RUN_ROWS % strides.clip(1) == 0]
         for start in range(0, len(numbers), BLOCK_ROWS):
             block = intake.bound(numbers[start : start + BLOCK_ROWS] - intake.first_row)
-            self.judge.check(DriftCheck).watch(block, self.is_live)
+            self.judge.watch(block, self.is_live)
 
     def _fate(self, number: float, rows: int) -> Fate:
         own, start = self.own, self.periods.bounds(number)[0]

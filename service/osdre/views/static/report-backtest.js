@@ -5,12 +5,13 @@ import { alarmSpan, bisect, incidentSpan, placesOf } from "./axis.js";
 import { card, h, name, quiet } from "./dom.js";
 import { lists } from "./events.js";
 import { evidenceOf, particulars } from "./incident.js";
+import { plantedFaults } from "./sensitivity.js";
 import { timeline } from "./timeline.js";
 
 /** On each side of a date that is jumped to. */
 const AROUND = 50;
 
-export function backtestReport({ points: all, evidence }) {
+export function backtestReport({ points: all, evidence, planted }) {
   const { from, to, incident: id } = chosen();
   const jump = (time) => {
     const i = all.end.findIndex((end) => end > time);
@@ -40,6 +41,7 @@ export function backtestReport({ points: all, evidence }) {
         ),
       found && evidenceOf(incident, found, readings, all),
     ),
+    planted && plantedFaults(planted),
   ];
 }
 

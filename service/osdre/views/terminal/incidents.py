@@ -9,6 +9,7 @@ from rich.text import Text
 
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.incidents import Incident
+from osdre.views.terminal.sensitivity import print_sensitivity
 from osdre.views.terminal.text import literal_console, printable
 
 _ENDINGS = {
@@ -32,6 +33,7 @@ def print_backtest(result: Backtest, timezone: str | None) -> None:
         soft_wrap=True,
     )
     print_incidents(result.incidents, timezone)
+    print_sensitivity(result.sensitivity)
 
 
 def print_incidents(incidents: Sequence[Incident], timezone: str | None) -> None:
