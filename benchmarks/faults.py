@@ -1,6 +1,5 @@
 """Streams with seasons, and the faults that are put into them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle
 from typing import NamedTuple
@@ -11,24 +10,35 @@ import pyarrow as pa
 
 import osdre
 from benchmarks.common import data_file
+from osdre.monitors.planting.faults import (
+    CellChange,
+    Reach,
+    emptied,
+    multiplied_by,
+    prefixed_with,
+    replaced_by,
+    rounded_to,
+    shuffled,
+)
 
 REFERENCE_DAYS, BROKEN_EVERY = 59, 12
 
 
 class Fault(NamedTuple):
-    """`change` gives the new values of a share of a column, or of one segment's part of it."""
+    """A fault of `--plant-faults`, for some rows of a data frame.
+
+    `change` gives the new values of a share of a column, or of one segment's part of it.
+    """
 
     name: str
     column: str
-    change: Callable[[pd.Series, np.random.Generator], object] | None
+    change: CellChange | None
     """None drops the rows."""
     share: float = 1
     segment: tuple[str, str] | None = None
 
     def put(self, table, rows, rng):
-        rows = np.asarray(rows) & (rng.random(len(table)) < self.share)
-        if self.segment:
-            rows &= (table[self.segment[0]] == self.segment[1]).to_numpy()
+        rows = np.asarray(rows) & Reach(self.share, self.segment).rows(table, rng)
         if self.change is None:
             return table[~rows]
         cells = table[self.column]
@@ -71,34 +81,14 @@ def day_begun(incident):
     return pd.Timestamp(incident.start_time).tz_localize(None).floor("D")
 
 
-def _missing(cells, _):
-    return np.nan
-
-
-def _shuffled(cells, rng):
-    return rng.permutation(cells.to_numpy())
-
-
-def _times(factor):
-    return lambda cells, _: cells * factor
-
-
-def _stuck(value):
-    return lambda cells, _: value
-
-
-def _prefixed(letters):
-    return lambda cells, _: letters + cells
-
-
 def flights():
     faults = [
-        Fault("km for DL", "distance", _times(1.609), segment=("carrier", "DL")),
-        Fault("km for WN", "distance", _times(1.609), segment=("carrier", "WN")),
-        Fault("5% missing", "distance", _missing, 0.05),
-        Fault("10% at 0", "arr_delay", _stuck(0), 0.1),
-        Fault("3% with a K", "dest", _prefixed("K"), 0.03),
-        Fault("20% of another row", "air_time", _shuffled, 0.2),
+        Fault("km for DL", "distance", multiplied_by(1.609), segment=("carrier", "DL")),
+        Fault("km for WN", "distance", multiplied_by(1.609), segment=("carrier", "WN")),
+        Fault("5% missing", "distance", emptied, 0.05),
+        Fault("10% at 0", "arr_delay", replaced_by(0), 0.1),
+        Fault("3% with a K", "dest", prefixed_with("K"), 0.03),
+        Fault("20% of another row", "air_time", shuffled, 0.2),
         Fault("No rows of US", "carrier", None, segment=("carrier", "US")),
         Fault("Celsius at LGA", "temp", lambda x, _: (x - 32) / 1.8, segment=("origin", "LGA")),
     ]
@@ -108,11 +98,11 @@ def flights():
 
 def retail():
     faults = [
-        Fault("10% × 100", "UnitPrice", _times(100), 0.1),
-        Fault("3% missing", "Quantity", _missing, 0.03),
-        Fault("15% at 9.99", "UnitPrice", _stuck(9.99), 0.15),
-        Fault("5% renamed", "Country", _prefixed("The "), 0.05),
-        Fault("Rounded", "UnitPrice", lambda cells, _: cells.round()),
+        Fault("10% × 100", "UnitPrice", multiplied_by(100), 0.1),
+        Fault("3% missing", "Quantity", emptied, 0.03),
+        Fault("15% at 9.99", "UnitPrice", replaced_by(9.99), 0.15),
+        Fault("5% renamed", "Country", prefixed_with("The "), 0.05),
+        Fault("Rounded", "UnitPrice", rounded_to(1)),
     ]
     columns = ["InvoiceDate", "StockCode", "Quantity", "UnitPrice", "Country"]
     table = pd.read_parquet(data_file("online_retail.parquet"), columns=columns)
@@ -145,11 +135,11 @@ def hourly(weeks, seed, rows=200, zone="Europe/Berlin", start="2024-02-12"):
 
 
 HOURLY_FAULTS = [
-    Fault("Cents in one shop", "amount", _times(100), segment=("shop", "south")),
-    Fault("× 3", "latency", _times(3)),
-    Fault("20% missing", "amount", _missing, 0.2),
-    Fault("30% stuck", "latency", _stuck(75.0), 0.3),
-    Fault("20% renamed", "channel", _prefixed("new "), 0.2),
+    Fault("Cents in one shop", "amount", multiplied_by(100), segment=("shop", "south")),
+    Fault("× 3", "latency", multiplied_by(3)),
+    Fault("20% missing", "amount", emptied, 0.2),
+    Fault("30% stuck", "latency", replaced_by(75.0), 0.3),
+    Fault("20% renamed", "channel", prefixed_with("new "), 0.2),
     Fault("One shop is gone", "shop", None, segment=("shop", "south")),
 ]
 
@@ -181,8 +171,8 @@ def busy(start, length, rows, rng):
 
 
 BUSY_FAULTS = [
-    Fault("0.1% missing", "x2", _missing, 0.001),
-    Fault("0.1% at 0.5", "x3", _stuck(0.5), 0.001),
-    Fault("0.1% in a new category", "product", _stuck("unknown"), 0.001),
-    Fault("km in a shop with 0.5%", "distance", _times(1.609), segment=("shop", "island")),
+    Fault("0.1% missing", "x2", emptied, 0.001),
+    Fault("0.1% at 0.5", "x3", replaced_by(0.5), 0.001),
+    Fault("0.1% in a new category", "product", replaced_by("unknown"), 0.001),
+    Fault("km in a shop with 0.5%", "distance", multiplied_by(1.609), segment=("shop", "island")),
 ]

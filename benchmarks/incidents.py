@@ -1,12 +1,13 @@
 """Incidents: pages on untouched days, faults caught, and what a backtest costs.
 
-Name some of `real`, `peers`, `generated` and `speed` to run only those.
+Name some of `real`, `peers`, `generated`, `speed`, `planting` and `agreement` to run only those.
 """
 
 import json
 import logging
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import osdre
 from benchmarks import faults
 from benchmarks.common import cost, data_file, print_table
 from benchmarks.peers import ask
+from tests.planting import is_caught_in_file, trials_of
 from tests.processes import OSDRE
 
 STREAMS = {"Flights": faults.flights, "Retail": faults.retail}
@@ -171,8 +173,52 @@ def speed():
     print_table(["The year, seconds", "MB", "Evidently on 30 days, seconds", "Ratio"], [row])
 
 
+def planting():
+    """What planted faults add to a backtest, in CPU seconds."""
+    traffic, rng = faults.flights(), np.random.default_rng(0)
+    year = traffic.table
+    noise = pd.DataFrame(rng.normal(size=(len(year), 90))).add_prefix("noise ")
+    wide = faults.Traffic(year.join(noise), traffic.time, traffic.by, [])
+    cases = [
+        ("A year, daily", traffic, 365, DAY),
+        ("90 days, hourly", traffic, 90, 3600),
+        ("90 days, daily, 100 columns", wide, 90, DAY),
+    ]
+
+    def measure():
+        for name, own, days, seconds in cases:
+            model, table = own.baseline(), own.table[own.day.dt.day_of_year <= days]
+            model.backtest(table[:5000], window_seconds=seconds)  # the model is loaded once
+            taken = []
+            for plant_faults in False, True:
+                start = time.process_time()
+                result = model.backtest(table, window_seconds=seconds, plant_faults=plant_faults)
+                taken.append(time.process_time() - start)
+            trials = sum(each.tried for each in result.sensitivity)
+            yield name, *taken, taken[1] / taken[0], len(result.sensitivity), trials
+
+    print_table(["Flights", "Plain", "With faults", "Ratio", "Faults", "Trials"], measure())
+
+
+def agreement(each=12):
+    """Whether trials give what a whole backtest does, with that one fault in the file."""
+    traffic, rng = faults.flights(), np.random.default_rng(0)
+    model, table = traffic.baseline(), traffic.table[traffic.day.dt.month <= 3]
+    settings = {"window_seconds": DAY}
+    plain, trials = trials_of(model, table, settings)
+
+    def measure():
+        for is_caught in True, False:
+            own = [trial for trial in trials if trial.is_caught == is_caught]
+            chosen = (own[i] for i in rng.choice(len(own), each, replace=False))
+            found = [is_caught_in_file(x, model, table, settings, plain) for x in chosen]
+            yield "Caught" if is_caught else "Missed", of([x == is_caught for x in found])
+
+    print_table(["Trials in a quarter of flights", "The same in a whole backtest"], measure())
+
+
 if __name__ == "__main__":
     logging.getLogger("osdre").setLevel(logging.ERROR)
-    parts = {part.__name__: part for part in (real, peers, generated, speed)}
+    parts = {part.__name__: part for part in (real, peers, generated, speed, planting, agreement)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()
