@@ -115,3 +115,17 @@ def test_a_warmed_monitor_pages_for_tonight_and_can_be_answered(folder):
         assert client.acknowledge("m", 2, expected=True).ending == "expected"
         assert command("incidents").endswith("Open: 0.\n")
         wait_for(lambda: told() == [("incident.opened", 2), ("incident.resolved", 2)])
+
+
+def test_planted_faults_lead_with_what_would_be_missed(folder):
+    pyarrow.csv.write_csv(traffic(range(24 * 24)), folder / "short.csv")
+    command = "backtest", "models/shop", "short.csv", "--window-seconds", "86400", "--plant-faults"
+    command += "--mute", '{"column": "amount"}'
+    found = json.loads(run(*command, "--json", cwd=folder).stdout)["sensitivity"]
+    assert {"column": "amount", "fault": "5% missing", "tried": 1, "caught": 0} in found
+
+    lines = [line.split() for line in run(*command, cwd=folder).stdout.splitlines()]
+    first = lines.index(["Column", "Missed", "fault", "Caught"]) + 2
+    assert (lines[first][0], lines[first][-3:]) == ("amount", ["0", "of", "1"])
+    missed = sum(each["caught"] < each["tried"] for each in found)
+    assert sum(line[-2:-1] == ["of"] for line in lines[first:]) == missed

@@ -114,6 +114,24 @@ def test_a_backtest_has_its_timeline_and_its_incidents(opened, backtest):
     expect(page.locator("#incidents")).not_to_contain_text(incident.change)
 
 
+def test_a_backtest_shows_which_planted_faults_would_be_missed(opened, backtest, rng):
+    assert opened(backtest).locator("#sensitivity").count() == 0
+    table = pa.table({SCRIPT: rng.choice(["b", MARKUP], 4000, p=[0.7, 0.3])})
+    model = osdre.baseline(table[:1000])
+    page = opened(model.backtest(table[:400], window_rows=200, plant_faults=True))
+    expect(page.locator("#sensitivity")).to_contain_text("no faults were planted")
+
+    result = model.backtest(table, window_rows=200, plant_faults=True)
+    page, tried = opened(result, rows=False), result.sensitivity[0].tried
+    cells = page.locator("#sensitivity tbody tr", has_text="renamed").locator("td")
+    column, never, _, always = cells.all_text_contents()
+    assert column == SCRIPT
+    assert f"0 of {tried}20% from other rows" in never
+    assert f'{tried} of {tried}"{MARKUP}" renamed' in always
+    assert page.locator("main :is(img, script)").count() == 0
+    assert findings(page) == []
+
+
 def test_a_backtests_silence_lies_on_its_empty_days(opened):
     model = osdre.baseline(day(0, 2000, seed=9), time="at")
     rows = pa.concat_tables(map(day, [*range(30), *range(33, 36)]))

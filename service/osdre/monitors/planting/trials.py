@@ -28,8 +28,8 @@ TOO_SHORT = (
 )
 MOST_TRIALS = 10
 """Of one fault. That tells always from sometimes and never, and each more costs as much."""
-_MOST_WINDOWS = 48
-"""That a fault lasts for, where a day has more."""
+_MOST_WINDOWS, _KEPT_CELLS = 48, 10**7
+"""A fault lasts for less than a day where that has more. Its rows are in memory meanwhile."""
 _WINDOWS_PER_WINDOW = 4
 """Trials may judge so many for each of the history's. Without drift one costs about half."""
 _SPARE_WINDOWS, _SPARE_CELLS = 2000, 10**8
@@ -80,6 +80,12 @@ class Planter:
         for stretch, faults in zip(stretches, self._plan(stretches), strict=True):
             yield from self._trials_in(stretch, faults)
 
+    @property
+    def _cells_of_a_window(self) -> float:
+        """How many the checks read, on average."""
+        rows = sum(each.sampled_rows or each.rows for each in self._windows)
+        return len(self._schema.columns) * max(rows, 1) / max(len(self._windows), 1)
+
     def _learn(self) -> Sequence[Window]:
         """Take windows until the monitor has learned, and give the rest."""
         for number, window in enumerate(self._windows):
@@ -97,7 +103,10 @@ class Planter:
     def _stretches(self, windows: Sequence[Window]) -> Iterator[Stretch]:
         """Windows in consecutive stretches. The last window may be incomplete, and is in none."""
         is_by_rows = not self._monitor.state.settings.has_windows_of_time
-        most, first, last = _MOST_WINDOWS if self._schema.time else 1, 0, len(windows) - 1
+        most = int(np.clip(_KEPT_CELLS / self._cells_of_a_window, 1, _MOST_WINDOWS))
+        if not self._schema.time:
+            most = 1
+        first, last = 0, len(windows) - 1
         while first < last:
             day_end, end = windows[first].start_time + timedelta(days=1), first + 1
             while end < min(first + most, last) and windows[end].end_time <= day_end:
@@ -109,8 +118,7 @@ class Planter:
 
     def _plan(self, stretches: list[Stretch]) -> list[list[Fault]]:
         """The faults of each stretch. Each is tried equally often, as far as the budget goes."""
-        rows = np.mean([each.sampled_rows or each.rows for each in self._windows])
-        spare = min(_SPARE_WINDOWS, _SPARE_CELLS / rows / len(self._schema.columns))
+        spare = min(_SPARE_WINDOWS, _SPARE_CELLS / self._cells_of_a_window)
         budget = max(_WINDOWS_PER_WINDOW * len(self._windows), spare)
         length = np.mean([len(each.windows) + bool(each.following) for each in stretches])
         faults = self._faults[: max(int(budget / length), 1)]
