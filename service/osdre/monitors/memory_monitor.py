@@ -60,10 +60,11 @@ class MemoryMonitor:
 
     def pass_time(self, until: float) -> None:
         """Judge the periods that end by then, as later rows would. Windows of rows stay open."""
-        if self.state.settings.has_windows_of_time:
+        clock = self.state.by_time.clock
+        if clock.period is not None:
             with self._stream() as stream:
                 assert isinstance(stream.windows, PlacedWindows)
-                self.state.by_time.clock.move(until, None)
+                clock.move(until, None)
                 stream.windows.judge_due(is_passing=True)
 
     def flush(self) -> None:

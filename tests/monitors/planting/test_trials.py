@@ -1,16 +1,17 @@
 """A backtest with planted faults: its trials are those of real backtests, and cost little."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import osdre
 from benchmarks.performance import ROLES, classified
-from osdre.monitors import backtest
-from osdre.monitors.chronology import OutOfOrderError
 from osdre.monitors.judging import Judge
 from osdre.monitors.planting import trials as planting
 from osdre.profiles import profiler
+from osdre.tables.read import folders, samples
 from tests.planting import is_caught_in_file, trials_of
 
 DAILY = {"window_seconds": 86400}
@@ -155,15 +156,26 @@ def test_the_work_is_bounded_and_every_column_comes_first(model, month, monkeypa
     assert "12 of 15 faults were not planted" in caplog.text
 
 
-def test_profiles_of_an_unsorted_file_give_the_same(model, month, monkeypatch, two_trials):
+@pytest.mark.parametrize("disorder", ["shuffled", "logged late"])
+def test_a_large_file_gives_the_same_in_any_order(model, month, monkeypatch, tmp_path, disorder):
+    """A shuffled one is profiled where it lies. In the other, neighbouring days' rows are mixed."""
+    monkeypatch.setattr(planting, "MOST_TRIALS", 3)
     in_order = model.backtest(month, plant_faults=True, **DAILY)
-
-    def out_of_order(*_):
-        raise OutOfOrderError
-
-    monkeypatch.setattr(backtest, "in_order_of_periods", out_of_order)
-    shuffled = month.sample(frac=1, random_state=0)
-    assert counts(model.backtest(shuffled, plant_faults=True, **DAILY)) == counts(in_order)
+    rng, order = np.random.default_rng(0), np.arange(len(month))
+    if disorder == "shuffled":
+        rng.shuffle(order)
+    else:
+        rng.shuffle(order[-900:-300])
+    month.iloc[order].to_parquet(tmp_path / "past.parquet", row_group_size=1000)
+    monkeypatch.setattr(folders, "PIECE_CELLS", 3000)
+    monkeypatch.setattr(samples, "MAX_ROWS", 2000)
+    result = model.backtest(tmp_path / "past.parquet", plant_faults=True, **DAILY)
+    is_mixed = any(a.end_row > b.start_row for a, b in pairwise(result.windows))
+    assert is_mixed == (disorder == "logged late")
+    # Other rows are drawn, so a borderline fault may end otherwise.
+    assert counts(result).keys() == counts(in_order).keys()
+    for fault in ("shop", "5% missing"), ("price", "20% from other rows"):
+        assert counts(result)[fault] == counts(in_order)[fault]
 
 
 def test_what_is_caught_in_a_sampled_window_is_caught_in_the_broken_file(model, monkeypatch):

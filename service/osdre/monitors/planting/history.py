@@ -8,37 +8,70 @@ import numpy as np
 import pyarrow as pa
 from numpy.random import Generator
 
+from osdre.arrays import Floats, forward_filled
 from osdre.errors import InputError
-from osdre.monitors.intake import Intake
+from osdre.monitors.intake import Intake, Places
 from osdre.monitors.memory_monitor import Delivery, MemoryMonitor, PeriodProfile
 from osdre.monitors.period_profiles import renumbered
 from osdre.monitors.planting.faults import Fault
 from osdre.monitors.planting.profiles import broken_profile
 from osdre.profiles.periods import Periods
 from osdre.profiles.profiler import Profiler
-from osdre.schemas.monitors import Window
+from osdre.schemas.monitors import MonitorSettings, Window
 from osdre.tables import Rows
 
 
 class History:
-    """Gives a table's deliveries once, in order, cut at any row."""
+    """Gives a table's deliveries once and in order, cut where windows begin and end.
 
-    def __init__(self, deliveries: Iterable[Delivery]) -> None:
-        self._deliveries, self._row = iter(deliveries), 0
-        self._rest: Intake | None = None
+    A row's *position* is the number of its period or, with windows of rows, its own number.
+    """
 
-    def until(self, end_row: int) -> Iterator[Delivery]:
-        """The rows before that one which have not been given yet."""
-        while self._row < end_row:
-            delivery, self._rest = self._rest or next(self._deliveries), None
-            if isinstance(delivery, PeriodProfile):
-                self._row += delivery.profile.rows
-            else:
-                if (wanted := end_row - self._row) < len(delivery):
-                    self._rest = _part(delivery, slice(wanted, None))
-                    delivery = _part(delivery, slice(wanted))
-                self._row += len(delivery)
+    def __init__(self, deliveries: Iterable[Delivery], settings: MonitorSettings) -> None:
+        self._periods = Periods.of(settings) if settings.has_windows_of_time else None
+        self._placed = self._with_positions(deliveries)
+        self._rest: tuple[Delivery, Floats] | None = None
+
+    def positions(self, window: Window) -> tuple[float, float]:
+        """Those of a window's rows: the first, and one past the last."""
+        if not self._periods:
+            return window.start_row, window.end_row
+        middle = (window.start_time.timestamp() + window.end_time.timestamp()) / 2
+        number = self._periods.number(middle)
+        return number, number + 1
+
+    def until(self, end: float) -> Iterator[Delivery]:
+        """The rows before a position that have not been given yet."""
+        while placed := self._rest or next(self._placed, None):
+            delivery, positions = placed
+            cut = int(positions.searchsorted(end))
+            if not cut:
+                self._rest = placed
+                return
+            self._rest = None
+            if cut < len(positions):
+                assert isinstance(delivery, Intake)
+                self._rest = _part(delivery, slice(cut, None)), positions[cut:]
+                delivery = _part(delivery, slice(cut))
             yield delivery
+
+    def _with_positions(self, deliveries: Iterable[Delivery]) -> Iterator[tuple[Delivery, Floats]]:
+        """Each delivery with its rising positions. A profile has one for all its rows."""
+        last = -np.inf if self._periods else -1
+        for delivery in deliveries:
+            if isinstance(delivery, PeriodProfile):
+                positions = np.array([delivery.number])
+            elif not len(delivery):
+                continue
+            elif self._periods:
+                positions = forward_filled(np.r_[last, self._periods.numbers(delivery.times)])[1:]
+                if (positions[1:] < positions[:-1]).any():  # as where some rows were logged late
+                    order = np.argsort(positions, kind="stable")
+                    delivery, positions = _part(delivery, order), positions[order]
+            else:
+                positions = last + 1.0 + np.arange(len(delivery))
+            last = positions[-1]
+            yield delivery, positions
 
 
 class KeptWindow(Protocol):
@@ -50,11 +83,11 @@ class KeptWindow(Protocol):
 
 def kept_window(window: Window, history: History, monitor: MemoryMonitor) -> KeptWindow:
     """Read a history's next window, which a `monitor` takes as it is. A large one is profiled."""
-    engine, periods = monitor.engine, Periods.of(monitor.state.settings)
-    profiler = Profiler(engine.manifest, engine.metrics)
+    profiler = Profiler(monitor.engine.manifest, monitor.engine.metrics)
     rate = profiler.rate(window.rows) if monitor.state.settings.has_windows_of_time else 1
     start, intakes, profiles = window.start_time.timestamp(), [], []
-    for delivery in history.until(window.end_row):
+    first, end = history.positions(window)
+    for delivery in history.until(end):
         first_row = monitor.state.rows_seen
         monitor.take(delivery)
         if isinstance(delivery, PeriodProfile):
@@ -66,8 +99,7 @@ def kept_window(window: Window, history: History, monitor: MemoryMonitor) -> Kep
             intakes.append(delivery)
     if not profiles:
         return _KeptRows(intakes)
-    assert periods
-    return _KeptProfile(PeriodProfile(periods.number(start), profiler.merge(profiles)))
+    return _KeptProfile(PeriodProfile(first, profiler.merge(profiles)))
 
 
 class _KeptRows:
@@ -115,13 +147,16 @@ class _KeptProfile:
         return broken is not None
 
 
-def _part(intake: Intake, rows: slice) -> Intake:
+def _part(intake: Intake, rows: Places) -> Intake:
+    def taken(cells: pa.Table | pa.Array) -> pa.Table | pa.Array:
+        return cells[rows] if isinstance(rows, slice) else cells.take(rows)
+
     return replace(
         intake,
-        table=intake.table[rows],
+        table=taken(intake.table),
         rows=Rows(intake.rows.values[rows], intake.rows.unseen),
         own_times=None if intake.own_times is None else intake.own_times[rows],
-        beside={name: cells[rows] for name, cells in intake.beside.items()},
+        beside={name: taken(cells) for name, cells in intake.beside.items()},
         places=intake.places[rows],
         times=intake.times[rows],
         _totals={},

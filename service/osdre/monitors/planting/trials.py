@@ -64,7 +64,8 @@ class Planter:
         self, monitor: MemoryMonitor, deliveries: Iterable[Delivery], windows: Sequence[Window]
     ) -> None:
         """The `monitor` is new, and the `deliveries` are those that the backtest took."""
-        self._monitor, self._history, self._windows = monitor, History(deliveries), windows
+        self._monitor, self._windows = monitor, windows
+        self._history = History(deliveries, monitor.state.settings)
         monitor.measures_drift = False
         self._schema = monitor.engine.manifest
         self._faults = usual_faults(self._schema, monitor.engine.metrics.reference.values)
@@ -95,10 +96,11 @@ class Planter:
         return []
 
     def _go_to(self, window: Window) -> None:
-        for delivery in self._history.until(window.start_row):
+        """Take and judge all that comes before a window."""
+        first, _ = self._history.positions(window)
+        for delivery in self._history.until(first):
             self._monitor.take(delivery)
-        if window.start_row:
-            self._monitor.pass_time(window.start_time.timestamp())
+        self._monitor.pass_time(window.start_time.timestamp())
 
     def _stretches(self, windows: Sequence[Window]) -> Iterator[Stretch]:
         """Windows in consecutive stretches. The last window may be incomplete, and is in none."""
@@ -112,7 +114,7 @@ class Planter:
             while end < min(first + most, last) and windows[end].end_time <= day_end:
                 end += 1
             is_cut_short = end - first < most and windows[end].end_time <= day_end
-            if not is_cut_short:
+            if not is_cut_short or first == 0:  # part of a day is better than no trial
                 yield Stretch(windows[first:end], windows[end] if is_by_rows else None)
             first = end + is_by_rows
 
