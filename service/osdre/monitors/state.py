@@ -20,6 +20,7 @@ from osdre.monitors.windows.cutting import OpenWindow
 from osdre.profiles.batch import Batch
 from osdre.profiles.recent import LOOK_BACK_ROWS
 from osdre.profiles.violations import SchemaViolations
+from osdre.schemas.events import Recipient
 from osdre.schemas.monitors import Monitor, Window
 from osdre.schemas.offsets import Offsets
 from osdre.snapshots.histograms import Binning, Counts
@@ -81,6 +82,9 @@ class State(Standing):
     created_at: datetime
     warnings: list[str] = Field(default_factory=list)
 
+    is_zone_assumed: bool = False
+    """Whether `timezone` is UTC only because neither a PUT nor the time column gave a zone."""
+
     last_row_at: datetime | None = None
     unplaced_rows: int = 0
     replayed_row: int = 0
@@ -116,6 +120,9 @@ class State(Standing):
     realised: dict[str, float] = Field(default_factory=dict)
     realised_at: float | None = None
     """When the latest window that has labels begins, of which those are the metrics."""
+
+    notified: dict[str, list[Recipient]] = Field(default_factory=dict)
+    """Who was told of each open incident and of the open alarm, by the event's subject."""
 
     offsets: dict[str, Offsets] = Field(default_factory=dict)
     """By topic."""

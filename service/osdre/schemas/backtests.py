@@ -27,6 +27,8 @@ class Backtest(Reportable, frozen=True):
     windows: list[Window]
     alarms: list[Alarm]
     incidents: list[Incident]
+    timezone: str = "UTC"
+    """The zone on whose clock the windows were cut: the one given, or else the time column's."""
     sensitivity: list[Sensitivity] = Field(default=[], description="Only with `plant_faults`.")
 
     def to_pandas(self) -> Any:
