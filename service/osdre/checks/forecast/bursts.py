@@ -27,8 +27,8 @@ class Bursts:
     def fresh(metric_set: MetricSet) -> Floats:
         return np.outer([1, 0, 0], metric_set.usual_burstiness).astype(np.float32)
 
-    def design_effect(self, counted: MetricCounts, is_short: bool) -> Floats:
-        """That of each share in one window.
+    def design_effect(self, counted: MetricCounts, expected: Floats, is_short: bool) -> Floats:
+        """That of each share in one window, which was `expected` to have some shares.
 
         A burst shows as variance between the window's blocks, which is an excuse only as far as it
         is usual. But a short window's blocks may be shorter than a burst, and then cannot show it.
@@ -36,8 +36,12 @@ class Bursts:
         owners, (seen, due) = self._metric_set.owners, counted.variances
         most = 1 + _MARGIN * (self._within - 1).clip(0)
         shown = np.clip(seen / (due + TINY), 1, most[owners])
-        across = (self._across[0] / (self._across[1] + TINY))[owners]
-        return np.asarray(np.maximum(shown, is_short * across - counted.trials[WHOLE] / BLOCKS))
+        if not is_short:
+            return np.asarray(shown)
+        usual = (self._across[0] / (self._across[1] + TINY))[owners]
+        excess = np.abs(counted.counts - expected * counted.trials)
+        unseen = np.minimum(usual, excess) - counted.trials[WHOLE] / BLOCKS
+        return np.asarray(np.maximum(shown, unseen))
 
     def learn(self, window: Residuals, calm: Bools, is_forecast: Bools, windows: int) -> None:
         """Learn from the `calm` metrics of one more window, which makes so many `windows`."""

@@ -10,7 +10,7 @@ from osdre.arrays import Arrays, Bools, Floats
 from osdre.checks.check import Blobs
 from osdre.checks.forecast import trail
 from osdre.checks.forecast.bursts import Bursts
-from osdre.checks.forecast.horizon import HORIZON_SECONDS, Horizon, Noise, Pooled
+from osdre.checks.forecast.horizon import Horizon, Noise, Pooled
 from osdre.checks.forecast.lesson import Lesson, Occasion
 from osdre.checks.forecast.relayout import Relayout
 from osdre.checks.forecast.residuals import Residuals
@@ -111,8 +111,8 @@ class History:
         recurring = self._surprises.recurring(occasion.counterparts, self._shape)
         outlook = self._outlook(counted, occasion, recurring)
         past = 1 / (1 / self.forecast.level.weight.clip(1) + outlook.offset_variance)
-        bursts = self._bursts.design_effect(counted, is_short=occasion.seconds <= HORIZON_SECONDS)
         expected = Expected(outlook.nearest(counted.shares), past)
+        bursts = self._bursts.design_effect(counted, expected.shares, occasion.is_short)
         window = self._scorer(counted, expected, bursts, self.rate.windows / self._share_of_pages)
         if self.is_learning or occasion.is_partial:
             window = self._without_history(window, bursts, np.ones(self._waits.shape, bool))
@@ -162,7 +162,7 @@ class History:
 
     def _pooled(self, lesson: Lesson, outlook: Outlook, bursts: Floats) -> Pooled | None:
         occasion = lesson.occasion
-        if occasion.is_partial or occasion.seconds > HORIZON_SECONDS:
+        if occasion.is_partial or not occasion.is_short:
             return None
         if not (counted := self._poolable(lesson)).trials.any():
             return None

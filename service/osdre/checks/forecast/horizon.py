@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osdre.arrays import Arrays, Bools, Floats
-from osdre.checks.forecast.lesson import Occasion
+from osdre.checks.forecast.lesson import HORIZON_SECONDS, Occasion
 from osdre.checks.forecast.relayout import Relayout
 from osdre.checks.forecast.residuals import Residuals
 from osdre.checks.forecast.scorer import Expected, Scorer
@@ -22,8 +22,6 @@ from osdre.profiles.counts import VOLUME, WHOLE, MetricCounts, MetricSet
 from osdre.stats.linear import TINY
 from osdre.tables.convert.calendar import DAY
 
-HORIZON_SECONDS = DAY / 2
-"""In this time a window's weight falls by the factor e. The sums are then worth a day of rows."""
 _BOUND = 2
 """In standard deviations. What a window's count misses by beyond that is counted in bursts."""
 _LAYERS = 13

@@ -5,7 +5,7 @@ import numpy as np
 from osdre.checks.check import Context
 from osdre.checks.events import ClosedWindow
 from osdre.checks.forecast.anomalies import Sampled
-from osdre.checks.forecast.horizon import HORIZON_SECONDS
+from osdre.checks.forecast.lesson import HORIZON_SECONDS
 from osdre.profiles.batch import Batch
 from osdre.schemas.change import Change
 

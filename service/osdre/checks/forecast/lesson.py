@@ -8,7 +8,10 @@ from pydantic import TypeAdapter
 
 from osdre.arrays import Arrays, Bools
 from osdre.profiles.counts import MetricCounts
+from osdre.tables.convert.calendar import DAY
 
+HORIZON_SECONDS = DAY / 2
+"""In this time a short window's weight falls by the factor e. The sums are worth a day of rows."""
 _FLAGS = "adopted_first", "opened", "held", "adopted_last", "forgotten"
 
 
@@ -29,6 +32,11 @@ class Occasion(NamedTuple):
     is_holiday: bool
     counterparts: list[list[int]]
     """See `Calendar.counterparts`."""
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it is judged together with the windows before it, as well as alone."""
+        return self.seconds <= HORIZON_SECONDS
 
 
 _OCCASION = TypeAdapter(Occasion)

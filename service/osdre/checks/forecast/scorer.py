@@ -13,6 +13,7 @@ from osdre.profiles.counts import VOLUME, WHOLE, MetricCounts, MetricSet
 
 LEAST_VOLUME_RATIO = 2**0.5
 """Halfway to half the rows, or to twice. Less is a holiday, however regular the stream."""
+_MANY, _BULK_SIZE = 32, 3
 _EARLY_THRESHOLD = 6
 """While it learns, a higher score is taken for a fault, though none is reported."""
 
@@ -58,6 +59,7 @@ class Scorer:
         found /= np.sqrt(np.where(is_arrival, bursts, 1))
         noise = np.maximum(self._dispersion.square, np.where(is_arrival, 1, bursts))
         sizes = (found / np.sqrt(noise)).clip(np.where(is_arrival, 0, -np.inf))
+        sizes /= np.sqrt(self._inflation(sizes))
         evidence = self.evidence(sizes)
         scores = self._scores(evidence)
         change = abs(observed - expected.shares)[:, VOLUME]
@@ -89,8 +91,19 @@ class Scorer:
         if self.warm_ups > SETTLING_WINDOWS:
             self.threshold.learn(window.evidence, calm)
 
+    def _inflation(self, sizes: Floats) -> Floats:
+        """How far the bulk of a metric's shares is off, if it has many of one value each.
+
+        A storm or a large order moves them all, and a stuck value only one. So each is judged
+        beside the others, as in genomic control (Devlin and Roeder, 1999).
+        """
+        metric_set = self._metric_set
+        squares = np.add.reduceat((sizes**2).clip(max=_BULK_SIZE**2), metric_set.starts, axis=1)
+        means = (squares / metric_set.layout.sizes).clip(1)
+        return np.where(np.greater_equal(metric_set.layout.sizes, _MANY), means, 1)[:, metric_set.owners]
+
     def _scores(self, evidence: Floats) -> Floats:
         """The more a metric's noise is the day's, and not the rows', the heavier is its tail."""
         sums = np.add.reduceat(self._dispersion.square.clip(1), self._metric_set.starts, axis=1)
-        dispersion = np.maximum(sums, sums[WHOLE]) / self._metric_set.layout.sizes
+        dispersion = sums / self._metric_set.layout.sizes
         return np.asarray(self.threshold.scores(evidence) / (1 + np.log(dispersion)))

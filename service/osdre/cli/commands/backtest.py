@@ -77,8 +77,12 @@ def backtest(
         list[str] | None,
         Option(metavar="NAME", help="Taken as a monitor takes it. A backtest notifies no one."),
     ] = None,
+    plant_faults: Annotated[
+        bool,
+        Option("--plant-faults", help="Also put faults into the rows, and show which are caught."),
+    ] = False,
     labels: Labels = None,
-    json: Annotated[bool, Option("--json", help="Print windows, alarms and incidents.")] = False,
+    json: Annotated[bool, Option("--json", help="Print the whole result.")] = False,
     html: Html = None,
     html_rows: HtmlRows = True,
     fail_on_incident: Annotated[
@@ -107,6 +111,7 @@ def backtest(
         late_days=late_days,
         label_days=label_days,
         notify=notify,
+        plant_faults=plant_faults,
     )
     if html:
         result.save_html(html, rows=html_rows)
