@@ -232,6 +232,7 @@ class History:
             compared.outlook,
             window,
             held=held[metric_set.owners],
+            suspect=self._scorer.suspects(window)[metric_set.owners],
             again=self._is_again(slot),
             forgetting=1 / metric_set.memories,
         )

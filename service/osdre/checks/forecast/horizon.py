@@ -196,7 +196,7 @@ class Horizon:
         """Sums that lie nearer than the horizon are much the same, so it learns in such steps."""
         metric_set, is_seen = self._metric_set, pooled.counted.trials >= 1
         calm = is_seen[WHOLE, metric_set.starts] & ~held
-        self._dispersion.learn(pooled.residuals, is_seen & calm[metric_set.owners])
+        self._dispersion.learn(pooled.residuals, is_seen & (calm & ~self._scorer.suspects(pooled))[metric_set.owners])
         self._scorer.learn(pooled, float(self._peaks[0].max()), calm)
         self._since_step, self._peaks[0], self._peaks[1] = 0, self._peaks[1], 0
 

@@ -76,6 +76,14 @@ class Scorer:
         """For each metric, that of its largest residual."""
         return np.asarray(np.maximum.reduceat(sizes**2 / 2, self._metric_set.starts, axis=1))
 
+    def suspects(self, window: Residuals) -> Bools:
+        """The metrics that are halfway to an incident.
+
+        They may be a fault that was missed. Lest it hide the next, it is not learnt as noise.
+        """
+        is_high = window.scores.max(axis=0) > window.threshold / 2
+        return np.asarray(is_high & (not self.is_learning))
+
     def rescored(self, window: Residuals) -> Residuals:
         """A window with the scores that its evidence has, though they were not to be used."""
         return replace(window, scores=self._scores(window.evidence))
@@ -89,7 +97,7 @@ class Scorer:
         if self.warm_ups >= 2 * SETTLING_WINDOWS:
             self.threshold.add_draw(peak, window.threshold, peak > window.threshold)
         if self.warm_ups > SETTLING_WINDOWS:
-            self.threshold.learn(window.evidence, calm)
+            self.threshold.learn(window.evidence, calm & ~self.suspects(window))
 
     def _inflation(self, sizes: Floats) -> Floats:
         """How far the bulk of a metric's shares is off, if it has many of one value each.
@@ -105,5 +113,5 @@ class Scorer:
     def _scores(self, evidence: Floats) -> Floats:
         """The more a metric's noise is the day's, and not the rows', the heavier is its tail."""
         sums = np.add.reduceat(self._dispersion.square.clip(1), self._metric_set.starts, axis=1)
-        dispersion = sums / self._metric_set.layout.sizes
+        dispersion = np.maximum(sums, sums[WHOLE]) / self._metric_set.layout.sizes
         return np.asarray(self.threshold.scores(evidence) / (1 + np.log(dispersion)))

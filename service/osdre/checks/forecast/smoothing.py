@@ -181,6 +181,7 @@ class Forecast:
         window: Residuals,
         *,
         held: Bools,
+        suspect: Bools,
         again: Bools,
         forgetting: Floats,
     ) -> None:
@@ -209,7 +210,7 @@ class Forecast:
         move = (tested & ~is_first) * step * rows / (rows + level.weight + TINY)
         level.learn(move, rows, forgetting, normal)
         self.offset[:] = season.offset
-        self.dispersion.learn(window.residuals, tested)
+        self.dispersion.learn(window.residuals, tested & ~suspect)
 
     def adopt(self, quantities: Bools) -> None:
         """What they were during their incident is normal now."""
