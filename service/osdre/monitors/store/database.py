@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import sqlalchemy as sql
+import tenacity
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
@@ -182,6 +183,13 @@ def _create_private_file(url: sql.URL) -> None:
 
 def _on_connect(engine: sql.Engine, *statements: str) -> None:
     @sql.event.listens_for(engine, "connect")
+    # SQLite does not wait for a lock when two processes turn a new file to WAL at once.
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_message("database is locked"),
+        wait=tenacity.wait_random(0, 0.1),
+        stop=tenacity.stop_after_delay(5),
+        reraise=True,
+    )
     def prepare(connection: Any, _: object) -> None:
         for statement in statements:
             connection.execute(statement)
