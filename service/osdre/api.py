@@ -38,6 +38,7 @@ def compare(
     only: Sequence[str] = (),
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
+    text: Sequence[str] = (),
     outcome: Sequence[str] = (),
     time: str | None = None,
     ordered: bool | None = None,
@@ -46,6 +47,7 @@ def compare(
     id: str | None = None,
     label: str | None = None,
     prediction: Sequence[str] = (),
+    model_version: str | None = None,
 ) -> Drift:
     """How far `current` has drifted from `reference`, and in which columns.
 
@@ -74,6 +76,7 @@ def baseline(
     only: Sequence[str] = (),
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
+    text: Sequence[str] = (),
     outcome: Sequence[str] = (),
     time: str | None = None,
     ordered: bool | None = None,
@@ -82,17 +85,19 @@ def baseline(
     id: str | None = None,
     label: str | None = None,
     prediction: Sequence[str] = (),
+    model_version: str | None = None,
 ) -> "Model":
     """A model of `reference` that does all but `score`, and so needs no training.
 
     With `only`, a column is left out unless that or another option names it.
-    `ignore`, `categorical` and `numeric` name columns whose type should not be inferred. `outcome`
-    names columns that only the reference has, whose means each drift then estimates. `time` names
-    a column to sort by; it and `ordered=True` declare that neighbouring rows may depend on each
-    other, and `ordered=False` that they do not. With neither, the rows themselves decide.
+    `ignore`, `categorical`, `numeric` and `text` name columns whose type should not be inferred.
+    `outcome` names columns that only the reference has, whose means each drift then estimates.
+    `time` names a column to sort by; it and `ordered=True` declare that neighbouring rows may
+    depend on each other, and `ordered=False` that they do not. With neither, the rows decide.
     `by` names columns each of whose common values is a segment, which is judged apart as well.
     `given` names a context: drift is then that of the other columns, given these. With `label` and
     `prediction` each drift estimates a watched model's metrics, and `id` joins late labels to rows.
+    `model_version` names the column that says which version of that model answered.
     """
     columns = ColumnOptions.among(locals())
     prepared = prepare_baseline(reference, columns, seed)

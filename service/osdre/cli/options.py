@@ -46,18 +46,6 @@ Categorical = Annotated[
 ]
 Numeric = Annotated[list[str] | None, Option(metavar="COL", help="Read a column as numbers.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out.")]
-Only = Annotated[
-    list[str] | None,
-    Option(metavar="COL", help="Leave out every column that no option names. It repeats."),
-]
-Outcome = Annotated[
-    list[str] | None,
-    Option(metavar="COL", help="A column known only in the reference, to estimate elsewhere."),
-]
-By = Annotated[
-    list[str] | None,
-    Option(metavar="COL", help="Judge each common value of a column apart as well, as a segment."),
-]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 
 Reference = Annotated[
@@ -92,21 +80,4 @@ HtmlRows = Annotated[
 ]
 Alpha = Annotated[float, Option(help="Drift needs a p-value below this.")]
 MinKl = Annotated[float, Option(help="Drift needs at least this KL, in nats.")]
-
-Given = Annotated[
-    list[str] | None,
-    Option(
-        metavar="COL", help="A context: judge the other columns given it. Or hour, weekday, month."
-    ),
-]
-Id = Annotated[
-    str | None, Option(metavar="COL", help="The column that joins a late label to its row.")
-]
-Label = Annotated[
-    str | None, Option(metavar="COL", help="The truth that a watched model predicts.")
-]
-Prediction = Annotated[
-    list[str] | None,
-    Option(metavar="[LABEL=]COL", help="That model's output: a probability, or a number."),
-]
 Labels = Annotated[str | None, Option(metavar="FILE", help="A table of ids and their labels.")]

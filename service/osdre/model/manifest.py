@@ -72,8 +72,8 @@ class Manifest(Schema, frozen=True):
 
     def reads(self) -> Callable[[str], bool]:
         """Whether a table's column is needed, by its name. Two that are left out name its rows."""
-        roles = self.time, self.id, self.label, *self.outcome_labels, *self.left_out[:2]
-        names = {fold(name) for name in (*self.groups, *self.names, *roles) if name}
+        roles = *self.in_roles, *self.outcome_labels, *self.left_out[:2]
+        names = {fold(name) for name in (*self.groups, *self.names, *roles)}
         return lambda name: fold(name) in names
 
     def require_network(self, task: str) -> None:

@@ -29,7 +29,7 @@ from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.convert.outcomes import Outcome, read_outcome
 from osdre.tables.convert.zones import zone_of
 from osdre.tables.infer.caller import TRAINING
-from osdre.tables.infer.roles import Roles
+from osdre.tables.infer.roles import OTHER_OPTIONS, ROLES, Roles
 from osdre.tables.infer.types import declared_options
 from osdre.tables.messages import quoted, within
 from osdre.tables.names import is_among
@@ -77,6 +77,7 @@ class Side(NamedTuple):
         ignored = set(_names(columns.ignore)) - {
             columns.id,
             columns.label,
+            columns.model_version,
             *_names(columns.outcome),
         }
         source = as_source(table, names, lambda name: name not in ignored)
@@ -185,7 +186,9 @@ def _typed(
 ) -> tuple[Schema, list[str]]:
     outcomes = _read_outcomes(reference, columns)
     roles = _roles(reference, columns)
-    hidden = [*filter(None, [roles.id, roles.label]), *(each.name for each in outcomes)]
+    header = [name.strip() for name in reference.column_names]
+    hidden = [name for name in header if name in (roles.id, roles.label, roles.model_version)]
+    hidden += [each.name for each in outcomes]
     schema, notices = infer_schema(
         reference,
         target,
@@ -216,17 +219,16 @@ def _unlisted(reference: pa.Table, columns: ColumnOptions, roles: Roles) -> list
     options = {"only": _names(columns.only), "ignore": _names(columns.ignore)}
     declared = declared_options(header, options, TRAINING)
     in_roles = [*_names(columns.by), *_names(columns.given), *roles.predictions, columns.time or ""]
-    typed = [*_names(columns.categorical), *_names(columns.numeric)]
+    typed = [*_names(columns.categorical), *_names(columns.numeric), *_names(columns.text)]
     return [x for x in header if x not in declared and not is_among(x, [*in_roles, *typed])]
 
 
 def _roles(reference: pa.Table, columns: ColumnOptions) -> Roles:
     def named(*options: str) -> dict[str, Sequence[str]]:
-        given = {option: getattr(columns, option) for option in options}
+        given = {option: getattr(columns, option.replace("-", "_")) for option in options}
         return {option: [] if each is None else _names(each) for option, each in given.items()}
 
-    others = named("ignore", "time", "by", "outcome", "categorical")
-    return Roles.of(reference.column_names, named("given", "id", "label", "prediction"), others)
+    return Roles.of(reference.column_names, named(*ROLES), named(*OTHER_OPTIONS))
 
 
 def _known_labels(rows: Rows, schema: Schema) -> Floats | None:

@@ -27,6 +27,7 @@ class ColumnOptions:
     only: Names = ()
     categorical: Names = ()
     numeric: Names = ()
+    text: Names = ()
     outcome: Names = ()
     time: str | None = None
     ordered: bool | None = None
@@ -36,13 +37,15 @@ class ColumnOptions:
     id: str | None = None
     label: str | None = None
     prediction: Names = ()
+    model_version: str | None = None
 
     @property
     def named(self) -> list[str]:
         """The columns that some option asks for. `given` may name a part of the calendar."""
         predicted = [each.rpartition("=")[2] for each in self.prediction]
-        typed = [*self.only, *self.categorical, *self.numeric, *self.by, *self.given]
-        return [*typed, *self.outcome, *predicted, *filter(None, [self.time, self.id, self.label])]
+        typed = [*self.only, *self.categorical, *self.numeric, *self.text, *self.by, *self.given]
+        in_roles = filter(None, [self.time, self.id, self.label, self.model_version])
+        return [*typed, *self.outcome, *predicted, *in_roles]
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Self:

@@ -88,6 +88,25 @@ Performances = Annotated[
     dict[str, Performance],
     Field(description="From a model with a label and a prediction.", exclude_if=lambda x: not x),
 ]
+
+
+class VersionDrift(BaseModel, frozen=True, coerce_numbers_to_str=True):
+    """The rows that one version of the watched model answered."""
+
+    value: str = Field(description="What the version's column holds in these rows.")
+    rows: int
+    kl: float | None = Field(description="From the reference, in nats. Null for too few rows.")
+    columns: list[ColumnDrift] = Field(description="Its leading columns, predictions included.")
+    performance: dict[str, Performance] = Field(description="Empty without labels to learn from.")
+
+
+VersionDrifts = Annotated[
+    list[VersionDrift],
+    Field(
+        description="With `--model-version`: each version's own rows, the most common first.",
+        exclude_if=lambda value: not value,
+    ),
+]
 ContextKl = Annotated[
     float | None,
     Field(
@@ -155,6 +174,7 @@ class Drift(Reportable, BaseModel, frozen=True):
     performance: Performances = {}
     sampled_rows: SampledRows = None
     broken_rules: BrokenRules = []
+    versions: VersionDrifts = []
 
     def clear_losses(self, alpha: float = ALPHA) -> dict[str, Performance]:
         """The metrics in which the labels show that the watched model is clearly worse."""

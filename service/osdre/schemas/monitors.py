@@ -21,6 +21,7 @@ from osdre.schemas.drift import (
     Performances,
     SampledRows,
     SegmentDrifts,
+    VersionDrifts,
 )
 from osdre.schemas.holidays import Holidays
 from osdre.schemas.incidents import MAX_MUTES, Incident, Mute
@@ -275,6 +276,7 @@ class Window(BaseModel, frozen=True):
     performance: Performances = {}
     sampled_rows: SampledRows = None
     broken_rules: BrokenRules = []
+    versions: VersionDrifts = []
     incidents: list[Incident] = Field(default=[], description="Those open in it, gravest first.")
     revision: int = Field(default=0, description="How often it has been judged again.")
     sequence: int = Field(default=0, description="It rises with each judging of any window.")

@@ -64,6 +64,13 @@ class Schema(BaseModel, frozen=True):
     """The watched model's output: a number, the later class's probability, or each class's."""
     classes: tuple[str, ...] = Field(default=(), exclude_if=lambda labels: not labels)
     """The label's values, unless it is a number."""
+    model_version: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """The column that says which version of the watched model answered. It is no feature."""
+
+    @property
+    def in_roles(self) -> list[str]:
+        """The columns that are read though they are no features."""
+        return list(filter(None, [self.time, self.id, self.label, self.model_version]))
 
     @property
     def needs_times(self) -> bool:

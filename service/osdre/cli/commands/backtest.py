@@ -7,27 +7,16 @@ import orjson
 from typer import Argument, Exit, Option
 
 from osdre.api import Model, load
+from osdre.cli.column_options import with_column_options
 from osdre.cli.inputs import current_source
 from osdre.cli.options import (
-    By,
-    Categorical,
     Decimal,
     Encoding,
     Format,
-    Given,
     Html,
     HtmlRows,
-    Id,
-    Ignore,
-    Label,
     Labels,
-    Numeric,
-    Only,
-    Ordered,
-    Outcome,
-    Prediction,
     RulesFile,
-    Time,
 )
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
@@ -50,6 +39,7 @@ from osdre.views.terminal.incidents import print_backtest
 _DEFAULT = MonitorSettings(model="")
 
 
+@with_column_options
 def backtest(
     first: Annotated[
         str, Argument(metavar="[MODEL]", help="A bundle's folder. Without one, FILE's first rows.")
@@ -108,18 +98,8 @@ def backtest(
         bool,
         Option("--plant-faults", help="Also put faults into the rows, and show which are caught."),
     ] = False,
-    ignore: Ignore = None,
-    only: Only = None,
-    categorical: Categorical = None,
-    numeric: Numeric = None,
-    outcome: Outcome = None,
-    time: Time = None,
-    ordered: Ordered = None,
-    by: By = None,
-    given: Given = None,
-    id: Id = None,
-    label: Label = None,
-    prediction: Prediction = None,
+    *,
+    columns: ColumnOptions,
     labels: Labels = None,
     json: Annotated[bool, Option("--json", help="Print the whole result.")] = False,
     html: Html = None,
@@ -132,7 +112,7 @@ def backtest(
     format: Format = None,
 ) -> None:
     """Run a monitor over a file of the past, with no server, and print its incidents."""
-    columns, dialect = ColumnOptions.among(locals()), Dialect(encoding, decimal, format)
+    dialect = Dialect(encoding, decimal, format)
     own = given_rules(rules)
     if second is None:
         model, source = _started(first, columns, dialect, own)

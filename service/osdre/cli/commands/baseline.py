@@ -4,26 +4,15 @@ import logging
 from dataclasses import asdict
 
 from osdre import api
+from osdre.cli.column_options import with_column_options
 from osdre.cli.options import (
-    By,
-    Categorical,
     Decimal,
     Encoding,
     Format,
-    Given,
-    Id,
-    Ignore,
-    Label,
-    Numeric,
-    Only,
-    Ordered,
     Out,
-    Outcome,
-    Prediction,
     Reference,
     Seed,
     SinceChange,
-    Time,
 )
 from osdre.cli.sources import read_sources
 from osdre.model.bundle import check_destination
@@ -33,30 +22,20 @@ from osdre.tables.read.files import Dialect
 logger = logging.getLogger("osdre")
 
 
+@with_column_options
 def baseline(
     reference: Reference,
     out: Out,
     since_change: SinceChange = False,
     seed: Seed = 0,
-    ignore: Ignore = None,
-    only: Only = None,
-    categorical: Categorical = None,
-    numeric: Numeric = None,
-    outcome: Outcome = None,
-    time: Time = None,
-    ordered: Ordered = None,
-    by: By = None,
-    given: Given = None,
-    id: Id = None,
-    label: Label = None,
-    prediction: Prediction = None,
+    *,
+    columns: ColumnOptions,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
     format: Format = None,
 ) -> None:
     """Keep a reference as a model for drift, monitors and weights, with no training."""
     check_destination(out)
-    columns = ColumnOptions.among(locals())
     read = read_sources(
         {"reference": reference}, columns, since_change, Dialect(encoding, decimal, format)
     )

@@ -4,34 +4,23 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
+from osdre.cli.column_options import with_column_options
 from osdre.cli.inputs import current_source
 from osdre.cli.options import (
     Alpha,
-    By,
-    Categorical,
     Decimal,
     Encoding,
     FailOnDrift,
     Format,
-    Given,
     Html,
     HtmlRows,
-    Id,
-    Ignore,
     Json,
-    Label,
     Labels,
     MinKl,
     ModelFolder,
-    Numeric,
-    Only,
-    Ordered,
-    Outcome,
-    Prediction,
     RulesFile,
     Seed,
     TableFile,
-    Time,
 )
 from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
@@ -46,6 +35,7 @@ from osdre.tables.read.sources import FileName
 from osdre.views.terminal.drift import print_drift
 
 
+@with_column_options
 def compare(
     reference: Annotated[str, Argument(metavar="REFERENCE", help="A file of normal rows.")],
     current: Annotated[str, Argument(metavar="CURRENT", help="A file of rows to judge.")],
@@ -57,25 +47,15 @@ def compare(
     alpha: Alpha = ALPHA,
     min_kl: MinKl = MIN_KL,
     seed: Seed = 0,
-    ignore: Ignore = None,
-    only: Only = None,
-    categorical: Categorical = None,
-    numeric: Numeric = None,
-    outcome: Outcome = None,
-    time: Time = None,
-    ordered: Ordered = None,
-    by: By = None,
-    given: Given = None,
-    id: Id = None,
-    label: Label = None,
-    prediction: Prediction = None,
+    *,
+    columns: ColumnOptions,
     labels: Labels = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
     format: Format = None,
 ) -> None:
     """Say how far one file has drifted from another, and in which columns."""
-    columns, dialect = ColumnOptions.among(locals()), Dialect(encoding, decimal, format)
+    dialect = Dialect(encoding, decimal, format)
     files = FileName(reference, dialect), FileName(current, dialect)
     late = FileName(labels, dialect) if labels else None
     found = compare_tables(

@@ -6,26 +6,15 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from osdre.cli.column_options import with_column_options
 from osdre.cli.options import (
-    By,
-    Categorical,
     Decimal,
     Encoding,
     Format,
-    Given,
-    Id,
-    Ignore,
-    Label,
-    Numeric,
-    Only,
-    Ordered,
     Out,
-    Outcome,
-    Prediction,
     Reference,
     Seed,
     SinceChange,
-    Time,
 )
 from osdre.cli.sources import read_sources
 from osdre.extras import require
@@ -36,6 +25,7 @@ from osdre.tables.read.files import Dialect
 logger = logging.getLogger("osdre")
 
 
+@with_column_options
 def train(
     reference: Reference,
     out: Out,
@@ -44,18 +34,8 @@ def train(
     ] = None,
     since_change: SinceChange = False,
     seed: Seed = 0,
-    ignore: Ignore = None,
-    only: Only = None,
-    categorical: Categorical = None,
-    numeric: Numeric = None,
-    outcome: Outcome = None,
-    time: Time = None,
-    ordered: Ordered = None,
-    by: By = None,
-    given: Given = None,
-    id: Id = None,
-    label: Label = None,
-    prediction: Prediction = None,
+    *,
+    columns: ColumnOptions,
     kernel: Annotated[str | None, Option(help="gaussian, imq, rq or matern.")] = None,
     path: Annotated[str | None, Option(help="rotation, linear, vp or bridge.")] = None,
     objective: Annotated[str | None, Option(help="tsm, joint, ctsm or ctsm-v.")] = None,
@@ -69,7 +49,6 @@ def train(
     require("train", "training")
     check_destination(out)
     sources = {"reference": reference} | ({} if target is None else {"target": target})
-    columns = ColumnOptions.among(locals())
     read = read_sources(sources, columns, since_change, Dialect(encoding, decimal, format))
     method: dict[str, Any] = {"kernel": kernel, "path": path, "objective": objective}
 

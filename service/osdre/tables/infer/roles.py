@@ -1,4 +1,4 @@
-"""What `--given`, `--id`, `--label` and `--prediction` make of a reference's columns."""
+"""What the options that give a column a role, such as `--label`, make of a reference's columns."""
 
 import re
 from collections.abc import Sequence
@@ -18,9 +18,9 @@ from osdre.tables.names import fold, is_among
 from osdre.tables.schema import Schema
 
 MAX_GIVEN, MAX_CLASSES = 12, 50
-_CALLER = Caller(
-    options=("ignore", "time", "by", "outcome", "categorical", "given", "id", "label", "prediction")
-)
+ROLES = ("given", "id", "label", "prediction", "model-version")
+OTHER_OPTIONS = ("ignore", "time", "by", "outcome", "categorical", "text")
+_CALLER = Caller(options=(*OTHER_OPTIONS, *ROLES))
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Roles:
     label: str | None
     predictions: dict[str, str | None]
     """With the label whose probability each is, where that was said."""
+    model_version: str | None
+    """The reference may lack this column, as a training set does."""
 
     @classmethod
     def of(
@@ -58,11 +60,12 @@ class Roles:
         own = roles | {
             "given": [name for name in roles["given"] if fold(name) not in calendar],
             "prediction": [column for _, column in pairs],
+            "model-version": [name for name in roles["model-version"] if is_among(name, names)],
         }
         declared = declared_options(names, own, _CALLER)
         for option, named in others.items():  # a context stays a column, with a type and segments
             free = {"given"} if option in ("by", "categorical") else set()
-            free |= {"id", "label"} if option == "categorical" else set()
+            free |= {"id", "label", "model-version"} if option == "categorical" else set()
             if clashing := {role: each for role, each in own.items() if each and role not in free}:
                 declared_options(names, clashing | {option: named}, _CALLER)
 
@@ -76,12 +79,20 @@ class Roles:
             next(iter(having("id")), None),
             next(iter(having("label")), None),
             dict(zip(columns, (label for label, _ in pairs), strict=True)),
+            next(iter(having("model-version") or roles["model-version"]), None),
         )
 
     def applied(self, schema: Schema, reference: pa.Table) -> tuple[Schema, list[str]]:
         """The schema with these roles, and notices."""
         self._check_given(schema)
         fields, notices = {"given": self.given, "id": self.id, "label": self.label}, []
+        fields["model_version"] = self.model_version
+        if self.model_version and not is_among(self.model_version, schema.left_out):
+            fields["left_out"] = (*schema.left_out, self.model_version)
+            notices.append(
+                f"the reference has no column {quoted(self.model_version)}, so versions are read "
+                "only from later rows"
+            )
         if not (self.label and self.predictions):
             if self.label or self.predictions:
                 notices.append("performance is not estimated: it takes --label and --prediction")

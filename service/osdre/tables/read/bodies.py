@@ -56,7 +56,7 @@ def _text_size(table: pa.Table, schema: Schema) -> int:
     sizes = {i: sum(int(text_bytes(chunk).sum()) for chunk in table[i].chunks) for i in texts}
     if (total := sum(sizes.values())) <= limits.MAX_BODY_TEXT_BYTES:
         return total
-    read = {fold(name) for name in (*schema.groups, schema.time, schema.id, schema.label) if name}
+    read = {fold(name) for name in (*schema.groups, *schema.in_roles)}
     return sum(size for i, size in sizes.items() if fold(table.field(i).name) in read)
 
 
