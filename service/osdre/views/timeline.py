@@ -11,6 +11,8 @@ from osdre.schemas.monitors import Alarm, Window
 from osdre.snapshots.brief import Json, in_brief
 
 MAX_STRIPS = 12
+_MAX_VERSIONS = 4
+"""Each has a line of its own colour."""
 
 Key = TypeVar("Key")
 
@@ -52,6 +54,7 @@ def timeline(
         "segments": _strips(segments, lambda key: {"column": key[0], "name": key[1]}),
         "metrics": _estimates([window.performance for window in windows], {}),
         "outcomes": _estimates([window.outcomes for window in windows], outcome_labels),
+        "versions": _versions(windows),
         "baselines": _baselines(windows, by_time),
         "alarms": [in_brief(alarm) for alarm in alarms],
         "incidents": [
@@ -105,6 +108,24 @@ def _estimates(
         | dict(zip(fields, zip(*(figures(w.get(name)) for w in windows), strict=True), strict=True))
         for name in dict.fromkeys(name for window in windows for name in window)
     ]
+
+
+def _versions(windows: Sequence[Window]) -> Json:
+    """The latest versions of the watched model: their shares of the rows, and their first metric."""
+    latest_first = [each for window in reversed(windows) for each in window.versions]
+    values = list(dict.fromkeys(each.value for each in latest_first))
+    metric = next((name for each in latest_first for name in each.performance), "")
+    series: dict[str, Json] = {
+        value: {"value": value, "share": [None] * len(windows), "realised": [None] * len(windows)}
+        for value in sorted(values[:_MAX_VERSIONS])
+    }
+    for i, window in enumerate(windows):
+        for each in window.versions:
+            if own := series.get(each.value):
+                own["share"][i] = _short(each.rows / window.rows)
+                if metric in each.performance:
+                    own["realised"][i] = _short(each.performance[metric].realised)
+    return {"metric": metric, "total": len(values), "series": list(series.values())}
 
 
 def _unless_empty(series: list[float | None]) -> list[float | None] | None:

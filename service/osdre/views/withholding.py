@@ -50,11 +50,16 @@ class Withholder:
             each.model_copy(update={"columns": self._columns(each.columns)})
             for each in drift.segments
         ]
+        versions = [
+            each.model_copy(update={"columns": self._columns(each.columns)})
+            for each in drift.versions
+        ]
         warnings = list(map(self.sentence, drift.warnings))
         return drift.model_copy(
             update={
                 "columns": self._columns(drift.columns),
                 "segments": segments,
+                "versions": versions,
                 "warnings": warnings,
                 "broken_rules": list(map(without_cells, drift.broken_rules)),
             }

@@ -71,6 +71,7 @@ function stretch(all, from, to) {
     baselines: all.baselines,
     columns: strips(all.columns),
     segments: strips(all.segments),
+    versions: { ...all.versions, series: all.versions.series.map(cut) },
     metrics: all.metrics.map(cut),
     outcomes: all.outcomes.map(cut),
     alarms: all.alarms.filter((each) => overlaps(alarmSpan(each, all))),

@@ -8,6 +8,7 @@ import { apart, count, counted, nats, pValue, percent } from "./format.js";
 import { segmentName } from "./incident.js";
 import { brokenRules } from "./rules.js";
 import { KL } from "./timeline.js";
+import { versionsTable } from "./versions.js";
 
 const AT_ONCE = 24;
 
@@ -19,6 +20,7 @@ export function driftReport(data, show) {
   return [
     drift.broken_rules && card("rules", "Broken rules", brokenRules(drift.broken_rules)),
     figures(data),
+    drift.versions && card("versions", "Versions of the model", versionsTable(drift.versions)),
     columns(data, show),
     drift.segments && segments(data),
     data.blamed && card("blame", "Rows to blame", blamed(data.blamed)),

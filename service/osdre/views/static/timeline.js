@@ -8,6 +8,7 @@ import { context, outcomes, performance } from "./estimates.js";
 import { lanes } from "./events.js";
 import { count, counted, moment, nats, often, pValue, zone } from "./format.js";
 import { map } from "./map.js";
+import { versionTracks } from "./versions.js";
 import { between, controls, held } from "./zoom.js";
 
 const TITLE = "Drift from the reference";
@@ -152,6 +153,7 @@ function tracks(points, axis, column, show) {
     ),
     context(view),
     performance(view),
+    versionTracks(view),
     outcomes(view),
   );
 }

@@ -12,6 +12,7 @@ from osdre.tables.names import locate
 from osdre.tables.read.samples import Drawn
 from osdre.views.terminal.performance import performance_table
 from osdre.views.terminal.text import literal_console, printable
+from osdre.views.terminal.versions import print_versions
 from osdre.views.verdicts import WORSE, loss_in_words, rules_in_words
 
 _MAX_COLUMNS = 20
@@ -49,6 +50,8 @@ def print_drift(drift: Drift, alpha: float, rows: Drawn, model: Manifest) -> Non
             console.print(printable(f"{column.name}: {column.change}"), soft_wrap=True)
     if more := sum(column.kl > 0 for column in drift.columns[_STATEMENTS:]) * drift.drifted:
         console.print(f"and {more:,} more")
+    if drift.versions:
+        print_versions(console, drift.versions)
     if model.by:
         _print_segments(console, segments, judged=len(drift.segments))
     if drift.blamed_rows:

@@ -15,8 +15,8 @@ def performance_table(metrics: dict[str, Performance]) -> Table:
     table = Table("Metric", *columns, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
     table.caption, table.caption_justify = caption * bool(labelled), "left"
     for name, each in metrics.items():
-        interval = " to ".join(map(_figure, each.interval or ()))
-        cells = [_figure(each.reference), _figure(each.estimate), interval, _figure(each.realised)]
+        interval = " to ".join(map(figure, each.interval or ()))
+        cells = [figure(each.reference), figure(each.estimate), interval, figure(each.realised)]
         if each.concept_change is not None and each.concept_p_value is not None:
             p_value = f"{each.concept_p_value:.2g}" if each.concept_p_value >= 1e-3 else "< 0.001"
             cells += [f"{each.concept_change:+.2g}", p_value]
@@ -24,5 +24,5 @@ def performance_table(metrics: dict[str, Performance]) -> Table:
     return table
 
 
-def _figure(value: float | None) -> str:
+def figure(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}" if value <= 1 else f"{value:,.4g}"

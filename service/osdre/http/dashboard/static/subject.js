@@ -6,6 +6,7 @@ import { caption, card, h, name, quiet, remark } from "./views/dom.js";
 import { blamed } from "./views/excerpt.js";
 import { count, moment, often } from "./views/format.js";
 import { brokenRules } from "./views/rules.js";
+import { versionsTable } from "./views/versions.js";
 
 export function blameCard({ kind, key }, blame) {
   if (!blame) return card("blame", "Not found", quiet(absent(kind, key)));
@@ -22,6 +23,7 @@ export function blameCard({ kind, key }, blame) {
     record.broken_rules && [h("h3", {}, "Broken rules"), brokenRules(record.broken_rules)],
     isCalm && quiet(`This window ${reason}, so no rows are blamed.`),
     record.columns.length > 0 && h("ul", { class: "statements" }, record.columns.map(statement)),
+    record.versions && [h("h3", {}, "Versions of the model"), versionsTable(record.versions)],
     record.warnings?.map(remark),
     record.revision > 0 &&
       remark(
