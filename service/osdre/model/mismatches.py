@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from osdre.tables import UNSEEN, Rows, Schema
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import fold
+from osdre.tables.nested.paths import Paths
 
 _NAMED_COLUMNS = 5
 _KEPT_NAMES, _NAME_LETTERS = 8, 80
@@ -16,6 +17,7 @@ def extra_columns(header: Sequence[str], schema: Schema) -> list[str]:
     if not (others := set(header).difference(schema.groups, schema.left_out)):
         return []
     known = set(map(fold, [*schema.groups, *schema.names, *schema.left_out]))
+    known |= Paths.of(schema).below.keys()
     # A column without a name is a data frame's index.
     return [name for name in header if name in others and name.strip() and fold(name) not in known]
 

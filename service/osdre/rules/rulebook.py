@@ -19,6 +19,7 @@ from osdre.tables import Column, Schema
 from osdre.tables.convert.cells import MISSING
 from osdre.tables.convert.sizes import check_cells
 from osdre.tables.names import find, fold
+from osdre.tables.nested.paths import Paths
 
 SchemaT = TypeVar("SchemaT", bound=Schema)
 
@@ -144,10 +145,11 @@ def reading_schema(schema: SchemaT, rules: Iterable[Rule]) -> SchemaT:
     word. Here each such column has the empty word, and those that its rules name. Nothing may be
     bound to this schema.
     """
+    rules = tuple(rules)
     own = {fold(column.group): column for column in schema.columns}
     roles = set(map(fold, filter(None, [schema.time, schema.label])))
     changed: dict[str, Column] = {}
-    for each in _constraints(tuple(rules)):
+    for each in _constraints(rules):
         words = MISSING.intersection(each.value) if isinstance(each.value, tuple) else set()
         for name in each.columns:
             column = changed.get(fold(name)) or own.get(fold(name))
@@ -160,11 +162,14 @@ def reading_schema(schema: SchemaT, rules: Iterable[Rule]) -> SchemaT:
                 column = column or Column(name=name, kind="categorical")
                 categories = (*column.categories, "", *sorted(words if has_codes else ()))
                 changed[fold(name)] = column.model_copy(update={"categories": categories})
-    if not changed:
+    # Naming a nested field, or an object whose fields are read, makes a reader keep it.
+    paths, ruled = Paths.of(schema), [x for each in _constraints(rules) for x in each.columns]
+    nested = [x for x in ruled if ("." in x or paths.is_parent(x)) and fold(x) not in paths.known]
+    if not (changed or nested):
         return schema
     columns = [x if x.part_of else changed.get(fold(x.name), x) for x in schema.columns]
     added = [column for name, column in changed.items() if name not in own]
-    left_out = (*schema.left_out, *(column.name for column in added))
+    left_out = tuple(dict.fromkeys([*schema.left_out, *(column.name for column in added), *nested]))
     return schema.model_copy(update={"columns": (*columns, *added), "left_out": left_out})
 
 

@@ -19,7 +19,9 @@ MAX_EXPANSION = 200
 MAX_COLUMNS = 8_192
 """Twice the widest embeddings in common use."""
 MAX_JSON_DEPTH = 64
-"""A table needs three levels. The rest is for nested fields that the model does not read."""
+"""Of a document, and of the objects in a cell."""
+MAX_RARE_FIELDS = 50
+"""An object with more keys that few rows have is a map, whose keys do not become columns."""
 MAX_CATEGORIES = 100_000
 """The manifest lists each one. Postal codes and product catalogues fit."""
 

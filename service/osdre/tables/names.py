@@ -12,6 +12,8 @@ from osdre.tables.spaces import as_seen
 
 
 def fold(name: str) -> str:
+    if name.isascii():
+        return name.strip().lower()
     return unicodedata.normalize("NFKC", as_seen(name)).strip().casefold()
 
 

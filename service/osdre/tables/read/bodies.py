@@ -12,6 +12,7 @@ from osdre.tables.convert import lists
 from osdre.tables.convert.sizes import text_bytes
 from osdre.tables.messages import quoted
 from osdre.tables.names import fold
+from osdre.tables.nested.flatten import flatten
 from osdre.tables.read.formats.arrow import read_arrow, stated_size
 from osdre.tables.read.formats.decimals import DecimalMark
 from osdre.tables.read.formats.delimited import read_csv
@@ -42,10 +43,11 @@ def read_body(
     """Read a table within the limits on a body. `decimal` is for CSV."""
     table = _read(body, content_type, schema, decimal)
     limits.check_body_shape(*table.shape)
-    # A missing list takes no room in a body, and its whole length in a model's matrix.
+    # A missing list or key takes no room in a body, and its whole length in a model's matrix.
     cells = len(schema.columns) if schema else sum(map(lists.width, table.columns))
     limits.check_body(table.num_rows * cells, limits.MAX_BODY_CELLS, "cells")
     if schema:
+        table = flatten(table, schema)
         limits.check_body(_text_size(table, schema), limits.MAX_BODY_TEXT_BYTES, "bytes of text")
     return table
 

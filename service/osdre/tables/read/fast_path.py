@@ -23,6 +23,7 @@ from osdre.errors import OsdreError
 from osdre.tables.convert.numeric import is_in_range
 from osdre.tables.limits import MAX_BODY_ROWS, MAX_COLUMNS
 from osdre.tables.names import locate
+from osdre.tables.nested.paths import Paths
 from osdre.tables.read.formats.arrow import ARROW, read_arrow
 from osdre.tables.read.formats.arrow_matrix import find_matrix
 from osdre.tables.read.formats.json import check_depth
@@ -119,6 +120,7 @@ class FastPathReader:
 
     def _locate(self, header: tuple[str, ...]) -> list[int]:
         _require(len(header) <= MAX_COLUMNS and sum(map(len, header)) <= 64 * MAX_COLUMNS)
+        _require(not any(map(Paths.of(self._schema).is_parent, header)))
         return locate(self._names, header, known=self._schema.left_out)
 
 

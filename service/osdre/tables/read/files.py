@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from osdre.tables.convert.stacking import stack
+from osdre.tables.nested.flatten import flatten
 from osdre.tables.read.folders import Parts
 from osdre.tables.read.formats.arrow import arrow_batches
 from osdre.tables.read.formats.decimals import DecimalMark
@@ -44,12 +45,12 @@ def read_file(
 
 def read_whole(place: File | Folder | Lake, schema: Schema | None, dialect: Dialect) -> pa.Table:
     if isinstance(place, Lake):
-        return scan_lake(place).whole()
+        return flatten(scan_lake(place).whole(), schema)
     if isinstance(place, Folder):
-        return stack(list(Parts(place).pieces()))
+        return flatten(stack(list(Parts(place).pieces())), schema)
     table = _read(place, schema, dialect)
     check_no_total(table, schema)
-    return table
+    return flatten(table, schema)
 
 
 def _read(file: File, schema: Schema | None, dialect: Dialect) -> pa.Table:

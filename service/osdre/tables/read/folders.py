@@ -14,8 +14,10 @@ import pyarrow.parquet as pq
 from osdre.errors import UnreadableError
 from osdre.tables.limits import check_columns
 from osdre.tables.messages import listed, quoted, reading
+from osdre.tables.nested.paths import Paths
 from osdre.tables.read.lakes import check_holds_no_lake
 from osdre.tables.read.locations import Folder
+from osdre.tables.schema import Schema
 
 PIECE_CELLS = 2**21
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
@@ -29,6 +31,14 @@ Needs = Callable[[str], bool]
 
 def every(_: str) -> bool:
     return True
+
+
+def with_parents(needs: Needs, schema: Schema | None) -> Needs:
+    """The same columns, and those that hold the nested fields of a schema."""
+    if schema is None:
+        return needs
+    paths = Paths.of(schema)
+    return lambda name: needs(name) or paths.is_parent(name)
 
 
 def parquet_pieces(

@@ -13,8 +13,10 @@ from osdre.errors import InputError
 from osdre.tables.limits import check_columns
 from osdre.tables.messages import reading
 from osdre.tables.names import by_position, fold
+from osdre.tables.nested.flatten import flatten
+from osdre.tables.nested.paths import Paths
 from osdre.tables.read.files import read_file, read_whole
-from osdre.tables.read.folders import Needs, every
+from osdre.tables.read.folders import Needs, every, with_parents
 from osdre.tables.read.formats.npy import from_numpy
 from osdre.tables.read.formats.records import from_columns, from_rows, to_column
 from osdre.tables.read.libraries import scan_of
@@ -52,18 +54,21 @@ TableLike: TypeAlias = (
 
 
 def as_table(data: TableLike, schema: Schema | None = None) -> pa.Table:
-    """An Arrow table of a data frame, an array, a list of rows, a dict of columns or a file."""
+    """An Arrow table of a data frame, an array, a list of rows, a dict of columns or a file.
+
+    With a `schema`, the nested fields that it reads are columns. Otherwise objects stay whole.
+    """
     if isinstance(data, str | os.PathLike):
         return read_file(data, schema)
     if isinstance(data, FileName):
         return read_whole(locate(data.address, data.dialect.format), schema, data.dialect)
     if scan := scan_of(data):
-        return scan.whole()
+        return flatten(scan.whole(), schema)
     with reading(f"the {type(data).__name__}", "give columns of numbers or text, of equal length"):
         table = _convert(data, schema)
     check_columns(table.num_columns)
     check_no_total(table, schema)
-    return table
+    return flatten(table, schema)
 
 
 def as_source(
@@ -82,8 +87,11 @@ def as_source(
         name = data if isinstance(data, FileName) else FileName(data)
         return Stored(name, schema, needs, categories)
     if scan := scan_of(data):
-        return Scanned(scan, needs)
-    return Distributed(data, needs) if is_spark(data) else Loaded(as_table(data, schema))
+        return Scanned(scan, needs, schema)
+    if not is_spark(data):
+        return Loaded(as_table(data, schema))
+    source = Distributed(data, with_parents(needs, schema))
+    return source.flattened(Paths.of(schema)) if schema else source
 
 
 def _convert(data: Any, schema: Schema | None) -> pa.Table:
@@ -99,7 +107,7 @@ def _convert(data: Any, schema: Schema | None) -> pa.Table:
     if isinstance(data, np.ndarray):
         return from_numpy(data, schema)
     if isinstance(data, Mapping):
-        return from_columns(data)
+        return from_columns(data, schema)
     if isinstance(data, list | tuple):
         return from_rows(data, None, schema)
     if hasattr(data, "__arrow_c_stream__"):

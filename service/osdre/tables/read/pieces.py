@@ -9,7 +9,6 @@ from typing import IO
 import pyarrow as pa
 
 from osdre.errors import TooLargeError
-from osdre.tables.names import fold
 from osdre.tables.read.files import Dialect
 from osdre.tables.read.folders import Needs, parquet_pieces
 from osdre.tables.read.formats.arrow import arrow_batches
@@ -46,7 +45,7 @@ def read_pieces(
         yield from _csv(texts(quotes=True), schema, dialect.decimal)
     elif file.format == "jsonl":
         lines = lambda: _json_lines(texts(quotes=False), schema)  # noqa: E731
-        yield from _with_every_key(lines, schema, can_reread=file.size is not None)
+        yield from lines() if schema else _with_every_key(lines, can_reread=file.size is not None)
     else:
         with file.open() as stream:
             if file.format == "parquet":
@@ -117,15 +116,11 @@ def _json_lines(texts: Iterator[str], schema: Schema | None) -> Iterator[pa.Tabl
         yield read_json_lines("", schema)
 
 
-def _with_every_key(
-    read: Callable[[], Iterator[pa.Table]], schema: Schema | None, can_reread: bool
-) -> Iterator[pa.Table]:
+def _with_every_key(read: Callable[[], Iterator[pa.Table]], can_reread: bool) -> Iterator[pa.Table]:
     """A record may leave out a missing value, and so may all the records of a piece."""
     seen: set[str] = set()
     for table in read() if can_reread else ():
         seen |= {*table.column_names}
-        if schema and {*map(fold, schema.groups)} <= {*map(fold, seen)}:
-            break
     for table in read():
         seen |= {*table.column_names}
         for name in sorted(seen - {*table.column_names}):

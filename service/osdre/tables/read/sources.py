@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import count, islice
 from operator import add
 from typing import IO, Any, NamedTuple, TypeVar, cast
@@ -18,8 +18,10 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from osdre.tables.messages import counting_from, quoted, without_secrets
+from osdre.tables.nested.flatten import flatten, flatten_by
+from osdre.tables.nested.paths import Paths
 from osdre.tables.read.files import Dialect, read_whole
-from osdre.tables.read.folders import Needs, Parts, every
+from osdre.tables.read.folders import Needs, Parts, every, with_parents
 from osdre.tables.read.formats.arrow import write_arrow
 from osdre.tables.read.libraries import scan_lake
 from osdre.tables.read.locations import File, Folder, Lake, locate
@@ -65,6 +67,10 @@ class Source(ABC):
         """The table, if it is one piece."""
         first, *more = islice(self.pieces(), 2)
         return None if more else first
+
+    def flattened(self, paths: Paths) -> "Source":
+        """The same rows, with a column for each of some nested fields."""
+        return Changed(self, partial(flatten_by, paths=paths))
 
     def each(self, work: Callable[[pa.Table], Any]) -> Iterator[Any]:
         """What `work` makes of each piece, with its errors counted from the start."""
@@ -152,11 +158,17 @@ class Scanned(Source):
     Where the library does not promise that, the table is read once, into a temporary file.
     """
 
-    def __init__(self, scan: Scan, needs: Needs = every, *, once: bool = False) -> None:
+    def __init__(
+        self, scan: Scan, needs: Needs = every, schema: Schema | None = None, *, once: bool = False
+    ) -> None:
         """A table that is gone through only `once` needs no copy."""
-        self.scan, self._needs, self._once = scan, needs, once
+        self.scan, self._schema, self._once = scan, schema, once
+        self._needs = with_parents(needs, schema)
 
     def pieces(self) -> Iterator[pa.Table]:
+        return (flatten(piece, self._schema) for piece in self._as_stored())
+
+    def _as_stored(self) -> Iterator[pa.Table]:
         if self.scan.is_repeatable or self._once:
             yield from self.scan.pieces(self._needs)
             return
@@ -201,7 +213,8 @@ class Stored(Source):
         once: bool = False,
     ) -> None:
         """Unless it is gone through only `once`, a pipe is first copied to a temporary file."""
-        self._schema, self._dialect, self._needs = schema, name.dialect, needs
+        self._schema, self._dialect = schema, name.dialect
+        self._needs = needs = with_parents(needs, schema)
         self._categories = categories
         place = locate(name.address, name.dialect.format)
         if isinstance(place, File) and place.format in ("parquet", "arrow", "npy"):
@@ -228,6 +241,7 @@ class Stored(Source):
         for _ in count():
             with counting_from(done):
                 piece = next(pieces, None)
+                piece = None if piece is None else flatten(piece, self._schema)
             if isinstance(place, File):
                 if piece is None:
                     totals.check(self._schema)

@@ -1,11 +1,12 @@
 """A Spark DataFrame as a source. Executors summarise it, and the driver adds up what they send."""
 
+import copy
 import pickle
 import shutil
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import accumulate
 from operator import add
 from pathlib import Path
@@ -16,6 +17,8 @@ import pyarrow as pa
 
 from osdre.errors import InputError, OsdreError
 from osdre.tables.messages import counting_from
+from osdre.tables.nested.flatten import flatten_by
+from osdre.tables.nested.paths import Paths
 from osdre.tables.read.folders import PIECE_CELLS, Needs, every
 from osdre.tables.read.formats.arrow import write_arrow
 from osdre.tables.read.sources import Place, Source, Summary, merged_by_key, numbered
@@ -73,6 +76,13 @@ class Distributed(Source):
             [quoted_column(n) if needs(n) else lit(None).alias(n) for n in frame.columns]
         )
         self._offsets: dict[int, int] = {}
+        self._paths = Paths()
+
+    def flattened(self, paths: Paths) -> "Distributed":
+        """Executors flatten their own pieces."""
+        source = copy.copy(self)
+        source._paths = paths
+        return source
 
     @cached_property
     def small(self) -> None:
@@ -85,9 +95,9 @@ class Distributed(Source):
         """All are of one evaluation, since the next might give other rows, or another order."""
         paths = sorted(self._copy.iterdir(), key=lambda path: int(path.name))
         for path in paths:
-            yield pa.ipc.open_stream(path.read_bytes()).read_all()
+            yield _flat(pa.ipc.open_stream(path.read_bytes()).read_all(), self._paths)
         if not paths:
-            yield empty_table(self._frame)
+            yield _flat(empty_table(self._frame), self._paths)
 
     @cached_property
     def _copy(self) -> Path:
@@ -103,6 +113,7 @@ class Distributed(Source):
         return Path(folder)
 
     def total(self, summarise: Callable[[pa.Table, Place], Summary]) -> Summary:
+        summarise = partial(_of_flat, summarise, self._paths)
         none = summarise(empty_table(self._frame), Place(0))  # which finds an absent column
         work = _Task(summarise, self._offsets, self._rows)
         rows = self._frame.mapInArrow(lambda batches: work(batches), _ANSWER).collect()
@@ -121,11 +132,11 @@ class Distributed(Source):
         merge: Callable[[float, list[Summary]], Summary],
     ) -> dict[float, Summary]:
         """The executors merge by key among themselves, so the driver gets one summary for each."""
-        offsets = self._offsets
+        offsets, summarise = self._offsets, partial(_of_flat, summarise, self._paths)
 
         def of_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             number = _partition()
-            pieces = numbered(map(in_utc, joined(batches)))
+            pieces = numbered(joined(batches))
             found = (
                 summarise(x, Place(first, number, offsets.get(number, 0))) for first, x in pieces
             )
@@ -155,7 +166,7 @@ class _Task:
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         number, rows, found = _partition(), 0, None
         try:
-            for first, piece in numbered(map(in_utc, joined(batches))):
+            for first, piece in numbered(joined(batches)):
                 place = Place(first, number, self._offsets.get(number, 0), self._total)
                 with counting_from(first):
                     own = self._summarise(piece, place)
@@ -164,6 +175,16 @@ class _Task:
             found = error
         if found is not None:
             yield _answer(pickle.dumps((number, rows, found)))
+
+
+def _flat(piece: pa.Table, paths: Paths) -> pa.Table:
+    return in_utc(flatten_by(piece, paths))
+
+
+def _of_flat(
+    summarise: Callable[[pa.Table, Place], Summary], paths: Paths, piece: pa.Table, place: Place
+) -> Summary:
+    return summarise(_flat(piece, paths), place)
 
 
 def _partition() -> int:

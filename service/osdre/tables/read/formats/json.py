@@ -25,6 +25,7 @@ from osdre.tables.limits import (
     check_columns,
 )
 from osdre.tables.messages import counting_from, reading
+from osdre.tables.nested.paths import N_KEYS, Paths
 from osdre.tables.read.formats.records import from_columns, from_rows
 from osdre.tables.schema import Schema
 
@@ -59,7 +60,7 @@ def read_json_file(text: str, schema: Schema | None) -> pa.Table:
         return read_json_lines(text, schema)
     with reading("the JSON", _FORMS):
         document = _parse(text.encode())
-        if not (isinstance(document, dict) and _is_nested(document)):
+        if not (isinstance(document, dict) and _is_nested(document)) or _is_row(document, schema):
             return _to_table(document, schema)
         if all(map(str.isdigit, document)):
             return from_rows(list(document.values()), None, schema)
@@ -153,6 +154,8 @@ def _parse(content: bytes) -> Any:
 
 def _to_table(document: Any, schema: Schema | None) -> pa.Table:
     match document:
+        case dict() if _is_row(document, schema):
+            return from_columns(document, schema)
         case list():
             return from_rows(document, None, schema)
         case {"data": list(rows), "columns": list(names)}:
@@ -160,8 +163,22 @@ def _to_table(document: Any, schema: Schema | None) -> pa.Table:
         case {"data": list(rows)} if document.get("columns") is None:
             return from_rows(rows, None, schema)
         case dict() if "columns" not in document:
-            return from_columns(document)
+            return from_columns(document, schema)
     raise InputError(f"the JSON is not a table; {_FORMS}")
+
+
+def _is_row(document: dict[str, Any], schema: Schema | None) -> bool:
+    """Whether a model's columns show that it is one record, whatever other form it could be."""
+    if schema is None:
+        return False
+    paths = Paths.of(schema)
+    for key, cell in document.items():
+        if isinstance(cell, dict):
+            if any(paths.knows(f"{key}.{field}") for field in (*islice(cell, 1), N_KEYS)):
+                return True
+        elif not isinstance(cell, list) and key in schema.groups:
+            return True
+    return False
 
 
 def _is_nested(document: dict[str, Any]) -> bool:

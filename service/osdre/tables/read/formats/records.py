@@ -11,14 +11,16 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.errors import InputError
-from osdre.tables.convert.cells import MISSING, SPELLED, TEXT
+from osdre.tables.convert.cells import MISSING, TEXT
 from osdre.tables.limits import check_columns
 from osdre.tables.messages import BadRowError, quoted
 from osdre.tables.names import by_position
+from osdre.tables.nested.marks import of_records
+from osdre.tables.nested.paths import LENGTH, Paths
+from osdre.tables.nested.spelling import NESTED, as_text, spell
 from osdre.tables.schema import Schema
 
 _ROWS = (list, tuple, np.ndarray)
-_NESTED = (*_ROWS, dict, set)
 _ARROW_KEEPS = ({str}, {bool}, {int}, {float}, {int, float})
 """Mixtures that Arrow converts faithfully. Among floats, it would read True as 1.0."""
 _NOT_CONVERTIBLE = (pa.ArrowException, OverflowError, TypeError)
@@ -47,9 +49,9 @@ def from_rows(rows: Sequence[Any], names: list[str] | None, schema: Schema | Non
     return pa.table([to_column([row[i] for row in rows]) for i in range(width)], names=names)
 
 
-def from_columns(columns: Mapping[Any, Any]) -> pa.Table:
+def from_columns(columns: Mapping[Any, Any], schema: Schema | None = None) -> pa.Table:
     """A dict of columns or, where its values are single cells, one record."""
-    if not columns or not all(map(_is_column, columns.values())):
+    if not columns or not all(map(_is_column, columns.values())) or _has_lists(columns, schema):
         return _from_records([columns])
     first, rows = next((name, len(cells)) for name, cells in columns.items())
     check_columns(len(columns))
@@ -61,6 +63,24 @@ def from_columns(columns: Mapping[Any, Any]) -> pa.Table:
                 column=str(name),
             )
     return pa.table(list(map(to_column, columns.values())), names=list(map(str, columns)))
+
+
+def _has_lists(record: Mapping[Any, Any], schema: Schema | None) -> bool:
+    """Whether what could be columns of single values are one row's cells, of a model's lists."""
+    if schema is None or not (schema.lists or Paths.of(schema).below):
+        return False
+    paths = Paths.of(schema)
+    lists = (
+        cells
+        for name, cells in record.items()
+        if name in schema.lists or paths.knows(f"{name}.{LENGTH}")
+    )
+    return any(
+        isinstance(cells, list)
+        and all(x is not None and not _is_column(x) for x in cells)
+        and (bool(cells) or len(record) == 1 or any(map(len, record.values())))
+        for cells in lists
+    )
 
 
 def to_column(cells: Any) -> pa.Array | pa.ChunkedArray:
@@ -82,22 +102,22 @@ def to_column(cells: Any) -> pa.Array | pa.ChunkedArray:
     if kinds - {float} == {str}:  # pandas marks a gap with NaN
         with suppress(*_NOT_CONVERTIBLE):
             return pa.array(cells, TEXT, from_pandas=True)
-    if any(issubclass(kind, _NESTED) for kind in kinds):
+    if any(issubclass(kind, NESTED) for kind in kinds):
         return _nested(cells)
     if any(issubclass(kind, bytes) for kind in kinds):
-        mixed = [cell if isinstance(cell, bytes) else _as_text(cell) for cell in cells]
+        mixed = [cell if isinstance(cell, bytes) else as_text(cell) for cell in cells]
         return pa.array(mixed, pa.large_binary())
-    return pa.array(list(map(_as_text, cells)), TEXT)
+    return pa.array(list(map(as_text, cells)), TEXT)
 
 
 def _nested(cells: list[Any]) -> pa.Array:
+    if not (lists := sum(isinstance(cell, _ROWS) for cell in cells)):
+        return spell(cells)
     rows = list(map(_as_list, cells))
     present = [row for row in rows if row is not None]
-    is_mostly_lists = 2 * sum(isinstance(cell, _ROWS) for cell in cells) > len(present)
-    if not is_mostly_lists or (elements := _flattened(present)) is None:
-        text = pa.array(["{…}" if isinstance(c, dict) else _as_text(c) for c in cells], TEXT)
-        is_single = pa.array([not isinstance(cell, _NESTED) for cell in cells])
-        return pa.StructArray.from_arrays([text], fields=list(SPELLED), mask=is_single)
+    elements = _flattened(present) if lists * 2 > len(present) else None
+    if elements is None or (lists < len(present) and pa.types.is_string(elements.type)):
+        return spell(cells)
     offsets = np.cumsum([0, *(0 if row is None else len(row) for row in rows)])
     missing = pa.array([row is None for row in rows])
     return pa.LargeListArray.from_arrays(offsets, elements, mask=missing)
@@ -118,7 +138,7 @@ def _flattened(rows: list[Any]) -> pa.Array | None:
     if str in map(type, cells):
         cells = [None if type(cell) is str and cell.strip() in MISSING else cell for cell in cells]
     kinds = set(map(type, cells)) - {NoneType}
-    if any(issubclass(kind, _NESTED) for kind in kinds):
+    if any(issubclass(kind, NESTED) for kind in kinds):
         return None
     if kinds and bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
         with suppress(OverflowError):
@@ -131,7 +151,7 @@ def _from_records(records: Sequence[Any]) -> pa.Table:
     keys = dict.fromkeys(chain.from_iterable(records))
     check_columns(len(keys))
     columns = [to_column([record.get(key) for record in records]) for key in keys]
-    return pa.table(columns, names=list(map(str, keys)))
+    return of_records(columns, list(map(str, keys)))
 
 
 def _check_rows(rows: Sequence[Any], kinds: tuple[type, ...], expected: str) -> None:
@@ -142,10 +162,3 @@ def _check_rows(rows: Sequence[Any], kinds: tuple[type, ...], expected: str) -> 
 
 def _is_column(cells: object) -> bool:
     return hasattr(cells, "__len__") and not isinstance(cells, str | bytes | Mapping)
-
-
-def _as_text(cell: object) -> str | None:
-    if isinstance(cell, str):
-        return cell
-    text = str(cell)
-    return None if text in MISSING else text  # None, NaN, and pandas's NA and NaT
