@@ -64,6 +64,8 @@ def _from_connect(schema: Any, payload: Any) -> Any:
 
 
 def _logical_value(field: dict[str, Any], cell: Any) -> Any:
+    if field.get("type") == "struct" and isinstance(cell, dict):
+        return _from_connect(field, cell)
     match field.get("name", "").removeprefix(_CONNECT):
         case "Date":
             return (_EPOCH + timedelta(days=cell)).date().isoformat()

@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -15,11 +16,15 @@ from osdre.errors import InputError, OsdreError, UnreadableError
 from osdre.kafka.decoding import Avro, Record, decode
 from osdre.model.manifest import Manifest
 from osdre.monitors.intake import Intake
-from osdre.rules.rulebook import Rulebook
+from osdre.rules.rulebook import Rulebook, needed_columns, reading_schema
 from osdre.schemas.monitors import MonitorSettings
 from osdre.schemas.offsets import SENT_AT, Fingerprint
 from osdre.tables.messages import encodable, reading
 from osdre.tables.names import fold
+from osdre.tables.nested.flatten import flatten
+from osdre.tables.nested.marks import KEY, of_records
+from osdre.tables.nested.paths import Paths
+from osdre.tables.read.folders import with_parents
 from osdre.tables.read.formats.records import from_rows, to_column
 
 _MAX_KEYS = 100
@@ -65,7 +70,7 @@ class Reader:
 
     def __call__(self, messages: Sequence[Message]) -> Read:
         read, rows = Read([], [], [], {}, messages[-1].offset + 1), []
-        known = set(map(fold, self.model.groups))
+        paths = Paths.of(self.model)
         for message in messages:
             try:
                 record = decode(message.value, self.avro)
@@ -74,7 +79,7 @@ class Reader:
                 continue
             if record is None:
                 continue
-            if known.isdisjoint(record) and known.isdisjoint(map(fold, record)):
+            if not paths.has_any(record):
                 problem = "it has none of the model's columns"
                 read.skipped[message.offset] = InputError(problem, code="no_columns")
             else:
@@ -91,25 +96,31 @@ class Reader:
 
         `times` are those that were read before, each in whatever form its own message had.
         """
-        model, keys = self.model, dict.fromkeys(chain.from_iterable(records))
-        reads, ruled = model.reads(), Rulebook(self.settings.rules, model).others
+        model, keys = self.model, Counter(chain.from_iterable(records))
+        ruled = Rulebook(self.settings.rules, model).others
+        schema = reading_schema(model, self.settings.rules)
+        reads = with_parents(needed_columns(model, self.settings.rules), schema)
         spelled = {fold(name): name for name in [*model.groups, model.time, *ruled] if name}
         if any(spelled.get(fold(key), key) != key and key not in model.groups for key in keys):
             records = [{spelled.get(fold(k), k): v for k, v in each.items()} for each in records]
-            keys = dict.fromkeys(chain.from_iterable(records))
-        is_timed = times is not None and model.time in keys
-        names = list(dict.fromkeys([*model.groups, *ruled, *filter(reads, keys)]))
-        names = [name for name in names if not (is_timed and name == model.time)]
+            keys = Counter(chain.from_iterable(records))
+        names = list(filter(reads, keys))
         with reading("it", "send valid text"):
             columns = [to_column([each.get(name) for each in records]) for name in names]
-            table = pa.table(columns, names=names) if records else from_rows([], names, None)
-        if is_timed:
+            table = (
+                flatten(of_records(columns, names), schema)
+                if records
+                else from_rows([], list(model.groups), None)
+            )
+        if times is not None and model.time in table.column_names:
+            table = table.drop_columns(model.time)
             table = table.append_column(model.time, self._stamps(np.array(times)))
         elif times is not None and not model.time:
             table = table.append_column(SENT_AT, pa.array(times, pa.float64()))
-        known = {*table.column_names, SENT_AT}
-        for name in [encodable(key) for key in keys if key not in known][:_MAX_KEYS]:
-            table = table.append_column(name, pa.nulls(len(records)))
+        known = {*names, *table.column_names, SENT_AT}
+        for key in [key for key, _ in keys.most_common() if key not in known][:_MAX_KEYS]:
+            has = pa.array([each.get(key) is not None or None for each in records], pa.bool_())
+            table = table.append_column(pa.field(encodable(key), has.type, metadata=KEY), has)
         return table
 
     def _stamps(self, times: Floats) -> pa.Array:

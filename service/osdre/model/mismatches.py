@@ -1,12 +1,18 @@
 """What a table has and its model lacks: whole columns, and categories."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+import numpy as np
+import pyarrow as pa
+
+from osdre.arrays import Bools
 from osdre.tables import UNSEEN, Rows, Schema
+from osdre.tables.convert.cells import SPELLED
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import fold
-from osdre.tables.nested.paths import Paths
+from osdre.tables.nested.marks import is_key
+from osdre.tables.nested.paths import N_KEYS, Paths, is_within
 
 _NAMED_COLUMNS = 5
 _KEPT_NAMES, _NAME_LETTERS = 8, 80
@@ -18,13 +24,35 @@ def extra_columns(header: Sequence[str], schema: Schema) -> list[str]:
         return []
     known = set(map(fold, [*schema.groups, *schema.names, *schema.left_out]))
     known |= Paths.of(schema).below.keys()
+    # Nothing is new within what is left out, or within a map.
+    maps = [x.removesuffix(f".{N_KEYS}") for x in schema.groups if x.endswith(f".{N_KEYS}")]
+    others = {x for x in others if "." not in x or not is_within(x, [*schema.left_out, *maps])}
     # A column without a name is a data frame's index.
     return [name for name in header if name in others and name.strip() and fold(name) not in known]
+
+
+def optional_keys(table: pa.Table, extra: Sequence[str]) -> dict[str, Bools]:
+    """Those extra columns that are keys of records, each with the rows that have a value in it."""
+    names, found = set(extra), {}
+    for i, field in enumerate(table.schema if names else ()):
+        if field.name in names and is_key(field):
+            cells = table.column(i)
+            cells = cells.combine_chunks().field(0) if cells.type == SPELLED else cells
+            found[field.name] = np.asarray(cells.is_valid(), bool)
+    return found
 
 
 def few_names(names: Sequence[str]) -> list[str]:
     """Few and short enough to keep in a monitor's state, whatever its senders add."""
     return sorted({name[:_NAME_LETTERS] for name in names})[:_KEPT_NAMES]
+
+
+def commonest(*counts: Mapping[str, int]) -> dict[str, int]:
+    """The sum of some counts by name, of which as few and as short are kept."""
+    total = Counter[str]()
+    for name, count in (item for each in counts for item in each.items() if item[1]):
+        total[name[:_NAME_LETTERS]] += count
+    return dict(sorted(total.items(), key=lambda item: (-item[1], item[0]))[:_KEPT_NAMES])
 
 
 def extra_columns_warning(names: Sequence[str]) -> list[str]:

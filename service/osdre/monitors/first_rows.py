@@ -20,6 +20,8 @@ from osdre.tables.convert.coercion import Faults, coerce_times
 from osdre.tables.convert.stacking import stack
 from osdre.tables.convert.times import time_unit
 from osdre.tables.names import is_among, locate_one
+from osdre.tables.nested.flatten import flatten_by
+from osdre.tables.nested.paths import Paths
 from osdre.tables.read.sources import Source
 
 FIRST_SECONDS, FIRST_ROWS = 14 * DAY, 50_000
@@ -47,6 +49,7 @@ def start_from(table: pa.Table, columns: ColumnOptions) -> Started:
 
 def times_of(table: pa.Table, name: str) -> Floats:
     """Each row's time, or NaN, where no model has yet said how times are written."""
+    table = flatten_by(table, Paths(optional=(name,)))
     column = table.column_names[locate_one(name, table.column_names)]
     present, unit = table.select([column]).drop_null(), None
     with suppress(InputError):  # from a cell that is no time

@@ -37,6 +37,9 @@ from osdre.schemas.offsets import Progress
 from osdre.tables.convert.times import read_times
 from osdre.tables.messages import cell_error, listed
 from osdre.tables.names import is_among, locate
+from osdre.tables.nested.flatten import flatten_by
+from osdre.tables.nested.marks import has_records, with_unsent, without_unsent
+from osdre.tables.nested.paths import Paths, parents_of, with_fields
 
 _MAX_BYTES = 256 * 2**20
 """Wide rows, such as embeddings, make a baseline once they take so much room."""
@@ -65,11 +68,11 @@ class HeldBatch(NamedTuple):
         columns, periods = settings.columns or ColumnOptions(), Periods.of(settings)
         times, bounds = np.full(len(table), np.nan), None
         if len(table):
-            needed = [*columns.only, *columns.by, *columns.categorical, *columns.numeric]
-            locate(list(dict.fromkeys([*needed, *filter(None, [columns.id])])), table.column_names)
+            _check_named(table, columns)
         if columns.time and len(table):
             is_strict = settings.on_bad_rows == "refuse"
-            times = read_times(table, columns.time) if is_strict else times_of(table, columns.time)
+            timed = flatten_by(table, Paths(optional=(columns.time,)))
+            times = (read_times if is_strict else times_of)(timed, columns.time)
         if sending.replace:
             if periods is None or not settings.has_windows_of_time:
                 raise InputError("replace needs `window_seconds` alone", code="bad_parameter")
@@ -81,6 +84,21 @@ class HeldBatch(NamedTuple):
                 raise error
         times = np.nan_to_num(forward_filled(times), nan=now)
         return cls(Batch(table, times, np.arange(len(table))), not sending.is_replay, bounds)
+
+
+def _check_named(table: pa.Table, columns: ColumnOptions) -> None:
+    """Any record may leave out a key, but many that all lack an id or a segment show a mistake."""
+    usual = [*columns.by, *filter(None, [columns.id])]
+    named = list(
+        dict.fromkeys(
+            [*columns.only, *columns.categorical, *columns.numeric, *columns.text, *usual]
+        )
+    )
+    flat = flatten_by(table, Paths(tuple(named)))
+    flat = with_unsent(flat, named) if has_records(table) else flat
+    if len(table) > STRAY_ROWS:
+        locate(list(dict.fromkeys(usual)), without_unsent(flat).column_names)
+    locate(list(dict.fromkeys(with_fields(named, flat.column_names))), flat.column_names)
 
 
 class _Held(BaseModel):
@@ -199,7 +217,8 @@ def first_baseline(batches: list[Batch], columns: ColumnOptions) -> Bundle:
     rows = joined(batches, columns.time)
     order = np.argsort(rows.times, kind="stable")
     table = rows.table.take(order[: count_first(rows.times[order])])
-    seldom = [name for name in seldom_sent(batches) if not is_among(name, columns.named)]
+    kept = [*columns.named, *(parent for name in columns.named for parent in parents_of(name))]
+    seldom = [name for name in seldom_sent(batches) if not is_among(name, kept)]
     columns = replace(columns, ignore=[*columns.ignore, *seldom])
     baseline, notices = start_tolerantly(table, columns)
     if seldom:

@@ -8,15 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.errors import InputError
-from osdre.monitors.first_rows import Started, start_from
+from osdre.model.mismatches import optional_keys
+from osdre.monitors.first_rows import STRAY_ROWS, Started, start_from
+from osdre.preparation.flattening import flattened
 from osdre.profiles.batch import Batch
 from osdre.schemas.columns import ColumnOptions
 from osdre.tables import Column, Schema
-from osdre.tables.convert.cells import SPELLED, is_opaque
+from osdre.tables.convert.cells import is_opaque
 from osdre.tables.convert.coercion import coerce
+from osdre.tables.convert.lists import holds_numbers, width
 from osdre.tables.convert.stacking import stack
-from osdre.tables.messages import quoted
+from osdre.tables.messages import listed, quoted
 from osdre.tables.names import is_among
+from osdre.tables.nested.marks import has_records, with_unsent
 
 _SENT_SHARE = 0.9
 """A column that fewer of the rows came with is no feature, since later batches would lack it."""
@@ -33,29 +37,38 @@ def joined(batches: Sequence[Batch], time: str | None) -> Batch:
 
 
 def _stacked(tables: Sequence[pa.Table]) -> pa.Table:
-    """Where most of a column's cells are single values, a list or an object is missing."""
+    """Of single values and lists of numbers in one column, the rarer kind is missing."""
     balance = Counter[str]()
     for table in tables:
-        for field in table.schema:
-            balance[field.name] += len(table) * (1 if _is_nested(field.type) else -1)
+        for field, cells in zip(table.schema, table.columns, strict=True):
+            balance[field.name] += _side(cells) * (len(cells) - cells.null_count)
 
-    def alike(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-        if cells.type == SPELLED:
-            return cells.combine_chunks().field(0)
-        return cells if _is_nested(cells.type) == (balance[name] > 0) else pa.nulls(len(cells))
+    def alike(table: pa.Table) -> pa.Table:
+        for i, field in enumerate(table.schema):
+            if _side(table.column(i)) == (-1 if balance[field.name] > 0 else 1):
+                gaps = pa.nulls(len(table))
+                table = table.set_column(i, field.with_type(gaps.type).with_nullable(True), gaps)
+        return table
 
-    return stack(
-        [pa.table(list(map(alike, x.column_names, x.columns)), x.column_names) for x in tables]
-    )
+    return stack(list(map(alike, tables)))
+
+
+def _side(cells: pa.ChunkedArray) -> int:
+    """1 for lists of numbers, -1 for single values, and 0 for what is read beside either."""
+    if not is_opaque(cells.type):
+        return -1
+    return int(holds_numbers(cells) and width(cells) > 1)
 
 
 def seldom_sent(batches: Sequence[Batch]) -> list[str]:
-    """The columns that many of the rows came without."""
-    rows = Counter[str]()
-    for batch in batches:
-        rows.update(dict.fromkeys(batch.table.column_names, len(batch)))
+    """The columns that many of the rows came without, and the keys that hardly any record had."""
+    rows, values = Counter[str](), Counter[str]()
+    for table in (batch.table for batch in batches):
+        keys = {x: int(has.sum()) for x, has in optional_keys(table, table.column_names).items()}
+        rows.update(dict.fromkeys(table.column_names, len(table)) | keys)
+        values.update(keys)
     least = _SENT_SHARE * sum(map(len, batches))
-    return [name for name in rows if rows[name] < least]
+    return [name for name in rows if rows[name] < least and values[name] <= STRAY_ROWS]
 
 
 def start_tolerantly(table: pa.Table, columns: ColumnOptions) -> Started:
@@ -63,10 +76,10 @@ def start_tolerantly(table: pa.Table, columns: ColumnOptions) -> Started:
 
     Labels may come long after their rows. Without enough of them, it estimates no performance.
     """
+    table, columns, strays = _flat(table, columns)
     notices, mended = list[str](), set[str]()
-    columns = replace(
-        columns, ignore=[x for x in columns.ignore if is_among(x, table.column_names)]
-    )
+    if strays:
+        notices.append(f"fields that hardly any row has are left out: {listed(strays)}")
     while True:
         try:
             baseline, decided = start_from(table, columns)
@@ -91,8 +104,17 @@ def start_tolerantly(table: pa.Table, columns: ColumnOptions) -> Started:
                 raise
 
 
-def _is_nested(kind: pa.DataType) -> bool:
-    return is_opaque(kind) and kind != SPELLED
+def _flat(table: pa.Table, columns: ColumnOptions) -> tuple[pa.Table, ColumnOptions, list[str]]:
+    """A flat table, options that fit it, and the fields that they leave out for being strays."""
+    flat, _, columns = flattened(table, columns)
+    fields = set(flat.column_names).difference(table.column_names, columns.named, columns.ignore)
+    counts = {x: len(flat) - flat[x].null_count for x in flat.column_names if x in fields}
+    strays = [name for name, count in counts.items() if 0 < count <= STRAY_ROWS]
+    if has_records(table):
+        typed = [*columns.only, *columns.categorical, *columns.numeric, *columns.text]
+        flat = with_unsent(flat, typed)
+    ignore = [name for name in columns.ignore if is_among(name, flat.column_names)]
+    return flat, replace(columns, ignore=[*ignore, *strays]), strays
 
 
 def _mostly_numbers(table: pa.Table, name: str) -> pa.ChunkedArray | None:

@@ -9,7 +9,7 @@ from osdre.rules.cells import FAILS_BOUND
 from osdre.rules.rulebook import unreadable_key
 from osdre.rules.tally import MAX_KEYS, Tally
 from osdre.schemas.change import numbers
-from osdre.schemas.drift import Performance
+from osdre.schemas.drift import MIN_WINDOW_ROWS, Performance
 from osdre.schemas.rules import BOUNDS, LENGTHS, Breach, BrokenRule, Constraint, Rule
 from osdre.tables.messages import listed, quoted
 
@@ -93,7 +93,9 @@ def without_cells(broken: BrokenRule) -> BrokenRule:
 def _broken_cells(rule: Rule, tally: Tally, rows: int, id: str | None) -> BrokenRule | None:
     subject = " + ".join(rule.names)
     for name in rule.names:
-        if lacking := tally.absent.get(name):
+        # Any record may leave out a key, but one that none of many has is absent.
+        is_unsent = tally.unsent.get(name) == rows >= MIN_WINDOW_ROWS
+        if lacking := rows if is_unsent else tally.absent.get(name):
             words = f"{name}: the column is absent"
             words += f" in {lacking:,} of {rows:,} rows" if lacking < rows else ""
             return BrokenRule(rule=rule, column=name, rows=lacking, change=words, summary=words)

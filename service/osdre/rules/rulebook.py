@@ -19,6 +19,8 @@ from osdre.tables import Column, Schema
 from osdre.tables.convert.cells import MISSING
 from osdre.tables.convert.sizes import check_cells
 from osdre.tables.names import find, fold
+from osdre.tables.nested.flatten import flatten_by
+from osdre.tables.nested.marks import UNSENT, has_records, with_unsent
 from osdre.tables.nested.paths import Paths
 
 SchemaT = TypeVar("SchemaT", bound=Schema)
@@ -47,6 +49,7 @@ class Examined:
     """By key, and only where some row does."""
     hashes: dict[str, Ints]
     absent: list[str]
+    unsent: list[str]
 
     def tally(self, places: Ints | slice, numbers: Ints) -> Tally:
         """That of the rows at some places, which have those `numbers`."""
@@ -62,7 +65,8 @@ class Examined:
                 example = record_of(self.table, int(place), constraint.columns)
                 breaches[key] = Breach(rows=rows, example=example, row=int(numbers[first]))
         keys = {key: Keys.of(hashes[places], numbers) for key, hashes in self.hashes.items()}
-        return Tally(breaches, dict.fromkeys(self.absent, len(numbers)), keys)
+        absent, unsent = (dict.fromkeys(x, len(numbers)) for x in (self.absent, self.unsent))
+        return Tally(breaches, absent, keys, unsent=unsent)
 
 
 class Rulebook:
@@ -89,6 +93,9 @@ class Rulebook:
 
         Those are the model's, so that no example has a column that nothing was asked to keep.
         """
+        if self._paths.below and not set(self.names).issubset(table.column_names):
+            table = flatten_by(table, self._paths)
+        table = with_unsent(table, self.names) if has_records(table) else table
         header, columns = table.column_names, {}
         shown = [name for name in self._roles[:MAX_CELLS] if name in header]
         for name, position in self._positions(header).items():
@@ -97,7 +104,9 @@ class Rulebook:
         read = set(columns.values())
         columns |= {name: at for name in shown if (at := header.index(name)) not in read}
         names = sorted(columns, key=columns.__getitem__)
-        return table.select([columns[name] for name in names]).rename_columns(names)
+        table = table.select([columns[name] for name in names])
+        fields = [field.with_name(name) for field, name in zip(table.schema, names, strict=True)]
+        return pa.table(table.columns, schema=pa.schema(fields)) if names else table
 
     def examine(self, excerpt: pa.Table, *, with_keys: bool = True) -> Examined:
         """Test every row of an `excerpt`. Without keys, `unique` is left to the caller."""
@@ -117,7 +126,9 @@ class Rulebook:
                 bounded.add(key)
                 found[key] = cells[each.column].unreadable(isinstance(each.value, datetime))
             failing |= {key: (each, fails) for key, fails in found.items() if fails.any()}
-        return Examined(excerpt, failing, hashes, [x for x in self.names if x not in present])
+        absent = [name for name in self.names if name not in present]
+        unsent = [x for x in self.others if x in present and excerpt.field(x).metadata == UNSENT]
+        return Examined(excerpt, failing, hashes, absent, unsent)
 
     def _positions(self, header: list[str]) -> dict[str, int]:
         """A column's exact name wins over one that differs in case."""
@@ -127,6 +138,10 @@ class Rulebook:
             if position is not None:
                 found[name] = position
         return found
+
+    @cached_property
+    def _paths(self) -> Paths:
+        return Paths(left_out=tuple(self.names))
 
     @cached_property
     def _roles(self) -> list[str]:

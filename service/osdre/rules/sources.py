@@ -14,7 +14,7 @@ from osdre.schemas.rules import Breach, Constraint, Rule
 from osdre.tables import TableLike, as_source
 from osdre.tables.names import find
 from osdre.tables.read.sources import Place, Source
-from osdre.tables.read.spark import Distributed, quoted_column
+from osdre.tables.read.spark import Distributed, struct_fields
 
 
 def ruled_source(
@@ -54,9 +54,10 @@ def with_repeats(book: Rulebook, tallies: Iterable[Tally], source: Source) -> li
 def repeats_in_spark(book: Rulebook, source: Distributed) -> dict[str, Breach]:
     """The breach of each `unique` constraint, which Spark counts with no key leaving it."""
     frame, found = source._frame, {}
+    columns = dict(struct_fields(frame.schema))
     for each in (each for each in book.constraints if each.test == "unique"):
-        positions = find(each.columns, frame.columns)
-        names = [frame.columns[position] for position in positions if position is not None]
+        positions = find(each.columns, list(columns))
+        names = [list(columns.values())[x] for x in positions if x is not None]
         if len(names) == len(positions):
             found[each.key] = _repeats(book, each, frame, names)
     return found
@@ -65,7 +66,7 @@ def repeats_in_spark(book: Rulebook, source: Distributed) -> dict[str, Breach]:
 def _repeats(book: Rulebook, unique: Constraint, frame: Any, names: list[str]) -> Breach:
     from pyspark.sql import functions as sql
 
-    key = [sql.col(quoted_column(name)).alias(f"key{i}") for i, name in enumerate(names)]
+    key = [sql.col(name).alias(f"key{i}") for i, name in enumerate(names)]
     keys = frame.select(key).dropna()
     for name in keys.columns:
         keys = keys.where(sql.trim(sql.col(name).cast("string")) != "")
@@ -76,7 +77,7 @@ def _repeats(book: Rulebook, unique: Constraint, frame: Any, names: list[str]) -
     if not rows:
         return Breach(rows=0)
     for name, cell in zip(names, first, strict=True):
-        frame = frame.where(sql.col(quoted_column(name)) == sql.lit(cell))
+        frame = frame.where(sql.col(name) == sql.lit(cell))
     example = book.excerpt(frame.limit(1).toArrow())
     return Breach(
         rows=rows, example=record_of(example, 0, unique.columns) if len(example) else None

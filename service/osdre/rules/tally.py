@@ -22,6 +22,7 @@ _HEADER = f"{_PREFIX}header"
 class _Header(BaseModel):
     breaches: dict[str, Breach]
     absent: dict[str, int]
+    unsent: dict[str, int] = {}
     is_cut: bool
     keyed: list[str]
 
@@ -37,21 +38,30 @@ class Tally:
     """Those of each `unique` constraint, until their repeats are counted by `settled`."""
     is_cut: bool = False
     """Whether the keys were too many to hold, so that repeats far apart are not counted."""
+    unsent: dict[str, int] = field(default_factory=dict)
+    """By key, the records that came in tables where none had it. In them it is missing."""
 
     @classmethod
     def total(cls, parts: Iterable["Tally"]) -> "Tally":
         found: dict[str, list[Breach]] = defaultdict(list)
         keys: dict[str, list[Keys]] = defaultdict(list)
-        absent, is_cut = Counter[str](), False
+        absent, unsent, is_cut = Counter[str](), Counter[str](), False
         for part in parts:
             for key, breach in part.breaches.items():
                 found[key].append(breach)
             for key, own in part.keys.items():
                 keys[key].append(own)
             absent.update(part.absent)
+            unsent.update(part.unsent)
             is_cut |= part.is_cut
         joined = {k: Keys(tuple(run for x in own for run in x.runs)) for k, own in keys.items()}
-        total = cls({key: _sum(own) for key, own in found.items()}, dict(absent), joined, is_cut)
+        total = cls(
+            {key: _sum(own) for key, own in found.items()},
+            dict(absent),
+            joined,
+            is_cut,
+            dict(unsent),
+        )
         if total.key_count > MAX_KEYS:
             return replace(total.settled(), is_cut=True)
         return total
@@ -61,7 +71,7 @@ class Tally:
         return sum(map(len, self.keys.values()))
 
     def __bool__(self) -> bool:
-        return bool(self.breaches or self.absent or self.keys or self.is_cut)
+        return bool(self.breaches or self.absent or self.keys or self.is_cut or self.unsent)
 
     def settled(self, constraints: Iterable[Constraint] = ()) -> "Tally":
         """With the repeats among its keys counted, and the keys forgotten.
@@ -116,7 +126,11 @@ class Tally:
         if not self:
             return {}
         header = _Header(
-            breaches=self.breaches, absent=self.absent, is_cut=self.is_cut, keyed=list(self.keys)
+            breaches=self.breaches,
+            absent=self.absent,
+            unsent=self.unsent,
+            is_cut=self.is_cut,
+            keyed=list(self.keys),
         )
         arrays: Arrays = {_HEADER: np.frombuffer(header.model_dump_json().encode(), np.uint8)}
         for key, own in self.keys.items():
@@ -130,7 +144,7 @@ class Tally:
             return cls()
         header = _Header.model_validate_json(arrays.pop(_HEADER).tobytes())
         keys = {key: Keys.unpack([arrays.pop(x) for x in _names(key)]) for key in header.keyed}
-        return cls(header.breaches, header.absent, keys, header.is_cut)
+        return cls(header.breaches, header.absent, keys, header.is_cut, header.unsent)
 
 
 def _names(key: str) -> list[str]:

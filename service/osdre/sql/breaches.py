@@ -13,13 +13,12 @@ from osdre.arrays import Ints
 from osdre.profiles.periods import Periods
 from osdre.rules.rulebook import unreadable_key
 from osdre.schemas.rules import BOUNDS, Breach, Constraint
-from osdre.sql.cells import is_among, is_missing
+from osdre.sql.cells import as_number, is_among, is_missing
 from osdre.sql.hashing import KEYS, row_key
 from osdre.sql.table import Fetched, Mark, TimedTable
 from osdre.sql.times import TimeColumn
 from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.cells import MISSING
-from osdre.tables.convert.numeric import NUMBER
 
 _EXAMPLES = 20
 """Of many rows that fail a constraint, about so many are fetched, so that surely one is."""
@@ -110,9 +109,7 @@ class BreachCounts:
         is_of_times, kind = isinstance(bound.value, datetime), column.type()
         if kind.is_string() or not (is_of_times or kind.is_numeric()):
             is_word = ~column.cast("string").strip().isin(sorted(MISSING))
-            is_none = (
-                self._times(column).is_timeless if is_of_times else _as_number(column).isnull()
-            )
+            is_none = self._times(column).is_timeless if is_of_times else as_number(column).isnull()
             self.conditions[self._name(unreadable_key(bound))] = is_word & is_none
 
     def _times(self, column: ibis.Column) -> TimeColumn:
@@ -139,15 +136,7 @@ class BreachCounts:
             return _FAILS[test](*self._times(column).beside(value))
         if column.type().is_float32():  # or its 0.1 would be more than the bound 0.1
             value = float(np.float32(value))
-        return _FAILS[test](_as_number(column), value) & ~is_gap
-
-
-def _as_number(column: ibis.Column) -> ibis.Value:
-    """Null for a cell that is none."""
-    if column.type().is_numeric():
-        return column
-    text = column.cast("string").strip()
-    return ibis.cases((text.re_search(_whole(NUMBER)), text)).cast("float64")
+        return _FAILS[test](as_number(column), value) & ~is_gap
 
 
 def _respelled(pattern: str, dialect: str) -> str:

@@ -58,7 +58,7 @@ class DatabaseProfiler:
     def _whole(self, numbers: list[float], shares: list[Share]) -> Iterator[ReadPeriod]:
         found = self._table.sample(self._fetch, shares)
         for number in numbers:
-            sample = found.table.filter(found.periods == number)
+            sample = found.rows.filter(found.periods == number)
             yield ReadPeriod(number, len(sample), sample)
 
     def _counted(self, numbers: list[float], shares: list[Share]) -> Iterator[ReadPeriod]:
@@ -72,7 +72,7 @@ class DatabaseProfiler:
             raise ChangedError
         found = self._table.sample(self._fetch, shares, rules.marks(of_periods))
         for number, rows, own in zip(numbers, sizes, of_periods, strict=True):
-            sample = found.table.filter((found.periods == number) & found.is_sampled)
+            sample = found.rows.filter((found.periods == number) & found.is_sampled)
             breaches = rules.breaches(own, found, number)
             yield ReadPeriod(number, rows, sample, metrics.totals(own), breaches)
 

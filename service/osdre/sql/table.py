@@ -12,9 +12,10 @@ import pyarrow as pa
 from osdre.arrays import Bools, Floats, Ints
 from osdre.profiles.periods import Periods
 from osdre.sql.cells import simplified
+from osdre.sql.fields import flat_columns, json_field
 from osdre.sql.hashing import KEYS, row_key
 from osdre.sql.times import Stretch, TimeColumn
-from osdre.tables.names import find, locate_one
+from osdre.tables.names import find, is_among, locate_one
 
 Fetch = Callable[[ibis.Table], pa.Table]
 
@@ -57,6 +58,13 @@ class Fetched(NamedTuple):
     is_sampled: Bools
     """The others have come only for their marks."""
     marks: dict[str, Bools]
+    own: int
+    """How many of the columns are the table's. The rest are paths into its JSON."""
+
+    @property
+    def rows(self) -> pa.Table:
+        """As a monitor is given them, which finds such paths itself."""
+        return self.table.select(range(self.own))
 
 
 class Mark(NamedTuple):
@@ -71,21 +79,41 @@ class TimedTable:
     """Some columns of an Ibis table, whose rows are cut into `periods` by the column `time`."""
 
     def __init__(
-        self, table: ibis.Table, dialect: str, names: Sequence[str], time: str, periods: Periods
+        self,
+        table: ibis.Table,
+        dialect: str,
+        names: Sequence[str],
+        time: str,
+        periods: Periods,
+        ruled: Sequence[str] = (),
     ) -> None:
+        """`names` are among its `flat_columns`. The `time`, and what is `ruled`, may be in JSON."""
         self.dialect, self.periods, self.names = dialect, periods, list(names)
-        self._table, self.columns = table, [simplified(table[name]) for name in names]
+        flat = flat_columns(table, dialect)
+        self._table, self._own = table, {name: flat[name] for name in names}
+        self.columns = list(map(simplified, self._own.values()))
+        for path in (time, *ruled):
+            if self.position(path) is None and (field := self.field(path)) is not None:
+                self.names.append(path)
+                self.columns.append(field)
         self.time = TimeColumn(self.columns[locate_one(time, self.names)], time, dialect, periods)
 
     def position(self, name: str) -> int | None:
         return find([name], self.names, known=self.names if name in self.names else ())[0]
 
     def column(self, name: str) -> ibis.Column | None:
-        return None if (position := self.position(name)) is None else self.columns[position]
+        position = self.position(name)
+        return self.field(name) if position is None else self.columns[position]
+
+    def field(self, path: str) -> ibis.Column | None:
+        """The text at a path into JSON, unless that is the name of a column."""
+        return (
+            None if is_among(path, list(self._own)) else json_field(path, self._own, self.dialect)
+        )
 
     @cached_property
     def key(self) -> ibis.Value:
-        return row_key(self.columns, self.dialect)
+        return row_key(self.columns[: len(self._own)], self.dialect)
 
     def rows_within(self, stretches: Sequence[Stretch]) -> ibis.Table:
         return self._table.filter(self.time.within(stretches))
@@ -157,7 +185,9 @@ class TimedTable:
         found = found.take(order := np.lexsort([keys, periods]))
         table = found.select(range(len(self.names))).rename_columns(self.names)
         flags = {name: np.asarray(found[name], bool) for name in ("is_sampled", *marks)}
-        return Fetched(table, periods[order], keys[order], flags.pop("is_sampled"), flags)
+        return Fetched(
+            table, periods[order], keys[order], flags.pop("is_sampled"), flags, len(self._own)
+        )
 
     def _is_even(self, found: Fetched, shares: Sequence[Share]) -> bool:
         """Whether a sample has about the rows that were wanted, and not copies of a few."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from osdre.arrays import Ints
 from osdre.schemas.sources import CountingPlan, Recipe
-from osdre.sql.cells import is_among, is_written_gap
+from osdre.sql.cells import as_number, is_among, is_written_gap
 from osdre.sql.table import TimedTable
 from osdre.tables.convert.categories import Labelled
 
@@ -35,6 +35,7 @@ class MetricTotals:
         """A row for which none of these holds meets no condition."""
         self._counted: dict[str, list[str]] = {}
         """For each metric, the names of its counts: of nulls, of other gaps, and of each level."""
+        self._in_json: set[str] = set()
         columns = [table.column(name) for name in plan.segments]
         if all(column is not None for column in columns):
             for i, (column, values) in enumerate(zip(columns, plan.segments.values(), strict=True)):
@@ -56,7 +57,9 @@ class MetricTotals:
             totals = np.zeros((self._plan.strata, len(levels)), np.int64)
             for own in strata:
                 np.add.at(totals, own, np.transpose(levels))
-            if (totals >= 0).all():
+            # A monitor may find a field where a database does not, as under a key in another case.
+            is_unfound = key in self._in_json and (gaps == rows).all()
+            if (totals >= 0).all() and not is_unfound:
                 found[key] = totals.tolist()
         return found
 
@@ -65,7 +68,10 @@ class MetricTotals:
         if column is None or len(self.nullable) + len(self.conditions) > _MAX_COUNTS:
             return
         kind, words = column.type(), self._plan.gaps.get(recipe.column)
-        if words is None and not (kind.is_numeric() or kind.is_array()):
+        if self._table.field(recipe.column) is not None:
+            self._in_json.add(key)
+            column = as_number(column) if words is None else column
+        elif words is None and not (kind.is_numeric() or kind.is_array()):
             return
         gap = is_written_gap(column, self._table.dialect, words or ())
         levels = [~column.between(low, high) for low, high in recipe.fences]

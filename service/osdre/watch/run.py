@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from statistics import median
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -18,6 +19,7 @@ from osdre.schemas.monitors import IncidentPage, Ingested, MonitorSettings
 from osdre.schemas.rules import constraints
 from osdre.schemas.sources import Advance, Failure, PeriodReading, SourceStanding
 from osdre.sql.cells import as_schema, spelled_types
+from osdre.sql.fields import flat_columns
 from osdre.sql.profiling import DatabaseProfiler
 from osdre.sql.table import ChangedError, Fingerprint, Share, TimedTable
 from osdre.sql.times import Stretch
@@ -49,7 +51,7 @@ class Bookmark(BaseModel):
     """The first that has not been looked at."""
     fingerprints: dict[float, Fingerprint] = {}
     """Of the periods that can still be revised, as they were read."""
-    types: dict[str, str] = {}
+    types: dict[str, Any] = {}
     """Of the table's columns, so that a look which finds nothing new takes one query."""
     is_watched: bool = False
     """Whether the first run has got to its end."""
@@ -242,7 +244,7 @@ class Run:
             return
         number, history_end = max(rows), self._standing.bookmark or str(self._end)
         share = Share(self._periods.bounds(number), rows[number], rows[number])
-        sample = table.sample(self._session.fetch, [share]).table
+        sample = table.sample(self._session.fetch, [share]).rows
         reading = PeriodReading(
             now=self._now,
             is_history=number < float(history_end),
@@ -272,7 +274,7 @@ class Run:
             end, total = max(end, number + 1), total + count
         stretch = self._stretch(first, min(end, self._end))
         wanted = min(FIRST_ROWS, max(_BASELINE_CELLS // len(table.names), _LEAST_BASELINE_ROWS))
-        sample = table.sample(self._session.fetch, [Share(stretch, total, wanted)]).table
+        sample = table.sample(self._session.fetch, [Share(stretch, total, wanted)]).rows
         reference = with_ignored(sample, self._watched.settings)
         for warning in self._target.set_reference(self._name, lambda _: reference).warnings:
             logger.info("%s: %s", self._name, warning)
@@ -291,20 +293,21 @@ class Run:
     def _first_periods(self) -> int:
         return math.ceil(FIRST_SECONDS / self._periods.seconds)
 
-    def _types(self) -> dict[str, str]:
+    def _types(self) -> dict[str, Any]:
         database, watched = self._session.database, self._watched
         schema = self._session.ask(lambda: database.schema_of(watched.name, watched.query))
         return spelled_types(schema)
 
-    def _table(self, types: dict[str, str]) -> TimedTable:
+    def _table(self, types: dict[str, Any]) -> TimedTable:
         database, watched, schema = self._session.database, self._watched, as_schema(types)
         columns = watched.settings.columns
         time = columns.time if columns else self._target.counting_plan(self._name).time
         if time is None:
             raise InputError("its model has no time column; make one with --time")
         table = self._session.ask(lambda: database.table(watched.name, watched.query, schema))
-        names = wanted_columns(types, watched.settings)
-        return TimedTable(table, database.dialect, names, time, self._periods)
+        names = wanted_columns(flat_columns(table, database.dialect), watched.settings)
+        ruled = [name for rule in watched.settings.rules for name in rule.names]
+        return TimedTable(table, database.dialect, names, time, self._periods, ruled)
 
     def _note(self, answer: Ingested, advance: Advance | None = None) -> None:
         outcome, self._answer = self._outcome, answer

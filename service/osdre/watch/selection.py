@@ -7,6 +7,7 @@ import pyarrow as pa
 from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables.names import is_among
+from osdre.tables.nested.paths import is_within, parents_of
 
 
 def wanted_columns(names: Iterable[str], settings: MonitorSettings) -> list[str]:
@@ -14,8 +15,13 @@ def wanted_columns(names: Iterable[str], settings: MonitorSettings) -> list[str]
     columns = settings.columns or ColumnOptions()
     named = [*columns.named, *(name for rule in settings.rules for name in rule.names)]
 
+    holders = [parent for name in named for parent in parents_of(name)]
+
     def is_wanted(name: str) -> bool:
-        return is_among(name, named) or not (columns.only or is_among(name, columns.ignore))
+        if is_among(name, [*named, *holders]):
+            return True
+        is_listed = not columns.only or is_within(name, columns.only)
+        return is_listed and not is_within(name, columns.ignore)
 
     return list(filter(is_wanted, names))
 

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.schemas.naming import MIN_NAMED_ROWS
-from osdre.sql.cells import is_missing, is_readable, simplified
+from osdre.sql.cells import is_missing, simplified
+from osdre.sql.fields import flat_columns
 from osdre.sql.table import Fetch
 from osdre.sql.times import ISO_TIME
 from osdre.tables.convert.calendar import TIME_WORDS, YEAR_1980
@@ -40,7 +41,8 @@ class Suggestion(NamedTuple):
 
 def suggest(table: ibis.Table, dialect: str, fetch: Fetch) -> Suggestion:
     """It takes two queries: for a few rows, and for counts of all."""
-    columns = {x: simplified(table[x]) for x, kind in table.schema().items() if is_readable(kind)}
+    flat = flat_columns(table, dialect)
+    columns = {name: simplified(x) for name, x in flat.items() if not x.type().is_map()}
     if not columns:
         return Suggestion(None, [], [])
     head = fetch(table.select(**columns).limit(_LOOKED_AT_ROWS))

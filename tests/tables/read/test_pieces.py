@@ -97,7 +97,9 @@ def test_a_key_may_first_appear_in_a_later_piece(tmp_path):
     (path := tmp_path / "rows.jsonl").write_text('{"a": 1}\n' * 1000 + '{"a": 1, "b": 2}\n')
     assert np.isnan(values(path, schema)[:, 1]).sum() == 1000
     path.write_text('{"a": 1}\n' * 1000)
-    with pytest.raises(OsdreError, match='no column "b"'):
+    assert np.isnan(values(path, schema)[:, 1]).all()
+    path.write_text('{"c": 1}\n' * 1000)
+    with pytest.raises(OsdreError, match='no column "a", "b"'):
         values(path, schema)
 
 

@@ -29,7 +29,8 @@ def flatten(table: pa.Table, schema: Schema | None) -> pa.Table:
         return table
     paths = Paths.of(schema)
     if schema.lists and has_records(table):  # a list may have come as a key for each element
-        paths = replace(paths, needed=tuple(wanted_columns(table.column_names, schema)))
+        wanted = wanted_columns(table.column_names, schema)
+        paths = replace(paths, needed=tuple(x for x in wanted if x not in schema.left_out))
     return flatten_by(table, paths)
 
 

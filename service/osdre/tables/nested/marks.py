@@ -35,6 +35,10 @@ def with_unsent(table: pa.Table, keys: Sequence[str]) -> pa.Table:
     return pa.table([*table.columns, *gaps], schema=pa.schema(fields))
 
 
+def without_unsent(table: pa.Table) -> pa.Table:
+    return table.select([i for i, field in enumerate(table.schema) if field.metadata != UNSENT])
+
+
 def of_records(columns: list[pa.Array], keys: list[str]) -> pa.Table:
     fields = [pa.field(key, x.type, metadata=KEY) for key, x in zip(keys, columns, strict=True)]
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))

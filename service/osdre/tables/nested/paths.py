@@ -54,10 +54,14 @@ class Paths:
 
     @staticmethod
     def of(schema: Schema) -> "Paths":
-        roles = tuple(filter(None, [schema.time, schema.id, schema.label]))
+        roles = tuple(schema.in_roles)
+        # A schema that is only for reading has the columns of rules too, marked as left out.
+        left_out = set(schema.left_out)
+        if not (needed := tuple(x for x in schema.groups if x not in left_out)):
+            return Paths()
         columns = schema.columns
         untyped = tuple(x.name for x in columns if x.kind == "categorical" and not x.categories)
-        return _shared(Paths(tuple(schema.groups), roles, schema.left_out, untyped))
+        return _shared(Paths(needed, roles, schema.left_out, untyped))
 
     @cached_property
     def known(self) -> dict[str, str]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from osdre.tables.convert import lists
-from osdre.tables.convert.cells import SPELLED, TEXT, TEXTS, is_opaque, without_gaps
+from osdre.tables.convert.cells import SPELLED, TEXT, TEXTS, is_opaque, share_matching, without_gaps
 from osdre.tables.infer.column import is_read_as_list
 from osdre.tables.limits import MAX_RARE_FIELDS
 from osdre.tables.nested.values import Cells, Values, holds_text
@@ -24,8 +24,9 @@ _FEW_IDS = 10
 _ODD_SHARE = 0.05
 """Lists of fractions of which so few have another length are embeddings, and those are faults."""
 _PROBED_ROWS = 64
-_WRITTEN = r"""(?s)^\s*(?:\{\s*(?:["'].*)?\}|\[\s*(?:["'{\[].*)?\])\s*$"""
+_WRITTEN = r"""(?s)\s*(?:\{\s*(?:["'].*)?\}|\[\s*(?:["'{\[].*)?\])\s*"""
 """An object, or a list that is not of numbers, in a cell of text."""
+_NUMBERS = r"\[[-+0-9.eE, ]*\]"
 
 
 def fields_of_map(keys: Mapping[str, int], objects: int, rows: int) -> list[str] | None:
@@ -52,12 +53,16 @@ def may_be_nested(cells: Cells) -> bool:
 
 
 def _spells_nested(cells: Cells) -> bool:
-    """Whether most of the first cells are text that spells objects, or lists not of numbers."""
+    """Whether most of the first cells are text that spells objects, or lists but no embeddings."""
     if not holds_text(cells) or cells.null_count == len(cells):
         return False
     head = _filled(cells[:_PROBED_ROWS])
     head = head if len(head) else _filled(cells)[:_PROBED_ROWS]
-    return bool((pc.mean(pc.match_substring_regex(head, _WRITTEN)).as_py() or 0) > 0.5)
+    if share_matching(head, _WRITTEN) > 0.5:
+        return True
+    # Lists of numbers that all have one length are embeddings, or bands such as "[18, 25]".
+    is_ragged = len(pc.unique(pc.count_substring_regex(head, r"[^\[\], ]+"))) > 1
+    return is_ragged and share_matching(head, _NUMBERS) > 0.5
 
 
 def _has_number_lists(name: str, cells: Cells) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from osdre.tables.convert.cells import SPELLED
 from osdre.tables.convert.stacking import stack
 from osdre.tables.messages import quoted, reading
 from osdre.tables.read.locations import File
@@ -21,7 +22,7 @@ def parquet_dataset(file: File) -> ds.Dataset | None:
 
 def examples_of(pieces: Iterable[pa.Table]) -> pa.Table:
     """A few rows, whose types can hold every piece. In text, each piece has types of its own."""
-    return stack([_first_values(piece) for piece in pieces])
+    return _objects_as_text(stack([_first_values(_objects_as_text(piece)) for piece in pieces]))
 
 
 def as_reader(examples: pa.Table, pieces: Iterable[pa.Table]) -> pa.RecordBatchReader:
@@ -29,10 +30,20 @@ def as_reader(examples: pa.Table, pieces: Iterable[pa.Table]) -> pa.RecordBatchR
 
     def batches() -> Iterator[pa.RecordBatch]:
         for piece in pieces:
-            widened = stack([examples, piece]).slice(len(examples))
+            widened = _objects_as_text(stack([examples, _objects_as_text(piece)])).slice(
+                len(examples)
+            )
             yield from widened.cast(examples.schema).to_batches()
 
     return pa.RecordBatchReader.from_batches(examples.schema, batches())
+
+
+def _objects_as_text(table: pa.Table) -> pa.Table:
+    """With JSON in the place of the objects of records, as a database would have them."""
+    for i, field in enumerate(table.schema):
+        if field.type == SPELLED:
+            table = table.set_column(i, field.name, table.column(i).combine_chunks().field(0))
+    return table
 
 
 def _first_values(piece: pa.Table) -> pa.Table:

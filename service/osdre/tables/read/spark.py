@@ -35,6 +35,15 @@ def quoted_column(name: str) -> str:
     return "`{}`".format(name.replace("`", "``"))
 
 
+def struct_fields(struct: Any) -> Iterator[tuple[str, str]]:
+    """The path of each column of a schema and of each of its fields, and how Spark quotes that."""
+    for field in struct.fields:
+        name, quoted = field.name, quoted_column(field.name)
+        yield name, quoted
+        if field.dataType.typeName() == "struct":
+            yield from ((f"{name}.{x}", f"{quoted}.{y}") for x, y in struct_fields(field.dataType))
+
+
 def empty_table(frame: Any) -> pa.Table:
     """A DataFrame's columns, with no rows. It evaluates nothing, so it also takes a stream."""
     return frame.sparkSession.createDataFrame([], frame.schema).limit(0).toArrow()
@@ -89,7 +98,9 @@ class Distributed(Source):
         return None
 
     def has_timestamps(self, column: str) -> bool:
-        return str(dict(self._frame.dtypes).get(column)).startswith(("timestamp", "date"))
+        if (quoted := dict(struct_fields(self._frame.schema)).get(column)) is None:
+            return False
+        return str(self._frame.select(quoted).dtypes[0][1]).startswith(("timestamp", "date"))
 
     def pieces(self) -> Iterator[pa.Table]:
         """All are of one evaluation, since the next might give other rows, or another order."""

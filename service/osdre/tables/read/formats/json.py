@@ -25,7 +25,7 @@ from osdre.tables.limits import (
     check_columns,
 )
 from osdre.tables.messages import counting_from, reading
-from osdre.tables.nested.paths import N_KEYS, Paths
+from osdre.tables.nested.paths import Paths
 from osdre.tables.read.formats.records import from_columns, from_rows
 from osdre.tables.schema import Schema
 
@@ -172,13 +172,13 @@ def _is_row(document: dict[str, Any], schema: Schema | None) -> bool:
     if schema is None:
         return False
     paths = Paths.of(schema)
-    for key, cell in document.items():
-        if isinstance(cell, dict):
-            if any(paths.knows(f"{key}.{field}") for field in (*islice(cell, 1), N_KEYS)):
-                return True
-        elif not isinstance(cell, list) and key in schema.groups:
-            return True
-    return False
+    if isinstance(document.get("data"), list) and not paths.knows("data"):
+        return False
+    objects = {key: cell for key, cell in document.items() if isinstance(cell, dict)}
+    if any(key in schema.groups and not paths.is_parent(key) for key in objects):
+        return False  # pandas has put that column's cells under their labels
+    singles = (key for key, cell in document.items() if not isinstance(cell, list))
+    return any(map(paths.knows, singles))
 
 
 def _is_nested(document: dict[str, Any]) -> bool:

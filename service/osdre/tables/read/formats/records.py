@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from osdre.errors import InputError
-from osdre.tables.convert.cells import MISSING, TEXT
+from osdre.tables.convert.cells import MISSING, TEXT, TEXTS
 from osdre.tables.limits import check_columns
 from osdre.tables.messages import BadRowError, quoted
 from osdre.tables.names import by_position
@@ -116,7 +116,7 @@ def _nested(cells: list[Any]) -> pa.Array:
     rows = list(map(_as_list, cells))
     present = [row for row in rows if row is not None]
     elements = _flattened(present) if lists * 2 > len(present) else None
-    if elements is None or (lists < len(present) and pa.types.is_string(elements.type)):
+    if elements is None or (lists < len(present) and elements.type in TEXTS):
         return spell(cells)
     offsets = np.cumsum([0, *(0 if row is None else len(row) for row in rows)])
     missing = pa.array([row is None for row in rows])
@@ -140,7 +140,7 @@ def _flattened(rows: list[Any]) -> pa.Array | None:
     kinds = set(map(type, cells)) - {NoneType}
     if any(issubclass(kind, NESTED) for kind in kinds):
         return None
-    if kinds and bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
+    if bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
         with suppress(OverflowError):
             return pa.array(np.array(cells, float))
     return to_column(cells)
