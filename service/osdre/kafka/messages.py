@@ -22,7 +22,7 @@ from osdre.schemas.offsets import SENT_AT, Fingerprint
 from osdre.tables.messages import encodable, reading
 from osdre.tables.names import fold
 from osdre.tables.nested.flatten import flatten
-from osdre.tables.nested.marks import KEY, of_records
+from osdre.tables.nested.marks import of_records, with_name_only
 from osdre.tables.nested.paths import Paths
 from osdre.tables.read.folders import with_parents
 from osdre.tables.read.formats.records import from_rows, to_column
@@ -119,8 +119,8 @@ class Reader:
             table = table.append_column(SENT_AT, pa.array(times, pa.float64()))
         known = {*names, *table.column_names, SENT_AT}
         for key in [key for key, _ in keys.most_common() if key not in known][:_MAX_KEYS]:
-            has = pa.array([each.get(key) is not None or None for each in records], pa.bool_())
-            table = table.append_column(pa.field(encodable(key), has.type, metadata=KEY), has)
+            has = np.array([each.get(key) is not None for each in records])
+            table = with_name_only(table, encodable(key), has)
         return table
 
     def _stamps(self, times: Floats) -> pa.Array:

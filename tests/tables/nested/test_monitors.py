@@ -52,6 +52,15 @@ def test_a_monitor_starts_itself_and_pages_only_for_faults(client, http, name):
     assert [kind for kind, _ in incidents()][1:] == ["missing", "schema"]
 
 
+def test_a_backtest_does_not_page_for_a_rare_new_key():
+    model = osdre.baseline([x for day in range(4) for x in records(day, ROWS)], time="meta.at")
+    rows = [x for day in range(4, 8) for x in records(day, ROWS)]
+    rows[150]["referrer"] = "friend"
+    result = model.backtest(rows, window_seconds=86_400)
+    assert result.incidents == []
+    assert ["referrer" in str(each.warnings) for each in result.windows] == [0, 1, 0, 0]
+
+
 def test_messages_are_read_as_records_are():
     model = osdre.baseline(records(0), time="meta.at", id="meta.id").manifest
     rows = records(1, 20)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from osdre.arrays import Bools
 from osdre.tables.convert.cells import TEXT
 from osdre.tables.names import fold
 
@@ -33,6 +34,13 @@ def with_unsent(table: pa.Table, keys: Sequence[str]) -> pa.Table:
     fields = [*table.schema, *(pa.field(name, TEXT, metadata=UNSENT) for name in names)]
     gaps = [pa.nulls(len(table), TEXT)] * len(names)
     return pa.table([*table.columns, *gaps], schema=pa.schema(fields))
+
+
+def with_name_only(table: pa.Table, name: str, has: Bools | None = None) -> pa.Table:
+    """With a column whose cells are not read. Of a key, it keeps which rows had it."""
+    if has is None:
+        return table.append_column(name, pa.nulls(len(table)))
+    return table.append_column(pa.field(name, pa.bool_(), metadata=KEY), pa.array(has, mask=~has))
 
 
 def without_unsent(table: pa.Table) -> pa.Table:

@@ -84,7 +84,7 @@ class Paths:
 
     def has_any(self, keys: Iterable[str]) -> bool:
         """Whether some key of a record is a needed column, or holds one."""
-        return not self._roots.isdisjoint(map(fold, keys))
+        return any(fold(key) in self._roots for key in keys)
 
     def known_keys(self, parent: str, keys: Iterable[str]) -> list[str]:
         """Those of an object's keys that are known, or hold something that is."""
