@@ -13,6 +13,7 @@ from osdre.tables.convert.sizes import text_bytes
 from osdre.tables.messages import quoted
 from osdre.tables.names import fold
 from osdre.tables.nested.flatten import flatten
+from osdre.tables.nested.paths import Paths
 from osdre.tables.read.formats.arrow import read_arrow, stated_size
 from osdre.tables.read.formats.decimals import DecimalMark
 from osdre.tables.read.formats.delimited import read_csv
@@ -47,9 +48,14 @@ def read_body(
     cells = len(schema.columns) if schema else sum(map(lists.width, table.columns))
     limits.check_body(table.num_rows * cells, limits.MAX_BODY_CELLS, "cells")
     if schema:
-        table = flatten(table, schema)
-        limits.check_body(_text_size(table, schema), limits.MAX_BODY_TEXT_BYTES, "bytes of text")
+        _check_text(table, schema)  # before any of it is parsed as JSON
+        if (flat := flatten(table, schema)) is not table:
+            _check_text(table := flat, schema)
     return table
+
+
+def _check_text(table: pa.Table, schema: Schema) -> None:
+    limits.check_body(_text_size(table, schema), limits.MAX_BODY_TEXT_BYTES, "bytes of text")
 
 
 def _text_size(table: pa.Table, schema: Schema) -> int:
@@ -59,6 +65,7 @@ def _text_size(table: pa.Table, schema: Schema) -> int:
     if (total := sum(sizes.values())) <= limits.MAX_BODY_TEXT_BYTES:
         return total
     read = {fold(name) for name in (*schema.groups, *schema.in_roles)}
+    read |= Paths.of(schema).below.keys()
     return sum(size for i, size in sizes.items() if fold(table.field(i).name) in read)
 
 

@@ -43,9 +43,11 @@ def read_pieces(
     texts = partial(_texts, file, dialect.encoding)
     if file.format == "csv":
         yield from _csv(texts(quotes=True), schema, dialect.decimal)
+    elif file.format == "jsonl" and schema:
+        yield from _json_lines(texts(quotes=False), schema)
     elif file.format == "jsonl":
         lines = lambda: _json_lines(texts(quotes=False), schema)  # noqa: E731
-        yield from lines() if schema else _with_every_key(lines, can_reread=file.size is not None)
+        yield from _with_every_key(lines, can_reread=file.size is not None)
     else:
         with file.open() as stream:
             if file.format == "parquet":
