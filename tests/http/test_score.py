@@ -83,7 +83,7 @@ def test_no_rows_give_no_scores(http):
     [
         ({"json": [example.ROW, {**example.ROW, "amount": "abc"}]}, 422, ['"amount"', "row 1"]),
         ({"json": [{**example.ROW, "amount": 1e300}]}, 422, ['"amount"', "row 0"]),
-        ({"json": [{"amount": 1}]}, 422, ['"items"']),
+        ({"json": [{"price": 1}]}, 422, ['"items"']),
         ({"content": b"[{", "headers": JSON}, 400, ["JSON"]),
         ({"content": b"<a/>", "headers": {"Content-Type": "text/xml"}}, 415, ["text/csv"]),
         ({"json": [], "params": {"decimal": "x"}}, 422, ["decimal"]),

@@ -18,6 +18,8 @@ from osdre.tables.infer.caller import Caller
 from osdre.tables.infer.types import declared_options
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import fold, is_among, locate
+from osdre.tables.nested.paths import with_fields
+from osdre.tables.nested.reference import flatten_reference
 
 MIN_ROWS = 15
 
@@ -50,7 +52,8 @@ class Options:
                 "--numeric"
             )
         names = [*model.groups, *model.left_out]
-        dropped = tuple(declared_options(names, {"ignore": self.ignore}, _OF_MODEL))
+        ignored = with_fields(_as_list(self.ignore), names)
+        dropped = tuple(declared_options(names, {"ignore": ignored}, _OF_MODEL))
         unread = {*map(fold, dropped), self.time and fold(self.time)}
         columns = tuple(column for column in model.columns if fold(column.group) not in unread)
         if not columns:
@@ -99,6 +102,9 @@ class Sequence:
             schema, warnings = _adapted(table, model, options)
             climbing = np.empty((table.num_rows, 0))
         else:
+            ignored, typed = _as_list(options.ignore), _as_list(options.categorical)
+            table = flatten_reference(table, typed, ignored, [*filter(None, [options.time])])
+            options = replace(options, ignore=with_fields(ignored, table.column_names))
             schema, warnings, climbing = _inferred(table, options)
         rows = bind(table, schema)
         warnings += [

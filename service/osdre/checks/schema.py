@@ -11,6 +11,7 @@ from osdre.checks.refusals import Refusal
 from osdre.errors import OsdreError
 from osdre.profiles.periods import as_datetime
 from osdre.profiles.violations import SchemaViolations
+from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.schemas.offsets import Progress
 from osdre.tables.messages import listed, quoted
 
@@ -64,6 +65,7 @@ class SchemaCheck(Check[SchemaState]):
 
     def on_window(self, closed: ClosedWindow) -> None:
         window = closed.window
+        self._note_keys(closed)
         if not closed.is_late:
             self.state.closed_row = window.end_row
             self._end_refusals(window.start_row)
@@ -118,6 +120,15 @@ class SchemaCheck(Check[SchemaState]):
         kept = [each.id for each in [*self.open_incidents, *self.settled_incidents]]
         self.state.incidents = {id: self.state.incidents[id] for id in kept}
         super().save()
+
+    def _note_keys(self, closed: ClosedWindow) -> None:
+        """A new key of records is an added column once most of a window's rows have it."""
+        window, least = closed.window, max(closed.window.rows / 2, MIN_WINDOW_ROWS)
+        added = [name for name, rows in closed.profile.violations.keys.items() if rows > least]
+        if added and closed.may_page:
+            row, time = window.start_row, window.start_time.timestamp()
+            span, violations = (row, window.end_row, time), SchemaViolations(extra=added)
+            self.on_rows(Arrival(*span, closed.is_live, closed.is_late, violations, row, time))
 
     def _end_refusals(self, start_row: int) -> None:
         """End the refusals, if there has been none in the window that began at that row."""

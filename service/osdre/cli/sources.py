@@ -10,6 +10,7 @@ from osdre.monitors.inherited_columns import with_left_out
 from osdre.monitors.retraining.inherit_schema import inherit_schema
 from osdre.monitors.retraining.remote import Address, monitor_address
 from osdre.monitors.retraining.retained import Retained, fetch
+from osdre.preparation.flattening import flattened
 from osdre.schemas.columns import ColumnOptions
 from osdre.tables import TableLike, as_source
 from osdre.tables.read.buckets import bucket_at, is_in_bucket
@@ -49,9 +50,8 @@ def read_sources(
     monitors = _retained(sources, since_change)
     tables = _tables(sources, monitors, dialect)
     if monitors:
-        columns = inherit_schema(
-            columns, next(as_source(tables[0]).pieces()).column_names, monitors
-        )
+        head = flattened(next(as_source(tables[0]).pieces()), columns)[0]
+        columns = inherit_schema(columns, head.column_names, monitors)
     for side, rows in monitors.items():
         rows.check_enough(side, bool(columns.ordered or columns.time))
     if "reference" not in monitors:

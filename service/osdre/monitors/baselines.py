@@ -44,6 +44,7 @@ from osdre.schemas.monitors import (
 from osdre.tables import Schema
 from osdre.tables.gaps import marked_as_read_by
 from osdre.tables.names import locate
+from osdre.tables.nested.marks import without_unsent
 
 logger = logging.getLogger("osdre")
 
@@ -88,7 +89,7 @@ class Baselines(MonitorWriter):
     ) -> Monitor:
         """Give a monitor that has no model a baseline of a table, by those column options."""
         schema = None if before.version == UNSTARTED else self.engine(name).manifest
-        table = read(schema)
+        table = without_unsent(read(schema))
         if schema:
             columns = with_known_types(columns, schema, table.column_names)
         start = start_tolerantly if before.settings.on_bad_rows == "keep" else start_from

@@ -12,7 +12,7 @@ from osdre.arrays import Floats, Ints
 from osdre.checks.events import Arrival
 from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
-from osdre.model.mismatches import extra_columns
+from osdre.model.mismatches import extra_columns, optional_keys
 from osdre.monitors.ruled_rows import RuledRows
 from osdre.monitors.windows.ordering import sorting
 from osdre.profiles.batch import Batch, kept_table
@@ -21,7 +21,7 @@ from osdre.profiles.periods import Periods
 from osdre.profiles.profile import Extent, Profile, Totals
 from osdre.profiles.profiler import Profiler
 from osdre.profiles.violations import SchemaViolations
-from osdre.rules.rulebook import Rulebook
+from osdre.rules.rulebook import Rulebook, reading_schema
 from osdre.rules.tally import Tally
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import Rows, as_table, bind
@@ -88,7 +88,8 @@ class Intake:
 
         `sent_at` dates the rows of a model that has no time column.
         """
-        table, periods = as_table(table, schema), Periods.of(settings)
+        table = as_table(table, reading_schema(schema, settings.rules))
+        periods = Periods.of(settings)
         keeps = settings.on_bad_rows == "keep"
         usable, faults = coerce(table, schema) if keeps else (table, Faults())
         rows = bind(usable, schema, by_column=len(table) > _FEW_ROWS)
@@ -113,6 +114,7 @@ class Intake:
         extra = extra_columns(table.column_names, schema) if has_header else []
         if ruled:
             extra = [name for name in extra if not is_among(name, ruled.book.names)]
+        faults.keys = optional_keys(table, extra)
         times = np.full(len(rows), np.nan) if own is None else own
         return cls(
             schema, usable, rows, own, beside, places, extra, faults, day_first, times, ruled=ruled

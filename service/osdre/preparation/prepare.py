@@ -21,6 +21,7 @@ from osdre.errors import InputError
 from osdre.model.manifest import Diagnostics, Manifest
 from osdre.model.reference_rows import ReferenceRows
 from osdre.order import TIME_IMPLIES_ORDER, Order, ordered_notice
+from osdre.preparation.flattening import flattened
 from osdre.preparation.survey import Survey, with_categories
 from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
@@ -33,6 +34,7 @@ from osdre.tables.infer.roles import OTHER_OPTIONS, ROLES, Roles
 from osdre.tables.infer.types import declared_options
 from osdre.tables.messages import quoted, within
 from osdre.tables.names import is_among
+from osdre.tables.nested.flatten import flatten_by
 from osdre.tables.read.samples import Drawn, draw
 from osdre.tables.read.sources import Source
 
@@ -86,6 +88,7 @@ class Side(NamedTuple):
 
 def prepare(whole: Side, other: Side | None, columns: ColumnOptions, seed: int) -> Prepared:
     """A reference too small for drift gets a warning, since a network may still learn from it."""
+    whole, other, columns = _flattened(whole, other, columns)
     reference, target = whole.drawn.table, None if other is None else other.drawn.table
     with whole.drawn.renumbering():
         schema, notices = _typed(reference, target, columns)
@@ -173,6 +176,21 @@ def prepare_baseline(table: TableLike, columns: ColumnOptions, seed: int) -> Pre
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         logger.warning("%s", message)
+
+
+def _flattened(
+    whole: Side, other: Side | None, columns: ColumnOptions
+) -> tuple[Side, Side | None, ColumnOptions]:
+    """Both sides with the reference's nested fields as columns, and options that name those."""
+    with whole.drawn.renumbering():
+        table, paths, columns = flattened(whole.drawn.table, columns)
+    if paths:
+        whole = Side(whole.source.flattened(paths), whole.drawn._replace(table=table))
+    if paths and other:
+        with within("the target"):
+            table = flatten_by(other.drawn.table, paths)
+        other = Side(other.source.flattened(paths), other.drawn._replace(table=table))
+    return whole, other, columns
 
 
 def _dependent_at_head(survey: Survey, schema: Schema) -> str | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from pydantic import BaseModel
 
 from osdre.arrays import Ints
-from osdre.model.mismatches import extra_columns_warning, few_names
+from osdre.model.mismatches import commonest, extra_columns_warning, few_names
 from osdre.tables.convert.coercion import Faults
 from osdre.tables.messages import quoted
 
@@ -28,9 +28,11 @@ class SchemaViolations(BaseModel, frozen=True):
     absent: dict[str, int] = {}
     """With the number of rows that came without each."""
     bad: dict[str, BadCells] = {}
+    keys: dict[str, int] = {}
+    """Keys that the model lacks, with the rows that had each. A record may have some of its own."""
 
     def __bool__(self) -> bool:
-        return bool(self.extra or self.absent or self.bad)
+        return bool(self.extra or self.absent or self.bad or self.keys)
 
     @classmethod
     def of(cls, extra: list[str], faults: Faults, rows: Ints) -> "SchemaViolations":
@@ -41,7 +43,9 @@ class SchemaViolations(BaseModel, frozen=True):
         for name, cells in faults.bad.items():
             if len(found := rows[cells.mask[rows]]):
                 bad[name] = BadCells(rows=len(found), example=cells.text(int(found[0])))
-        return _NONE + cls(extra=extra, absent=dict.fromkeys(faults.absent, len(rows)), bad=bad)
+        keys = {name: int(has[rows].sum()) for name, has in faults.keys.items() if name in extra}
+        extra, absent = [x for x in extra if x not in keys], dict.fromkeys(faults.absent, len(rows))
+        return _NONE + cls(extra=extra, absent=absent, bad=bad, keys=keys)
 
     def __add__(self, other: "SchemaViolations") -> "SchemaViolations":
         if not other:
@@ -54,6 +58,7 @@ class SchemaViolations(BaseModel, frozen=True):
             extra=few_names([*self.extra, *other.extra]),
             absent={name: absent[name] for name in sorted(absent)[:_KEPT_COLUMNS]},
             bad={name: bad[name] for name in sorted(bad)[:_KEPT_COLUMNS]},
+            keys=commonest(self.keys, other.keys),
         )
 
     def warnings(self) -> list[str]:
@@ -63,7 +68,7 @@ class SchemaViolations(BaseModel, frozen=True):
             for name, cells in self.bad.items()
         ]
         return [
-            *extra_columns_warning(self.extra),
+            *extra_columns_warning([*self.extra, *self.keys]),
             *[f"absent columns count as missing: {'; '.join(absent)}"] * bool(absent),
             *[f"bad cells count as missing: {'; '.join(bad)}"] * bool(bad),
         ]

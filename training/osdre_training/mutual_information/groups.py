@@ -17,6 +17,7 @@ from osdre.tables.infer.caller import Caller
 from osdre.tables.infer.column import infer_column, is_read_as_list
 from osdre.tables.messages import listed, quoted
 from osdre.tables.names import locate_one
+from osdre.tables.nested.reference import flatten_reference
 from osdre.tables.schema import Column, Schema
 
 MIN_ROWS = 100
@@ -59,6 +60,7 @@ class Groups:
         time: str | None,
         ordered: bool | None,
     ) -> Self:
+        table = flatten_reference(table, [*categorical, *numeric], wanted=[*x, *y])
         xs, ys, as_categories, as_numbers = (
             _found(table, names) for names in (x, y, categorical, numeric)
         )

@@ -41,6 +41,8 @@ class Faults:
 
     absent: list[str] = field(default_factory=list)
     bad: dict[str, BadColumn] = field(default_factory=dict)
+    keys: dict[str, Bools] = field(default_factory=dict)
+    """For each key of records that is not read, the rows that have it."""
 
     def note(self, name: str, cells: pa.ChunkedArray, mask: Bools) -> None:
         if mask.any():

@@ -7,6 +7,8 @@ from contextlib import suppress
 import pyarrow as pa
 
 from osdre.tables.convert import lists
+from osdre.tables.convert.cells import SPELLED, is_opaque
+from osdre.tables.nested.spelling import spelled
 
 _NUMBERS = {pa.null(), pa.int64(), pa.float64()}
 
@@ -23,7 +25,8 @@ def stack(tables: Sequence[pa.Table]) -> pa.Table:
         numbers = {name for name in mixed if kinds[name] <= _NUMBERS}
         with suppress(pa.ArrowInvalid):  # from an integer that no float can hold
             tables, mixed = [_as(pa.float64(), table, numbers) for table in tables], mixed - numbers
-        tables = [_as_text(table, mixed) for table in tables]
+        nested = {name for table in tables for name in _nested(table) if name in mixed}
+        tables = [_as_text(_spelled(table, nested), mixed - nested) for table in tables]
     return pa.concat_tables(tables, promote_options="default")
 
 
@@ -38,10 +41,24 @@ def _without_empty(tables: Sequence[pa.Table]) -> list[pa.Table]:
         )
     for place, table in enumerate(tables):
         for i, name in enumerate(table.column_names):
-            if name in filled and table.column(i).null_count == len(table):
+            cells = table.column(i)
+            if name in filled and cells.null_count == len(table) and cells.type != SPELLED:
                 field = table.field(i).with_type(pa.null()).with_nullable(True)
                 found[place] = found[place].set_column(i, field, pa.nulls(len(table)))
     return found
+
+
+def _nested(table: pa.Table) -> list[str]:
+    """The columns of objects, or of lists that are not of numbers."""
+    columns = zip(table.column_names, table.columns, strict=True)
+    return [name for name, x in columns if is_opaque(x.type) and not lists.holds_numbers(x)]
+
+
+def _spelled(table: pa.Table, names: set[str]) -> pa.Table:
+    for i, field in enumerate(table.schema):
+        if field.name in names:
+            table = table.set_column(i, field.with_type(SPELLED), spelled(table.column(i)))
+    return table
 
 
 def _as_text(table: pa.Table, names: set[str]) -> pa.Table:
