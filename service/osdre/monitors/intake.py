@@ -14,6 +14,7 @@ from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
 from osdre.model.mismatches import extra_columns, optional_keys
 from osdre.monitors.ruled_rows import RuledRows
+from osdre.monitors.whole_dates import in_own_days
 from osdre.monitors.windows.ordering import sorting
 from osdre.profiles.batch import Batch, kept_table
 from osdre.profiles.counts import MetricSet
@@ -103,6 +104,7 @@ class Intake:
             given = table, schema.time, schema.time_unit, day_first
             found = coerce_times(*given, faults) if keeps else parse_times(*given)
             own, day_first = _in_calendar(schema.time, found), found.day_first
+            own = in_own_days(table, schema.time, own, settings.timezone)
         # Row windows are the sender's own stretches, whatever their times.
         if periods and own is not None and (order := sorting(own, periods.far)) is not None:
             usable, own, places = usable.take(order), own[order], order

@@ -26,6 +26,7 @@ from osdre.monitors.first_rows import (
 from osdre.monitors.mutes import with_mute
 from osdre.monitors.state import Changes, Past, State
 from osdre.monitors.tolerant_start import joined, seldom_sent, start_tolerantly
+from osdre.monitors.whole_dates import in_own_days
 from osdre.monitors.windows.book import PeriodBook
 from osdre.monitors.windows.cutting import MAX_WINDOWS_PER_BATCH
 from osdre.profiles.batch import Batch
@@ -73,6 +74,7 @@ class HeldBatch(NamedTuple):
             is_strict = settings.on_bad_rows == "refuse"
             timed = flatten_by(table, Paths(optional=(columns.time,)))
             times = (read_times if is_strict else times_of)(timed, columns.time)
+            times = in_own_days(timed, columns.time, times, settings.timezone)
         if sending.replace:
             if periods is None or not settings.has_windows_of_time:
                 raise InputError("replace needs `window_seconds` alone", code="bad_parameter")
