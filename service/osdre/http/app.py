@@ -11,9 +11,12 @@ from starlette.types import ASGIApp
 
 from osdre.engines.registry import Registry
 from osdre.http import v2
+from osdre.http.backlog import Backlog
 from osdre.http.clock import every
 from osdre.http.dashboard import files as pages
 from osdre.http.dashboard import routes as dashboard
+from osdre.http.events import routes as events
+from osdre.http.events.joining import release_overdue
 from osdre.http.fast_path import FastPath
 from osdre.http.gate import Gate
 from osdre.http.metrics import MeasureRequests, Metrics
@@ -33,6 +36,7 @@ _ROUTERS = (
     v2.router,
     changepoints.router,
     monitors.router,
+    events.router,
     incidents.router,
     sources.router,
     health.router,
@@ -41,6 +45,7 @@ _ROUTERS = (
 )
 _TICK_SECONDS = 0.5
 _RELOAD_SECONDS = _PROBE_SECONDS = 2
+_EVENTS_SECONDS = 1
 _WAITING_THREADS = 4
 """A batch that waits for its monitor's turn holds no connection."""
 
@@ -62,7 +67,12 @@ def create_app(
     metrics = Metrics(registry, streams, dispatcher)
     metrics.registry.register(outbox.openings)
     scorer = Scorer(threads, metrics.models)
-    state = State(registry, streams, metrics, scorer, CapacityLimiter(threads))
+    backlog = Backlog(streams, metrics.deliveries)
+    metrics.backlog.set_function(lambda: backlog.bytes)
+    state = State(registry, streams, metrics, scorer, CapacityLimiter(threads), backlog)
+
+    def release_events() -> None:
+        release_overdue(streams, backlog)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -75,10 +85,13 @@ def create_app(
             (_RELOAD_SECONDS, registry.load),
             (_TICK_SECONDS, streams.keep_time),
             (_PROBE_SECONDS, database.probe),
+            (_EVENTS_SECONDS, streams.read_tokens),
+            (_EVENTS_SECONDS, release_events),
         )
         tasks = [asyncio.create_task(every(*chore)) for chore in chores]
         async with dispatcher.running():
             yield
+            await backlog.close()
         for task in tasks:
             task.cancel()
         database.close()
@@ -100,5 +113,5 @@ def create_app(
     for router in _ROUTERS:
         app.include_router(router)
     routes = [route for router in _ROUTERS for route in router.routes]
-    gate = Gate(FastPath(app, state), api_key, origins, max_queue)
+    gate = Gate(FastPath(app, state), api_key, origins, max_queue, streams)
     return MeasureRequests(gate, metrics, routes)

@@ -9,6 +9,7 @@ from fastapi import Depends, Query, Request
 from osdre.engines.engine import Engine
 from osdre.example import ROW
 from osdre.tables import MEDIA_TYPES, read_body
+from osdre.tables.names import is_among
 from osdre.tables.schema import Rows, Schema
 
 
@@ -26,6 +27,14 @@ class TableBody:
     def rows(self, engine: Engine) -> Rows:
         rows = engine.fast_path.read(self.content, self.content_type)
         return engine.bind(self.read(engine.manifest)) if rows is None else rows
+
+
+def dated(table: pa.Table, time_column: str | None, seconds: float) -> pa.Table:
+    """A table that lacks a monitor's time column gets one, with that time in every row."""
+    if time_column is None or is_among(time_column, table.column_names):
+        return table
+    stamp = pa.scalar(round(seconds * 1e6), pa.timestamp("us", "UTC"))
+    return table.append_column(time_column, pa.repeat(stamp, len(table)))
 
 
 async def receive_table(

@@ -52,6 +52,16 @@ SETTINGS = _only("The example model, with the default settings", {"model": "exam
         },
     )
 }
+EVENT = _only(
+    "A request to a model, as one structured CloudEvent",
+    {
+        "specversion": "1.0",
+        "type": "org.kubeflow.serving.inference.request",
+        "source": "docs-example",
+        "id": "docs-example",
+        "data": {"instances": [example.ROW]},
+    },
+)
 REBASE = _only("The rows since the traffic last changed", {})
 FLUSH = _only("The windows that have rows waiting", {})
 ACKNOWLEDGEMENT = _only("Seen, and still open", {"note": "Looking into it."})

@@ -1,13 +1,17 @@
-"""A way to the routes that score, past FastAPI, whose routing costs more than scoring 200 rows."""
+"""A way past FastAPI for scores and events, since its routing costs more than scoring 200 rows."""
 
 import re
 from collections.abc import Awaitable
 
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from osdre.errors import OsdreError
 from osdre.http.bodies import TableBody
+from osdre.http.events.routes import post_events
+from osdre.http.gate import EVENTS
 from osdre.http.problems import FAULT, problem, problem_of
 from osdre.http.routes.models import score
 from osdre.http.state import State
@@ -16,6 +20,7 @@ from osdre.http.v2.protocol import JSON_LENGTH
 
 _SCORE = re.compile("/v1/models/([^/]+)/score")
 _INFER = re.compile("/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")
+_NO_QUERY = QueryParams()
 _LENGTH = re.compile(rb"[1-9][0-9]{0,9}")
 _JSON_LENGTH = JSON_LENGTH.lower().encode()
 
@@ -27,8 +32,7 @@ class FastPath:
         self._app, self._state = app, state
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_simple = scope.get("method") == "POST" and not scope["query_string"]
-        if not (is_simple and (answer := self._answer(scope))):
+        if not (scope.get("method") == "POST" and (answer := self._answer(scope))):
             await self._app(scope, receive, send)
             return
         try:
@@ -42,10 +46,14 @@ class FastPath:
 
     def _answer(self, scope: Scope) -> Awaitable[Response] | None:
         headers = dict(reversed(scope["headers"]))
-        if found := _SCORE.fullmatch(scope["path"]):
+        query = QueryParams(scope["query_string"]) if scope["query_string"] else _NO_QUERY
+        if (found := _SCORE.fullmatch(scope["path"])) and query.keys() <= {"monitor"}:
             table = TableBody(scope["body"], headers.get(b"content-type", b"").decode("latin-1"))
             accept = headers.get(b"accept", b"").decode("latin-1")
-            return score(found[1], table, self._state, accept)
+            key = headers.get(b"idempotency-key", b"").decode("latin-1")
+            return score(found[1], table, self._state, accept, False, query.get("monitor"), key)
+        if found := EVENTS.fullmatch(scope["path"]):
+            return post_events(found[1], Request(scope), self._state, query.get("component"))
         if (found := _INFER.fullmatch(scope["path"])) and b"content-encoding" not in headers:
             length = headers.get(_JSON_LENGTH)
             if length is None or _LENGTH.fullmatch(length):

@@ -2,8 +2,11 @@
 
 import asyncio
 import hmac
+import re
 from collections import Counter
 
+from anyio import CapacityLimiter, to_thread
+from starlette.datastructures import QueryParams
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from osdre.errors import (
@@ -17,6 +20,7 @@ from osdre.errors import (
 from osdre.http.gunzip import Gunzip
 from osdre.http.origins import Origins
 from osdre.http.problems import problem_of
+from osdre.monitors.service import Monitors
 from osdre.tables.limits import MAX_BODY_BYTES, SEND_LESS
 from osdre.tables.read.bodies import weight
 
@@ -26,6 +30,7 @@ MAX_SETTINGS_BYTES = 2**16
 """Any body but a POST's."""
 BODY_SECONDS = 60
 
+EVENTS = re.compile("/v1/monitors/([^/]+)/events")
 _PROBES = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
 _PAGES, _FILES = {"/", "/docs"}, "/ui/static/"
 """These hold no data, and must load before they can ask for the key."""
@@ -38,11 +43,21 @@ class Gate:
     Requests that need the store have a queue of their own, so that a slow store stops no scoring.
     """
 
-    def __init__(self, app: ASGIApp, api_key: str | None, origins: Origins, max_queue: int) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        api_key: str | None,
+        origins: Origins,
+        max_queue: int,
+        monitors: Monitors,
+    ) -> None:
+        self._monitors = monitors
         self._app, self._origins, self._max_queue = app, origins, max_queue
         self._key = api_key.encode() if api_key else None
-        self._queued: Counter[bool | None] = Counter()
+        self._queued: Counter[str] = Counter()
         self._held_bytes = 0
+        self._reader = CapacityLimiter(1)
+        """Callers who are not known yet get one thread between them."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or scope["path"] in _PROBES:
@@ -50,19 +65,22 @@ class Gate:
         path, headers = scope["path"], dict(scope["headers"])
         try:
             self._origins.check_origin(scope["method"], headers)
-            if not self._key:  # another site's page cannot know a key, whatever name it uses
+            events = EVENTS.fullmatch(path) if scope["method"] == "POST" else None
+            has_token = events is not None and await self._has_token(events[1], scope, headers)
+            # Another site's page cannot know a key or a token, whatever name it uses.
+            if not (self._key or has_token):
                 self._origins.check_host(headers)
         except OsdreError as error:
             return await problem_of(error)(scope, receive, send)
         if path in _PAGES or path.startswith(_FILES):
             return await self._app(scope, receive, send)
-        lane = None if path == "/metrics" else path.startswith(_OF_THE_STORE)
+        lane = "events" if events else _lane(path)
         chunks: list[bytes] = []
         self._queued[lane] += 1
         extra = 0
         try:
             try:
-                self._admit(scope, headers, lane)
+                self._admit(scope, headers, lane, has_token)
                 await self._read(scope, receive, chunks, _expander(path, headers))
                 chunks[:] = [body := b"".join(chunks)]
                 kind = headers.get(b"content-type", b"").decode("latin-1")
@@ -76,14 +94,46 @@ class Gate:
             self._held_bytes -= sum(map(len, chunks)) + extra
             scope.pop("body", None)
 
-    def _admit(self, scope: Scope, headers: dict[bytes, bytes], lane: bool | None) -> None:
-        if self._key:
-            scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-            if scheme.lower() != b"bearer" or not hmac.compare_digest(key.strip(), self._key):
-                raise UnauthorizedError("this service needs its key, as Authorization: Bearer KEY")
+    def _admit(self, scope: Scope, headers: dict[bytes, bytes], lane: str, has_token: bool) -> None:
+        if self._key and not (has_token or self._has_key(headers)):
+            wanted = "its key, as Authorization: Bearer KEY"
+            wanted += ", or the monitor's events_token, as ?token=" * (lane == "events")
+            raise UnauthorizedError(f"this service needs {wanted}")
         _check_size(scope, int(headers.get(b"content-length", 0)))
+        if lane != "events":  # which are not sent again, and are bounded by their bytes
+            self._check_queue(lane)
+
+    def _check_queue(self, lane: str) -> None:
         if self._queued[lane] > self._max_queue:
             raise BusyError(f"{self._max_queue:,} requests are waiting already; try again")
+
+    def _has_key(self, headers: dict[bytes, bytes]) -> bool:
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        is_bearer = scheme.lower() == b"bearer"
+        return self._key is not None and is_bearer and hmac.compare_digest(key.strip(), self._key)
+
+    async def _has_token(self, name: str, scope: Scope, headers: dict[bytes, bytes]) -> bool:
+        """Whether a request has a monitor's token. A wrong one is refused, unless beside the key."""
+        given = QueryParams(scope["query_string"]).get("token")
+        if given is None or self._has_key(headers):
+            return False
+
+        def is_among(tokens: dict[str, str]) -> bool:
+            own = tokens.get(name)
+            return own is not None and hmac.compare_digest(given.encode(), own.encode())
+
+        if is_among(self._monitors.tokens):
+            return True
+        self._queued["tokens"] += 1
+        try:  # another replica may just have made it
+            self._check_queue("tokens")
+            if is_among(await to_thread.run_sync(self._monitors.read_tokens, limiter=self._reader)):
+                return True
+        finally:
+            self._queued["tokens"] -= 1
+        raise UnauthorizedError(
+            "the token is not the events_token of a monitor of that name; GET the monitor for it"
+        )
 
     def _hold(self, size: int) -> int:
         if self._held_bytes + size > MAX_HELD_BYTES:
@@ -110,6 +160,12 @@ class Gate:
                     chunks.append(chunk)
         except TimeoutError:
             raise SlowBodyError(f"the body took over {BODY_SECONDS} s; {SEND_LESS}") from None
+
+
+def _lane(path: str) -> str:
+    if path == "/metrics":
+        return "metrics"
+    return "store" if path.startswith(_OF_THE_STORE) else "models"
 
 
 def _expander(path: str, headers: dict[bytes, bytes]) -> Gunzip | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -81,6 +81,15 @@ class Metrics:
         # Or Prometheus would see no rise in a first refusal.
         for status in _REFUSALS:
             self.requests.labels("/v1/monitors/{name}/rows", status)
+        self.deliveries = Counter(
+            "osdre_monitor_deliveries",
+            "Scored requests and events for monitors, by what became of them.",
+            ["monitor", "source", "outcome"],
+            registry=self.registry,
+        )
+        self.backlog = Gauge(
+            "osdre_backlog_bytes", "Of those that are yet to be stored.", registry=self.registry
+        )
         self.durations = Histogram(
             "osdre_http_request_duration_seconds",
             "Time from a request's headers to the end of its answer.",

@@ -7,6 +7,7 @@ from anyio import CapacityLimiter
 from fastapi import Depends, Request
 
 from osdre.engines.registry import Registry
+from osdre.http.backlog import Backlog
 from osdre.http.metrics import Metrics
 from osdre.http.scorer import Scorer
 from osdre.monitors.service import Monitors
@@ -22,6 +23,7 @@ class State:
     scorer: Scorer
     analyses: CapacityLimiter
     """Threads for drift, which must wait neither for the store nor for scoring."""
+    backlog: Backlog
 
 
 async def _state(request: Request) -> State:
@@ -30,3 +32,8 @@ async def _state(request: Request) -> State:
 
 
 Service = Annotated[State, Depends(_state)]
+
+
+async def settle(request: Request, service: Service) -> None:
+    """Have a route see the rows that earlier requests left in the backlog."""
+    await service.backlog.settle(request.path_params.get("name"))

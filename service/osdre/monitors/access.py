@@ -35,6 +35,9 @@ class MonitorAccess:
         """The same of its rules, which say how a body of text is read."""
         self._turns: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._turns_lock = threading.Lock()
+        self.tokens: dict[str, str] = {}
+        """Each monitor's `events_token`, as last read, so that events come in without the store."""
+        self._tokens_lock = threading.Lock()
 
     @property
     def fault(self) -> str | None:
@@ -54,6 +57,7 @@ class MonitorAccess:
     def _forget(self, name: str) -> None:
         self._versions.pop(name, None)
         self._rules.pop(name, None)
+        self.tokens.pop(name, None)
 
     def _warm(self, name: str, guesses: bool = False) -> Engine:
         """A monitor's engine, with all that it would otherwise fit while it holds its lock.

@@ -1,20 +1,25 @@
 """What can be read of monitors. Nothing here changes one."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
+from osdre.model.manifest import Manifest
 from osdre.monitors.access import MonitorAccess
 from osdre.monitors.brief import Brief
-from osdre.monitors.state import State
-from osdre.monitors.store import catalogue, tables
+from osdre.monitors.state import UNSTARTED, State
+from osdre.monitors.store import catalogue, halves, tables
 from osdre.monitors.store.repository import Repository
 from osdre.profiles.batch import Batch
+from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.incidents import Incident, Incidents
 from osdre.schemas.monitors import (
     Alarm,
     Alarms,
     IncidentPage,
     Monitor,
+    MonitorSettings,
     Page,
     Window,
     Windows,
@@ -22,6 +27,17 @@ from osdre.schemas.monitors import (
 from osdre.tables import Rows
 from osdre.tables.gaps import marked_as_read_by
 from osdre.tables.limits import MAX_BODY_CELLS
+
+
+class Setup(NamedTuple):
+    """What says how rows are read for a monitor. One that has yet to start has no model."""
+
+    settings: MonitorSettings
+    model: Manifest | None
+
+    @property
+    def time(self) -> str | None:
+        return (self.model or self.settings.columns or ColumnOptions()).time
 
 
 class MonitorReader(MonitorAccess):
@@ -45,6 +61,20 @@ class MonitorReader(MonitorAccess):
     def record(self, name: str, state: State) -> Monitor:
         """A monitor as its callers see it."""
         return state.record(name)
+
+    def setup(self, name: str, repository: Repository) -> Setup:
+        is_started = repository.state.version != UNSTARTED
+        model = self._engine(name, repository).manifest if is_started else None
+        return Setup(repository.state.settings, model)
+
+    def read_tokens(self) -> dict[str, str]:
+        """Bring `tokens` up to date."""
+        with self._tokens_lock:  # or a slow reader could bring back one that has been replaced
+            self.tokens = self._transact(catalogue.tokens)
+            return self.tokens
+
+    def with_overdue_halves(self, before: float) -> list[str]:
+        return self._transact(lambda connection: halves.with_overdue(connection, before))
 
     def windows(self, name: str, page: Page, changed_after: int | None = None) -> Windows:
         """A page of windows by their first rows or, with `changed_after`, by their `sequence`."""

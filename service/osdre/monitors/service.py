@@ -1,5 +1,6 @@
 """What changes monitors. Each call writes in one transaction, whole or not at all."""
 
+import dataclasses
 import logging
 import time
 from collections.abc import Callable
@@ -7,11 +8,13 @@ from contextlib import suppress
 from datetime import date
 from functools import partial
 from http import HTTPStatus
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from sqlalchemy import Connection
 
+from osdre.arrays import Floats
 from osdre.engines.engine import Engine
 from osdre.errors import (
     BusyError,
@@ -25,6 +28,7 @@ from osdre.monitors.baselines import Baselines
 from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.offsets import advanced, is_history
+from osdre.monitors.reading import Setup
 from osdre.monitors.sourced import SourcedMonitors
 from osdre.monitors.starting import HeldBatch, Sending, Starter
 from osdre.monitors.state import UNSTARTED, State
@@ -56,6 +60,20 @@ _MISUSES = "bad_parameter", "outside_period"
 
 
 logger = logging.getLogger("osdre")
+
+
+class Terms(NamedTuple):
+    """How a batch is taken that the service has put together itself."""
+
+    sent_at: Floats | None = None
+    """It dates the rows, if the monitor has no time column."""
+    may_page: bool = True
+    """Whether a refusal is an incident."""
+    claim: Callable[[Repository], None] = lambda _: None
+    """It runs in the batch's transaction, and may raise to call that off."""
+
+
+_USUAL_TERMS = Terms()
 
 
 class Monitors(Baselines, SourcedMonitors):
@@ -108,6 +126,7 @@ class Monitors(Baselines, SourcedMonitors):
         is_replay: bool = False,
         replace: date | None = None,
         progress: Progress | None = None,
+        terms: Terms = _USUAL_TERMS,
     ) -> Ingested:
         """Add a batch. `read` gives it from the monitor's columns, and runs outside the lock."""
         sending = Sending(is_replay, replace, progress)
@@ -117,7 +136,7 @@ class Monitors(Baselines, SourcedMonitors):
             try:
                 engine = self._warm(name, guesses=attempt == 0)
             except UnstartedError:
-                if held := self._hold(name, read, receipt, sending):
+                if held := self._hold(name, read, receipt, sending, terms):
                     return held
                 continue
             engine.warm_up_for_streams()
@@ -126,7 +145,7 @@ class Monitors(Baselines, SourcedMonitors):
                 table = read(reading_schema(engine.manifest, rules))
             except OsdreError as error:  # it counts only once that guess has been confirmed
                 table = error
-            work = partial(self._ingest, name, (engine, rules), table, receipt, sending)
+            work = partial(self._ingest, name, (engine, rules), table, receipt, sending, terms)
             if isinstance(answer := self._write(name, work), OsdreError):
                 raise answer
             if answer:
@@ -140,6 +159,7 @@ class Monitors(Baselines, SourcedMonitors):
         table: pa.Table | OsdreError,
         receipt: Receipt | None,
         sending: Sending,
+        terms: Terms,
         repository: Repository,
     ) -> Ingested | OsdreError | None:
         """There is no answer if the table was read by a model or rules that no longer hold."""
@@ -148,8 +168,9 @@ class Monitors(Baselines, SourcedMonitors):
             return earlier
         if (state.version, state.settings.rules) != (engine.bundle.version, rules):
             return None
-        previous = (state.last_row_at or state.created_at).timestamp()
-        answer = self._take(name, repository, table, sending)
+        previous = repository.last_batch_at
+        terms.claim(repository)
+        answer = self._take(name, repository, table, sending, terms)
         if receipt and isinstance(answer, Ingested):
             repository.receipts.keep(receipt, answer, time.time(), previous)
         return answer
@@ -160,6 +181,7 @@ class Monitors(Baselines, SourcedMonitors):
         read: Callable[[Schema | None], pa.Table],
         receipt: Receipt | None,
         sending: Sending,
+        terms: Terms,
     ) -> Ingested | None:
         """Keep a batch for a first baseline. There is no answer once the monitor has one."""
         state, earlier = self.read(
@@ -169,6 +191,9 @@ class Monitors(Baselines, SourcedMonitors):
             return earlier
         table = read(reading_schema_without_model(state.settings.rules))
         batch = HeldBatch.of(table, state.settings, sending, time.time())
+        if terms.sent_at is not None and not Setup(state.settings, None).time:
+            times = np.fmin(terms.sent_at, batch.rows.times)
+            batch = batch._replace(rows=dataclasses.replace(batch.rows, times=times))
         self._start_if_ready(name, batch, None)
 
         def work(repository: Repository) -> Ingested | None:
@@ -176,6 +201,7 @@ class Monitors(Baselines, SourcedMonitors):
                 return None
             if receipt and (earlier := repository.receipts.answer(receipt)):
                 return earlier
+            terms.claim(repository)
             (starter := Starter(repository.state, repository, now := time.time())).hold(batch)
             answer = self._save(name, repository, starter)
             if receipt:
@@ -276,6 +302,15 @@ class Monitors(Baselines, SourcedMonitors):
 
         return self._write(name, work)
 
+    def renew_token(self, name: str) -> Monitor:
+        """Give a monitor another `events_token`."""
+
+        def work(repository: Repository) -> Monitor:
+            catalogue.renew_token(repository.connection, name)
+            return self.record(name, repository.state)
+
+        return self._write(name, work)
+
     def delete(self, name: str) -> Monitor:
         def work(repository: Repository) -> Monitor:
             last = self.record(name, repository.state)
@@ -289,11 +324,17 @@ class Monitors(Baselines, SourcedMonitors):
         return self._write(name, work)
 
     def _take(
-        self, name: str, repository: Repository, table: pa.Table | OsdreError, sending: Sending
+        self,
+        name: str,
+        repository: Repository,
+        table: pa.Table | OsdreError,
+        sending: Sending,
+        terms: Terms,
     ) -> Ingested | OsdreError:
         """Take a batch. A refusal is returned and not raised, since its incident is committed."""
         state, stream, progress = repository.state, self._stream(name, repository), sending.progress
-        offsets, sent_at, rows_seen = progress and advanced(state, progress), None, state.rows_seen
+        offsets, rows_seen = progress and advanced(state, progress), state.rows_seen
+        sent_at = terms.sent_at
         is_live = not (sending.is_replay or (progress and is_history(state, progress)))
         try:
             if isinstance(table, OsdreError):
@@ -312,7 +353,7 @@ class Monitors(Baselines, SourcedMonitors):
             is_of_rows = (
                 error.status < HTTPStatus.INTERNAL_SERVER_ERROR and error.code not in _MISUSES
             )
-            if not is_of_rows or state.rows_seen != rows_seen:
+            if not (is_of_rows and terms.may_page) or state.rows_seen != rows_seen:
                 raise
             stream.refuse(error, is_live)
             self._save(name, repository, stream)

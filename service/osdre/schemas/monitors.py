@@ -327,6 +327,12 @@ class Monitor(MonitorSettings, frozen=True, extra="ignore"):
     learning: bool = Field(
         default=True, description="Until it has seen enough of its stream to judge windows by."
     )
+    events_token: str | None = Field(
+        default=None,
+        repr=False,
+        exclude_if=lambda token: token is None,
+        description="As `?token=`, it allows a POST to this monitor's `events`, and nothing else.",
+    )
     warnings: list[str]
 
 

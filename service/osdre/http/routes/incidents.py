@@ -2,15 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Path, Query
+from fastapi import APIRouter, Body, Depends, Path, Query
 
 from osdre.http import examples
-from osdre.http.routes.monitors import Name
-from osdre.http.state import Service
+from osdre.http.routes.monitors import Name, with_token
+from osdre.http.state import Service, settle
 from osdre.schemas.incidents import Acknowledgement, Incident, Incidents, Mute
 from osdre.schemas.monitors import IncidentPage, Monitor
 
-router = APIRouter(tags=["incidents"])
+router = APIRouter(tags=["incidents"], dependencies=[Depends(settle)])
 
 
 @router.get("/v1/monitors/{name}/incidents")
@@ -37,4 +37,4 @@ def mute_incidents(
     name: Name, body: Annotated[Mute, Body(openapi_examples=examples.MUTE)], service: Service
 ) -> Monitor:
     """Add to the setting `mute`, in place of any with the same fields. A past `until` lifts it."""
-    return service.monitors.mute(name, body)
+    return with_token(service, service.monitors.mute(name, body))

@@ -12,6 +12,7 @@ from osdre.errors import TooLargeError
 from osdre.http import examples
 from osdre.http.answers import WRITERS, writer_for
 from osdre.http.bodies import TABLE_SPEC, Table
+from osdre.http.scored_rows import MONITOR_HEADER, ScoredRows
 from osdre.http.state import Service
 from osdre.model.manifest import Manifest
 from osdre.model.scores import Scores
@@ -81,9 +82,24 @@ async def score(
     service: Service,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
     explain: Annotated[bool, Query(description="Add each column's share of the score.")] = False,
+    monitor: Annotated[
+        str | None,
+        Query(description="Give the rows to this monitor too. Its faults never fail the score."),
+    ] = None,
+    idempotency_key: Annotated[str | None, Header(include_in_schema=False)] = None,
 ) -> Response:
     """Each row's log-ratio and, from a reference-only model, its log-density and percentile."""
     engine = service.models[model]
+    response = await _scores(model, engine, table, service, accept, explain)
+    if monitor is not None:
+        entry = ScoredRows.of(table, engine.manifest, idempotency_key)
+        response.headers[MONITOR_HEADER] = entry.hand_over(service.backlog, monitor)
+    return response
+
+
+async def _scores(
+    model: str, engine: Engine, table: Table, service: Service, accept: str, explain: bool
+) -> Response:
     engine.manifest.require_network("scoring")
     read, write = partial(table.rows, engine), writer_for(accept)
     if not explain:

@@ -1,16 +1,18 @@
 """Routes for monitors."""
 
+import time
 from typing import Annotated, Any
 
 import orjson
 from anyio import to_thread
-from fastapi import APIRouter, Body, Header, Path, Query, Response
+from fastapi import APIRouter, Body, Depends, Header, Path, Query, Response
 from pydantic import BaseModel, Field, Json
 
 from osdre.http import examples
 from osdre.http.bodies import TABLE_SPEC, Table
+from osdre.http.events.joining import release
 from osdre.http.routes.models import ModelInfo
-from osdre.http.state import Service
+from osdre.http.state import Service, State, settle
 from osdre.monitors.queries import rows_numbered, weights_toward
 from osdre.monitors.store.receipts import Receipt
 from osdre.reweighting.weights import MIN_CURRENT_ROWS, Weights
@@ -32,7 +34,7 @@ from osdre.schemas.monitors import (
 from osdre.schemas.offsets import Offsets, Progress
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
 
-router = APIRouter(tags=["monitors"])
+router = APIRouter(tags=["monitors"], dependencies=[Depends(settle)])
 
 Name = Annotated[
     str, Path(description="Any printable text without a slash.", openapi_examples=examples.MONITOR)
@@ -79,10 +81,20 @@ class RetainedRows(BaseModel):
 _ROWS_SPEC: dict[int | str, dict[str, Any]] = {200: {"content": {ARROW: {}}}}
 
 
+def with_token(service: State, monitor: Monitor) -> Monitor:
+    """Only these routes show a monitor's `events_token`."""
+    return _with_own(service.monitors.read_tokens(), monitor)
+
+
+def _with_own(tokens: dict[str, str], monitor: Monitor) -> Monitor:
+    return monitor.model_copy(update={"events_token": tokens.get(monitor.name)})
+
+
 @router.get("/v1/monitors")
 def list_monitors(service: Service) -> MonitorList:
     """Every monitor, by name."""
-    return MonitorList(monitors=service.monitors.all())
+    monitors, tokens = service.monitors.all(), service.monitors.read_tokens()
+    return MonitorList(monitors=[_with_own(tokens, monitor) for monitor in monitors])
 
 
 @router.put("/v1/monitors/{name}")
@@ -93,7 +105,7 @@ def put_monitor(
 ) -> Monitor:
     """Make or change a monitor. Another model, or a new version of it, starts a new baseline."""
     settings = MonitorSettings(**body.model_dump(exclude={"version"}, exclude_unset=True))
-    return service.monitors.put(name, settings, body.version)
+    return with_token(service, service.monitors.put(name, settings, body.version))
 
 
 @router.post("/v1/monitors/{name}/rebase")
@@ -105,7 +117,8 @@ async def rebase_monitor(
     """Make a new baseline of the retained rows. An alarm resolves, and what was learnt stays."""
     since_row = body.since_row if body else None
     return await to_thread.run_sync(
-        service.monitors.rebase, name, since_row, limiter=service.analyses
+        lambda: with_token(service, service.monitors.rebase(name, since_row)),
+        limiter=service.analyses,
     )
 
 
@@ -113,20 +126,27 @@ async def rebase_monitor(
 async def post_reference(name: Name, table: Table, service: Service) -> Monitor:
     """Make a new baseline of these rows, such as a training set. What was learnt stays."""
     return await to_thread.run_sync(
-        service.monitors.set_reference, name, table.read, limiter=service.analyses
+        lambda: with_token(service, service.monitors.set_reference(name, table.read)),
+        limiter=service.analyses,
     )
 
 
 @router.get("/v1/monitors/{name}")
 def describe_monitor(name: Name, service: Service) -> Monitor:
     """A monitor's settings and state."""
-    return service.monitors.get(name)
+    return with_token(service, service.monitors.get(name))
+
+
+@router.post("/v1/monitors/{name}/events_token")
+def renew_events_token(name: Name, service: Service) -> Monitor:
+    """Give a monitor a new `events_token`. The old one is refused from then on."""
+    return with_token(service, service.monitors.renew_token(name))
 
 
 @router.delete("/v1/monitors/{name}")
 def delete_monitor(name: Name, service: Service) -> Monitor:
     """Delete a monitor with all that it has stored. The answer is how it last stood."""
-    return service.monitors.delete(name)
+    return _with_own(dict(service.monitors.read_tokens()), service.monitors.delete(name))
 
 
 @router.get("/v1/monitors/{name}/model")
@@ -172,6 +192,7 @@ def flush_monitor(
     body: Annotated[Flush | None, Body(openapi_examples=examples.FLUSH)] = None,
 ) -> Ingested:
     """Judge every window that has rows waiting and, with `until`, each period that ends by then."""
+    release(service.monitors, service.backlog, name, before=time.time())
     return service.monitors.flush(name, body.until if body else None)
 
 

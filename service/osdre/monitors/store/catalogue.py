@@ -1,5 +1,7 @@
 """Which monitors there are, and the bundles that they use."""
 
+import secrets
+
 import sqlalchemy as sql
 
 from osdre.errors import InputError
@@ -32,12 +34,24 @@ def due(connection: sql.Connection, now: float) -> list[str]:
 
 def add(connection: sql.Connection, name: str, state: State) -> None:
     connection.execute(monitors.insert(), {"name": name, **as_row(state, 0)})
+    renew_token(connection, name)
     count = connection.execute(sql.select(sql.func.count(monitors.c.id))).scalar_one()
     if count > MAX_MONITORS:
         raise InputError(
             f"the store has {MAX_MONITORS:,} monitors, which is the limit; delete one",
             code="too_many_monitors",
         )
+
+
+def tokens(connection: sql.Connection) -> dict[str, str]:
+    """Each monitor's `events_token`. It is kept out of the state, which many things show."""
+    rows = connection.execute(sql.select(*monitors.c["name", "events_token"]))
+    return {row.name: row.events_token for row in rows}
+
+
+def renew_token(connection: sql.Connection, name: str) -> None:
+    own = monitors.update().where(monitors.c.name == name)
+    connection.execute(own, {"events_token": secrets.token_urlsafe(24)})
 
 
 def remove(connection: sql.Connection, name: str) -> None:

@@ -5,7 +5,9 @@ more than `rows_seen`.
 """
 
 import hashlib
+import time
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -20,6 +22,9 @@ RECEIPT_SECONDS = 24 * 3600
 _SWEEP_SECONDS = 3600
 
 _FIND = receipts.select().where(receipts.c.monitor == param("own"), receipts.c.key == param("name"))
+_SEEN = sql.select(receipts.c.key).where(
+    receipts.c.monitor == param("own"), receipts.c.key.in_(param("keys", expanding=True))
+)
 
 
 class Receipt(NamedTuple):
@@ -62,10 +67,8 @@ class Receipts:
         return Ingested.model_validate_json(zlib.decompress(earlier.answer))
 
     def keep(self, receipt: Receipt, answer: Ingested, now: float, previous: float) -> None:
-        """`previous` is when the batch before it came. Old receipts go once an hour."""
-        if now // _SWEEP_SECONDS != previous // _SWEEP_SECONDS:
-            expired = receipts.c.monitor == self.id, receipts.c.expires < now
-            self.connection.execute(receipts.delete().where(*expired))
+        """`previous` is when the batch before it came."""
+        self._sweep(now, previous)
         says_more = answer.windows or answer.alarms or answer.incidents
         fields = {
             "monitor": self.id,
@@ -75,6 +78,32 @@ class Receipts:
         }
         self.connection.execute(receipts.insert(), receipt._asdict() | fields)
 
+    def seen(self, keys: Collection[int]) -> set[int]:
+        if not keys:
+            return set()
+        return set(self.connection.scalars(_SEEN, {"own": self.id, "keys": list(keys)}))
+
+    def claim(self, keys: Collection[int], previous: float) -> None:
+        """Keep receipts that are only asked whether they have been `seen`."""
+        self._sweep(now := time.time(), previous)
+        shared = {"monitor": self.id, "digest": 0, "rows_seen": 0}
+        shared["expires"] = int(now + RECEIPT_SECONDS)
+        if keys:
+            self.connection.execute(receipts.insert(), [shared | {"key": key} for key in keys])
+
+    def _sweep(self, now: float, previous: float) -> None:
+        """Old receipts go once an hour."""
+        if now // _SWEEP_SECONDS != previous // _SWEEP_SECONDS:
+            expired = receipts.c.monitor == self.id, receipts.c.expires < now
+            self.connection.execute(receipts.delete().where(*expired))
+
+
+def key_of(*parts: str) -> int:
+    """The key of what those parts name. No Idempotency-Key has it, as none has a line break."""
+    return _hashed("".join(f"{part}\n" for part in parts), size=8)
+
 
 def _hashed(text: str, size: int) -> int:
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:size], signed=True)
+    return int.from_bytes(
+        hashlib.sha256(text.encode(errors="replace")).digest()[:size], signed=True
+    )

@@ -15,6 +15,7 @@ from osdre.monitors.brief import Brief
 from osdre.monitors.state import Changes, State
 from osdre.monitors.store.archive import Archive
 from osdre.monitors.store.database import ConflictError
+from osdre.monitors.store.halves import Halves
 from osdre.monitors.store.label_book import LabelBook
 from osdre.monitors.store.periods import PeriodStore
 from osdre.monitors.store.receipts import Receipts
@@ -67,6 +68,14 @@ class Repository:
     @property
     def receipts(self) -> Receipts:
         return Receipts(self.connection, self.id)
+
+    @property
+    def halves(self) -> Halves:
+        return Halves(self.connection, self.id)
+
+    @property
+    def last_batch_at(self) -> float:
+        return (self.state.last_row_at or self.state.created_at).timestamp()
 
     def check_unchanged(self) -> None:
         """Have the work done again, if another process has changed the monitor meanwhile."""

@@ -74,6 +74,7 @@ monitors = Table(
     Column("state", Text, nullable=False),
     Column("brief", Text),
     Column("basis", Text),
+    Column("events_token", Text),
     sqlite_autoincrement=True,  # so that a deleted monitor's id is never another's
 )
 windows = _of_monitor(
@@ -152,6 +153,13 @@ receipts = _of_monitor(
     Column("expires", BigInteger, nullable=False),
     Column("answer", LargeBinary),
     sqlite_with_rowid=False,
+)
+halves = _of_monitor(
+    "halves",
+    Column("key", BigInteger, primary_key=True),
+    Column("created", Double, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("content", LargeBinary, nullable=False),
 )
 probes = Table("probes", metadata, Column("content", LargeBinary, nullable=False))
 # It has no foreign key: what a monitor has said is delivered, though the monitor be deleted.

@@ -1,0 +1,1 @@
+"""The CloudEvents of KServe's and Seldon Core's loggers, as rows of a monitor."""
