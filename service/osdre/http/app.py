@@ -71,7 +71,8 @@ def create_app(
     metrics.backlog.set_function(lambda: backlog.bytes)
     state = State(registry, streams, metrics, scorer, CapacityLimiter(threads), backlog)
 
-    def release_events() -> None:
+    def tend_events() -> None:
+        streams.read_tokens()
         release_overdue(streams, backlog)
 
     @asynccontextmanager
@@ -85,8 +86,7 @@ def create_app(
             (_RELOAD_SECONDS, registry.load),
             (_TICK_SECONDS, streams.keep_time),
             (_PROBE_SECONDS, database.probe),
-            (_EVENTS_SECONDS, streams.read_tokens),
-            (_EVENTS_SECONDS, release_events),
+            (_EVENTS_SECONDS, tend_events),
         )
         tasks = [asyncio.create_task(every(*chore)) for chore in chores]
         async with dispatcher.running():

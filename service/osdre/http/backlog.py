@@ -20,8 +20,10 @@ from osdre.errors import BusyError, OsdreError
 from osdre.http.problems import FAULT
 from osdre.monitors.parcels import Parcel
 from osdre.monitors.service import Monitors
+from osdre.schemas.monitors import MAX_NAME_LENGTH
 
-MAX_BACKLOG_BYTES = 256 * 2**20
+MAX_BACKLOG_BYTES = 512 * 2**20
+"""One monitor gets about half of what is free, so that a stuck one leaves room for others."""
 _LEAST_BYTES = 4096
 """What an entry is taken to cost beside its body, so that their number is bounded too."""
 _BYTES_AT_ONCE, _ENTRIES_AT_ONCE = 16 * 2**20, 500
@@ -61,6 +63,7 @@ class _Lane:
 
     entries: deque[Entry] = field(default_factory=deque)
     is_awaited: asyncio.Event = field(default_factory=asyncio.Event)
+    bytes: int = 0
     is_stuck: bool = False
     writer: "asyncio.Task[None] | None" = None
 
@@ -79,16 +82,17 @@ class Backlog:
 
     def add(self, name: str, entry: Entry) -> None:
         """It never waits. An entry for which there is no room has that as its outcome."""
-        if self.bytes + entry.size + _LEAST_BYTES > MAX_BACKLOG_BYTES:
-            full = f"{MAX_BACKLOG_BYTES >> 20} MiB are waiting for monitors already; try again"
+        lane, size = self._lanes.get(name), entry.size + _LEAST_BYTES
+        if self.bytes + (lane.bytes if lane else 0) + size > MAX_BACKLOG_BYTES:
+            full = "the store has fallen behind, and the backlog has no room for this monitor"
             entry.outcome = BusyError(full, code="backlog_full")
             self._finish(name, entry)
             return
-        self.bytes += entry.size + _LEAST_BYTES
-        if (lane := self._lanes.get(name)) is None:
+        if lane is None:
             lane = self._lanes[name] = _Lane()
             lane.writer = asyncio.create_task(self._write(name, lane))
         lane.entries.append(entry)
+        lane.bytes, self.bytes = lane.bytes + size, self.bytes + size
         if lane.is_stuck:
             entry.tried.set()
         if not entry.linger:
@@ -112,28 +116,28 @@ class Backlog:
         for name, lane in self._lanes.items():
             lost = sum(entry.outcome is None for entry in lane.entries)
             message = "the rows of %d requests for the monitor %r are lost, as the service stops"
-            logger.error(message, lost, name[:128])
+            logger.error(message, lost, name[:MAX_NAME_LENGTH])
         for writer in writers:
             writer.cancel()
 
     def count(self, name: str, source: str, outcome: str) -> None:
-        """Callers choose the names, so one that is no monitor's makes no series."""
-        self._outcomes.labels(name if name in self._monitors.tokens else "", source, outcome).inc()
-
-    def warn(self, name: str, source: str, code: str, words: str) -> None:
-        """Log one line a minute for each kind of fault. `words` must quote no cell."""
-        own, now = name if name in self._monitors.tokens else "", time.monotonic()
-        if now - self._logged.get((own, code), -_LOG_SECONDS) >= _LOG_SECONDS:
-            self._logged[own, code] = now
-            fields = {"monitor": name[:128], "source": source, "code": code}
-            logger.warning("monitor %r: %s", name[:128], words, extra={"fields": fields})
+        self._outcomes.labels(self._label(name), source, outcome).inc()
 
     def report(self, name: str, source: str, error: OsdreError) -> None:
-        """Count and log rows that will not reach their monitor."""
+        """Count rows that will not reach a monitor, and log each kind of fault once a minute."""
         is_ours = error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
         self.count(name, source, outcome := "dropped" if is_ours else "refused")
-        cause = str(error) if error.code in _QUOTING_NO_CELLS else error.code
-        self.warn(name, source, error.code, f"rows from {source} are {outcome}: {cause}")
+        kind, now = (self._label(name), error.code), time.monotonic()
+        if now - self._logged.get(kind, -_LOG_SECONDS) >= _LOG_SECONDS:
+            self._logged[kind] = now
+            cause = str(error) if error.code in _QUOTING_NO_CELLS else error.code
+            fields = {"monitor": (shown := name[:MAX_NAME_LENGTH]), "code": error.code}
+            message = "monitor %r: rows from %s are %s: %s"
+            logger.warning(message, shown, source, outcome, cause, extra={"fields": fields})
+
+    def _label(self, name: str) -> str:
+        """Callers choose the names, so one that is no monitor's makes no series."""
+        return name if name in self._monitors.tokens else ""
 
     async def _write(self, name: str, lane: _Lane) -> None:
         while lane.entries:
@@ -147,7 +151,8 @@ class Backlog:
             fault = await to_thread.run_sync(self._store, name, entries, limiter=self._writers)
             for entry in [lane.entries.popleft() for _ in entries]:
                 if entry.outcome is not None:
-                    self.bytes -= entry.size + _LEAST_BYTES
+                    size = entry.size + _LEAST_BYTES
+                    lane.bytes, self.bytes = lane.bytes - size, self.bytes - size
                     self._finish(name, entry)
             lane.entries.extendleft(x for x in reversed(entries) if x.outcome is None)
             lane.is_stuck = fault is not None
@@ -169,7 +174,7 @@ class Backlog:
                 return error
             failure = error
         except Exception:
-            logger.exception("rows for the monitor %r could not be stored", name[:128])
+            logger.exception("rows for the monitor %r could not be stored", name[:MAX_NAME_LENGTH])
             failure = OsdreError(FAULT[2], code=FAULT[1])
             failure.status = FAULT[0]
         for entry in entries:

@@ -9,7 +9,7 @@ from osdre.errors import StoreError
 logger = logging.getLogger("osdre")
 
 
-async def every(seconds: float, work: Callable[[], object]) -> None:
+async def every(seconds: float, work: Callable[[], None]) -> None:
     """Do `work` off the event loop, again and again, whatever goes wrong with it."""
     while True:
         try:

@@ -113,7 +113,7 @@ class Gate:
         return self._key is not None and is_bearer and hmac.compare_digest(key.strip(), self._key)
 
     async def _has_token(self, name: str, scope: Scope, headers: dict[bytes, bytes]) -> bool:
-        """Whether a request has a monitor's token. A wrong one is refused, unless beside the key."""
+        """Whether a request has its monitor's token. Without the key, a wrong one is refused."""
         given = QueryParams(scope["query_string"]).get("token")
         if given is None or self._has_key(headers):
             return False

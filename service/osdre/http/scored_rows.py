@@ -2,21 +2,24 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 
+from osdre.arrays import Floats
+from osdre.engines.engine import Engine
 from osdre.errors import OsdreError
 from osdre.http.backlog import Backlog, Entry
 from osdre.http.bodies import TableBody, dated
-from osdre.model.manifest import Manifest
 from osdre.monitors.parcels import deliver
 from osdre.monitors.reading import Setup
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.receipts import Receipt, key_of
 from osdre.rules.rulebook import reading_schema
+from osdre.tables import Rows, Schema
 from osdre.tables.read.bodies import weight
 
 MONITOR_HEADER = "Osdre-Monitor"
@@ -24,20 +27,33 @@ MONITOR_HEADER = "Osdre-Monitor"
 
 @dataclass(kw_only=True)
 class ScoredRows(Entry):
-    """A body that has been scored. It is read again for the monitor, after the answer has gone."""
+    """A body that is scored, and then watched. Parsing costs most, so it is done once if it can."""
 
     source, linger = "score", 0.2
 
     body: TableBody
-    model: Manifest
-    """The one that scored it."""
+    engine: Engine
     key: str | None
-    arrived: float
+    size: int = 0
+    arrived: float = field(default_factory=time.time)
+    _parsed: pa.Table | None = None
+    _values: Floats | None = None
+    """As the fast path has read them, if the body has no other columns."""
 
-    @classmethod
-    def of(cls, body: TableBody, model: Manifest, key: str | None) -> Self:
-        size = weight(body.content, body.content_type.lower())
-        return cls(size=size, body=body, model=model, key=key, arrived=time.time())
+    def rows(self) -> Rows:
+        """What `TableBody.rows` gives."""
+        content, kind, engine = self.body.content, self.body.content_type, self.engine
+        self.size = weight(content, kind.lower())
+        is_json = kind == "application/json"
+        if not is_json or self._is_bare(max(content.count(b"{"), content.count(b"["))):
+            rows = engine.fast_path.read(content, kind)
+            if rows is not None:
+                if is_json and self._is_bare(len(rows)):
+                    self._values, self.size = rows.values, self.size + rows.values.nbytes
+                return rows
+        self._parsed = self.body.read(engine.manifest)
+        self.size += self._parsed.get_total_buffer_size()
+        return engine.bind(self._parsed)
 
     def hand_over(self, backlog: Backlog, name: str) -> str:
         """Add it to a backlog, and give the value of `MONITOR_HEADER`."""
@@ -50,7 +66,7 @@ class ScoredRows(Entry):
         setup = monitors.read(name, partial(monitors.setup, name))
         for entry in entries:
             try:
-                entry.table = entry._read(setup)
+                entry.table = dated(entry._table(setup), setup.time, entry.arrived)
             except OsdreError as error:
                 entry.table = error
             if entry.key:  # another body under the same key is other rows
@@ -58,9 +74,34 @@ class ScoredRows(Entry):
                 entry.receipt = key_of(entry.key, str(digest))
         deliver(monitors, name, entries)
 
-    def _read(self, setup: Setup) -> pa.Table:
+    def _is_bare(self, rows: int) -> bool:
+        """Whether JSON of so many rows has too few commas for a column beside the model's."""
+        return self.body.content.count(b",") + 1 < rows * (len(self.engine.manifest.columns) + 1)
+
+    def _table(self, setup: Setup) -> pa.Table:
         """Columns that came without names have those of the model that scored them."""
-        own = setup.model
-        schema = own if own and own.names == self.model.names else self.model
-        table = self.body.read(reading_schema(schema, setup.settings.rules))
-        return dated(table, setup.time, self.arrived)
+        model, table = self.engine.manifest, self._parsed
+        if table is None:
+            table = self.body.read(model) if self._values is None else _table(self._values, model)
+        has_others = not set(table.column_names) <= {*model.groups, *model.names}
+        own = setup.model if setup.model and has_others else model
+        schema = reading_schema(own, setup.settings.rules)
+        is_alike = schema is own and _reading(own) == _reading(model)
+        return table if is_alike else self.body.read(schema)
+
+
+def _reading(schema: Schema) -> object:
+    """Schemas that agree in this read a body alike."""
+    return [(column.name, column.kind) for column in schema.columns], schema.in_roles
+
+
+def _table(values: Floats, schema: Schema) -> pa.Table:
+    columns = {}
+    for column, cells in zip(schema.columns, np.ascontiguousarray(values.T), strict=False):
+        own = pa.array(cells, from_pandas=True)
+        if column.kind == "categorical":
+            codes, places = np.unique(cells, return_inverse=True)
+            labels = [None if np.isnan(code) else column.categories[int(code)] for code in codes]
+            own = pa.array(labels, pa.string()).take(places)
+        columns[column.name] = own
+    return pa.table(columns)

@@ -47,6 +47,7 @@ class MonitorAccess:
         return self.read(name, lambda repository: self._engine(name, repository))
 
     def read(self, name: str, work: Callable[[Repository], Result]) -> Result:
+        """A transaction without the monitor's lock. Of all it has, only `halves` may be changed."""
         return self._transact(lambda connection: work(_find(connection, name, lock=False)))
 
     def _engine(self, name: str, repository: Repository) -> Engine:

@@ -47,7 +47,9 @@ class ColumnMap:
             )
         return {name: [self._cell(name, x) for x in cells] for name, cells in columns.items()}
 
-    def needs_response(self, inputs: Columns) -> bool:
+    def needs_response(self, request: Payload) -> bool:
+        """Whether a request leaves any column unfilled. It raises if the request does not fit."""
+        inputs = self.inputs(request)
         if self._model is None:
             return True
         wanted = [*self._model.groups, *filter(None, [self._model.model_version])]

@@ -60,11 +60,10 @@ def _join(
             return None
         fault = None
         try:
-            if event.kind == "request":
-                if not columns.needs_response(columns.inputs(read_payload(event.data))):
-                    _fill(arrival, columns, event, None)
-                    arrival.may_page = True
-                    return None
+            if event.kind == "request" and not columns.needs_response(read_payload(event.data)):
+                _fill(arrival, columns, event, None)
+                arrival.may_page = True
+                return None
         except OsdreError as error:  # it is kept, to page if the model has answered it
             fault = error
         waiting[key], new[key] = event, event.pack()
@@ -114,30 +113,31 @@ def release_overdue(monitors: Monitors, backlog: Backlog) -> None:
 
 
 def release(monitors: Monitors, backlog: Backlog, name: str, before: float) -> None:
-    """End the wait of the events that came `before` a time. A request counts without predictions."""
+    """End the wait of the events from `before` a time. A request counts without predictions."""
+    while keys := _release_some(monitors, backlog, name, before):
+        monitors.read(name, lambda repository: repository.halves.remove(keys))
 
-    def read(repository: Repository) -> tuple[dict[int, bytes], set[int], ColumnMap]:
-        found = repository.halves.overdue(before)
-        seen = repository.receipts.seen({Event.unpack(x).inference for x in found.values()})
-        return found, seen, ColumnMap(monitors.setup(name, repository))
 
-    while True:
-        found, seen, columns = monitors.read(name, read)
-        if not found:
-            return
-        parcels = []
-        for event in map(Event.unpack, found.values()):
-            if event.inference in seen:
-                continue
-            if event.kind == "request":
-                _fill(parcel := Parcel(), columns, event, None)
-                parcels.append(parcel)
-            else:
-                backlog.count(name, Arrival.source, "no_request")
-        deliver(monitors, name, parcels)
-        monitors.read(name, lambda repository, keys=found: repository.halves.remove(keys))  # type: ignore[misc]
-        for parcel in parcels:
-            if isinstance(parcel.outcome, OsdreError):
-                backlog.report(name, Arrival.source, parcel.outcome)
-            elif parcel.outcome == "taken":
-                backlog.count(name, Arrival.source, "no_response")
+def _release_some(monitors: Monitors, backlog: Backlog, name: str, before: float) -> list[int]:
+    """It gives the keys of those that are done with."""
+
+    def read(repository: Repository) -> tuple[list[Event], set[int], ColumnMap]:
+        events = list(map(Event.unpack, repository.halves.overdue(before).values()))
+        seen = repository.receipts.seen({event.inference for event in events})
+        return events, seen, ColumnMap(monitors.setup(name, repository))
+
+    events, seen, columns = monitors.read(name, read)
+    parcels = []
+    for event in (each for each in events if each.inference not in seen):
+        if event.kind == "request":
+            _fill(parcel := Parcel(), columns, event, None)
+            parcels.append(parcel)
+        else:
+            backlog.count(name, Arrival.source, "no_request")
+    deliver(monitors, name, parcels)
+    for parcel in parcels:
+        if isinstance(parcel.outcome, OsdreError):
+            backlog.report(name, Arrival.source, parcel.outcome)
+        elif parcel.outcome == "taken":
+            backlog.count(name, Arrival.source, "no_response")
+    return [event.pair for event in events]

@@ -90,20 +90,11 @@ async def score(
 ) -> Response:
     """Each row's log-ratio and, from a reference-only model, its log-density and percentile."""
     engine = service.models[model]
-    response = await _scores(model, engine, table, service, accept, explain)
-    if monitor is not None:
-        entry = ScoredRows.of(table, engine.manifest, idempotency_key)
-        response.headers[MONITOR_HEADER] = entry.hand_over(service.backlog, monitor)
-    return response
-
-
-async def _scores(
-    model: str, engine: Engine, table: Table, service: Service, accept: str, explain: bool
-) -> Response:
     engine.manifest.require_network("scoring")
-    read, write = partial(table.rows, engine), writer_for(accept)
-    if not explain:
-        return await service.scorer.score(model, engine, len(table.content), read, write)
+    watched = None
+    if monitor is not None:
+        watched = ScoredRows(body=table, engine=engine, key=idempotency_key)
+    read, write = watched.rows if watched else partial(table.rows, engine), writer_for(accept)
 
     def explained() -> Response:
         rows, manifest = read(), engine.manifest
@@ -117,7 +108,13 @@ async def _scores(
         service.metrics.models.observe(model, (scores := engine.explain(rows)).log_ratio)
         return write(scores)
 
-    return await to_thread.run_sync(explained, limiter=service.analyses)
+    if explain:
+        response = await to_thread.run_sync(explained, limiter=service.analyses)
+    else:
+        response = await service.scorer.score(model, engine, len(table.content), read, write)
+    if watched and monitor is not None:
+        response.headers[MONITOR_HEADER] = watched.hand_over(service.backlog, monitor)
+    return response
 
 
 @router.post("/v1/models/{model}/drift", openapi_extra=examples.WINDOW_SPEC)

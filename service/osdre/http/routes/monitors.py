@@ -146,7 +146,8 @@ def renew_events_token(name: Name, service: Service) -> Monitor:
 @router.delete("/v1/monitors/{name}")
 def delete_monitor(name: Name, service: Service) -> Monitor:
     """Delete a monitor with all that it has stored. The answer is how it last stood."""
-    return _with_own(dict(service.monitors.read_tokens()), service.monitors.delete(name))
+    tokens = dict(service.monitors.read_tokens())
+    return _with_own(tokens, service.monitors.delete(name))
 
 
 @router.get("/v1/monitors/{name}/model")
