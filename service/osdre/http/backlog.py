@@ -7,11 +7,11 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from itertools import groupby
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from anyio import CapacityLimiter, to_thread
 from prometheus_client import Counter
@@ -165,9 +165,8 @@ class Backlog:
     def _store(self, name: str, entries: list[Entry]) -> OsdreError | None:
         """The error for which some entries are to be tried again, if there is one."""
         try:
-            for kind, alike in groupby(entries, type):
-                store: Callable[..., Any] = kind.store
-                store(self._monitors, name, list(alike))
+            for alike in (list(run) for _, run in groupby(entries, type)):
+                alike[0].store(self._monitors, name, alike)
             return None
         except OsdreError as error:
             if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:

@@ -46,8 +46,8 @@ def deliver(monitors: Monitors, name: str, parcels: Sequence[Parcel]) -> None:
     """
 
     def columns(parcel: Parcel) -> object:
-        is_read = isinstance(parcel.table, pa.Table)
-        return set(parcel.table.column_names) if is_read and parcel.table else id(parcel)
+        table: pa.Table = parcel.table
+        return set(table.column_names) if isinstance(table, pa.Table) else id(parcel)
 
     for _, alike in groupby(parcels, columns):
         _deliver_together(monitors, name, list(alike))
@@ -65,7 +65,8 @@ def _deliver_together(monitors: Monitors, name: str, parcels: list[Parcel]) -> N
 
 
 def _attempt(monitors: Monitors, name: str, parcels: list[Parcel]) -> Outcome:
-    tables, sent_at = [parcel.table for parcel in parcels], None
+    tables: list[pa.Table] = [parcel.table for parcel in parcels]
+    sent_at = None
     try:
         table = tables[0] if len(tables) == 1 else stack(tables).combine_chunks()
     except (pa.ArrowException, KeyError):  # as from a list in one and a number in another

@@ -62,7 +62,7 @@ class ColumnMap:
         rows = len(next(iter(inputs.values())))
         columns = inputs | self._outputs(response, inputs, rows)
         version = response.version or (event.endpoint if response.columns else None)
-        beside = {
+        beside: dict[str | None, list[Any]] = {
             self._roles.id: ids_of(request.id or event.id, rows),
             self._roles.model_version: [version or None] * rows,
         }

@@ -59,7 +59,9 @@ class Event:
             _KINDS.get(text("type")),
             text("requestid") or text("id"),
             f"{text('namespace')}/{text('inferenceservicename')}",
-            *map(text, ("endpoint", "component", "modelid")),
+            text("endpoint"),
+            text("component"),
+            text("modelid"),
             _seconds(text("time")),
             data,
         )
