@@ -149,6 +149,26 @@ def test_classes_fill_their_columns_in_order_or_by_name(server):
     assert watched.rows("age", "pa", "pb", "pc") == expected
 
 
+def test_a_request_with_no_rows_or_only_gaps_is_no_fault(server):
+    watched = Watched(server)
+    assert watched.pair({"instances": []}, {"predictions": []}) == ["waiting", "taken"]
+    watched.pair({"instances": [[None, None]]}, {"predictions": [None]}, id="e2")
+    assert watched.rows("age", "risk", "id") == [(None, None, "e2")]
+    assert watched.get()["open_incidents"] == []
+
+
+def test_a_few_unanswered_requests_page_no_one_where_all_were_answered(server, rng):
+    watched = Watched(server, window_seconds=3600)
+    for hour in range(40):
+        request = {"instances": np.c_[rng.normal(40, 9, 100), rng.normal(size=100)].tolist()}
+        time = f"2026-03-{1 + hour // 24:02}T{hour % 24:02}:30:00Z"
+        watched.pair(request, {"predictions": rng.random(100).tolist()}, id=time, time=time)
+        if hour == 37:
+            watched.pair(REQUEST, {"error": "timeout"}, time=time)
+    assert watched.post("/flush")["rows_seen"] == 4001
+    assert watched.get("/incidents")["incidents"] == []
+
+
 def test_structured_and_batched_events(server):
     watched = Watched(server)
     request = {"specversion": "1.0", "id": "a", "type": f"{KSERVE}.request", "data": REQUEST}

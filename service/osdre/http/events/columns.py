@@ -13,6 +13,7 @@ from osdre.http.events.envelopes import Event
 from osdre.http.events.payloads import UNNAMED, Columns, Payload, unfit
 from osdre.monitors.reading import Setup
 from osdre.schemas.columns import ColumnOptions
+from osdre.tables import as_table
 from osdre.tables.convert.numeric import NUMBER
 from osdre.tables.limits import check_body_shape
 from osdre.tables.messages import listed
@@ -71,8 +72,12 @@ class ColumnMap:
                 columns[name] = cells
         check_body_shape(rows, len(columns) + len(self._features))
         # A null may stand for an object, whose fields are then the columns that are missing.
-        table = from_columns({k: v for k, v in columns.items() if v.count(None) < rows})
-        table = table if table.num_columns else pa.table({self._expected[0]: pa.nulls(rows)})
+        filled = {name: cells for name, cells in columns.items() if cells.count(None) < rows}
+        filled = filled or {next(iter(self._expected or columns)): [None] * rows}
+        records = [
+            dict(zip(filled, row, strict=True)) for row in zip(*filled.values(), strict=True)
+        ]
+        table = as_table(records, self._model)
         given = set(map(fold, table.column_names))
         for name in self._expected or columns:
             if given.isdisjoint(self._own_spellings(name)):
