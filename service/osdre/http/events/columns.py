@@ -198,7 +198,7 @@ class ColumnMap:
     def _outputs(self, response: Payload, inputs: Columns, rows: int) -> Columns:
         wanted = [name for name in self._predictions if not is_among(name, list(inputs))]
         outputs = {name: _of_rows(cells, rows) for name, cells in response.columns.items()}
-        if not outputs:
+        if not (outputs and rows):
             return {name: [None] * rows for name in wanted}
         own = {name: cells for name, cells in outputs.items() if len(cells) == rows}
         if self._model is None and not self._predictions:
