@@ -9,7 +9,6 @@ import json
 import tempfile
 import time
 import uuid
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.client import HTTPConnection
@@ -27,7 +26,7 @@ from osdre import example
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
 from tests.processes import run, serving
 
-ROWS = 1000
+ROWS, WARM_ROWS = 1000, 500_000
 
 
 def bodies(table):
@@ -46,33 +45,44 @@ def rows_seen(server, name):
     return server.http.get(f"/v1/monitors/{name}").json()["rows_seen"]
 
 
-def watched(server, request, name, connections, seconds):
-    """Requests whose rows were stored, in a second. It includes the wait for the last of them."""
-    before = rows_seen(server, name)
-    load(replace(request, url=f"{request.url}?monitor={name}"), connections, seconds)
+def metric(server, name):
+    lines = server.http.get("/metrics").text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
+
+
+def measured(server, request, name, connections, seconds):
+    """Requests in a second, and in a second of the service's CPU time.
+
+    With a monitor's `name`, only those count whose rows it has stored.
+    """
+
+    def done():
+        return (rows_seen(server, name) if name else metric(server, "osdre_rows_scored")) / ROWS
+
+    before, cpu = done(), metric(server, "process_cpu_seconds_total")
+    query = f"?monitor={name}" if name else ""
+    load(replace(request, url=request.url + query), connections, seconds)
     start = time.perf_counter()
-    while "osdre_backlog_bytes 0.0" not in server.http.get("/metrics").text:
-        rows_seen(server, name)
-    stored = rows_seen(server, name) - before
-    return stored / ROWS / (seconds + time.perf_counter() - start)
+    requests = done() - before  # a GET waits for the monitor's backlog
+    seconds += time.perf_counter() - start
+    return requests / seconds, requests / (metric(server, "process_cpu_seconds_total") - cpu)
 
 
 def scores(server, model, table, options):
     server.http.put(f"/v1/monitors/{model}", json={"model": model, "window_seconds": 3600})
     for form, (body, kind) in bodies(table).items():
         request = Request(f"{server.url}/v1/models/{model}/score", body, kind, {"accept": kind})
-        server.http.post(
-            f"{request.url}?monitor={model}", content=body, headers={"content-type": kind}
-        )
+        # A window's first rows cost more: the detector reads them all, and all are sampled.
+        while rows_seen(server, model) < WARM_ROWS:
+            measured(server, request, model, 8, 1)
         for connections in options.connections:
-            rates = defaultdict(list)
-            for _ in range(options.rounds):
-                rates["alone"].append(load(request, connections, options.seconds).requests)
-                rates["watched"].append(
-                    watched(server, request, model, connections, options.seconds)
-                )
-            alone, both = (np.median(found) for found in rates.values())
-            yield model, form, connections, f"{alone:,.0f}", f"{both:,.0f}", f"{both / alone:.2f}"
+            rounds = [
+                [measured(server, request, x, connections, options.seconds) for x in (None, model)]
+                for _ in range(options.rounds)
+            ]
+            alone, both = np.median(rounds, axis=0)
+            ratios = (f"{ratio:.2f}" for ratio in both / alone)
+            yield model, form, connections, f"{alone[0]:,.0f}", f"{both[0]:,.0f}", *ratios
     assert 'outcome="dropped"' not in server.http.get("/metrics").text
 
 
@@ -94,11 +104,13 @@ def events(server, workers, seconds):
 
     first = send(0)
     rows_seen(server, name)
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), metric(server, "process_cpu_seconds_total")
     with ThreadPoolExecutor(workers) as pool:
         pairs = sum(pool.map(send, [start + seconds] * workers))
     stored = rows_seen(server, name) - first
-    return workers, f"{2 * pairs / (time.perf_counter() - start):,.0f}", pairs - stored
+    rate = 2 * pairs / (time.perf_counter() - start)
+    cpu = (metric(server, "process_cpu_seconds_total") - cpu) / (2 * pairs)
+    return workers, f"{rate:,.0f}", f"{1000 * cpu:.1f}", pairs - stored
 
 
 def main(folder, options):
@@ -114,10 +126,11 @@ def main(folder, options):
     tables = {"numbers": numbers[:ROWS], "orders": example.orders(ROWS, rng)}
     with serving("serve", "--models", folder / "models") as server:
         header = ["Model", "Format", "Connections", "Scored alone", "And watched", "Ratio"]
+        header.append("By CPU time")
         found = (row for each in tables.items() for row in scores(server, *each, options))
         print_table(header, found)
         found = (events(server, workers, 2 * options.seconds) for workers in (1, 5, 50))
-        print_table(["Senders", "Events a second", "Rows lost"], found)
+        print_table(["Senders", "Events a second", "CPU for each, ms", "Rows lost"], found)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from pyarrow import csv
 import osdre
 from osdre import example
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
+from osdre_training import fit
 from tests.processes import python, serving, wait_for
 
 SCORE = "/v1/models/example/score"
@@ -58,6 +59,18 @@ def test_it_scores_as_without_and_stores_what_a_post_of_rows_would(http, rng):
         incidents = http.post(f"/v1/monitors/{posted}/rows", **options).json()["incidents"]
         assert rows(http, scored) == rows(http, posted)
         assert len(http.get(f"/v1/monitors/{scored}").json()["open_incidents"]) == len(incidents)
+
+
+def test_an_array_of_numbers_gets_the_names_of_the_model_that_scores_it(tmp_path, rng):
+    columns = dict(zip("ab", rng.normal(size=(2, 600)), strict=True))
+    fit(columns, steps=1, progress=False).save(tmp_path / "scoring")
+    osdre.baseline({"b": columns["b"], "a": columns["a"]}).save(tmp_path / "swapped")
+    np.save(array := io.BytesIO(), np.array([[1, 2], [np.nan, 4]], "f4"))
+    with serving("serve", "--models", tmp_path) as server:
+        name, headers = monitor(server.http, model="swapped"), {"Content-Type": "application/x-npy"}
+        path = f"/v1/models/scoring/score?monitor={name}"
+        server.http.post(path, content=array.getvalue(), headers=headers).raise_for_status()
+        assert rows(server.http, name)["data"] == [[2, 1], [4, None]]
 
 
 def test_the_monitor_gets_its_own_columns_and_a_time_where_there_is_none(http, rng):

@@ -48,7 +48,7 @@ class ScoredRows(Entry):
         if not is_json or self._is_bare(max(content.count(b"{"), content.count(b"["))):
             rows = engine.fast_path.read(content, kind)
             if rows is not None:
-                if is_json and self._is_bare(len(rows)):
+                if kind == "application/x-npy" or (is_json and self._is_bare(len(rows))):
                     self._values, self.size = rows.values, self.size + rows.values.nbytes
                 return rows
         self._parsed = self.body.read(engine.manifest)
