@@ -12,6 +12,7 @@ from osdre.errors import TooLargeError
 from osdre.http import examples
 from osdre.http.answers import WRITERS, writer_for
 from osdre.http.bodies import TABLE_SPEC, Table
+from osdre.http.scored_rows import MONITOR_HEADER, ScoredRows
 from osdre.http.state import Service
 from osdre.model.manifest import Manifest
 from osdre.model.scores import Scores
@@ -81,13 +82,19 @@ async def score(
     service: Service,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
     explain: Annotated[bool, Query(description="Add each column's share of the score.")] = False,
+    monitor: Annotated[
+        str | None,
+        Query(description="Give the rows to this monitor too. Its faults never fail the score."),
+    ] = None,
+    idempotency_key: Annotated[str | None, Header(include_in_schema=False)] = None,
 ) -> Response:
     """Each row's log-ratio and, from a reference-only model, its log-density and percentile."""
     engine = service.models[model]
     engine.manifest.require_network("scoring")
-    read, write = partial(table.rows, engine), writer_for(accept)
-    if not explain:
-        return await service.scorer.score(model, engine, len(table.content), read, write)
+    watched = None
+    if monitor is not None:
+        watched = ScoredRows(body=table, engine=engine, key=idempotency_key)
+    read, write = watched.rows if watched else partial(table.rows, engine), writer_for(accept)
 
     def explained() -> Response:
         rows, manifest = read(), engine.manifest
@@ -101,7 +108,13 @@ async def score(
         service.metrics.models.observe(model, (scores := engine.explain(rows)).log_ratio)
         return write(scores)
 
-    return await to_thread.run_sync(explained, limiter=service.analyses)
+    if explain:
+        response = await to_thread.run_sync(explained, limiter=service.analyses)
+    else:
+        response = await service.scorer.score(model, engine, len(table.content), read, write)
+    if watched and monitor is not None:
+        response.headers[MONITOR_HEADER] = watched.hand_over(service.backlog, monitor)
+    return response
 
 
 @router.post("/v1/models/{model}/drift", openapi_extra=examples.WINDOW_SPEC)
