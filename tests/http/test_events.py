@@ -38,6 +38,11 @@ def models(tmp_path_factory):
     shares = dict(zip(["pa", "pb", "pc"], rng.dirichlet([1, 1, 1], 600).T, strict=True))
     kinds = inputs | shares | {"kind": rng.choice(list("abc"), 600)}
     osdre.baseline(kinds, label="kind", prediction=["a=pa", "b=pb", "c=pc"]).save(folder / "kinds")
+    osdre.baseline(inputs | {"risk": risks["risk"]}, prediction=["risk"]).save(
+        folder / "unlabelled"
+    )
+    both = inputs | {"p0": 1 - risks["risk"], "p1": risks["risk"], "bad": risks["bad"]}
+    osdre.baseline(both, label="bad", prediction=["no=p0", "yes=p1"]).save(folder / "both")
     return folder
 
 
@@ -167,6 +172,14 @@ def test_a_few_unanswered_requests_page_no_one_where_all_were_answered(server, r
             watched.pair(REQUEST, {"error": "timeout"}, time=time)
     assert watched.post("/flush")["rows_seen"] == 4001
     assert watched.get("/incidents")["incidents"] == []
+
+
+def test_every_column_that_was_given_as_a_prediction_is_filled(server):
+    unlabelled, both = Watched(server, "unlabelled"), Watched(server, "both")
+    for watched in unlabelled, both:
+        watched.pair(REQUEST, {"predictions": [[0.75, 0.25]]})
+    assert unlabelled.rows("age", "risk") == [(39, 0.25)]
+    assert both.rows("age", "p0", "p1") == [(39, 0.75, 0.25)]
 
 
 def test_structured_and_batched_events(server):

@@ -89,6 +89,11 @@ def test_the_monitor_gets_its_own_columns_and_a_time_where_there_is_none(http, r
     assert second["at"] is not None
 
 
+def test_the_client_names_the_monitor(client, http, rng):
+    client.score("example", example.orders(30, rng), monitor=(name := monitor(http)))
+    assert client.flush(name).rows_seen == 30
+
+
 def test_a_bad_request_costs_only_itself_and_a_repeated_one_counts_once(server, http):
     name = monitor(http, model=None, columns={"time": "at"})
 

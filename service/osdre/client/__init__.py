@@ -61,13 +61,18 @@ class Client:
     ) -> None:
         self._connection = Connection(url, api_key, timeout, retry_seconds)
 
-    def score(self, model: str, table: TableLike, *, explain: bool = False) -> Scores:
+    def score(
+        self, model: str, table: TableLike, *, explain: bool = False, monitor: str | None = None
+    ) -> Scores:
         """Each row's log-ratio and, from a reference-only model, its log-density and percentile.
 
-        With `explain`, `shares` has each column's share of each row's score.
+        With `explain`, `shares` has each column's share of each row's score. With `monitor`, that
+        monitor gets the rows too, and its faults never fail the score.
         """
-        query = {"explain": True} if explain else {}
-        fields = self._post(f"{_model(model)}/score", table, _model(model), params=query)
+        query = {name: x for name, x in {"explain": explain, "monitor": monitor}.items() if x}
+        headers = {"Idempotency-Key": str(uuid.uuid4())} if monitor else {}
+        path = _model(model)
+        fields = self._post(f"{path}/score", table, path, params=query, headers=headers)
         arrays = {name: np.array(fields[name]) for name in PER_ROW if name in fields}
         shares = {name: np.array(values) for name, values in fields.get("shares", {}).items()}
         return Scores(fields["numerator"], fields["denominator"], **arrays, shares=shares or None)

@@ -139,7 +139,7 @@ def new_baseline(
     warnings += [*prepared.notices, *diagnostics.warnings]
     update = {
         # Labels go on being taken, though these rows had too few to learn from.
-        **model.model_dump(include={"id", "label", "predictions", "classes"}),
+        **model.model_dump(include={"id", "label", "predictions", "outputs", "classes"}),
         "ordered_by": "rows" if model.declared_order is None else "user",
         # Retained times are converted, and later ones will not be.
         "time_unit": model.time_unit,

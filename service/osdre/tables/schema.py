@@ -62,6 +62,8 @@ class Schema(BaseModel, frozen=True):
     label: str | None = Field(default=None, exclude_if=lambda name: name is None)
     predictions: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
     """The watched model's output: a number, the later class's probability, or each class's."""
+    outputs: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    """The columns that were given as its output, where `predictions` does not have them all."""
     classes: tuple[str, ...] = Field(default=(), exclude_if=lambda labels: not labels)
     """The label's values, unless it is a number."""
     model_version: str | None = Field(default=None, exclude_if=lambda name: name is None)

@@ -95,13 +95,11 @@ class ColumnMap:
     @cached_property
     def _predictions(self) -> list[str]:
         """The columns that a response fills, whatever its outputs are called."""
-        named = [each.rpartition("=")[2].strip() for each in self._options.prediction]
+        given = [each.rpartition("=")[2].strip() for each in self._options.prediction]
         if self._model is None:
-            return named
-        own = [name for name in named if is_among(name, list(self._model.groups))]
-        return (
-            own or [*self._model.predictions] or [PREDICTION] * (PREDICTION in self._model.groups)
-        )
+            return given
+        named = self._model.outputs or self._model.predictions or given or [PREDICTION]
+        return [name for name in named if is_among(name, list(self._model.groups))]
 
     @cached_property
     def _features(self) -> list[str]:

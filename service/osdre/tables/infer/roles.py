@@ -96,7 +96,7 @@ class Roles:
         if not (self.label and self.predictions):
             if self.label or self.predictions:
                 notices.append("performance is not estimated: it takes --label and --prediction")
-            return schema.model_copy(update=fields), notices
+            return schema.model_copy(update=fields | {"outputs": tuple(self.predictions)}), notices
         if lists := [name for name in self.predictions if name in schema.lists]:
             raise InputError(
                 f"--prediction names {quoted(lists[0])}, which holds lists; give each label's "
@@ -115,6 +115,7 @@ class Roles:
                 "as a regression; for classes, give --prediction LABEL=COL for each"
             )
         task = {"classes": tuple(classes), "predictions": tuple(columns)}
+        task["outputs"] = tuple(self.predictions) if len(columns) < len(self.predictions) else ()
         return schema.model_copy(update=fields | task), notices
 
     def _check_given(self, schema: Schema) -> None:
