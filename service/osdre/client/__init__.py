@@ -12,8 +12,8 @@ import orjson
 import pyarrow as pa
 from pydantic_core import to_jsonable_python
 
-from osdre.client.connection import Connection
 from osdre.client.moving import WAIT_SECONDS, move
+from osdre.connection import Connection
 from osdre.errors import InputError
 from osdre.model.manifest import Manifest
 from osdre.model.scores import PER_ROW, Scores

@@ -1,0 +1,146 @@
+"""A backlog in a folder, which processes share and which outlives them.
+
+Each batch is a file of JSON Lines. Its writer locks it while it is open, and a sender while it is
+sent. The system frees a dead process's locks, so any unlocked file is a finished batch that anyone
+may send. Whoever does so sends the same bytes under the same key, and the service counts them once.
+"""
+
+import fcntl
+import hashlib
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from osdre.logger.backlog import ROUTES, Route, batch_bytes, new_name
+from osdre.logger.trouble import Trouble
+
+_BATCH_NAME = re.compile(rf"\d+-[0-9a-f]+\.({'|'.join(ROUTES)})")
+
+
+@dataclass
+class _OpenBatch:
+    file: int
+    size: int = 0
+
+
+class Spool:
+    """One monitor's part of a spool's folder."""
+
+    def __init__(self, root: Path, monitor: str, limit: int, trouble: Trouble) -> None:
+        # A monitor's name may be no name for a folder, or differ from another only in its case.
+        readable = re.sub(r"[^\w-]", "_", monitor, flags=re.ASCII)[:64]
+        self._folder = root / f"{readable}-{hashlib.sha256(monitor.encode()).hexdigest()[:12]}"
+        self.batch_bytes, self._limit, self._trouble = batch_bytes(limit), limit, trouble
+        self._open: dict[Route, _OpenBatch] = {}
+        self._files: set[int] = set()
+        self._lock = threading.RLock()
+        self._has_grown = False
+
+    def append(self, route: Route, lines: bytes) -> bytes:
+        written = 0
+        with self._lock:
+            try:
+                batch = self._with_room(route, len(lines))
+                while written < len(lines):
+                    written += os.write(batch.file, lines[written:])
+                batch.size += written
+            except OSError as error:
+                self.seal(route)  # nothing may follow a torn line
+                words = f"the spool cannot be written, so records wait in memory: {error}"
+                self._trouble.warn("spool", words)
+        return lines[lines.rfind(b"\n", 0, written) + 1 :]
+
+    def seal(self, route: Route) -> None:
+        with self._lock:
+            if batch := self._open.pop(route, None):
+                self._release(batch.file)
+
+    def names(self) -> list[str]:
+        try:
+            return sorted(x.name for x in self._folder.iterdir() if _BATCH_NAME.fullmatch(x.name))
+        except OSError:  # it has not been made yet, or cannot be, which `append` reports
+            return []
+
+    @contextmanager
+    def claim(self, name: str) -> Iterator[bytes | None]:
+        file = self._locked(name, os.O_RDWR) if self._is_readable(name) else None
+        if file is None:
+            yield None
+            return
+        try:
+            with os.fdopen(file, "rb", closefd=False) as reader:
+                content = reader.read()
+            yield content[: content.rfind(b"\n") + 1]
+            (self._folder / name).unlink(missing_ok=True)
+        finally:
+            self._release(file)
+
+    def trim(self) -> int:
+        if not self._has_grown:
+            return 0
+        self._has_grown, sizes, dropped = False, {}, 0
+        for name in self.names():
+            with suppress(FileNotFoundError):
+                sizes[name] = (self._folder / name).stat().st_size
+        excess = sum(sizes.values()) + self.batch_bytes - self._limit
+        for name, size in sizes.items():
+            if excess <= 0:
+                break
+            with self.claim(name) as lines:
+                dropped += (lines or b"").count(b"\n")
+            if not (self._folder / name).exists():  # also if another process has removed it
+                excess -= size
+        return dropped
+
+    def leave_to_parent(self) -> None:
+        """In a forked child, whose copies of the files would keep them locked."""
+        while self._files:
+            with suppress(OSError):
+                os.close(self._files.pop())
+
+    def _with_room(self, route: Route, size: int) -> _OpenBatch:
+        if route in self._open and self._open[route].size + size > self.batch_bytes:
+            self.seal(route)
+        while route not in self._open:
+            self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._folder.mkdir(0o700, exist_ok=True)
+            # A sender may take the new file for an empty batch, before it is locked.
+            file = self._locked(new_name(route), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+            if file is not None:
+                self._open[route], self._has_grown = _OpenBatch(file), True
+        return self._open[route]
+
+    def _is_readable(self, name: str) -> bool:
+        """Another user's batch, such as root's, must not hold up the others."""
+        path = self._folder / name
+        if not (is_readable := os.access(path, os.R_OK | os.W_OK)) and path.exists():
+            self._trouble.warn("unreadable", f"{path} cannot be sent; give it to this user")
+        return is_readable
+
+    def _locked(self, name: str, flags: int) -> int | None:
+        """A file that is now this caller's alone, or None if another has it or has removed it."""
+        try:
+            file = os.open(self._folder / name, flags | os.O_NOFOLLOW, 0o600)
+        except FileNotFoundError:
+            return None
+        self._files.add(file)
+        is_own = False
+        try:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                is_own = os.fstat(file).st_nlink > 0
+        finally:
+            if not is_own:
+                self._release(file)
+        return file if is_own else None
+
+    def _release(self, file: int) -> None:
+        self._files.discard(file)
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_UN)  # closing would not, while a fork has a copy
+        with suppress(OSError):
+            os.close(file)

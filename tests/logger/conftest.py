@@ -1,0 +1,28 @@
+import uuid
+
+import numpy as np
+import pytest
+
+from osdre.logger import pipeline
+from tests.logger.orders import COLUMNS, orders
+
+
+@pytest.fixture(autouse=True)
+def _hurried(monkeypatch):
+    monkeypatch.setattr(pipeline, "_TICK_SECONDS", 0.01)
+
+
+@pytest.fixture
+def name():
+    return f"Logged orders {uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def monitor(client, name):
+    """One with the default settings, whose model takes labels."""
+    client.put_monitor(name, columns=COLUMNS)
+    labels = np.random.default_rng(0).random(400)
+    rows = zip(orders(range(-400, 0)), labels, strict=True)
+    client.rebase(name, reference=[x | {"paid": int(y < x["risk"])} for x, y in rows])
+    yield name
+    client.delete_monitor(name)
