@@ -143,8 +143,9 @@ def work(log, ids, stage, dropped):
     """Log a part of the records in each of the service's lives."""
     rng = random.Random(ids[0])
     for place, id in enumerate(ids):
+        while stage.value < place * KILLS // len(ids):
+            time.sleep(0.05)
         if place % 20 == 0:
-            wait_for(lambda due=place * KILLS // len(ids): stage.value >= due, 300)
             time.sleep(0.01)
         log.record(record(id, rng))
     log.close(120)
@@ -158,7 +159,9 @@ def kill_service(folder):
     port = url.rpartition(":")[2]
     log = osdre.Logger(url, "kills", spool=folder / "kills")
     shares = [range(i, RECORDS, WORKERS) for i in range(WORKERS)]
-    workers = [FORK.Process(target=work, args=(log, ids, stage, dropped)) for ids in shares]
+    workers = [
+        FORK.Process(target=work, args=(log, ids, stage, dropped), daemon=True) for ids in shares
+    ]
     for worker in workers:
         worker.start()
     for stage.value in range(KILLS):

@@ -160,6 +160,17 @@ def test_a_service_that_hangs_holds_up_neither_records_nor_closing(server):
     assert log.dropped == 5001
 
 
+def test_closing_ends_though_labels_wait_and_another_thread_logs_on(server, client, name):
+    client.put_monitor(name, columns=COLUMNS)
+    log = osdre.Logger(server.url, name)
+    log.label({"id": 1, "paid": 1})
+    with ThreadPoolExecutor(1) as pool:
+        closing = pool.submit(log.close, 0.3)
+        wait_for(lambda: log.record(*orders([1])) or closing.done(), 10)
+    assert log.dropped >= 1
+    client.delete_monitor(name)
+
+
 def test_an_address_that_can_never_work_is_refused_at_once():
     with pytest.raises(osdre.OsdreError, match="http://"):
         osdre.Logger("osdre:8000", "orders")

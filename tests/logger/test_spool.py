@@ -57,6 +57,20 @@ def test_a_killed_application_loses_and_repeats_nothing(server, client, monitor,
     assert (stored_ids(client, monitor), batches(tmp_path)) == ([0, 1, 2, 3], [])
 
 
+def test_a_flush_waits_for_its_batch_in_another_loggers_hands(server, client, monitor, tmp_path):
+    with proxy_to(server, lambda body: 503) as down, proxy_to(server, lambda body: HANG) as stuck:
+        first, second = (osdre.Logger(x.url, monitor, spool=tmp_path) for x in (down, stuck))
+        first.record(*orders([1]))
+        wait_for(lambda: not first.flush(0.05) and stuck.requests)
+        down.fault = lambda body: None
+        assert not first.flush(0.2)
+        second.close(0)
+        stuck.closing.set()
+        assert first.flush(30)
+        first.close()
+    assert stored_ids(client, monitor) == [1]
+
+
 def test_a_full_spool_drops_the_oldest_and_is_private(server, client, monitor, tmp_path):
     spool = tmp_path / "spool"
     with proxy_to(server, lambda body: 503) as proxy:

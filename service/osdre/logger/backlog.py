@@ -47,6 +47,10 @@ def batch_bytes(limit: int) -> int:
     return min(_BATCH_BYTES, limit // _LEAST_BATCHES)
 
 
+def made_at(name: str) -> float:
+    return int(name.partition("-")[0]) / 1e9
+
+
 def new_name(route: Route) -> str:
     return f"{time.time_ns():020d}-{secrets.token_hex(8)}.{route}"
 

@@ -95,8 +95,8 @@ def _of_python(value: Any) -> Any:
             return int(value)
         case _ if hasattr(value, "__float__"):
             return float(value)
-        case _ if type(value).__str__ is not object.__str__:  # a UUID, a path or an address
-            return str(value)
+        case _ if any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]):
+            return str(value)  # a UUID, a path or an address
     raise BadRecordError(f"a record holds a {type(value).__name__}, which has no form in JSON")
 
 

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from osdre.connection import Connection
 from osdre.errors import OsdreError
-from osdre.logger.backlog import ROUTES, Backlog, MemoryBacklog, Route
+from osdre.logger.backlog import ROUTES, Backlog, MemoryBacklog, Route, made_at
 from osdre.logger.delivery import SENDER_THREAD, Delivery
 from osdre.logger.encoding import BadRecordError, encode
 from osdre.logger.trouble import Trouble
@@ -35,6 +35,12 @@ _TICK_SECONDS = 0.1
 _SEND_SECONDS = 1.0
 _MAX_RETRY_SECONDS = 5.0
 _REQUEST_SECONDS = 30
+_LABEL_REST, _MAX_LABEL_SECONDS = 20, 60
+"""Any batch of labels makes a monitor read all its waiting ids. So the next one waits so many times
+as long as that took, and a large monitor keeps most of its time for rows."""
+_LONG_QUEUE_BYTES, _TURN_BYTES = 2**20, 2**15
+"""The writer needs Python's lock back after each system call, and a loop that does nothing but log
+would outrun it. So a long queue offers it a turn every so many bytes."""
 _LINE_OVERHEAD = 48
 """What Python takes for a queued line, beside its letters."""
 _JITTER = random.SystemRandom()
@@ -83,7 +89,8 @@ class Pipeline:
         self._is_running = False
         self._unwritten_flushes = deque[threading.Event]()
         self._unsent_flushes = deque[threading.Event]()
-        self._delivered_at = 0.0
+        self._delivered: str | None = None
+        """The name of the batch that the service took last."""
         self._at_exit: multiprocessing.util.Finalize[None] | None = None
 
     def put(self, route: Route, record: object) -> None:
@@ -98,11 +105,13 @@ class Pipeline:
             return
         lane = self._lanes[route]
         lane.queue.append(line)
-        lane.queued_bytes += len(line) + _LINE_OVERHEAD
+        lane.queued_bytes += (size := len(line) + _LINE_OVERHEAD)
         if not self._is_running:
             self.start()
         elif lane.queued_bytes > self._settings.memory_bytes:
             self._shed(lane)
+        elif lane.queued_bytes > _LONG_QUEUE_BYTES and lane.queued_bytes % _TURN_BYTES < size:
+            time.sleep(0)
 
     def connect(self) -> Connection:
         if self._connection is None:
@@ -135,11 +144,15 @@ class Pipeline:
     def flush(self, timeout: float) -> bool:
         if not self._is_running:
             return not self._stop.is_set()
-        began, sent = time.monotonic(), threading.Event()
-        self._unwritten_flushes.append(sent)
-        while (left := max(began, self._delivered_at) + timeout - time.monotonic()) > 0:
-            if sent.wait(min(left, _SEND_SECONDS)):
+        self._unwritten_flushes.append(sent := threading.Event())
+        deadline, latest = time.monotonic() + timeout, self._delivered
+        # Other threads may log on for ever, so their later batches are no progress.
+        horizon = time.time() + timeout
+        while (left := deadline - time.monotonic()) > 0:
+            if sent.wait(min(left, _TICK_SECONDS)):
                 return True
+            if (name := self._delivered) and name != latest and made_at(name) < horizon:
+                deadline, latest = time.monotonic() + timeout, name
         sent.set()  # so that the sender forgets it
         return False
 
@@ -229,20 +242,29 @@ class Pipeline:
 
     def _send(self) -> None:
         flushes = [each for each in _taken(self._unsent_flushes) if not each.is_set()]
-        for lane in self._lanes.values():
-            if flushes or time.monotonic() >= lane.due:
-                self._send_lane(lane, seals=bool(flushes) or not lane.failures)
-        if any(lane.failures for lane in self._lanes.values()):
+        due = [lane for lane in self._lanes.values() if flushes or time.monotonic() >= lane.due]
+        for lane in due:
+            # While sending fails, the open batch goes on filling, so that an outage leaves few.
+            for backlog in self._backlogs if flushes or not lane.failures else ():
+                backlog.seal(lane.route)
+        own = self._own_unsent() if due else set()
+        for lane in due:
+            self._send_lane(lane)
+        if not flushes:
+            return
+        # Another process may be sending one of this one's batches, and may yet fail.
+        if any(lane.failures for lane in due) or own & self._own_unsent():
             self._unsent_flushes.extend(flushes)
         else:
             for flush in flushes:
                 flush.set()
 
-    def _send_lane(self, lane: _Lane, seals: bool) -> None:
-        """While sending fails, the open batch goes on filling, so that an outage leaves few."""
+    def _own_unsent(self) -> set[str]:
+        return self._spool.own_unsent() if self._spool else set()
+
+    def _send_lane(self, lane: _Lane) -> None:
+        began = time.monotonic()
         try:
-            for backlog in self._backlogs if seals else ():
-                backlog.seal(lane.route)
             self._send_sealed(lane.route)
         except Exception as error:
             lane.failures += 1
@@ -254,6 +276,8 @@ class Pipeline:
                 self.trouble.say(logging.INFO, f"{lane.route} are being taken again")
             lane.failures, lane.is_failure_told = 0, False
         pause = min(_SEND_SECONDS * max(lane.failures, 1), _MAX_RETRY_SECONDS)
+        if lane.route == "labels":
+            pause = max(pause, min(_LABEL_REST * (time.monotonic() - began), _MAX_LABEL_SECONDS))
         lane.due = time.monotonic() + pause * _JITTER.uniform(0.5, 1)
 
     def _send_sealed(self, route: Route) -> None:
@@ -266,7 +290,7 @@ class Pipeline:
                 if not lines:
                     continue
                 skipped = delivery.send(name, lines)
-            self._delivered_at = time.monotonic()
+            self._delivered = name
             self.trouble.drop(skipped.lines, f"bad {route}", skipped.error)
 
 

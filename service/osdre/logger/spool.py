@@ -23,6 +23,7 @@ _BATCH_NAME = re.compile(rf"\d+-[0-9a-f]+\.({'|'.join(ROUTES)})")
 
 @dataclass
 class _OpenBatch:
+    name: str
     file: int
     size: int = 0
 
@@ -36,6 +37,7 @@ class Spool:
         self._folder = root / f"{readable}-{hashlib.sha256(monitor.encode()).hexdigest()[:12]}"
         self.batch_bytes, self._limit, self._trouble = batch_bytes(limit), limit, trouble
         self._open: dict[Route, _OpenBatch] = {}
+        self._sealed: set[str] = set()
         self._files: set[int] = set()
         self._lock = threading.RLock()
         self._has_grown = False
@@ -57,7 +59,15 @@ class Spool:
     def seal(self, route: Route) -> None:
         with self._lock:
             if batch := self._open.pop(route, None):
+                self._sealed.add(batch.name)
                 self._release(batch.file)
+
+    def own_unsent(self) -> set[str]:
+        """The batches that were sealed here, and that no process has removed yet."""
+        known = self._sealed.copy()
+        unsent = known.intersection(self.names()) if known else known
+        self._sealed.difference_update(known - unsent)
+        return unsent
 
     def names(self) -> list[str]:
         try:
@@ -67,7 +77,7 @@ class Spool:
 
     @contextmanager
     def claim(self, name: str) -> Iterator[bytes | None]:
-        file = self._locked(name, os.O_RDWR) if self._is_readable(name) else None
+        file = self._locked(name, os.O_RDWR) if self._may_take(name) else None
         if file is None:
             yield None
             return
@@ -106,20 +116,22 @@ class Spool:
         if route in self._open and self._open[route].size + size > self.batch_bytes:
             self.seal(route)
         while route not in self._open:
-            self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._folder.mkdir(0o700, exist_ok=True)
-            # A sender may take the new file for an empty batch, before it is locked.
-            file = self._locked(new_name(route), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+            file = self._locked(name := new_name(route), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
             if file is not None:
-                self._open[route], self._has_grown = _OpenBatch(file), True
+                self._open[route], self._has_grown = _OpenBatch(name, file), True
+            else:  # there is no folder yet, or a sender took the new file for an empty batch
+                self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+                self._folder.mkdir(0o700, exist_ok=True)
         return self._open[route]
 
-    def _is_readable(self, name: str) -> bool:
-        """Another user's batch, such as root's, must not hold up the others."""
+    def _may_take(self, name: str) -> bool:
+        """A batch that cannot be read and then removed must not hold up the others."""
         path = self._folder / name
-        if not (is_readable := os.access(path, os.R_OK | os.W_OK)) and path.exists():
-            self._trouble.warn("unreadable", f"{path} cannot be sent; give it to this user")
-        return is_readable
+        may_take = os.access(path, os.R_OK | os.W_OK) and os.access(self._folder, os.W_OK)
+        if not may_take and path.exists():
+            words = f"{path} is not sent; let this user write to it, and to its folder"
+            self._trouble.warn("permissions", words)
+        return may_take
 
     def _locked(self, name: str, flags: int) -> int | None:
         """A file that is now this caller's alone, or None if another has it or has removed it."""
