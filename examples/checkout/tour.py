@@ -21,7 +21,7 @@ COLUMNS = {
     "text": ["note"],
     "model_version": "version",
 }
-WINDOW_ROWS = 500
+WINDOW_ROWS = 200
 REQUESTS = ["please leave it", "kindly drop the parcel", "put the box", "hand it over"]
 PLACES = ["at the door", "with my neighbour", "behind the gate", "in the garage after six"]
 
@@ -41,7 +41,7 @@ def held_out(version: str) -> list[dict[str, object]]:
     """Labelled orders that a version was not trained on, with its answers."""
     return [
         {**order.model_dump(), "version": version, "risk": risk(order, version), "defaulted": truth}
-        for order, truth in customers(range(10**6, 10**6 + 3000))
+        for order, truth in customers(range(10**6, 10**6 + 1000))
     ]
 
 

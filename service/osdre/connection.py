@@ -39,7 +39,7 @@ class Connection:
         )
 
     def json(self, method: str, path: str, **options: Any) -> Any:
-        return _parse(self.request(method, path, **options))
+        return parse(self.request(method, path, **options))
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
         return self._retrying.copy()(self._attempt, method, path, **options)
@@ -55,10 +55,11 @@ class Connection:
             raise UnreachableError(f"no answer from {place}: {error or 'timed out'}") from error
         if answer.is_success:
             return answer
-        raise _failure(answer, _parse(answer))
+        raise _failure(answer, parse(answer))
 
 
-def _parse(answer: httpx.Response) -> Any:
+def parse(answer: httpx.Response) -> Any:
+    """The JSON object that each of the service's answers is."""
     try:
         return dict(orjson.loads(answer.content))
     except (TypeError, ValueError) as error:

@@ -32,11 +32,15 @@ class Relay(BaseHTTPRequestHandler):
             headers = {k: v for k, v in self.headers.items() if k != "Host"}
             answer = proxy.http.post(self.path, content=body, headers=headers)
             status, content = answer.status_code, answer.content
+            skipped = answer.headers.get("Osdre-Skipped")
         else:
+            skipped = None
             status, content = fault, b'{"code": "internal_error"}' if fault == 500 else b"<html>"
         if fault != LOSE_ANSWER:
             with suppress(OSError):
                 self.send_response(status)
+                if skipped:
+                    self.send_header("Osdre-Skipped", skipped)
                 self.end_headers()
                 self.wfile.write(content)
 

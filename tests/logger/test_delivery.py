@@ -3,7 +3,7 @@
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -88,6 +88,36 @@ def test_a_whole_batch_of_bad_records_is_dropped_and_pages(server, client, monit
     assert (log.dropped, len(client.incidents(monitor, open=True))) == (3000, 1)
 
 
+@pytest.mark.parametrize("has_baseline", [False, True])
+def test_a_bad_time_costs_only_its_record(server, client, name, has_baseline):
+    def timed(ids):
+        return [x | {"at": datetime.fromtimestamp(now + x["id"] - 60, UTC)} for x in orders(ids)]
+
+    now = time.time()
+    client.put_monitor(name, columns={"id": "id", "time": "at"}, window_seconds=3600)
+    if has_baseline:
+        client.rebase(name, reference=timed(range(-300, 0)))
+    records = timed(range(40))
+    records[3]["at"], records[20]["at"] = "soon", None
+    log = log_all(server.url, name, records)
+    assert (log.dropped, client.monitor(name).rows_seen, client.incidents(name)) == (2, 38, [])
+    client.delete_monitor(name)
+
+
+def test_many_unreadable_records_are_sifted_in_parts(server, client, monitor):
+    records = [x | {"id": 1e300} if x["id"] % 100 else x for x in orders(range(300))]
+    assert log_all(server.url, monitor, records).dropped == 297
+    assert stored_ids(client, monitor) == [0, 100, 200]
+
+
+def test_a_monitor_that_starts_itself_never_watches_the_loggers_times(server, client, name):
+    client.put_monitor(name)
+    log_all(server.url, name, [{"amount": x["amount"]} for x in orders(range(300))])
+    client.flush(name, until=datetime.now(UTC) + timedelta(days=15))
+    assert client.rows(name).column_names == ["amount"]
+    client.delete_monitor(name)
+
+
 def test_a_bad_label_costs_only_itself(server, client, monitor):
     with osdre.Logger(server.url, monitor) as log:
         for order in orders(range(30)):
@@ -112,7 +142,7 @@ def test_records_wait_for_their_monitor_and_labels_for_its_baseline(server, clie
 
 
 def test_failures_of_each_kind_lose_and_repeat_nothing(server, client, monitor, caplog):
-    faults = iter([401, 404, 429, 500, 500, 502, 503, 301, LOSE_ANSWER, 413, 503])
+    faults = iter([401, 404, 429, 500, 500, 502, 503, 301, 200, LOSE_ANSWER, 413, 503])
     with proxy_to(server, lambda body: next(faults, None)) as proxy:
         log = log_all(proxy.url, monitor, orders(range(50)), api_key="sesame")
     assert (log.dropped, stored_ids(client, monitor)) == (0, list(range(50)))

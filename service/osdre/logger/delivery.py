@@ -5,7 +5,9 @@ import threading
 from typing import NamedTuple
 from urllib.parse import quote
 
-from osdre.connection import Connection
+import orjson
+
+from osdre.connection import Connection, parse
 from osdre.errors import OsdreError, UnstartedError
 from osdre.logger.backlog import Route
 
@@ -63,11 +65,14 @@ class Delivery:
         headers = {"Content-Type": "application/x-ndjson"}
         if key:
             headers["Idempotency-Key"] = key
-        answer = self._connection.json(
+        answer = self._connection.request(
             "POST", self._path, params={"skip_bad": True}, content=lines, headers=headers
         )
-        skipped = answer.get("skipped")
-        return Skipped(skipped["rows"], skipped["error"]) if skipped else Skipped()
+        parse(answer)  # a proxy's page, such as one to log in, may also come with 200
+        if "Osdre-Skipped" not in answer.headers:
+            return Skipped()
+        skipped = orjson.loads(answer.headers["Osdre-Skipped"])
+        return Skipped(skipped["rows"], skipped["error"])
 
 
 def _may_be_of_lines(error: OsdreError) -> bool:

@@ -3,11 +3,11 @@
 Bad cells are found for all records at once. What fails a whole read is found by halving.
 """
 
+import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ from osdre.monitors.intake import Intake
 from osdre.monitors.starting import HeldBatch, Sending
 from osdre.monitors.state import UNSTARTED
 from osdre.rules.rulebook import reading_schema, reading_schema_without_model
-from osdre.schemas.monitors import Ingested, Joined, MonitorSettings, Skipped
+from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import Schema, read_body
 from osdre.tables.convert.labels import (
     labels_schema,
@@ -29,15 +29,13 @@ from osdre.tables.convert.labels import (
     usable_labels,
 )
 from osdre.tables.limits import MAX_BODY_ROWS, check_body
-from osdre.tables.messages import without_row
+from osdre.tables.messages import cause_of, without_row
 from osdre.tables.names import fold
 from osdre.tables.read.formats.json import parse_message
 
 _JSON_LINES = "application/x-ndjson", "application/jsonl"
 _MAX_READS = 500
 """Halving stops here, after a few seconds. It is enough for a batch of 250 bad records."""
-
-Answer = TypeVar("Answer", Ingested, Joined)
 
 
 @dataclass(frozen=True)
@@ -51,12 +49,13 @@ class Sifted:
     def read(self, schema: Schema | None) -> pa.Table:
         return read_body(self.content or b"\n", _JSON_LINES[0], schema)
 
-    def told(self, answer: Answer) -> Answer:
-        """A monitor's answer to these records, with word of the others."""
+    @property
+    def headers(self) -> dict[str, str]:
+        """What the answer says of those that were left out."""
         if self.skipped is None:
-            return answer
+            return {}
         count, error = self.skipped
-        return answer.model_copy(update={"skipped": Skipped(rows=count, error=without_row(error))})
+        return {"Osdre-Skipped": json.dumps({"rows": count, "error": cause_of(without_row(error))})}
 
 
 def sift_rows(monitors: MonitorAccess, name: str, content: bytes, content_type: str) -> Sifted:
