@@ -1,6 +1,8 @@
 """What `osdre.Logger` costs an application, and what it loses when either side is killed.
 
-python -m benchmarks.logger [cost] [latency] [service] [application]
+python -m benchmarks.logger cost application
+python -m benchmarks.logger latency
+python -m benchmarks.logger service
 """
 
 import json
