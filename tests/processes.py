@@ -17,7 +17,7 @@ from pathlib import Path
 
 import httpx
 
-from osdre.client.connection import LIMITS
+from osdre.connection import LIMITS
 from tests.forks import Fork, Template, running_template
 
 

@@ -10,6 +10,7 @@ from osdre import example
 def test_the_public_names():
     assert osdre.__all__ == [
         "Client",
+        "Logger",
         "OsdreError",
         "baseline",
         "compare",

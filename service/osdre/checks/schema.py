@@ -18,6 +18,9 @@ from osdre.tables.messages import listed, quoted
 Violation = tuple[Literal["absent", "bad", "extra", "refused"], str]
 """What is wrong with the form of rows, and in which column. A refusal may name none."""
 
+_STRAY_RECORDS, _STRAY_SHARE = 10, 0.01
+"""Skipped records page once they are so many more than that share of the rows."""
+
 
 class Violated(BaseModel):
     """What one incident is about, and the latest rows that showed it."""
@@ -37,6 +40,9 @@ class SchemaState(BaseModel):
     """Where a batch was last refused, until a whole window has come without that."""
     is_refusing_again: bool = False
     """Whether batches have been taken between those refusals."""
+    strays: float = 0
+    strays_row: int = 0
+    """The skipped records beyond `_STRAY_SHARE` of the rows, as they stood at that row."""
 
 
 class SchemaCheck(Check[SchemaState]):
@@ -97,6 +103,17 @@ class SchemaCheck(Check[SchemaState]):
             )
             schema = self.context.engine.manifest
             self._refused(what, Refusal.of(first.code, first.column, schema, "a message"), is_live)
+
+    def on_skipped(self, count: int, error: OsdreError, is_live: bool) -> None:
+        """Bad records have been left out of a batch. A stray one is its sender's to hear of."""
+        own, row = self.state, self.monitor.rows_seen
+        strays = max(own.strays - _STRAY_SHARE * (row - own.strays_row), 0) + count
+        own.strays, own.strays_row = min(strays, _STRAY_RECORDS), row
+        if strays >= _STRAY_RECORDS:
+            schema = self.context.engine.manifest
+            refusal = Refusal.of(error.code, error.column, schema, "a record")
+            self._refused("records are skipped", refusal, is_live)
+            own.is_refusing_again = True  # the next batch, taken as this one was, shows no repair
 
     def on_new_model(self) -> None:
         """A column is no longer absent once the model lacks it, nor added once the model has it."""

@@ -10,7 +10,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from osdre.client import Client, monitor_offsets, monitor_schema, send_messages
-from osdre.client.connection import PASSING_STATUSES
+from osdre.connection import PASSING_STATUSES
 from osdre.errors import MovedError, OsdreError
 from osdre.kafka.decoding import Avro
 from osdre.kafka.merge import Taken

@@ -15,6 +15,7 @@ from osdre.engines.engine import Engine
 from osdre.errors import (
     BusyError,
     InputError,
+    UnstartedError,
 )
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
@@ -137,7 +138,7 @@ class Baselines(MonitorWriter):
         try:
             baseline = first_baseline(batches, before.settings.columns or ColumnOptions())
         except InputError as error:
-            error.table = "the rows of its first baseline"
+            error.table, error.code = "the rows of its first baseline", UnstartedError.code
             self._write(name, partial(self._report_failed_start, name))
             raise
         with suppress(BusyError):  # another replica has started it

@@ -25,6 +25,7 @@ from osdre.profiles.violations import SchemaViolations
 from osdre.rules.rulebook import Rulebook, reading_schema
 from osdre.rules.tally import Tally
 from osdre.schemas.monitors import MonitorSettings
+from osdre.schemas.offsets import SENT_AT
 from osdre.tables import Rows, as_table, bind
 from osdre.tables.convert.calendar import YEARS_2_TO_9998
 from osdre.tables.convert.coercion import Faults, coerce, coerce_times
@@ -37,6 +38,7 @@ from osdre.tables.convert.labels import (
     spelled_labels,
     usable_labels,
 )
+from osdre.tables.convert.numeric import read_numbers
 from osdre.tables.convert.times import Times, parse_times
 from osdre.tables.messages import cell_error
 from osdre.tables.names import is_among
@@ -206,6 +208,13 @@ class Intake:
         if self.ruled:
             table = self.ruled.kept_beside(table, places)
         return Batch(table, self.times[places], self.numbers[places])
+
+
+def without_sent_at(table: pa.Table) -> tuple[pa.Table, Floats | None]:
+    """A table's own columns, and the times that its sender has put beside them."""
+    if table.column_names.count(SENT_AT) != 1:
+        return table, None
+    return table.drop_columns(SENT_AT), read_numbers(SENT_AT, table[SENT_AT])
 
 
 def _taken(values: Floats, places: Places) -> Floats:

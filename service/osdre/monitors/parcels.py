@@ -13,6 +13,7 @@ import pyarrow as pa
 from osdre.errors import OsdreError
 from osdre.monitors.service import Monitors, Terms
 from osdre.monitors.store.repository import Repository
+from osdre.schemas.offsets import SENT_AT
 from osdre.tables.convert.stacking import stack
 
 Outcome = Literal["taken", "waiting", "repeated", "passed_over"] | OsdreError
@@ -66,13 +67,13 @@ def _deliver_together(monitors: Monitors, name: str, parcels: list[Parcel]) -> N
 
 def _attempt(monitors: Monitors, name: str, parcels: list[Parcel]) -> Outcome:
     tables: list[pa.Table] = [parcel.table for parcel in parcels]
-    sent_at = None
     try:
         table = tables[0] if len(tables) == 1 else stack(tables).combine_chunks()
     except (pa.ArrowException, KeyError):  # as from a list in one and a number in another
         return OsdreError("the tables do not go together")
     if isinstance(table, pa.Table) and parcels[0].sent_at is not None:
         sent_at = np.repeat([x.sent_at or np.nan for x in parcels], list(map(len, tables)))
+        table = table.append_column(SENT_AT, pa.array(sent_at))
 
     def read(_: object) -> pa.Table:
         if isinstance(table, OsdreError):
@@ -81,7 +82,7 @@ def _attempt(monitors: Monitors, name: str, parcels: list[Parcel]) -> Outcome:
 
     may_page = len(parcels) == 1 and parcels[0].may_page
     try:
-        monitors.ingest(name, read, terms=Terms(sent_at, may_page, partial(_claim, parcels)))
+        monitors.ingest(name, read, terms=Terms(may_page, partial(_claim, parcels)))
     except _RepeatedError:
         return "repeated"
     except OsdreError as error:

@@ -1,6 +1,5 @@
 """What changes monitors. Each call writes in one transaction, whole or not at all."""
 
-import dataclasses
 import logging
 import time
 from collections.abc import Callable
@@ -14,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from sqlalchemy import Connection
 
-from osdre.arrays import Floats
+from osdre.checks.schema import SchemaCheck
 from osdre.engines.engine import Engine
 from osdre.errors import (
     BusyError,
@@ -25,10 +24,10 @@ from osdre.errors import (
 )
 from osdre.monitors.access import ATTEMPTS
 from osdre.monitors.baselines import Baselines
+from osdre.monitors.intake import without_sent_at
 from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.offsets import advanced, is_history
-from osdre.monitors.reading import Setup
 from osdre.monitors.sourced import SourcedMonitors
 from osdre.monitors.starting import HeldBatch, Sending, Starter
 from osdre.monitors.state import UNSTARTED, State
@@ -48,11 +47,10 @@ from osdre.schemas.monitors import (
     MonitorSettings,
     check_monitor_name,
 )
-from osdre.schemas.offsets import SENT_AT, Progress
+from osdre.schemas.offsets import Progress
 from osdre.schemas.rules import Rule
 from osdre.tables import Schema
 from osdre.tables.convert.labels import LabelIndex, labels_schema, read_late_labels
-from osdre.tables.convert.numeric import read_numbers
 from osdre.tables.messages import quoted
 
 _MISUSES = "bad_parameter", "outside_period"
@@ -65,8 +63,6 @@ logger = logging.getLogger("osdre")
 class Terms(NamedTuple):
     """How a batch is taken that the service has put together itself."""
 
-    sent_at: Floats | None = None
-    """It dates the rows, if the monitor has no time column."""
     may_page: bool = True
     """Whether a refusal is an incident."""
     claim: Callable[[Repository], None] = lambda _: None
@@ -127,9 +123,10 @@ class Monitors(Baselines, SourcedMonitors):
         replace: date | None = None,
         progress: Progress | None = None,
         terms: Terms = _USUAL_TERMS,
+        skipped: tuple[int, OsdreError] | None = None,
     ) -> Ingested:
         """Add a batch. `read` gives it from the monitor's columns, and runs outside the lock."""
-        sending = Sending(is_replay, replace, progress)
+        sending = Sending(is_replay, replace, progress, skipped)
 
         for attempt in range(ATTEMPTS):
             # The model is nearly always that of the last batch, so the store is not asked first.
@@ -191,9 +188,6 @@ class Monitors(Baselines, SourcedMonitors):
             return earlier
         table = read(reading_schema_without_model(state.settings.rules))
         batch = HeldBatch.of(table, state.settings, sending, time.time())
-        if terms.sent_at is not None and not Setup(state.settings, None).time:
-            times = np.fmin(terms.sent_at, batch.rows.times)
-            batch = batch._replace(rows=dataclasses.replace(batch.rows, times=times))
         self._start_if_ready(name, batch, None)
 
         def work(repository: Repository) -> Ingested | None:
@@ -334,14 +328,11 @@ class Monitors(Baselines, SourcedMonitors):
         """Take a batch. A refusal is returned and not raised, since its incident is committed."""
         state, stream, progress = repository.state, self._stream(name, repository), sending.progress
         offsets, rows_seen = progress and advanced(state, progress), state.rows_seen
-        sent_at = terms.sent_at
         is_live = not (sending.is_replay or (progress and is_history(state, progress)))
         try:
             if isinstance(table, OsdreError):
                 raise table
-            if progress and SENT_AT in table.column_names:
-                sent_at = read_numbers(SENT_AT, table[SENT_AT])
-                table = table.drop_columns(SENT_AT)
+            table, sent_at = without_sent_at(table)
             replace = state.settings.seconds(sending.replace) if sending.replace else None
             is_shared = bool(offsets and offsets.positions)
             stream.ingest(
@@ -358,6 +349,8 @@ class Monitors(Baselines, SourcedMonitors):
             stream.refuse(error, is_live)
             self._save(name, repository, stream)
             return error
+        if sending.skipped:
+            stream.judge.check(SchemaCheck).on_skipped(*sending.skipped, is_live)
         if progress and offsets:
             state.offsets[progress.topic] = offsets
             stream.consume(progress, is_live)

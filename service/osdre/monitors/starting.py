@@ -13,7 +13,7 @@ from osdre.alerts.tracker import AlertTracker, gravest_first
 from osdre.arrays import Floats, forward_filled
 from osdre.checks.check import Blobs
 from osdre.checks.early_rules import EarlyRules
-from osdre.errors import InputError
+from osdre.errors import InputError, OsdreError
 from osdre.model.bundle import Bundle
 from osdre.monitors.first_rows import (
     FIRST_ROWS,
@@ -23,6 +23,7 @@ from osdre.monitors.first_rows import (
     count_first,
     times_of,
 )
+from osdre.monitors.intake import without_sent_at
 from osdre.monitors.mutes import with_mute
 from osdre.monitors.state import Changes, Past, State
 from osdre.monitors.tolerant_start import joined, seldom_sent, start_tolerantly
@@ -53,6 +54,8 @@ class Sending(NamedTuple):
     is_replay: bool
     replace: date | None
     progress: Progress | None
+    skipped: tuple[int, OsdreError] | None = None
+    """How many bad records were left out of it, and the fault of one."""
 
 
 class HeldBatch(NamedTuple):
@@ -67,7 +70,9 @@ class HeldBatch(NamedTuple):
     def of(cls, table: pa.Table, settings: MonitorSettings, sending: Sending, now: float) -> Self:
         """A table is refused now if it lacks what a baseline will need of it."""
         columns, periods = settings.columns or ColumnOptions(), Periods.of(settings)
-        times, bounds = np.full(len(table), np.nan), None
+        table, sent_at = without_sent_at(table)
+        times = np.full(len(table), np.nan) if sent_at is None else np.fmin(sent_at, now)
+        bounds = None
         if len(table):
             _check_named(table, columns)
         if columns.time and len(table):

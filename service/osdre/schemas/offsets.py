@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 MAX_TOPICS, MAX_PARTITIONS = 100, 2000
 SENT_AT = "osdre:sent_at"
-"""In a batch of messages, the column of Kafka's own timestamps, in seconds since 1970."""
+"""The column in which a sender, such as Kafka or a logger, dates rows in seconds since 1970."""
 
 Offset = Annotated[int, Field(ge=0, lt=2**63)]
 Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,249}$")]

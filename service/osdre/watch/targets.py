@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pyarrow as pa
 from pydantic import BaseModel
 
-from osdre.client.connection import Connection
+from osdre.connection import Connection
 from osdre.schemas.incidents import Incidents
 from osdre.schemas.monitors import IncidentPage, Ingested, Monitor, MonitorSettings
 from osdre.schemas.sources import (

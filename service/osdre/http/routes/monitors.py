@@ -1,6 +1,7 @@
 """Routes for monitors."""
 
 import time
+from functools import partial
 from typing import Annotated, Any
 
 import orjson
@@ -14,6 +15,7 @@ from osdre.http.events.joining import release
 from osdre.http.routes.models import ModelInfo
 from osdre.http.state import Service, State, settle
 from osdre.monitors.queries import rows_numbered, weights_toward
+from osdre.monitors.skipping import sift_labels, sift_rows
 from osdre.monitors.store.receipts import Receipt
 from osdre.reweighting.weights import MIN_CURRENT_ROWS, Weights
 from osdre.schemas.monitors import (
@@ -49,6 +51,12 @@ IdempotencyKey = Annotated[
 Replace = Annotated[
     Moment | None,
     Query(description="Empty the period that holds this time, and give it this batch instead."),
+]
+SkipBad = Annotated[
+    bool,
+    Query(
+        description="Of JSON Lines, leave out bad records. The header Osdre-Skipped counts them."
+    ),
 ]
 LastRows = Annotated[
     int | None,
@@ -161,10 +169,12 @@ async def post_rows(
     name: Name,
     table: Table,
     service: Service,
+    response: Response,
     idempotency_key: IdempotencyKey = None,
     osdre_progress: Annotated[Json[Progress] | None, Header(include_in_schema=False)] = None,
     replay: Annotated[bool, Query(description="The rows are of the past: page no one.")] = False,
     replace: Replace = None,
+    skip_bad: SkipBad = False,
 ) -> Ingested:
     """Add rows to a monitor. They are stored before the answer, all of them or none."""
 
@@ -172,18 +182,29 @@ async def post_rows(
         receipt = None
         if idempotency_key:
             receipt = Receipt.of(idempotency_key, table.content, str(replace or "").encode())
-        return service.monitors.ingest(
-            name, table.read, receipt, is_replay=replay, replace=replace, progress=osdre_progress
+        ingest = partial(
+            service.monitors.ingest, is_replay=replay, replace=replace, progress=osdre_progress
         )
+        if not skip_bad:
+            return ingest(name, table.read, receipt)
+        good = sift_rows(service.monitors, name, table.content, table.content_type)
+        response.headers.update(good.headers)
+        return ingest(name, good.read, receipt, skipped=good.skipped)
 
     # For a plain function, FastAPI would wait for a second thread to check the answer.
     return await to_thread.run_sync(answer)
 
 
 @router.post("/v1/monitors/{name}/labels", openapi_extra=examples.LABELS_SPEC)
-def post_labels(name: Name, table: Table, service: Service) -> Joined:
+def post_labels(
+    name: Name, table: Table, service: Service, response: Response, skip_bad: SkipBad = False
+) -> Joined:
     """Add labels, as a table of the model's id and label. For each id the last one holds."""
-    return service.monitors.add_labels(name, table.read)
+    if not skip_bad:
+        return service.monitors.add_labels(name, table.read)
+    good = sift_labels(service.monitors, name, table.content, table.content_type)
+    response.headers.update(good.headers)
+    return service.monitors.add_labels(name, good.read)
 
 
 @router.post("/v1/monitors/{name}/flush")
