@@ -11,6 +11,7 @@ from osdre.checks.performance import PerformanceCheck
 from osdre.checks.rules import RuleCheck
 from osdre.checks.schema import SchemaCheck
 from osdre.checks.source import SourceCheck
+from osdre.checks.versions.check import VersionCheck
 
 CHECKS: list[type[Check[Any]]] = [
     SourceCheck,
@@ -19,6 +20,7 @@ CHECKS: list[type[Check[Any]]] = [
     FreshnessCheck,
     RuleCheck,
     ForecastCheck,
+    VersionCheck,
     PerformanceCheck,
     DriftCheck,
 ]

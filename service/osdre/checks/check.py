@@ -11,6 +11,7 @@ from osdre.alerts.tracker import Alerts, AlertTracker, Finding, IncidentState
 from osdre.checks.calendar import Calendar
 from osdre.checks.events import Arrival, ClosedWindow, EmptyPeriod, Misdated
 from osdre.checks.pace import Pace
+from osdre.checks.versions.book import VersionBook
 from osdre.checks.waiting import Waiting
 from osdre.engines.engine import Engine
 from osdre.errors import OsdreError
@@ -41,6 +42,7 @@ class Standing(BaseModel):
     checks: dict[str, str] = {}
     """Each check's own state, as JSON, by its name."""
     pace: Pace = Pace()
+    versions: VersionBook = VersionBook()
     hours_moved: int = 0
     """How much earlier its day runs than it did, after changes of clocks that its zone lacks."""
 
@@ -173,9 +175,9 @@ class Check(Generic[StateT]):
     def on_empty(self, periods: Iterable[EmptyPeriod], is_live: bool) -> None:
         """Consecutive periods are over that have had no rows."""
 
-    def on_labels(self, window: Window, waiting: Waiting, is_live: bool) -> Incident | None:
-        """Labels have met a window's rows. The answer is an open incident that they show."""
-        return None
+    def on_labels(self, window: Window, waiting: Waiting, is_live: bool) -> list[Incident]:
+        """Labels have met a window's rows. The answer is the open incidents that they show."""
+        return []
 
     def on_refusal(self, error: OsdreError, is_live: bool) -> None:
         """A batch has been refused."""

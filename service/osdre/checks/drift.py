@@ -13,6 +13,7 @@ from osdre.drift.features.encoder import EncodedRows
 from osdre.drift.online.filters import MEMORIES, Memory
 from osdre.drift.online.hysteresis import AlarmHysteresis
 from osdre.drift.window import compare
+from osdre.engines.engine import DriftEngine
 from osdre.profiles.batch import Batch
 from osdre.profiles.periods import as_datetime
 from osdre.profiles.recent import LOOK_BACK_ROWS
@@ -36,6 +37,8 @@ class DriftState(BaseModel):
     hysteresis: AlarmHysteresis = AlarmHysteresis()
     means: bytes = b""
     cusum: float = 0
+    omitted: list[str] = []
+    """The columns that the detector leaves out, since they are some version's own."""
 
 
 class DriftCheck(Check[DriftState]):
@@ -45,7 +48,10 @@ class DriftCheck(Check[DriftState]):
 
     def watch(self, rows: Rows, is_live: bool) -> EncodedRows:
         """Show the detector rows that have times and numbers."""
-        state, detector = self.state, self.context.engine.detector
+        state, whole = self.state, self.context.engine
+        if (omitted := sorted(self.monitor.versions.unshared(whole.manifest))) != state.omitted:
+            state.omitted, state.means = omitted, b""
+        rows, detector = whole.narrow(rows, self._engine), self._engine.detector
         encoded, log_ratio = self._features(rows)
         before = None
         if state.means:
@@ -87,6 +93,11 @@ class DriftCheck(Check[DriftState]):
         self.tracker.resolve_alarm(monitor.rows_seen, as_datetime(monitor.closed_until or 0))
         self.state = DriftState(quiet_row=monitor.rows_seen)
 
+    @property
+    def _engine(self) -> DriftEngine:
+        """That of the columns which the detector reads."""
+        return self.context.engine.without(self.state.omitted)
+
     def _is_news(self, window: Window) -> bool:
         settings = self.monitor.settings
         if not window.drifted or window.p_value is None or window.kl_interval is None:
@@ -125,7 +136,7 @@ class DriftCheck(Check[DriftState]):
         return p_value > SUSPECT or kl < self.monitor.settings.min_kl / 2
 
     def _compared(self, start: int, end: int) -> Comparison | None:
-        engine = self.context.engine
+        engine = self._engine
         batch, _ = self.context.recent.sample(start, end, engine.manifest)
         if len(batch) < MIN_WINDOW_ROWS:
             return None
@@ -136,7 +147,7 @@ class DriftCheck(Check[DriftState]):
 
     def _raise_from_detector(self, read: Rows, cause: int) -> None:
         """The last of the rows just `read` has passed the threshold."""
-        engine, end = self.context.engine, int(read.places[-1]) + 1
+        engine, end = self._engine, int(read.places[-1]) + 1
         start = max(end - LOOK_BACK_ROWS, self.tracker.alerts.normal_row)
         if not len(recent := self.context.recent.whole(start, end)):
             return
@@ -148,14 +159,16 @@ class DriftCheck(Check[DriftState]):
             self._raise(changed, [], range(int(changed.numbers[0]), end))
 
     def _features(self, rows: Rows) -> tuple[EncodedRows, Floats | None]:
-        engine = self.context.engine
+        engine = self._engine
         encoded = engine.watched.encoder(engine.conditioned(rows).values)
         return encoded, engine.watched_log_ratio(rows.values)
 
     def _raise(self, changed: Batch, columns: list[ColumnDrift], span: range) -> None:
         """`changed` are rows of that `span`. Without `columns`, they are those that these show."""
-        engine, baseline = self.context.engine, self.context.engine.watched
-        bound = changed.coerced(engine.manifest)
+        whole, named = self.context.engine, {column.name for column in columns}
+        engine = whole.without(set(self.state.omitted) - named)
+        baseline, all_columns = engine.watched, changed.coerced(whole.manifest)
+        bound = whole.narrow(all_columns, engine)
         discreet = changed.without_rare_names(bound)
         rows = engine.conditioned(discreet)
         sample = chosen(len(rows), most_rows(rows.values))
@@ -176,5 +189,5 @@ class DriftCheck(Check[DriftState]):
             blamed_rows=[int(changed.numbers[row]) for row in typical[:MAX_BLAMED_ROWS]],
         )
         self.tracker.raise_alarm(alarm)
-        self.context.exhibits.alarm_counts[alarm.row] = self.context.histograms(engine, bound)
+        self.context.exhibits.alarm_counts[alarm.row] = self.context.histograms(whole, all_columns)
         self.state.quiet_row = alarm.row + 1

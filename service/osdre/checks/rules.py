@@ -87,7 +87,7 @@ class RuleCheck(Check[RuleState]):
                     state.is_silence = True
                 self.shown([state], is_live, start)
 
-    def on_labels(self, window: Window, waiting: Waiting, is_live: bool) -> Incident | None:
+    def on_labels(self, window: Window, waiting: Waiting, is_live: bool) -> list[Incident]:
         shown = []
         window.broken_rules[:] = [each for each in window.broken_rules if not each.rule.metric]
         for rule in (rule for rule in self._rules_of(window) if rule.metric):
@@ -99,7 +99,7 @@ class RuleCheck(Check[RuleState]):
             is_news = not self._reported(rule, {each.id for each in window.incidents})
             shown.append(self._follow(rule, broken, window.start_row, window.start_time, is_news))
         self.shown(shown, is_live, window.start_time)
-        return next((state.incident for state in shown if state), None)
+        return [state.incident for state in shown if state]
 
     def on_new_windows(self) -> None:
         for broken in self.state.incidents.values():

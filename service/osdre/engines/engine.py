@@ -4,18 +4,24 @@ A bundle holds nothing that is fitted for drift. Each part is made here when it 
 that scoring never waits for a calibration, nor drift for ONNX Runtime.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyarrow as pa
 
 from osdre.arrays import Floats, sampled
 from osdre.drift.baseline import Baseline, most_rows
+from osdre.drift.comparison import Comparison
 from osdre.drift.divergence.ratio import DensityRatio
 from osdre.drift.features.encoder import EncodedRows
 from osdre.drift.features.segments import Segments
 from osdre.drift.segments import SegmentBaseline
 from osdre.drift.window import check_levels, compare, segment_drifts, window_drift
+from osdre.engines.narrowing import in_columns, narrowed
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
@@ -24,18 +30,22 @@ from osdre.model.percentiles import Percentiles
 from osdre.model.reference_rows import ReferenceRows
 from osdre.model.scores import Scores
 from osdre.model.shares import Explainer
+from osdre.model.versions import Versions, described_version, own_columns, with_unsent_columns
 from osdre.performance.estimator import PerformanceModel
 from osdre.performance.expectations import Expectations
+from osdre.performance.lineup import Lineup
+from osdre.performance.yardstick import Yardstick
 from osdre.reweighting.bounded import BoundedRatio
 from osdre.reweighting.outcomes import OutcomeModel
 from osdre.reweighting.weights import Weigher, Weights
 from osdre.schemas.drift import (
     ALPHA,
+    MAX_BLAMED_COLUMNS,
     MIN_KL,
     MIN_REFERENCE_ROWS,
     MIN_WINDOW_ROWS,
     Drift,
-    Performance,
+    VersionDrift,
 )
 from osdre.snapshots.histograms import Histograms
 from osdre.tables import TableLike, as_table, bind
@@ -50,12 +60,16 @@ if TYPE_CHECKING:  # slow to import, and `compare` needs none of them
     from osdre.model.session import Session
     from osdre.profiles.counts import MetricSet
 
+_MAX_NARROWER = 4
+
 
 class DriftEngine:
     """Measures drift and weights from a reference's rows. It needs no bundle and no network."""
 
     def __init__(self, manifest: Manifest, reference: ReferenceRows) -> None:
         self.manifest, self.reference = manifest, reference
+        self._narrower: dict[frozenset[str], DriftEngine] = {}
+        self._yardsticks: WeakKeyDictionary[DriftEngine, Yardstick] = WeakKeyDictionary()
 
     @cached_property
     def baseline(self) -> Baseline:
@@ -76,6 +90,20 @@ class DriftEngine:
 
     def conditioned(self, rows: Rows) -> Rows:
         return self.given.conditioner(rows).rows if self.given else rows
+
+    @cached_property
+    def detector(self) -> "Detector":
+        """Only a calibrated baseline has one."""
+        from osdre.drift.online.detector import Detector
+
+        self.check_calibrated()
+        return Detector(
+            self.watched, self.watched_log_ratio(self.reference.values[self.watched.kept])
+        )
+
+    def watched_log_ratio(self, values: Floats) -> Floats | None:
+        """A network knows nothing of a context."""
+        return None if self.given else self.pair_log_ratio(values)
 
     @cached_property
     def _segments(self) -> SegmentBaseline | None:
@@ -135,46 +163,67 @@ class DriftEngine:
     def bind(self, table: TableLike) -> Rows:
         return bind(as_table(table, self.manifest), self.manifest)
 
+    def without(self, columns: Collection[str]) -> "DriftEngine":
+        """An engine of the other columns, for drift alone. It is this one if none would be left."""
+        if not (omitted := frozenset(columns)) or omitted.issuperset(self.manifest.groups):
+            return self
+        if not (engine := self._narrower.get(omitted)):
+            engine = DriftEngine(*narrowed(self.manifest, self.reference, omitted))
+            self._narrower = dict(list(self._narrower.items())[-_MAX_NARROWER:]) | {omitted: engine}
+        return engine
+
+    def narrow(self, rows: Rows, engine: "DriftEngine") -> Rows:
+        """Its rows, with the columns of an engine that is `without` some."""
+        return rows if engine is self else in_columns(rows, self.manifest, engine.manifest)
+
+    def versions(self, table: pa.Table, rows: Rows) -> Versions | None:
+        """Those of a table, and of its bound `rows`, if the watched model has versions."""
+        if not self.manifest.model_version:
+            return None
+        return Versions.of(table, self.manifest).beside_reference(rows.values, self.manifest)
+
     def table_drift(self, table: TableLike, alpha: float = ALPHA, min_kl: float = MIN_KL) -> Drift:
         arrow = as_table(table, self.manifest)
-        return self.drift(bind_for_drift(arrow, self.manifest), alpha, min_kl, arrow.column_names)
+        rows = bind_for_drift(with_unsent_columns(arrow, self.manifest), self.manifest)
+        return self.drift(rows, alpha, min_kl, arrow.column_names, self.versions(arrow, rows))
 
     def drift(
-        self, rows: Rows, alpha: float = ALPHA, min_kl: float = MIN_KL, header: Sequence[str] = ()
+        self,
+        rows: Rows,
+        alpha: float = ALPHA,
+        min_kl: float = MIN_KL,
+        header: Sequence[str] = (),
+        versions: Versions | None = None,
     ) -> Drift:
         """`header` is that of the rows' table, which may have had columns that binding dropped."""
-        drift, expected = self.measure(rows, alpha, min_kl)
+        drift, expected = self.measure(rows, alpha, min_kl, versions=versions)
         drift.warnings.extend(extra_columns_warning(extra_columns(header, self.manifest)))
         if expected:
             drift.performance.update(expected.estimates())
-        if expected and rows.labels is not None:
-            labels = rows.labels[expected.places]
-            drift.performance.update(expected.realised(drift.performance, labels))
-        return drift
+        return _with_labels(drift, expected, rows)
 
-    def realised(self, estimates: dict[str, Performance], rows: Rows) -> dict[str, Performance]:
-        """Estimates that were made from other rows, with what these rows' labels show."""
+    def realised(self, drift: Drift, rows: Rows, versions: Versions | None = None) -> Drift:
+        """A drift whose estimates were made from other rows, with what these rows' labels show."""
         ratio = BoundedRatio(self._ratio(rows)) if len(rows) >= MIN_WINDOW_ROWS else None
-        if not (expected := self.expectations(rows, ratio)) or rows.labels is None:
-            return estimates
-        return expected.realised(estimates, rows.labels[expected.places])
+        return _with_labels(drift, self.expectations(rows, ratio, versions), rows)
 
     def measure(
-        self, rows: Rows, alpha: float, min_kl: float, encoded: EncodedRows | None = None
+        self,
+        rows: Rows,
+        alpha: float,
+        min_kl: float,
+        encoded: EncodedRows | None = None,
+        versions: Versions | None = None,
     ) -> tuple[Drift, Expectations | None]:
         """The drift without its performance, and what that follows from once labels are known."""
         check_levels(alpha, min_kl)
         self.check_calibrated()
         added: dict[str, object] = {}
-        if self.given:
-            drift, comparison = self.given.drift(rows, alpha, min_kl), None
+        if versions:
+            drift, comparison = self._shared_drift(rows, alpha, min_kl, versions)
+            added["versions"] = self.version_drifts(rows, alpha, min_kl, versions)
         else:
-            comparison = compare(self.baseline, rows, encoded)
-            drift = window_drift(comparison, rows, alpha, min_kl, self.reference.seen)
-            if self._segments:
-                drift.segments.extend(
-                    segment_drifts(self._segments, rows, comparison.rows, alpha, min_kl)
-                )
+            drift, comparison = self._drift(rows, alpha, min_kl, encoded)
         ratio = None
         if self._outcomes or self._performance:
             ratio = BoundedRatio(comparison.ratio if comparison else self._ratio(rows))
@@ -184,10 +233,87 @@ class DriftEngine:
             drift.warnings.extend(ratio.outside_warning(caveat))
         if (log_ratio := self.pair_log_ratio(rows.values)) is not None:
             added["mean_log_ratio"] = float(log_ratio.mean(dtype=float))
-        return drift.model_copy(update=added), self.expectations(rows, ratio)
+        return drift.model_copy(update=added), self.expectations(rows, ratio, versions)
 
-    def expectations(self, rows: Rows, ratio: BoundedRatio | None = None) -> Expectations | None:
-        return self._performance(rows, ratio) if self._performance else None
+    def expectations(
+        self, rows: Rows, ratio: BoundedRatio | None = None, versions: Versions | None = None
+    ) -> Expectations | None:
+        expected = self._performance(rows, ratio) if self._performance else None
+        if not (expected and versions):
+            return expected
+        inputs = self.without(own_columns(self.manifest, _common_lacks(versions)))
+        difficulty = self._yardstick(inputs)(self.narrow(rows, inputs).values[expected.places])
+        codes, described = versions.codes[expected.places], described_version(self.manifest)
+        lineup = Lineup(versions.values, codes, versions.oldest, described, difficulty)
+        return replace(expected, lineup=lineup)
+
+    def version_drifts(
+        self, rows: Rows, alpha: float, min_kl: float, versions: Versions
+    ) -> list[VersionDrift]:
+        """Each version's rows beside the reference, in all the columns that it sends."""
+        found = []
+        for value, is_own in versions:
+            own, kl, columns = rows.take(is_own), None, []
+            if len(own) >= MIN_WINDOW_ROWS:
+                engine = self.without(versions.lacks.get(value, ()))
+                drift, _ = engine._drift(self.narrow(own, engine), alpha, min_kl, is_brief=True)
+                kl, columns = drift.kl, drift.columns[:MAX_BLAMED_COLUMNS]
+            expected = self.expectations(own)
+            estimates = expected.estimates() if expected else {}
+            found.append(
+                VersionDrift(
+                    value=value, rows=len(own), kl=kl, columns=columns, performance=estimates
+                )
+            )
+        return found
+
+    def _drift(
+        self,
+        rows: Rows,
+        alpha: float,
+        min_kl: float,
+        encoded: EncodedRows | None = None,
+        is_brief: bool = False,
+    ) -> tuple[Drift, Comparison | None]:
+        """The drift of the columns and, unless it `is_brief`, of the segments."""
+        if self.given:
+            return self.given.drift(rows, alpha, min_kl), None
+        comparison = compare(self.baseline, rows, encoded)
+        drift = window_drift(comparison, rows, alpha, min_kl, self.reference.seen)
+        if not is_brief and self._segments:
+            drift.segments.extend(
+                segment_drifts(self._segments, rows, comparison.rows, alpha, min_kl)
+            )
+        return drift, comparison
+
+    def _shared_drift(
+        self, rows: Rows, alpha: float, min_kl: float, versions: Versions
+    ) -> tuple[Drift, Comparison | None]:
+        """The drift of the columns that these rows' versions share with the reference's.
+
+        A version of a few rows that lacks a column loses those rows, and costs no one the column.
+        """
+        if versions.values == [described_version(self.manifest)]:
+            return self._drift(rows, alpha, min_kl)
+        omitted = own_columns(self.manifest, _common_lacks(versions))
+        odd = [value for value, lacks in versions.lacks.items() if not omitted.issuperset(lacks)]
+        if len(kept := np.flatnonzero(~versions.rows_of(odd))) < MIN_WINDOW_ROWS:
+            omitted, kept = omitted.union(*versions.lacks.values()), np.arange(len(rows))
+        engine = self.without(omitted)
+        shared = self.narrow(rows if len(kept) == len(rows) else rows.take(kept), engine)
+        drift, _ = engine._drift(shared, alpha, min_kl)
+        drift.warnings.extend(versions.warnings(omitted))
+        figures = {"rows": len(rows), "blamed_rows": kept[drift.blamed_rows].tolist()}
+        return drift.model_copy(update=figures), None
+
+    def _yardstick(self, inputs: "DriftEngine") -> Yardstick:
+        if inputs not in self._yardsticks:
+            model, kept = self.manifest, inputs.baseline.kept
+            columns = [model.groups[name][0] for name in model.predictions]
+            assert self.reference.labels is not None
+            known = self.reference.values[kept][:, columns], self.reference.labels[kept]
+            self._yardsticks[inputs] = Yardstick(inputs.baseline, *known, len(model.classes))
+        return self._yardsticks[inputs]
 
     def _ratio(self, rows: Rows) -> DensityRatio:
         encoded = self.baseline.encoder(sampled(rows.values, most_rows(rows.values)))
@@ -203,6 +329,23 @@ class DriftEngine:
     def weights(self, rows: Rows, current: Rows) -> Weights:
         weigher = self.weigher(current)
         return weigher.report(weigher(rows))
+
+
+def _common_lacks(versions: Versions) -> list[list[str]]:
+    """The columns that each version lacks, if it has enough rows to be compared."""
+    common = (value for value, rows in versions.counts().items() if rows >= MIN_WINDOW_ROWS)
+    return [versions.lacks.get(value, []) for value in common]
+
+
+def _with_labels(drift: Drift, expected: Expectations | None, rows: Rows) -> Drift:
+    if not expected or rows.labels is None:
+        return drift
+    labels = rows.labels[expected.places]
+    figures = {
+        "performance": expected.realised(drift.performance, labels),
+        "versions": expected.realised_versions(drift.versions, labels),
+    }
+    return drift.model_copy(update=figures)
 
 
 class Engine(DriftEngine):
@@ -235,20 +378,6 @@ class Engine(DriftEngine):
     @cached_property
     def _explainer(self) -> Explainer:
         return Explainer(self.manifest, self.reference.values, self.session.run)
-
-    @cached_property
-    def detector(self) -> "Detector":
-        """Only a calibrated baseline has one."""
-        from osdre.drift.online.detector import Detector
-
-        self.check_calibrated()
-        return Detector(
-            self.watched, self.watched_log_ratio(self.reference.values[self.watched.kept])
-        )
-
-    def watched_log_ratio(self, values: Floats) -> Floats | None:
-        """A network knows nothing of a context."""
-        return None if self.given else self.pair_log_ratio(values)
 
     @cached_property
     def metrics(self) -> "MetricSet":
@@ -285,11 +414,13 @@ class Engine(DriftEngine):
         """Fit now what a monitor would otherwise fit while it holds its lock to close a window."""
         _ = self.watched, self._outcomes, self._performance, self.histograms
         _ = (self.given.context, self.given.segments) if self.given else self._segments
+        if self.manifest.model_version and self._performance:
+            self._yardstick(self.without(own_columns(self.manifest)))
 
     def warm_up_for_streams(self) -> None:
         """The same, and what it needs to watch each row."""
         self.warm_up_for_windows()
-        _ = self.detector
+        _ = self.without(own_columns(self.manifest)).detector
 
     def pair_log_ratio(self, values: Floats) -> Floats | None:
         return self.score(Rows(values)).log_ratio if self.manifest.kind == "pair" else None

@@ -72,11 +72,12 @@ class Baselines(MonitorWriter):
         if before.settings.model is None:
             return self._start_anew(name, before, read, before.settings.columns or ColumnOptions())
         engine = self.engine(name)
-        baseline = baseline_of_table(engine.manifest, table := read(engine.manifest))
+        table, own = read(engine.manifest), before.versions.added(engine.manifest)
+        baseline = baseline_of_table(engine.manifest, table, own)
         if baseline.version == before.version:
             return self.record(name, before)
         after = self._move(name, before, baseline, None)
-        after.warnings.extend(unwatched(engine.manifest, table))
+        after.warnings.extend(unwatched(engine.manifest, table, own))
         return after
 
     def _start_anew(

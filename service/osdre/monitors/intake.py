@@ -8,12 +8,13 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from osdre.arrays import Floats, Ints
+from osdre.arrays import Bools, Floats, Ints
 from osdre.checks.events import Arrival
 from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
 from osdre.model.mismatches import extra_columns
-from osdre.monitors.ruled_rows import RuledRows
+from osdre.model.versions import Versions, spelled_versions, unsent_columns, with_unsent_columns
+from osdre.monitors.ruled_rows import RuledRows, keepable
 from osdre.monitors.windows.ordering import sorting
 from osdre.profiles.batch import Batch, kept_table
 from osdre.profiles.counts import MetricSet
@@ -26,6 +27,7 @@ from osdre.rules.tally import Tally
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import Rows, as_table, bind
 from osdre.tables.convert.calendar import YEARS_2_TO_9998
+from osdre.tables.convert.cells import without_gaps
 from osdre.tables.convert.coercion import Faults, coerce, coerce_times
 from osdre.tables.convert.labels import (
     check_probabilities,
@@ -44,6 +46,8 @@ _FEW_ROWS = 2000
 """Up to so many take less room than their totals would."""
 _CLEANED_ROWS = 25_000
 """A batch of up to so many rows is cleaned whole. Of a larger one, only what is kept."""
+_MAX_OWN_COLUMNS = 100
+"""Of the extra columns of a batch, so many may turn out to be a version's own."""
 
 Places = Ints | slice
 """Some rows of an intake, in order."""
@@ -73,6 +77,9 @@ class Intake:
     """False for rows of only some partitions, which the detector would take for a change."""
     ruled: RuledRows | None = None
     """The same rows as the monitor's rules see them, if any rule reads a column."""
+    versions: Versions | None = None
+    is_unwatched: Bools | None = None
+    """Of each row, whether its version lacks a column that the detector reads."""
     _totals: dict[tuple[int, int], Totals] = field(default_factory=dict)
 
     @classmethod
@@ -90,7 +97,13 @@ class Intake:
         """
         table, periods = as_table(table, schema), Periods.of(settings)
         keeps = settings.on_bad_rows == "keep"
-        usable, faults = coerce(table, schema) if keeps else (table, Faults())
+        if keeps:
+            usable, faults = coerce(table, schema)
+        else:  # only the monitor can tell whether these rows' versions have ever sent those
+            usable, faults = (
+                with_unsent_columns(table, schema),
+                Faults(unsent_columns(table, schema)),
+            )
         rows = bind(usable, schema, by_column=len(table) > _FEW_ROWS)
         beside = _beside(table, rows, schema, faults if keeps else None)
         places: Ints = np.arange(len(table))
@@ -102,20 +115,35 @@ class Intake:
             given = table, schema.time, schema.time_unit, day_first
             found = coerce_times(*given, faults) if keeps else parse_times(*given)
             own, day_first = _in_calendar(schema.time, found), found.day_first
+        # Where no column is the model's, the header is likely a row, whose cells name nothing.
+        has_header = not set(schema.groups).issubset(faults.absent)
+        extra = extra_columns(table.column_names, schema) if has_header else []
+        if ruled:
+            extra = [name for name in extra if not is_among(name, ruled.book.names)]
+        versions = Versions.of(table, schema) if schema.model_version else None
+        for name in extra[:_MAX_OWN_COLUMNS] if versions else ():
+            beside[name] = _own_column(name, table.column(table.column_names.index(name)))
         # Row windows are the sender's own stretches, whatever their times.
         if periods and own is not None and (order := sorting(own, periods.far)) is not None:
             usable, own, places = usable.take(order), own[order], order
             rows = Rows(_taken(rows.values, order), rows.unseen)
             beside = {name: cells.take(order) for name, cells in beside.items()}
             ruled = ruled and ruled.take(order)
-        # Where no column is the model's, the header is likely a row, whose cells name nothing.
-        has_header = not set(schema.groups).issubset(faults.absent)
-        extra = extra_columns(table.column_names, schema) if has_header else []
-        if ruled:
-            extra = [name for name in extra if not is_among(name, ruled.book.names)]
+            versions = versions and replace(versions, codes=versions.codes[order])
         times = np.full(len(rows), np.nan) if own is None else own
         return cls(
-            schema, usable, rows, own, beside, places, extra, faults, day_first, times, ruled=ruled
+            schema,
+            usable,
+            rows,
+            own,
+            beside,
+            places,
+            extra,
+            faults,
+            day_first,
+            times,
+            ruled=ruled,
+            versions=versions,
         )
 
     def __len__(self) -> int:
@@ -148,10 +176,19 @@ class Intake:
         values = _taken(self.rows.values, places)
         return Rows(values, times=self.times[places], numbers=self.numbers[places])
 
+    def watched(self, places: Places) -> Rows:
+        """Those of some `bound` rows that the detector can read."""
+        rows = self.bound(places)
+        return rows if self.is_unwatched is None else rows.take(~self.is_unwatched[places])
+
+    def violations(self, places: Places) -> SchemaViolations:
+        versions = self.versions.counts(places) if self.versions else None
+        return SchemaViolations.of(self.extra, self.faults, self.places[places], versions)
+
     def arrival(self, places: Places, is_live: bool, is_late: bool = False) -> Arrival:
         """What checks are told of some of the rows."""
         numbers, times, own = self.numbers[places], self.times[places], self.places[places]
-        violations = SchemaViolations.of(self.extra, self.faults, own)
+        violations = self.violations(places)
         first = 0
         if violations.bad and not (violations.absent or violations.extra):
             first = min(int(self.faults.bad[name].mask[own].argmax()) for name in violations.bad)
@@ -168,7 +205,7 @@ class Intake:
             earliest=times.min(),
             latest=times.max(),
         )
-        violations = SchemaViolations.of(self.extra, self.faults, self.places[places])
+        violations = self.violations(places)
         if rate >= 1 or len(numbers) <= _FEW_ROWS:
             return Profile(extent, self.batch(places), 1, {}, violations, self.tally(places))
         ids = self.beside.get(self.schema.id or "")
@@ -218,7 +255,7 @@ def _of_arrow(cells: pa.Table | pa.Array, places: Places) -> pa.Table | pa.Array
 def _beside(
     table: pa.Table, rows: Rows, schema: Manifest, faults: Faults | None
 ) -> dict[str, pa.Array]:
-    """The ids, labels and outcomes that came. With `faults`, a bad cell counts as missing."""
+    """The ids, versions, labels and outcomes that came. With `faults`, a bad cell is missing."""
     if faults is None:
         check_probabilities(rows.values, schema)
     else:
@@ -228,6 +265,8 @@ def _beside(
     found = {}
     if schema.id and (ids := optional_column(table, schema.id, schema)) is not None:
         found[schema.id] = spelled_ids(schema.id, ids)
+    if (versions := optional_column(table, schema.model_version, schema)) is not None:
+        found[str(schema.model_version)] = spelled_versions(str(schema.model_version), versions)
     label = schema.label if schema.predictions else None
     if label and (cells := optional_column(table, label, schema)) is not None:
         if faults is None:
@@ -241,6 +280,13 @@ def _beside(
             if (cells := optional_column(table, name, schema)) is not None:
                 found[name] = spelled_ids(name, cells)
     return found
+
+
+def _own_column(name: str, column: pa.ChunkedArray) -> pa.Array:
+    """A column that may be a version's own. Of lists, only which rows have one is kept."""
+    if (cells := keepable(name, column)) is not None:
+        return without_gaps(cells)
+    return pa.array(np.ones(len(column), bool), mask=np.asarray(column.is_null()))
 
 
 def _in_calendar(name: str, times: Times) -> Floats:

@@ -13,6 +13,8 @@ from osdre.checks.drift import DriftCheck
 from osdre.checks.events import ClosedWindow, EmptyPeriod
 from osdre.drift.features.encoder import EncodedRows
 from osdre.engines.engine import Engine
+from osdre.engines.version_rows import with_all_rows
+from osdre.model.versions import Versions
 from osdre.monitors.labels import LabelKeeper
 from osdre.monitors.state import Changes, Engines, Past, State
 from osdre.performance.expectations import Expectations
@@ -76,7 +78,10 @@ class Judge:
 
     def watch(self, rows: Rows, is_live: bool) -> EncodedRows | None:
         """Show the detector of alarms some rows, and give them as it has encoded them."""
-        return self.check(DriftCheck).watch(rows, is_live) if self.measures_drift else None
+        if not (self.measures_drift and len(rows)):
+            return None
+        encoded = self.check(DriftCheck).watch(rows, is_live)
+        return None if self.context.engine.manifest.model_version else encoded
 
     def measure(
         self,
@@ -117,16 +122,25 @@ class Judge:
         )
         if not self.measures_drift:
             return Measured(window, profile, batch, rows, None)
+        versions, min_kl = None, self.state.settings.min_kl
+        if engine.manifest.model_version:
+            found = Versions.of(batch.table, engine.manifest)
+            versions = self.state.versions.told(found, engine.manifest)
         if len(rows) < MIN_WINDOW_ROWS:
-            expected = engine.expectations(rows) if len(rows) else None
+            expected = engine.expectations(rows, None, versions) if len(rows) else None
+            if versions:
+                window.versions.extend(engine.version_drifts(rows, ALPHA, min_kl, versions))
             return Measured(window, profile, batch, rows, expected)
 
-        drift, expected = engine.measure(rows, ALPHA, self.state.settings.min_kl, encoded)
+        drift, expected = engine.measure(rows, ALPHA, min_kl, encoded, versions)
         figures = {"blamed_rows": batch.numbers[drift.blamed_rows].tolist(), "rows": extent.rows}
         window = window.model_copy(update=dict(drift) | figures)
         if len(rows) < extent.rows:
             segments = list(self._with_all_rows(window.segments, profile, len(rows)))
             window = window.model_copy(update={"sampled_rows": len(rows), "segments": segments})
+            if versions:
+                counts = profile.violations.versions or versions.counts()
+                window.versions[:] = with_all_rows(window.versions, counts, extent.rows)
             window.warnings.append(
                 f"measured on a sample of {len(rows):,} of these rows, to which counts of cells "
                 "refer"

@@ -68,7 +68,7 @@ class LabelKeeper:
         """The open incidents that a window's labels show."""
         if waiting is None or np.isnan(waiting.labels).all():
             return []
-        return list(filter(None, (x.on_labels(window, waiting, is_live) for x in self._checks)))
+        return [each for x in self._checks for each in x.on_labels(window, waiting, is_live)]
 
     def join(self, window: Window, waiting: Waiting, index: LabelIndex) -> None:
         """Give a stored window, and its rows, the labels that the index has for them."""
@@ -86,6 +86,7 @@ class LabelKeeper:
         if np.isnan(waiting.labels).all():
             return
         window.performance.update(waiting.expected.realised(window.performance, waiting.labels))
+        window.versions[:] = waiting.expected.realised_versions(window.versions, waiting.labels)
         if state.realised_at is None or start >= state.realised_at:
             figures = {name: each.realised for name, each in window.performance.items()}
             state.realised_at = start

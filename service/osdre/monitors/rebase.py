@@ -1,6 +1,6 @@
 """A new baseline from a monitor's retained rows, or a table. Nothing here knows of SQL or HTTP."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -58,19 +58,23 @@ def is_made_of(state: State, model: Manifest, rows: range, labels: Floats) -> bo
     return (state.rebased_since_row, model.settings.get("end_row")) == (rows.start, rows.stop)
 
 
-def baseline_of_table(model: Manifest, table: pa.Table) -> Bundle:
-    """A baseline of a user's table, such as a training set, with the columns of `model`."""
+def baseline_of_table(model: Manifest, table: pa.Table, own: Collection[str] = ()) -> Bundle:
+    """A baseline of a user's table, such as a training set, with the columns of `model`.
+
+    The columns that are some version's `own` are not left out, and so stay watched as that.
+    """
     # Only windows of time would insist on the time column, and only a calendar needs it here.
     settings = MonitorSettings(model="", window_seconds=DAY if model.needs_times else None)
     intake = Intake.of(table, model, settings)
-    wider = model.model_copy(update={"left_out": (*model.left_out, *intake.extra)})
+    extra = [name for name in intake.extra if name not in own]
+    wider = model.model_copy(update={"left_out": (*model.left_out, *extra)})
     labels = keys_and_labels(intake.whole.table, model)[1]
     return new_baseline(wider, None, [intake.whole], labels)
 
 
-def unwatched(model: Manifest, table: pa.Table) -> list[str]:
+def unwatched(model: Manifest, table: pa.Table, own: Collection[str] = ()) -> list[str]:
     """A warning of the columns of a new reference that its baseline leaves out."""
-    if not (extra := extra_columns(table.column_names, model)):
+    if not (extra := [x for x in extra_columns(table.column_names, model) if x not in own]):
         return []
     return [
         f"the reference's columns {listed(extra)} are not watched, since the monitor's model lacks "
@@ -92,7 +96,8 @@ def new_baseline(
     warnings = []
     retained = Batch.join(batches).table
     outcomes = [each.name for each in model.outcomes if _is_known(retained, each.name)]
-    table = retained.select([*model.groups, *outcomes])
+    version = model.model_version if model.model_version in retained.column_names else None
+    table = retained.select([*model.groups, *outcomes, *filter(None, [version])])
     if is_labelled := _are_enough(labels, retained, model):
         table = table.append_column(model.label, spelled_labels(labels, model))
     if model.time is not None:
@@ -106,6 +111,7 @@ def new_baseline(
         )
     columns = ColumnOptions(
         ignore=left_out,
+        model_version=version,
         categorical=of_kind(model, "categorical"),
         numeric=of_kind(model, "numeric"),
         time=model.time,
@@ -139,7 +145,9 @@ def new_baseline(
     warnings += [*prepared.notices, *diagnostics.warnings]
     update = {
         # Labels go on being taken, though these rows had too few to learn from.
-        **model.model_dump(include={"id", "label", "predictions", "classes"}),
+        **model.model_dump(
+            include={"id", "label", "predictions", "classes", "model_version", "answers"}
+        ),
         "ordered_by": "rows" if model.declared_order is None else "user",
         # Retained times are converted, and later ones will not be.
         "time_unit": model.time_unit,

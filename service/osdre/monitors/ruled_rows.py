@@ -60,11 +60,16 @@ class RuledRows:
         """The table that a monitor keeps of some rows, with the columns that only rules read."""
         present = set(self.excerpt.column_names) - set(kept.column_names)
         for name in (name for name in self.book.others if name in present):
-            with suppress(OsdreError):  # lists and objects are not kept
-                cells = _at(self.excerpt[name], places)
-                cells = cells if cells.type in TEXTS else simplify(name, cells)
-                kept = kept.append_column(name, _in_a_common_type(cells))
+            if (cells := keepable(name, _at(self.excerpt[name], places))) is not None:
+                kept = kept.append_column(name, cells)
         return kept
+
+
+def keepable(name: str, cells: pa.ChunkedArray) -> pa.Array | None:
+    """A column that the model does not read, as a monitor keeps it. Lists are not kept."""
+    with suppress(OsdreError):
+        return _in_a_common_type(cells if cells.type in TEXTS else simplify(name, cells))
+    return None
 
 
 def _at(cells: pa.Table | pa.ChunkedArray, places: Ints | slice) -> pa.Table | pa.ChunkedArray:

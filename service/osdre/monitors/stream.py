@@ -21,6 +21,7 @@ from osdre.monitors.intake import Intake
 from osdre.monitors.judging import Judge
 from osdre.monitors.mutes import check_mutes, with_mute
 from osdre.monitors.state import Changes, Engines, Past, RowWindowState, State
+from osdre.monitors.versioned_rows import admitted
 from osdre.monitors.windows.book import PeriodBook
 from osdre.monitors.windows.by_rows import RowWindows
 from osdre.monitors.windows.placing import PlacedWindows
@@ -70,8 +71,13 @@ class Stream:
 
     def ingest(self, intake: Intake, *, is_live: bool, replace: float | None = None) -> None:
         """Take a batch in. One that is refused leaves the state as it was."""
-        state = self.state
-        self.windows.take(intake, is_live, replace)
+        state, known = self.state, self.state.versions
+        intake, state.versions = admitted(intake, state)
+        try:
+            self.windows.take(intake, is_live, replace)
+        except OsdreError:
+            state.versions = known
+            raise
         state.day_first = intake.day_first
         if len(intake):
             self.note_rows()
@@ -108,7 +114,8 @@ class Stream:
 
     def acknowledge(self, incident: Incident, said: Acknowledgement) -> Incident:
         state, time = self.tracker.find(incident.id), self.tracker.now
-        if state and state.check in _DATED_CHECKS and self.judge.context.engine.manifest.time:
+        is_dated = state and state.check.startswith(_DATED_CHECKS)
+        if is_dated and self.judge.context.engine.manifest.time:
             time = as_datetime(self.state.closed_until or 0)
         for check in self.judge.checks if said.expected else ():
             check.on_expected(incident)

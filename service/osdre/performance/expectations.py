@@ -11,9 +11,10 @@ from pydantic import BaseModel
 from scipy.special import ndtr
 
 from osdre.arrays import Bools, Floats, Ints
-from osdre.performance.losses import Gap, judged_metrics
+from osdre.performance.lineup import Lineup, pooled_gap
+from osdre.performance.losses import Gap, errors_of, judged_metrics
 from osdre.performance.metrics import metrics_of, targets_of
-from osdre.schemas.drift import Performance
+from osdre.schemas.drift import Performance, VersionDrift
 from osdre.stats.linear import TINY
 
 _Z_90 = 1.645
@@ -42,6 +43,8 @@ class Expectations:
     """Of the rows that have a prediction, of which the two arrays are."""
     predictions: Floats
     targets: Floats
+    lineup: Lineup | None = None
+    """If the watched model has versions."""
 
     def estimates(self) -> dict[str, Performance]:
         found, most = {}, 1 if self.classes else np.inf
@@ -58,12 +61,14 @@ class Expectations:
             found[name] = Performance.model_validate(figures)
         return found
 
-    def realised(self, estimates: dict[str, Performance], labels: Floats) -> dict[str, Performance]:
+    def realised(
+        self, estimates: dict[str, Performance], labels: Floats, among: Bools | bool = True
+    ) -> dict[str, Performance]:
         """`labels` are of the rows at `places`, with NaN for each that has not come."""
-        found, labelled = {}, int(np.sum(~np.isnan(labels)))
+        found, labelled = {}, int(np.sum(~np.isnan(labels) & among))
         judged = judged_metrics(self.classes, labels)
         for name, before in estimates.items():
-            gap = self.gap(name, labels)
+            gap = self.gap(name, labels, among)
             figures = {
                 "labelled_rows": labelled,
                 "realised": gap and gap.realised,
@@ -72,6 +77,23 @@ class Expectations:
                 "loss_p_value": gap.loss_p_value(len(judged)) if gap and name in judged else None,
             }
             found[name] = before.model_copy(update=figures)
+        return found
+
+    def realised_versions(self, versions: list[VersionDrift], labels: Floats) -> list[VersionDrift]:
+        """Each version with what its labels show. Its loss is measured from the other versions."""
+        if not self.lineup:
+            return versions
+        standoffs, found = self.lineup.standoffs(self.predictions, labels, self.classes), []
+        tests = sum(map(len, standoffs.values()))
+        for version in versions:
+            figures = self.realised(version.performance, labels, self.lineup.rows(version.value))
+            own = standoffs.get(version.value, {})
+            if version.value == self.lineup.described and all(x.is_alone for x in own.values()):
+                own = {}  # the whole's loss is its own
+            for name, each in figures.items():
+                p_value = pooled_gap(name, [own[name]]).loss_p_value(tests) if name in own else None
+                figures[name] = each.model_copy(update={"loss_p_value": p_value})
+            found.append(version.model_copy(update={"performance": figures}))
         return found
 
     def gap(self, name: str, labels: Floats, among: Bools | bool = True) -> Gap | None:
@@ -93,4 +115,13 @@ class Expectations:
         spread = max(float(terms.var()), own.spread, TINY)
         selective = min(len(labels) / count, _MOST_SELECTIVE)
         error = (spread * own.inflation * (1 / count + selective * own.reach)) ** 0.5
-        return Gap(name, realised.value, expected.value + own.correction, error, count)
+        figure = self._fair(name, expected.value + own.correction, rows)
+        return Gap(name, realised.value, figure, error, count)
+
+    def _fair(self, name: str, expected: float, rows: Bools) -> float:
+        """A new version may sound surer than the reference's, and is not held to more for that."""
+        lineup = self.lineup
+        if not lineup or lineup.rows(lineup.described)[rows].all():
+            return expected
+        par = lineup.difficulty.par(name, self.classes, rows)
+        return expected if par is None else errors_of(name, max(errors_of(name, expected), par))

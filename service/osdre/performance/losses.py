@@ -33,7 +33,7 @@ class Gap(NamedTuple):
     @property
     def loss(self) -> float:
         """How much worse than expected the metric is. It is negative if it is better."""
-        return self._errors(self.realised) - self._errors(self.expected)
+        return errors_of(self.metric, self.realised) - errors_of(self.metric, self.expected)
 
     @property
     def z(self) -> float:
@@ -45,12 +45,19 @@ class Gap(NamedTuple):
 
         None if the loss is too small to matter, or rests on too few labels.
         """
-        if self.rows < MIN_LABELS or self.loss <= _LEAST_LOSS * max(self._errors(self.expected), 0):
+        least = _LEAST_LOSS * max(errors_of(self.metric, self.expected), 0)
+        if self.rows < MIN_LABELS or self.loss <= least:
             return None
         return min(tests * float(ndtr(-self.z)), 1)
 
-    def _errors(self, figure: float) -> float:
-        return figure if self.metric in ("mae", "rmse") else 1 - figure
+    def is_clear(self, tests: int, level: float) -> bool:
+        p_value = self.loss_p_value(tests)
+        return p_value is not None and p_value < level
+
+
+def errors_of(metric: str, figure: float) -> float:
+    """A metric's figure on a scale on which less is better. It is its own inverse."""
+    return figure if metric in ("mae", "rmse") else 1 - figure
 
 
 def judged_metrics(classes: int, labels: Floats) -> list[str]:

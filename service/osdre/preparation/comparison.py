@@ -1,5 +1,6 @@
 """The drift of a table of any size: from a model's reference, or from another table."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,8 +12,10 @@ from osdre.arrays import Ints
 from osdre.drift.features.segments import Segments
 from osdre.drift.window import check_levels
 from osdre.engines.engine import DriftEngine
+from osdre.engines.version_rows import with_all_rows
 from osdre.errors import InputError
 from osdre.model.manifest import Manifest
+from osdre.model.versions import COUNTED_VERSIONS, Versions, commonest, with_unsent_columns
 from osdre.performance.losses import is_one_sided
 from osdre.preparation.prepare import check_seed, prepare_baseline, warn
 from osdre.rules.breaking import broken_rules, tally_warnings
@@ -58,12 +61,14 @@ class _Digest:
     labelled: Sample | None
     """Apart, since they may be too few for the other sample to have any."""
     tally: Tally
+    versions: Counter[str]
 
     def __add__(self, other: "_Digest") -> "_Digest":
         labelled = self.labelled and other.labelled and self.labelled + other.labelled
         sums = self.counts + other.counts, self.segments + other.segments
         tally = Tally.total([self.tally, other.tally.shifted(self.sample.rows)])
-        return _Digest(*sums, self.sample + other.sample, labelled, tally)
+        versions = Counter(commonest(self.versions + other.versions, COUNTED_VERSIONS))
+        return _Digest(*sums, self.sample + other.sample, labelled, tally, versions)
 
 
 @dataclass(frozen=True)
@@ -77,12 +82,19 @@ class _Digester:
     keeps_keys: bool
 
     def __call__(self, piece: pa.Table, place: Place) -> _Digest:
-        rows = bind_for_drift(piece, self.schema, by_column=True)
+        rows = _bound(piece, self.schema, by_column=True)
         segments = np.bincount(self.segments(rows.values).ravel(), minlength=len(self.segments))
         known = None if rows.labels is None else ~np.isnan(rows.labels)
         labelled = None if known is None else Sample.of(piece, place, among=known)
         tally = tally_of(self.book, piece, with_keys=self.keeps_keys)
-        return _Digest(self.histograms(rows), segments, Sample.of(piece, place), labelled, tally)
+        sample, versions = Sample.of(piece, place), Counter[str]()
+        if self.schema.model_version:
+            versions.update(Versions.of(piece, self.schema).counts())
+        return _Digest(self.histograms(rows), segments, sample, labelled, tally, versions)
+
+
+def _bound(table: pa.Table, schema: Schema, by_column: bool = False) -> Rows:
+    return bind_for_drift(with_unsent_columns(table, schema), schema, by_column=by_column)
 
 
 def table_drift(
@@ -98,11 +110,11 @@ def table_drift(
         keeps_keys = not isinstance(source, Distributed)
         digest = source.total(_Digester(model, engine.histograms, segments, book, keeps_keys))
     drawn = digest.sample.drawn() if digest else Drawn.whole(source.small)
-    rows = bind_for_drift(drawn.table, model)
+    rows = _bound(drawn.table, model)
     counts = digest.counts if digest else engine.histograms(rows)
     rows = replace(rows, unseen=counts.unseen)
     header = [name for name in drawn.table.column_names if not is_among(name, book.others)]
-    drift = engine.drift(rows, alpha, min_kl, header)
+    drift = engine.drift(rows, alpha, min_kl, header, engine.versions(drawn.table, rows))
     details = DriftDetails.of(
         drift, alpha, model, reference, engine.histograms.binnings, counts, drawn.table, rows
     )
@@ -136,20 +148,24 @@ def _of_all(
     """A sample's drift, with the counts and the rows' numbers of the whole table."""
     names = ((each.column, each.value) for each in segments.names)
     rows = dict(zip(names, digest.segments.tolist(), strict=True))
-    outside, performance = drift.outside_rows, drift.performance
+    outside, performance, versions = drift.outside_rows, drift.performance, drift.versions
     if digest.labelled and len(known := digest.labelled.drawn().table):
-        labelled = bind_for_drift(known, engine.manifest)
-        performance = engine.realised(performance, labelled)
+        labelled = _bound(known, engine.manifest)
+        judged = engine.realised(drift, labelled, engine.versions(known, labelled))
+        performance = judged.performance
         share = digest.labelled.eligible / drawn.rows
         if labelled.labels is not None and is_one_sided(labelled.labels, share):
             no_loss = {"loss_p_value": None}
             performance = {k: each.model_copy(update=no_loss) for k, each in performance.items()}
+        else:
+            versions = judged.versions
     figures = {
         "rows": drawn.rows,
         "sampled_rows": drift.rows,
         "blamed_rows": drawn.numbers[drift.blamed_rows].tolist(),
         "outside_rows": outside and round(outside * drawn.rows / drift.rows),
         "performance": performance,
+        "versions": with_all_rows(versions, digest.versions, drawn.rows),
         "segments": [
             each.model_copy(update={"rows": rows.get((each.column, each.value), each.rows)})
             for each in drift.segments
@@ -185,7 +201,7 @@ def compare_tables(
     check_levels(alpha, min_kl)
     with within("the current rows"):
         if small is not None and len(small) < MIN_WINDOW_ROWS:
-            bind_for_drift(small, model)
+            _bound(small, model)
             raise InputError(
                 f"drift needs at least {MIN_WINDOW_ROWS} rows, and there are {len(small)}",
                 code="too_few_rows",

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from osdre.arrays import Ints
 from osdre.model.mismatches import extra_columns_warning, few_names
+from osdre.model.versions import COUNTED_VERSIONS, commonest
 from osdre.tables.convert.coercion import Faults
 from osdre.tables.messages import quoted
 
@@ -28,23 +29,32 @@ class SchemaViolations(BaseModel, frozen=True):
     absent: dict[str, int] = {}
     """With the number of rows that came without each."""
     bad: dict[str, BadCells] = {}
+    versions: dict[str, int] = {}
+    """The rows of each version of the watched model, whose form may be its own."""
 
     def __bool__(self) -> bool:
         return bool(self.extra or self.absent or self.bad)
 
     @classmethod
-    def of(cls, extra: list[str], faults: Faults, rows: Ints) -> "SchemaViolations":
+    def of(
+        cls, extra: list[str], faults: Faults, rows: Ints, versions: dict[str, int] | None = None
+    ) -> "SchemaViolations":
         """Those of some of a batch's `rows`, which are given by their places in it as it came."""
-        if not len(rows) or not (extra or faults.absent or faults.bad):
+        if not len(rows) or not (extra or faults.absent or faults.bad or versions):
             return _NONE
         bad = {}
         for name, cells in faults.bad.items():
             if len(found := rows[cells.mask[rows]]):
                 bad[name] = BadCells(rows=len(found), example=cells.text(int(found[0])))
-        return _NONE + cls(extra=extra, absent=dict.fromkeys(faults.absent, len(rows)), bad=bad)
+        return _NONE + cls(
+            extra=extra,
+            absent=dict.fromkeys(faults.absent, len(rows)),
+            bad=bad,
+            versions=versions or {},
+        )
 
     def __add__(self, other: "SchemaViolations") -> "SchemaViolations":
-        if not other:
+        if not (other or other.versions):
             return self
         absent, bad = Counter(self.absent) + Counter(other.absent), dict(self.bad)
         for name, cells in other.bad.items():
@@ -54,6 +64,7 @@ class SchemaViolations(BaseModel, frozen=True):
             extra=few_names([*self.extra, *other.extra]),
             absent={name: absent[name] for name in sorted(absent)[:_KEPT_COLUMNS]},
             bad={name: bad[name] for name in sorted(bad)[:_KEPT_COLUMNS]},
+            versions=commonest(Counter(self.versions) + Counter(other.versions), COUNTED_VERSIONS),
         )
 
     def warnings(self) -> list[str]:

@@ -99,6 +99,18 @@ class VersionDrift(BaseModel, frozen=True, coerce_numbers_to_str=True):
     columns: list[ColumnDrift] = Field(description="Its leading columns, predictions included.")
     performance: dict[str, Performance] = Field(description="Empty without labels to learn from.")
 
+    def clear_losses(self, alpha: float = ALPHA) -> dict[str, Performance]:
+        """The metrics in which the labels show that it is clearly worse than the other versions."""
+        return _clear_losses(self.performance, alpha)
+
+
+def _clear_losses(metrics: dict[str, Performance], alpha: float) -> dict[str, Performance]:
+    return {
+        name: metric
+        for name, metric in metrics.items()
+        if metric.loss_p_value is not None and metric.loss_p_value < alpha
+    }
+
 
 VersionDrifts = Annotated[
     list[VersionDrift],
@@ -178,16 +190,17 @@ class Drift(Reportable, BaseModel, frozen=True):
 
     def clear_losses(self, alpha: float = ALPHA) -> dict[str, Performance]:
         """The metrics in which the labels show that the watched model is clearly worse."""
-        return {
-            name: metric
-            for name, metric in self.performance.items()
-            if metric.loss_p_value is not None and metric.loss_p_value < alpha
-        }
+        return _clear_losses(self.performance, alpha)
+
+    def worse_versions(self, alpha: float = ALPHA) -> list[VersionDrift]:
+        """The versions that the labels show to be clearly worse than the others."""
+        return [version for version in self.versions if version.clear_losses(alpha)]
 
     def fails_gate(self, alpha: float) -> bool:
         """Whether `--fail-on-drift` should stop a pipeline for these rows."""
         has_drifted = self.drifted or any(segment.drifted for segment in self.segments)
-        return has_drifted or bool(self.broken_rules or self.clear_losses(alpha))
+        is_worse = self.clear_losses(alpha) or self.worse_versions(alpha)
+        return has_drifted or bool(self.broken_rules or is_worse)
 
     def to_pandas(self) -> Any:
         """A data frame with a row for each column, largest first: `name`, `kl` and `change`."""

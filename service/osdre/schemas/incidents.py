@@ -32,7 +32,9 @@ class Incident(BaseModel, frozen=True):
     id: int = Field(description="It counts up from 1 in each monitor.")
     kind: Kind
     column: str | None = Field(description="Null if it is about whole rows.")
-    segment: Segment | None = Field(description="Null unless it is confined to a `by` column's.")
+    segment: Segment | None = Field(
+        description="Null unless it is confined to a `by` column's, or is one version's loss."
+    )
     slice: list[Segment] = Field(
         default=[],
         max_length=2,

@@ -28,6 +28,7 @@ from osdre.checks.forecast.journal import Entry, Journal
 from osdre.checks.forecast.last_hours import over_last_hours, with_last_hours
 from osdre.checks.forecast.lesson import Lesson, Occasion
 from osdre.checks.forecast.residuals import Residuals
+from osdre.checks.versions.counting import in_shared_columns
 from osdre.profiles.counts import REPEATS, VOLUME, WHOLE
 from osdre.profiles.metrics import Categories, Missing, NewCategories, Repeats
 from osdre.profiles.repeats import chance_of_repeat, made_alike, repeated, share_of_tied_times
@@ -75,7 +76,7 @@ class ForecastCheck(Check[ForecastState]):
             self.state.broken_until[state.incident.column or ""] = closed.window.end_row
         if not closed.is_late:
             lesson.adopted_last = self._adopt()
-            forgotten = [each for each in self.tracker.alerts.settled if each.is_forgotten]
+            forgotten = [each for each in self._settled_here if each.is_forgotten]
             lesson.forgotten = self._metrics(forgotten)
             self.tracker.dismiss(forgotten, "lasted")
         if journal:
@@ -145,6 +146,7 @@ class ForecastCheck(Check[ForecastState]):
         again, remembered = repeated(bound.values, _own_times(closed), memory)
         rows = metric_set.rows(sample.without_rare_names(bound), again, closed.is_stray)
         counted = metric_set.count(rows, closed.profile, closed.volume, closed.unknown_columns)
+        counted = in_shared_columns(counted, rows, closed, self.context)
 
         none = self._metrics([])
         lesson = Lesson(counted, Occasion.of(closed, self.monitor), none, none, none, none, none)
@@ -315,13 +317,21 @@ class ForecastCheck(Check[ForecastState]):
             return [each for each in held if each.incident.start_time < closed.window.end_time]
         return held
 
+    @property
+    def _settled_here(self) -> list[IncidentState]:
+        """The settled incidents of any check, but for those that another forecast follows."""
+        settled, name = self.tracker.alerts.settled, ForecastCheck.name
+        if self.name != name:
+            return self.settled_incidents
+        return [x for x in settled if x.check == name or not x.check.startswith(name)]
+
     def _adopt(self, is_before_window: bool = False) -> Bools:
         """Mark the settled incidents as normal, and give the metrics of those that were not yet.
 
         One waits until a whole window has shown its size, and for any other that is in its metrics.
         """
         is_open, new = self._metrics(self.open_incidents), []
-        for state in self.settled_incidents if is_before_window else self.tracker.alerts.settled:
+        for state in self.settled_incidents if is_before_window else self._settled_here:
             is_sized = state.check != self.name or self.state.causes[state.id].windows > 1
             if is_sized and not (state.is_adopted or is_open[self._families(state)].any()):
                 new.append(state)

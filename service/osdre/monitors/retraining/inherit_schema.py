@@ -26,7 +26,9 @@ def inherit_schema(
     model, header = next(iter(monitors.values())).model, [name.strip() for name in header]
     key = given.id or next(iter(_spelled([*filter(None, [model.id])], header)), None)
     key = None if key and _spelled([key], given.ignore) else key
-    roles = filter(None, [key, given.label])
+    version = given.model_version or model.model_version
+    version = None if version and _spelled([version], given.ignore) else version
+    roles = filter(None, [key, given.label, version])
     named = _spelled([*given.ignore, *given.outcome, *roles, *_read(given)], header)
     free = shared = [name for name in header if name not in named]
     for rows in monitors.values():
@@ -64,8 +66,9 @@ def inherit_schema(
         by=given.by or _spelled(model.by, [*shared, *_spelled(given.categorical, header)], named),
         given=given.given or _context(model, header, given.ignore, time),
         id=key,
+        model_version=version,
         label=given.label,
-        prediction=given.prediction,
+        prediction=given.prediction or _spelled(model.answers if version else (), shared, named),
     )
 
 

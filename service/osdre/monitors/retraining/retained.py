@@ -171,6 +171,7 @@ def _own_columns(table: pa.Table, model: Manifest) -> pa.Table:
     """Without those that only an earlier model read."""
     if not len(table):
         return pa.table({name: [] for name in [*model.groups, model.time] if name is not None})
+    names = [*model.groups, *(name for name in table.column_names if name == model.model_version)]
     if model.time in table.column_names and not table[model.time].null_count:
-        return table.select([*model.groups, model.time])
-    return table.select(list(model.groups))
+        names.append(model.time)
+    return table.select(names)

@@ -144,11 +144,12 @@ class RowWindows:
             for check in judge.checks:
                 check.on_rows(arrival)
         for start in range(piece.start, piece.end, BLOCK_ROWS):
-            block = intake.bound(slice(start, min(start + BLOCK_ROWS, piece.end)))
+            end = min(start + BLOCK_ROWS, piece.end)
+            block = intake.watched(slice(start, end))
             encoded = judge.watch(block, is_live)
             if encoded is not None:
                 self._last_block = None if intake.rows.unseen else block, encoded
-            state.rows_seen += len(block)
+            state.rows_seen += end - start
         own.window = piece.window
 
     def _warnings(

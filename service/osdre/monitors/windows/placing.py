@@ -11,6 +11,7 @@ from osdre.drift.online.detector import BLOCK_ROWS
 from osdre.errors import InputError
 from osdre.monitors.intake import Intake, Places
 from osdre.monitors.state import Leap, Replaced
+from osdre.monitors.versioned_rows import admitted_profile
 from osdre.monitors.windows.book import Period
 from osdre.monitors.windows.by_time import TimeWindows
 from osdre.monitors.windows.clock import ZONE_SECONDS
@@ -90,6 +91,7 @@ class PlacedWindows(TimeWindows):
 
     def take_profile(self, number: float, profile: Profile) -> None:
         """Take all the rows of a period that follows those taken so far, as a replay."""
+        profile = admitted_profile(profile, self.state, self.judge.context.engine.manifest)
         extent, period = profile.extent, Period(is_timely=True, new_rows=profile.rows)
         self.is_live, self.state.rows_seen = False, extent.end_row
         if self._fate(number, profile.rows) != "placed":
@@ -228,7 +230,7 @@ class PlacedWindows(TimeWindows):
         if len(numbers) and strides[-1] > 1:
             numbers = numbers[positions // _RUN_ROWS % strides.clip(1) == 0]
         for start in range(0, len(numbers), BLOCK_ROWS):
-            block = intake.bound(numbers[start : start + BLOCK_ROWS] - intake.first_row)
+            block = intake.watched(numbers[start : start + BLOCK_ROWS] - intake.first_row)
             self.judge.watch(block, self.is_live)
 
     def _fate(self, number: float, rows: int) -> Fate:

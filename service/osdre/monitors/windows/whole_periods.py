@@ -6,6 +6,7 @@ import numpy as np
 
 from osdre.monitors.intake import Intake
 from osdre.monitors.state import State
+from osdre.monitors.versioned_rows import admitted
 from osdre.monitors.windows.placing import PlacedWindows
 from osdre.profiles.elsewhere import credible_totals
 from osdre.profiles.periods import INSTANT, YEAR, Periods
@@ -29,6 +30,7 @@ class ReadPeriods(PlacedWindows):
         """Put a period's rows in the place of those that it had, and judge it."""
         own, number = self.own, self.periods.number(reading.start)
         start, end = self.periods.bounds(number)
+        intake, self.state.versions = admitted(intake, self.state)
         self._rewind(reading.now)
         if own.clock.period is None and self.state.rows_seen:
             self._drop_other_windows(start)
