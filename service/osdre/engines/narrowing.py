@@ -21,7 +21,7 @@ def narrowed(
         "predictions": (),
         "outcomes": (),
     }
-    narrow = Manifest(**dict(model) | fields)
+    narrow = Manifest.model_validate(dict(model) | fields)
     categorical = [model.columns[i].group for i in model.positions("categorical")]
     seen = reference.seen[[i for i, name in enumerate(categorical) if name not in omitted]]
     values = in_columns(reference.rows, model, narrow).values
