@@ -40,7 +40,7 @@ class TrackRecord(BaseModel):
     def clearest(self, tests: int, level: float) -> tuple[int, Gap] | None:
         """The run with the clearest loss, in the first metric that has one under that `level`.
 
-        It is the window-limited likelihood ratio scan of Willsky and Jones (1976).
+        It is a window-limited likelihood ratio scan, with a Bonferroni bound over the runs.
         """
         for metric in sorted(self.standoffs):
             runs = list(self.runs(metric))
