@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from osdre.arrays import Ints
 from osdre.model.mismatches import commonest, extra_columns_warning, few_names
+from osdre.model.versions import COUNTED_VERSIONS
 from osdre.tables.convert.coercion import Faults
 from osdre.tables.messages import quoted
 
@@ -30,14 +31,18 @@ class SchemaViolations(BaseModel, frozen=True):
     bad: dict[str, BadCells] = {}
     keys: dict[str, int] = {}
     """Keys that the model lacks, with the rows that had each. A record may have some of its own."""
+    versions: dict[str, int] = {}
+    """The rows of each version of the watched model, whose form may be its own."""
 
     def __bool__(self) -> bool:
         return bool(self.extra or self.absent or self.bad or self.keys)
 
     @classmethod
-    def of(cls, extra: list[str], faults: Faults, rows: Ints) -> "SchemaViolations":
+    def of(
+        cls, extra: list[str], faults: Faults, rows: Ints, versions: dict[str, int] | None = None
+    ) -> "SchemaViolations":
         """Those of some of a batch's `rows`, which are given by their places in it as it came."""
-        if not len(rows) or not (extra or faults.absent or faults.bad):
+        if not len(rows) or not (extra or faults.absent or faults.bad or versions):
             return _NONE
         bad = {}
         for name, cells in faults.bad.items():
@@ -45,10 +50,10 @@ class SchemaViolations(BaseModel, frozen=True):
                 bad[name] = BadCells(rows=len(found), example=cells.text(int(found[0])))
         keys = {name: int(has[rows].sum()) for name, has in faults.keys.items() if name in extra}
         extra, absent = [x for x in extra if x not in keys], dict.fromkeys(faults.absent, len(rows))
-        return _NONE + cls(extra=extra, absent=absent, bad=bad, keys=keys)
+        return _NONE + cls(extra=extra, absent=absent, bad=bad, keys=keys, versions=versions or {})
 
     def __add__(self, other: "SchemaViolations") -> "SchemaViolations":
-        if not other:
+        if not (other or other.versions):
             return self
         absent, bad = Counter(self.absent) + Counter(other.absent), dict(self.bad)
         for name, cells in other.bad.items():
@@ -59,6 +64,7 @@ class SchemaViolations(BaseModel, frozen=True):
             absent={name: absent[name] for name in sorted(absent)[:_KEPT_COLUMNS]},
             bad={name: bad[name] for name in sorted(bad)[:_KEPT_COLUMNS]},
             keys=commonest(self.keys, other.keys),
+            versions=commonest(Counter(self.versions) + Counter(other.versions), COUNTED_VERSIONS),
         )
 
     def warnings(self) -> list[str]:
