@@ -54,6 +54,8 @@ class Manifest(Schema, frozen=True):
     """What settled `ordered`. In a bundle that does not say, only the user can have set it."""
     timezone: str | None = Field(default=None, exclude_if=lambda zone: zone is None)
     """The IANA zone of the reference's time column, if it had one. Monitors take it by default."""
+    versions: dict[str, list[str]] = Field(default={}, exclude_if=lambda found: not found)
+    """The watched model's in the reference, each with the inputs that it does not send."""
 
     @property
     def declared_order(self) -> bool | None:

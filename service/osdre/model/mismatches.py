@@ -47,7 +47,7 @@ def few_names(names: Sequence[str]) -> list[str]:
     return sorted({name[:_NAME_LETTERS] for name in names})[:_KEPT_NAMES]
 
 
-def commonest(*counts: Mapping[str, int]) -> dict[str, int]:
+def commonest_keys(*counts: Mapping[str, int]) -> dict[str, int]:
     """The sum of some counts by name, of which as few and as short are kept."""
     total = Counter[str]()
     for name, count in (item for each in counts for item in each.items() if item[1]):

@@ -70,7 +70,7 @@ def count_first(times: Floats) -> int | None:
 def with_known_types(columns: ColumnOptions, schema: Schema, header: list[str]) -> ColumnOptions:
     """Column options under which each column that they do not name keeps its type in a schema."""
     named = [*columns.ignore, *columns.categorical, *columns.numeric, *columns.by, *columns.outcome]
-    named += filter(None, [columns.time, columns.id, columns.label])
+    named += filter(None, [columns.time, columns.id, columns.label, columns.model_version])
 
     def kept(kind: Literal["numeric", "categorical"]) -> list[str]:
         names = (name for name in of_kind(schema, kind) if is_among(name, columns.only or header))

@@ -225,7 +225,7 @@ def first_baseline(batches: list[Batch], columns: ColumnOptions) -> Bundle:
     order = np.argsort(rows.times, kind="stable")
     table = rows.table.take(order[: count_first(rows.times[order])])
     kept = [*columns.named, *(parent for name in columns.named for parent in parents_of(name))]
-    seldom = [name for name in seldom_sent(batches) if not is_among(name, kept)]
+    seldom = [x for x in seldom_sent(batches, columns.model_version) if not is_among(x, kept)]
     columns = replace(columns, ignore=[*columns.ignore, *seldom])
     baseline, notices = start_tolerantly(table, columns)
     if seldom:

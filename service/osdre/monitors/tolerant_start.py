@@ -1,6 +1,6 @@
 """A first baseline of rows that have been accepted already, and so cannot be refused any more."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from osdre.errors import InputError
 from osdre.model.mismatches import optional_keys
+from osdre.model.versions import Versions
 from osdre.monitors.first_rows import STRAY_ROWS, Started, start_from
 from osdre.preparation.flattening import flattened
 from osdre.profiles.batch import Batch
@@ -60,15 +61,19 @@ def _side(cells: pa.ChunkedArray) -> int:
     return int(holds_numbers(cells) and width(cells) > 1)
 
 
-def seldom_sent(batches: Sequence[Batch]) -> list[str]:
-    """The columns that many of the rows came without, and the keys that hardly any record had."""
-    rows, values = Counter[str](), Counter[str]()
+def seldom_sent(batches: Sequence[Batch], model_version: str | None) -> list[str]:
+    """The columns that many rows of each version came without, and keys that hardly any had."""
+    schema = Schema(columns=(), model_version=model_version)
+    rows, of_keys, sent = Counter[str](), Counter[str](), defaultdict[str, Counter[str]](Counter)
     for table in (batch.table for batch in batches):
-        keys = {x: int(has.sum()) for x, has in optional_keys(table, table.column_names).items()}
-        rows.update(dict.fromkeys(table.column_names, len(table)) | keys)
-        values.update(keys)
-    least = _SENT_SHARE * sum(map(len, batches))
-    return [name for name in rows if rows[name] < least and values[name] <= STRAY_ROWS]
+        rows.update(counts := Versions.of(table, schema).counts())
+        keys = optional_keys(table, table.column_names)
+        of_keys.update({name: int(has.sum()) for name, has in keys.items()})
+        for name in table.column_names:
+            sent[name].update({} if name in keys else counts)
+    least = {version: _SENT_SHARE * count for version, count in rows.items()}
+    rare = [name for name in sent if of_keys[name] <= STRAY_ROWS]
+    return [name for name in rare if all(sent[name][each] < least[each] for each in least)]
 
 
 def start_tolerantly(table: pa.Table, columns: ColumnOptions) -> Started:
@@ -95,7 +100,8 @@ def start_tolerantly(table: pa.Table, columns: ColumnOptions) -> Started:
                 notices.append(f"column {quoted(name)} is left out, since it cannot be read")
             elif columns.label:
                 ignore = [*columns.ignore, *{columns.label}.intersection(table.column_names)]
-                columns = replace(columns, label=None, prediction=(), ignore=ignore)
+                columns = replace(columns, label=None, ignore=ignore)
+                columns = columns if columns.model_version else replace(columns, prediction=())
                 notices.append(
                     f"it estimates no performance ({error}); for that, post a table with labels to "
                     "its `reference`"

@@ -20,6 +20,7 @@ from osdre.engines.engine import DriftEngine
 from osdre.errors import InputError
 from osdre.model.manifest import Diagnostics, Manifest
 from osdre.model.reference_rows import ReferenceRows
+from osdre.model.versions import versions_in
 from osdre.order import TIME_IMPLIES_ORDER, Order, ordered_notice
 from osdre.preparation.flattening import flattened
 from osdre.preparation.survey import Survey, with_categories
@@ -125,6 +126,7 @@ def prepare(whole: Side, other: Side | None, columns: ColumnOptions, seed: int) 
     times = _times(reference, schema)
     if bound is None or surveys:
         bound = bind_for_drift(reference, schema)
+    versions = versions_in(reference, bound.values, schema)
     bound = bound.take(order := _order(times))
     sides = [bound.values]
     if target is not None:
@@ -147,6 +149,7 @@ def prepare(whole: Side, other: Side | None, columns: ColumnOptions, seed: int) 
         **dict(schema),
         kind="baseline",
         settings={"seed": int(seed)},
+        versions=versions,
         diagnostics=Diagnostics(),
         outcomes=tuple(outcomes),
         ordered_by="rows" if is_open else "user",

@@ -65,6 +65,8 @@ def carried_over(basis: Bundle, model: Bundle, broken: Collection[str | None]) -
         time=new.time,
         ordered=new.ordered,
         by=new.by,
+        outputs=new.outputs,
+        model_version=new.model_version,
         format_version=FORMAT_VERSION,
         kind="baseline",
         settings={BINNINGS: dict(binnings), WATCHED: [*watched]},

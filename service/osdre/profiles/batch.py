@@ -147,6 +147,6 @@ def kept_table(
         columns.setdefault(schema.time, stamps)
     kept = pa.table(columns)
     for name, cells in beside.items():
-        marks = None if name == schema.id else _ANSWER
+        marks = None if name in (schema.id, schema.model_version) else _ANSWER
         kept = kept.append_column(pa.field(name, cells.type, metadata=marks), cells)
     return kept

@@ -22,6 +22,8 @@ class Relations:
 
     def __init__(self, reference: Floats, schema: Schema) -> None:
         scalars = [i for i, column in enumerate(schema.columns) if column.part_of is None]
+        # Each version of a model has links of its own to its predictions.
+        scalars = [i for i in scalars if schema.columns[i].name not in schema.answers]
         scalars = scalars[:_MAX_COLUMNS]
         self._numbers = [i for i in scalars if schema.columns[i].kind == "numeric"]
         self._scores, self._means = NormalScores.fit(reference[:, self._numbers]), {}

@@ -5,8 +5,8 @@ from collections import Counter
 from pydantic import BaseModel
 
 from osdre.arrays import Ints
-from osdre.model.mismatches import commonest, extra_columns_warning, few_names
-from osdre.model.versions import COUNTED_VERSIONS
+from osdre.model.mismatches import commonest_keys, extra_columns_warning, few_names
+from osdre.model.versions import COUNTED_VERSIONS, commonest
 from osdre.tables.convert.coercion import Faults
 from osdre.tables.messages import quoted
 
@@ -63,7 +63,7 @@ class SchemaViolations(BaseModel, frozen=True):
             extra=few_names([*self.extra, *other.extra]),
             absent={name: absent[name] for name in sorted(absent)[:_KEPT_COLUMNS]},
             bad={name: bad[name] for name in sorted(bad)[:_KEPT_COLUMNS]},
-            keys=commonest(self.keys, other.keys),
+            keys=commonest_keys(self.keys, other.keys),
             versions=commonest(Counter(self.versions) + Counter(other.versions), COUNTED_VERSIONS),
         )
 

@@ -63,11 +63,16 @@ class Schema(BaseModel, frozen=True):
     predictions: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
     """The watched model's output: a number, the later class's probability, or each class's."""
     outputs: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
-    """The columns that were given as its output, where `predictions` does not have them all."""
+    """Every column that was given as its output, also where there is no label."""
     classes: tuple[str, ...] = Field(default=(), exclude_if=lambda labels: not labels)
     """The label's values, unless it is a number."""
     model_version: str | None = Field(default=None, exclude_if=lambda name: name is None)
     """The column that says which version of the watched model answered. It is no feature."""
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """The outputs, if they are of several versions and so are compared only within each."""
+        return self.outputs if self.model_version else ()
 
     @property
     def in_roles(self) -> list[str]:

@@ -87,6 +87,7 @@ class Roles:
         self._check_given(schema)
         fields, notices = {"given": self.given, "id": self.id, "label": self.label}, []
         fields["model_version"] = self.model_version
+        fields["outputs"] = tuple(self.predictions)
         if self.model_version and not is_among(self.model_version, schema.left_out):
             fields["left_out"] = (*schema.left_out, self.model_version)
             notices.append(
@@ -96,7 +97,7 @@ class Roles:
         if not (self.label and self.predictions):
             if self.label or self.predictions:
                 notices.append("performance is not estimated: it takes --label and --prediction")
-            return schema.model_copy(update=fields | {"outputs": tuple(self.predictions)}), notices
+            return schema.model_copy(update=fields), notices
         if lists := [name for name in self.predictions if name in schema.lists]:
             raise InputError(
                 f"--prediction names {quoted(lists[0])}, which holds lists; give each label's "
@@ -115,7 +116,6 @@ class Roles:
                 "as a regression; for classes, give --prediction LABEL=COL for each"
             )
         task = {"classes": tuple(classes), "predictions": tuple(columns)}
-        task["outputs"] = tuple(self.predictions) if len(columns) < len(self.predictions) else ()
         return schema.model_copy(update=fields | task), notices
 
     def _check_given(self, schema: Schema) -> None:

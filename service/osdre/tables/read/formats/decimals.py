@@ -71,6 +71,8 @@ def with_numbers(
     text = {
         i: columns[i] for i, name in enumerate(names) if not _holds_words(known.get(fold(name)))
     }
+    if schema and schema.model_version:  # 1.10 is not 1.1
+        text = {i: text[i] for i in text if fold(names[i]) != fold(schema.model_version)}
     typed = {i: _typed(column) for i, column in text.items()}
     unusual = {i for i in text if typed[i] is text[i] and _are_numbers(text[i])}
 
