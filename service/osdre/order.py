@@ -93,12 +93,13 @@ def _are_replays(values: Floats) -> Bools:
 
 
 def _as_key(name: str, cells: pa.ChunkedArray) -> Floats:
-    """One column of values; or none, for a time, an identifier or what cannot be read."""
+    """One column of values; or none, for a time, an identifier, text or what cannot be read."""
     none = np.empty((len(cells), 0))
     try:
-        if not (column := infer_column(name, cells, None, TRAINING).column):
+        columns = infer_column(name, cells, None, TRAINING).columns
+        if len(columns) != 1:
             return none
-        values = bind(pa.table({name: cells}), Schema(columns=(column,))).values
+        values = bind(pa.table({name: cells}), Schema(columns=tuple(columns))).values
     except OsdreError:  # which may be why it is ignored
         return none
     return values if len(np.unique(values)) <= _MOST_LEVELS else none

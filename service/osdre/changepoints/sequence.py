@@ -181,7 +181,7 @@ def _clocks(values: Floats, schema: Schema, evenly: bool) -> Bools:
     found: Bools = ((steps > 0).all(axis=0) | (steps < 0).all(axis=0)) & schema.numeric
     if evenly:
         found &= np.abs(steps).max(axis=0) <= _EVEN * np.abs(steps).min(axis=0)
-    for own in schema.lists.values():
+    for own in (*schema.lists.values(), *schema.texts.values()):
         found[own] = False
     return found
 

@@ -101,7 +101,9 @@ class Bundle:
     def reference_rows(self) -> ReferenceRows:
         """It unpacks no other array."""
         archive = self._archive()
-        return ReferenceRows.read(lambda key: archive.get(self.old_keys.get(key, key)))
+        return ReferenceRows.read(
+            lambda key: archive.get(self.old_keys.get(key, key)), self.manifest.texts
+        )
 
     def left_out_log_densities(self) -> Floats | None:
         """What its reference's rows would score if they were new. Format 1 does not have them."""

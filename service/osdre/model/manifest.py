@@ -11,7 +11,9 @@ from osdre.tables.convert.outcomes import Outcome
 from osdre.tables.names import fold
 from osdre.tables.schema import Schema
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+FORMAT_WITHOUT_TEXT = 2
+"""Format 3 adds only text columns. A bundle that has none stays readable by earlier releases."""
 
 Kind = Literal["pair", "reference_only", "baseline"]
 
@@ -45,7 +47,7 @@ class Diagnostics(BaseModel, frozen=True, extra="allow"):
 class Manifest(Schema, frozen=True):
     """A model's columns, its kind, how it was made and how well that went."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = FORMAT_WITHOUT_TEXT
     kind: Kind
     settings: dict[str, JsonValue]
     diagnostics: Diagnostics

@@ -18,7 +18,7 @@ from osdre.drift.context.cycles import cycle_notices
 from osdre.drift.features.segments import Segments
 from osdre.engines.engine import DriftEngine
 from osdre.errors import InputError
-from osdre.model.manifest import Diagnostics, Manifest
+from osdre.model.manifest import FORMAT_VERSION, FORMAT_WITHOUT_TEXT, Diagnostics, Manifest
 from osdre.model.reference_rows import ReferenceRows
 from osdre.order import TIME_IMPLIES_ORDER, Order, ordered_notice
 from osdre.preparation.survey import Survey, with_categories
@@ -27,6 +27,7 @@ from osdre.schemas.drift import MIN_REFERENCE_ROWS
 from osdre.tables import Rows, Schema, TableLike, as_source, bind, infer_schema, read_times
 from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.convert.outcomes import Outcome, read_outcome
+from osdre.tables.convert.text.vocabulary import Vocabulary
 from osdre.tables.convert.zones import zone_of
 from osdre.tables.infer.caller import TRAINING
 from osdre.tables.infer.roles import OTHER_OPTIONS, ROLES, Roles
@@ -138,10 +139,12 @@ def prepare(whole: Side, other: Side | None, columns: ColumnOptions, seed: int) 
         np.column_stack(known) if known else None,
         _known_labels(sample, schema),
         sample.times,
+        {name: Vocabulary.of(texts) for name, texts in sample.texts.items()},
     )
     notices += _inverted(sample, schema)
     manifest = Manifest(
         **dict(schema),
+        format_version=FORMAT_VERSION if schema.texts else FORMAT_WITHOUT_TEXT,
         kind="baseline",
         settings={"seed": int(seed)},
         diagnostics=Diagnostics(),
@@ -198,6 +201,7 @@ def _typed(
             *(name for name in _names(columns.numeric) if not is_among(name, hidden)),
             *roles.predictions,
         ],
+        text=columns.text,
         time=columns.time,
         ordered=columns.ordered,
         by=columns.by,

@@ -12,6 +12,8 @@ MAX_EXPANDED_BYTES = 4 * MAX_BODY_BYTES
 """A Parquet or Arrow body once it is decompressed, and its repeated text is written out."""
 MAX_CELL_BYTES = 2**20
 """Of text, in a column that is read. A list of MAX_COLUMNS numbers fits, written out."""
+MAX_WORDED_CHARACTERS = 1_000
+"""The words of a text are read so far. Its shape is measured on all of it."""
 MAX_BODY_TEXT_BYTES = MAX_BODY_BYTES
 """In the columns that a model reads. It is what CSV can carry, since a monitor writes it out."""
 MAX_EXPANSION = 200

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 from pydantic import BaseModel, Field
 
 from osdre.arrays import Bools, Floats, Ints
@@ -28,14 +29,24 @@ class Column(BaseModel, frozen=True):
     categories: tuple[str, ...] = ()
     """Every category seen in training, most frequent first. Its position is its code."""
     part_of: str | None = Field(default=None, exclude_if=lambda name: name is None)
-    """The list column of which this is one element."""
+    """The list of which this is one element, or the text of which it is one measure."""
+    measure: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """Which measure of a text's shape this is."""
     is_literal: bool = Field(default=False, exclude_if=lambda flag: not flag)
     """Whether the reference wrote no gap as a word. Then a later `NA` is a new category."""
 
     @property
     def group(self) -> str:
-        """The name of the user's column that this is, or is an element of."""
+        """The name of the user's column that this is, or is a part of."""
         return self.name if self.part_of is None else self.part_of
+
+
+class _Grouping(NamedTuple):
+    """The user's columns, and those of them that have parts."""
+
+    groups: Groups
+    lists: Groups
+    texts: Groups
 
 
 class Schema(BaseModel, frozen=True):
@@ -86,26 +97,40 @@ class Schema(BaseModel, frozen=True):
 
     @property
     def groups(self) -> Groups:
-        """The columns as the user's table has them, each with its one position or its elements'."""
-        return self._groups_and_lists()[0]
+        """The columns as the user's table has them, each with its one position or its parts'."""
+        return self._grouping().groups
 
     @property
     def lists(self) -> Groups:
         """The groups that are list columns. Each one's positions are consecutive."""
-        return self._groups_and_lists()[1]
+        return self._grouping().lists
 
-    def _groups_and_lists(self) -> tuple[Groups, Groups]:
-        grouped: tuple[Groups, Groups] | None = getattr(self, "_grouped", None)
+    @property
+    def texts(self) -> Groups:
+        """The groups that are free text, each with the positions of its shape. They come last."""
+        return self._grouping().texts
+
+    def without_texts(self) -> Self:
+        """What a network reads. The other columns keep their positions."""
+        if not self.texts:
+            return self
+        columns = tuple(column for column in self.columns if column.measure is None)
+        left_out = (*self.left_out, *self.texts)
+        return self.model_copy(update={"columns": columns, "left_out": left_out})
+
+    def _grouping(self) -> _Grouping:
+        grouped: _Grouping | None = getattr(self, "_grouped", None)
         if grouped is None:
             groups: dict[str, list[int]] = {}
             for i, column in enumerate(self.columns):
                 groups.setdefault(column.group, []).append(i)
-            lists = {
-                name: own
-                for name, own in groups.items()
-                if self.columns[own[0]].part_of is not None
-            }
-            object.__setattr__(self, "_grouped", grouped := (groups, lists))
+            grouped = _Grouping(groups, lists := {}, texts := {})
+            for name, own in groups.items():
+                if self.columns[own[0]].measure is not None:
+                    texts[name] = own
+                elif self.columns[own[0]].part_of is not None:
+                    lists[name] = own
+            object.__setattr__(self, "_grouped", grouped)
         return grouped
 
     @property
@@ -130,6 +155,8 @@ class Rows:
     """Numbers, or places among the classes. NaN is unknown."""
     numbers: Ints | None = None
     """Where they lie in a stream."""
+    texts: Mapping[str, pa.Array] = field(default_factory=dict)
+    """The cells of each text column. Without them, only its shape in `values` is judged."""
 
     @property
     def places(self) -> Ints:
@@ -137,7 +164,8 @@ class Rows:
 
     def take(self, rows: Ints | Bools | slice) -> "Rows":
         times, labels = (None if x is None else x[rows] for x in (self.times, self.labels))
-        return Rows(self.values[rows], self.unseen, times, labels, self.places[rows])
+        texts = {name: cells.take(np.arange(len(self))[rows]) for name, cells in self.texts.items()}
+        return Rows(self.values[rows], self.unseen, times, labels, self.places[rows], texts)
 
     def __len__(self) -> int:
         return len(self.values)

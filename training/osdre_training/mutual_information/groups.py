@@ -30,6 +30,7 @@ _ROWS_PER_LEVEL = 100
 _CALLER = Caller(
     options=("categorical", "numeric", "time"),
     table="the table",
+    reads_text=False,
     instead_of_ignore="leave the column out",
 )
 """Only the columns that are named are read, so there is no --ignore."""
@@ -159,8 +160,8 @@ def _typed(table: pa.Table, name: str, categorical: bool, numeric: bool) -> Colu
             alone, categorical=[name] * categorical, numeric=[name] * numeric, caller=_CALLER
         )
         return schema.columns[0]
-    if column := infer_column(name, alone.column(0), None, _CALLER).column:
-        return column
+    if columns := infer_column(name, alone.column(0), None, _CALLER).columns:
+        return columns[0]
     try:
         return _typed(table, name, categorical=False, numeric=True)
     except InputError as error:

@@ -1,6 +1,7 @@
 """A table → the matrix that a model reads."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +14,8 @@ from osdre.tables.convert.labels import check_probabilities, optional_column, re
 from osdre.tables.convert.lists import to_matrix
 from osdre.tables.convert.numeric import read_numbers
 from osdre.tables.convert.sizes import check_cells
+from osdre.tables.convert.text.characters import read_texts
+from osdre.tables.convert.text.shape import shapes
 from osdre.tables.convert.times import read_times
 from osdre.tables.limits import MAX_COLUMNS
 from osdre.tables.names import is_among, locate
@@ -32,9 +35,13 @@ def bind(table: pa.Table, schema: Schema, *, by_column: bool = False) -> Rows:
     With `by_column` each column is contiguous, which is faster for work that only counts.
     """
     values = np.empty((table.num_rows, len(schema.columns)), order="F" if by_column else "C")
-    unseen = {}
+    unseen, texts = {}, {}
     for name, (own, found) in _located(table, schema).items():
         i, column = own[0], schema.columns[own[0]]
+        if name in schema.texts:
+            texts[name] = read_texts(name, found)
+            values[:, i : i + len(own)] = shapes(texts[name])
+            continue
         if name == column.part_of:
             values[:, i : i + len(own)] = to_matrix(name, found, len(own))
             continue
@@ -44,7 +51,7 @@ def bind(table: pa.Table, schema: Schema, *, by_column: bool = False) -> Rows:
         new = _write_codes(name, found, _codes(column.categories, column.is_literal), values[:, i])
         if new:
             unseen[column.name] = [label[:UNSEEN_LETTERS] for label in most_frequent_first(new)]
-    return Rows(values, unseen)
+    return Rows(values, unseen, texts=texts)
 
 
 def _write_codes(
@@ -73,7 +80,7 @@ def bind_for_drift(table: pa.Table, schema: Schema, *, by_column: bool = False) 
         check_probabilities(rows.values, schema)
         if (column := optional_column(table, schema.label, schema)) is not None:
             labels = read_labels(column, schema)
-    return Rows(rows.values, rows.unseen, times, labels)
+    return replace(rows, times=times, labels=labels)
 
 
 def pick(table: pa.Table, schema: Schema) -> dict[str, tuple[list[int], pa.ChunkedArray]]:

@@ -61,13 +61,13 @@ def coerce(table: pa.Table, schema: Schema) -> tuple[pa.Table, Faults]:
             continue
         column, cells = schema.columns[own[0]], table.column(position)
         check_cells(name, cells)
-        if name == column.part_of:
+        if name in schema.lists:
             matrix, bad = lists.usable_matrix(_spelled(cells), len(own))
             coerced[name] = lists.from_matrix(matrix)
-        elif column.kind == "numeric":
+        elif column.kind == "numeric" and name not in schema.texts:
             numbers, bad = _numbers(name, cells)
             coerced[name] = pa.array(numbers)
-        elif is_text(cells):  # any text is a category
+        elif is_text(cells):  # any text is a category, or free text
             coerced[name], bad = cells, np.zeros(len(cells), bool)
         else:
             coerced[name], bad = _single_values(name, cells)

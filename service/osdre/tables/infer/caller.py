@@ -9,12 +9,14 @@ from osdre.tables.messages import quoted
 class Caller:
     """A command's options, and its words for what it does. The defaults are those of training."""
 
-    options: tuple[str, ...] = ("ignore", "categorical", "numeric", "time", "by")
+    options: tuple[str, ...] = ("ignore", "categorical", "numeric", "text", "time", "by")
     table: str = "the reference"
     purpose: str = "model"
     """What is done with the columns, as a verb."""
     has_later_rows: bool = True
     """Whether other tables will be compared with this one."""
+    reads_text: bool = True
+    """Whether sentences are read as text, and not left out."""
     instead_of_ignore: str = "remove the column"
     instead_of_type: str = "by giving a model that reads it"
     """How to keep a column, for a caller with no option that gives its type."""

@@ -1,4 +1,4 @@
-"""Decide what one column is: numbers, categories, or nothing that a model should read."""
+"""Decide what one column is: numbers, categories, text, or nothing that a model should read."""
 
 import re
 from collections import Counter
@@ -20,9 +20,11 @@ from osdre.tables.convert.cells import (
 )
 from osdre.tables.convert.numeric import NUMBER_OR_INFINITY, SPACED, to_numbers
 from osdre.tables.convert.spellings import Spellings
+from osdre.tables.convert.text.shape import text_columns
 from osdre.tables.convert.times import parse_times, time_unit
 from osdre.tables.infer import codes, id_columns
 from osdre.tables.infer.caller import Caller
+from osdre.tables.infer.text_columns import holds_sentences
 from osdre.tables.limits import MAX_CATEGORIES
 from osdre.tables.messages import quoted, without_row
 from osdre.tables.schema import Column
@@ -40,9 +42,9 @@ _MAX_BANDS = 100
 
 
 class Decision(NamedTuple):
-    """How a column is read, or None if it is left out, and what the user should know of that."""
+    """What a column is read as, which is nothing if it is left out, and what to tell the user."""
 
-    column: Column | None
+    columns: list[Column]
     notice: str | None = None
 
 
@@ -61,9 +63,12 @@ def infer_column(
     """`declared` is the kind that the user gave the column, if any."""
     if declared == "numeric":
         to_numbers(name, simplify(name, column))
-        return Decision(Column(name=name, kind="numeric"))
+        return Decision([Column(name=name, kind="numeric")])
     if declared == "categorical":
-        return Decision(as_categories(name, Labelled.read(name, column).counts(), caller))
+        return Decision([as_categories(name, Labelled.read(name, column).counts(), caller)])
+    if declared == "text":
+        simplify(name, column)  # which refuses lists and objects
+        return Decision(text_columns(name))
     if _UNNAMED.fullmatch(name):
         return _left_out(name, "it has no name, like a data frame's index; name it to keep it")
     if is_opaque(column.type):
@@ -89,7 +94,7 @@ def as_categories(name: str, counts: Counter[str], caller: Caller) -> Column:
 def _infer_from_cells(name: str, column: pa.ChunkedArray, caller: Caller) -> Decision:
     values, indices = distinct(name, column)
     if _all_missing(values):
-        return Decision(as_categories(name, Counter(), caller))
+        return Decision([as_categories(name, Counter(), caller)])
     if pa.types.is_timestamp(values.type):
         return _looks_like(id_columns.TIMESTAMP, name, column, "categorical", caller)
 
@@ -101,7 +106,11 @@ def _infer_from_cells(name: str, column: pa.ChunkedArray, caller: Caller) -> Dec
             return _infer_numeric(name, column, caller)
         if codes.are_serial(name, cells):
             return _looks_like(id_columns.IDENTIFIER, name, column, "categorical", caller)
-    if kind := id_columns.among_text(name, cells):
+    kind = id_columns.among_text(name, cells)
+    may_be_text = caller.reads_text and kind != id_columns.TIMESTAMP
+    if may_be_text and holds_sentences(cells, id_columns.is_mostly_new(cells)):
+        return Decision(text_columns(name))
+    if kind:
         return _looks_like(kind, name, column, "categorical", caller)
     notice = code and (
         f"column {quoted(name)} is read as categories: it is mostly digits, but has codes such as "
@@ -113,7 +122,7 @@ def _infer_from_cells(name: str, column: pa.ChunkedArray, caller: Caller) -> Dec
             f"column {quoted(name)} is read as categories: its cells have a unit or a letter after "
             "the number; if it measures something, remove the unit"
         )
-    return Decision(as_categories(name, counts, caller), notice)
+    return Decision([as_categories(name, counts, caller)], notice)
 
 
 def _infer_numeric(name: str, column: pa.ChunkedArray, caller: Caller) -> Decision:
@@ -124,8 +133,8 @@ def _infer_numeric(name: str, column: pa.ChunkedArray, caller: Caller) -> Decisi
     if id_columns.are_long_identifiers(cells, values):
         return _looks_like(id_columns.IDENTIFIER, name, column, "categorical", caller)
     if id_columns.are_codes(name, values):
-        return Decision(as_categories(name, Labelled.of(without_gaps(cells)).counts(), caller))
-    return Decision(Column(name=name, kind="numeric"))
+        return Decision([as_categories(name, Labelled.of(without_gaps(cells)).counts(), caller)])
+    return Decision([Column(name=name, kind="numeric")])
 
 
 def _all_missing(cells: pa.Array | pa.ChunkedArray) -> bool:
@@ -139,6 +148,8 @@ def _looks_like(
     advice = []
     if kind == "numeric" or len(distinct(name, column)[0]) <= MAX_CATEGORIES:
         advice.append(caller.to_keep(name, kind))
+    if id_columns.FREE_TEXT in what and "text" in caller.options:
+        advice.append(f"read its words with --text {quoted(name)}")
     fault = None
     if what == id_columns.TIMESTAMP and "time" in caller.options:
         fault = _fault_as_time(name, column)
@@ -157,4 +168,4 @@ def _fault_as_time(name: str, column: pa.ChunkedArray) -> str | None:
 
 
 def _left_out(name: str, reason: str) -> Decision:
-    return Decision(None, f"column {quoted(name)} is left out: {reason}")
+    return Decision([], f"column {quoted(name)} is left out: {reason}")

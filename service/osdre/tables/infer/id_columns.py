@@ -68,6 +68,11 @@ def among_numbers(name: str, values: Floats) -> str | None:
     return None
 
 
+def is_mostly_new(cells: Spellings) -> bool:
+    """The share of rows with a value of their own is the chance of a new value (Good, 1953)."""
+    return bool(np.sum(cells.counts == 1) > _most_of(cells.rows))
+
+
 def among_text(name: str, cells: Spellings) -> str | None:
     if time_columns.among_text(cells):
         return TIMESTAMP
@@ -76,8 +81,7 @@ def among_text(name: str, cells: Spellings) -> str | None:
 
     counts, spaces = cells.counts, np.asarray(pc.count_substring(cells.text, " "))
     sentences = spaces @ counts / rows + 1 >= _SENTENCE_WORDS
-    # The share of rows with a value of their own is the chance of a new value (Good, 1953).
-    mostly_new = np.sum(counts == 1) > _most_of(rows)
+    mostly_new = is_mostly_new(cells)
     if sentences and (mostly_new or len(counts) > _MANY_SENTENCES):
         return FREE_TEXT
     if mostly_new:

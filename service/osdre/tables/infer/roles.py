@@ -123,8 +123,10 @@ class Roles:
                 f"--given names {len(self.given)} columns, and the limit is {MAX_GIVEN}"
             )
         for name in self.given:
-            if name in schema.lists or name in schema.left_out:
-                why = "holds lists" if name in schema.lists else "is left out"
+            unfit = dict.fromkeys(schema.left_out, "is left out")
+            unfit |= dict.fromkeys(schema.lists, "holds lists")
+            unfit |= dict.fromkeys(schema.texts, "holds text")
+            if why := unfit.get(name):
                 raise InputError(
                     f"--given names {quoted(name)}, which {why}; give a column of numbers or "
                     "categories, and say which with --numeric or --categorical",

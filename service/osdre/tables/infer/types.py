@@ -30,6 +30,7 @@ def infer_schema(
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
+    text: Sequence[str] = (),
     time: str | None = None,
     ordered: bool | None = None,
     by: Sequence[str] = (),
@@ -40,7 +41,7 @@ def infer_schema(
     if not reference.num_rows:
         raise InputError(f"{caller.table} has no rows; give a table with rows below its header")
     names = [name.strip() for name in reference.column_names]
-    options = {"ignore": ignore, "categorical": categorical, "numeric": numeric}
+    options = {"ignore": ignore, "categorical": categorical, "numeric": numeric, "text": text}
     declared = declared_options(names, options | {"time": [] if time is None else [time]}, caller)
     time = next((name for name, option in declared.items() if option == "time"), None)
     by = _by_columns(reference, names, by, declared, caller)
@@ -56,9 +57,9 @@ def infer_schema(
         ):
             columns += elements
         else:
-            column, notice = infer_column(name, cells, declared.get(name), caller)
-            columns += [column] if column else []
-            left_out += [] if column else [name]
+            found, notice = infer_column(name, cells, declared.get(name), caller)
+            columns += found
+            left_out += [] if found else [name]
             notices += [notice] if notice else []
     if not columns:
         reasons = notices[0] if notices else "keep at least one"
@@ -73,6 +74,7 @@ def infer_schema(
     ]
 
     check_columns(len(columns))
+    columns.sort(key=lambda column: column.measure is not None)  # see `Schema.without_texts`
     columns = noting_marks(columns, reference)
     kept = list(dict.fromkeys(column.group for column in columns))
     locate(kept, names, known=left_out)
@@ -169,7 +171,9 @@ def _with_target(
     with within("the target"):
         for name, (own, cells) in pick(target, schema).items():
             column = columns[own[0]]
-            if name == column.part_of:
+            if name in schema.texts:
+                simplify(name, cells)
+            elif name in schema.lists:
                 remedy = f"correct it, or {caller.to_drop(name)}"
                 lists.to_matrix(name, cells, len(own), "the reference's", remedy)
             elif column.kind == "numeric":

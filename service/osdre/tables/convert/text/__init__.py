@@ -1,0 +1,1 @@
+"""Columns of free text, read with no language model: each text's shape, and its words."""

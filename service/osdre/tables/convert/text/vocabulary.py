@@ -1,0 +1,38 @@
+"""What a reference keeps of a text column's words."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from osdre.arrays import Ints
+from osdre.tables.convert.text.words import MIN_NAMED_WORD_ROWS, Hashes, Terms, spelled
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Each row's terms as hashes, and the spelling of only those that may be named."""
+
+    PARTS: ClassVar = ("hashes", "offsets", "named", "names")
+    """The names of its arrays in a bundle."""
+
+    terms: Terms
+    names: dict[int, str]
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> Self:
+        terms = Terms.of(texts)
+        hashes, rows = terms.counts()
+        return cls(terms, spelled(texts, hashes[rows >= MIN_NAMED_WORD_ROWS]))
+
+    @classmethod
+    def from_arrays(
+        cls, hashes: Hashes, offsets: Ints, named: Hashes, names: NDArray[np.str_]
+    ) -> Self:
+        return cls(Terms(hashes, offsets), dict(zip(named.tolist(), names.tolist(), strict=True)))
+
+    def arrays(self) -> tuple[NDArray[Any], ...]:
+        named, names = np.array([*self.names], np.uint32), np.array([*self.names.values()], str)
+        return self.terms.hashes, self.terms.offsets, named, names

@@ -1,0 +1,205 @@
+"""The words of texts, and their pairs, as hashes. Both are called terms.
+
+A word is a run of letters, in lower case. In a script that is written without spaces it is one
+letter, so that its pairs are the bigrams by which search engines index such text.
+
+Whatever looks like an address, a number or a key is passed over whole. No piece of it becomes a
+term, so none can be stored or named.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from osdre.arrays import Bools, Ints
+from osdre.tables.convert.text.characters import Characters, Kind, pieces
+from osdre.tables.limits import MAX_WORDED_CHARACTERS
+
+MIN_NAMED_WORD_ROWS = 20
+"""A word that fewer rows have may tell of one person."""
+_LONGEST_WORD = 32
+"""A longer run of letters is a key."""
+_SHORTEST_HEX_KEY = 8
+_JOINERS = "_/\\=:.+#%&~|"
+"""Between two letters, these make a path, a host's name or the like."""
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+"""2^64 over the golden ratio (Knuth's multiplicative hashing). Bundles store these hashes."""
+_POWERS = np.cumprod(np.full(_LONGEST_WORD + 1, _MULTIPLIER))
+
+Hashes = NDArray[np.uint32]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The distinct terms of each of some rows, as the rows of a sparse matrix."""
+
+    hashes: Hashes
+    """Odd for a pair, and even for a word. Each row's are sorted."""
+    offsets: Ints
+    """Row i has those from `offsets[i]` up to `offsets[i + 1]`."""
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> Self:
+        """`texts` are from `read_texts`. A missing one has no terms."""
+        hashes, counts = [np.zeros(0, np.uint32)], [np.zeros(1, int)]
+        for _, characters in pieces(_beginnings(texts)):
+            found = _spans(characters)
+            keys = np.sort(found.rows.astype(np.uint64) << np.uint64(32) | found.hashes)
+            keys = keys[np.diff(keys, append=~keys[-1:]) != 0]
+            hashes.append(keys.astype(np.uint32))
+            rows = (keys >> np.uint64(32)).astype(int)
+            counts.append(np.bincount(rows, minlength=len(characters.starts)))
+        return cls(np.concatenate(hashes), np.concatenate(counts).cumsum())
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each hash."""
+        return np.arange(len(self)).repeat(np.diff(self.offsets))
+
+    def take(self, rows: Ints | Bools | slice) -> "Terms":
+        starts, sizes = self.offsets[:-1][rows], np.diff(self.offsets)[rows]
+        offsets = np.r_[0, sizes.cumsum()]
+        places = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes)
+        return Terms(self.hashes[places], offsets)
+
+    def counts(self) -> tuple[Hashes, Ints]:
+        """The distinct terms, sorted, and how many rows have each."""
+        return np.unique(self.hashes, return_counts=True)
+
+
+def is_pair(hashes: Hashes) -> Bools:
+    return (hashes & 1).astype(bool)
+
+
+def spelled(texts: pa.Array, hashes: Iterable[int]) -> dict[int, str]:
+    """The spelling of each of those terms that may be named: enough of these texts have it.
+
+    It is the only way from a hash back to a word.
+    """
+    wanted = np.unique(np.fromiter(hashes, np.uint32))
+    rows, spellings = np.zeros(len(wanted), int), dict[int, str]()
+    for _, characters in pieces(_beginnings(texts)):
+        found, lower = _spans(characters), characters.lower_case()
+        spans = np.flatnonzero(np.isin(found.hashes, wanted))
+        terms = wanted.searchsorted(found.hashes[spans])
+        once_a_row = np.unique(found.rows[spans] * len(wanted) + terms)
+        rows += np.bincount(once_a_row % max(len(wanted), 1), minlength=len(wanted))
+        for span in spans[np.unique(terms, return_index=True)[1]]:
+            letters = lower[found.starts[span] : found.ends[span]].astype("<u4")
+            spellings[int(found.hashes[span])] = letters.tobytes().decode("utf-32-le")
+    return {term: spellings[term] for term in wanted[rows >= MIN_NAMED_WORD_ROWS].tolist()}
+
+
+class WordCounts(NamedTuple):
+    """How many words each text has. Without spaces, two letters are taken for one word."""
+
+    words: NDArray[np.float64]
+    in_lower_case: NDArray[np.float64]
+    """Those that begin with no capital, as most do in a sentence and few in a name."""
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> Self:
+        counts = np.zeros((2, len(texts)))
+        for rows, characters in pieces(_beginnings(texts)):
+            weights = np.zeros(len(characters.points))
+            starts = _words(characters)[0]
+            weights[starts] = np.where(characters.are(Kind.UNSPACED)[starts], 0.5, 1)
+            sides = [weights, weights * ~characters.are(Kind.CAPITAL)]
+            counts[:, rows] = np.add.reduceat(sides, characters.starts, axis=1)
+        return cls(*counts)
+
+
+class _Spans(NamedTuple):
+    """Each place among some characters where a term is written."""
+
+    hashes: Hashes
+    rows: Ints
+    starts: Ints
+    ends: Ints
+
+
+def _beginnings(texts: pa.Array) -> pa.Array:
+    """The part of each text whose words are read."""
+    is_long = pc.greater(pc.utf8_length(texts), MAX_WORDED_CHARACTERS)
+    if not pc.any(is_long).as_py():
+        return texts
+    cut = pc.utf8_slice_codeunits(texts, 0, MAX_WORDED_CHARACTERS)
+    # What the cut runs through may be an address.
+    return pc.if_else(is_long, pc.replace_substring_regex(cut, r"[!-~\p{Latin}]+$", ""), texts)
+
+
+def _spans(characters: Characters) -> _Spans:
+    starts, ends = _words(characters)
+    sizes = ends - starts
+    firsts = sizes.cumsum() - sizes
+    within = np.arange(sizes.sum()) - firsts.repeat(sizes)
+    letters = characters.lower_case()[starts.repeat(sizes) + within]
+    words = _mixed(np.add.reduceat(letters * _POWERS[within], firsts))
+    rows = characters.starts.searchsorted(starts, "right") - 1
+
+    # The words of a pair have at most one plain space between them.
+    gaps = starts[1:] - ends[:-1]
+    is_spaced = (gaps == 1) & (characters.points[ends[:-1]] == ord(" "))
+    left = np.flatnonzero((gaps == 0) | is_spaced)
+    pairs = _mixed(words[left] * _MULTIPLIER + words[left + 1])
+    hashes = (np.r_[words, pairs] >> np.uint64(32)).astype(np.uint32) << 1
+    hashes[len(words) :] |= 1
+    return _Spans(
+        hashes, np.r_[rows, rows[left]], np.r_[starts, starts[left]], np.r_[ends, ends[left + 1]]
+    )
+
+
+def _mixed(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    hashes = (hashes ^ hashes >> np.uint64(29)) * _MULTIPLIER
+    return hashes ^ hashes >> np.uint64(32)
+
+
+def _words(characters: Characters) -> tuple[Ints, Ints]:
+    """Where each word begins and ends, but for those that are passed over."""
+    is_letter, is_alone = characters.are(Kind.LETTER), characters.are(Kind.UNSPACED)
+    is_letter |= _between(characters.among("'’"), is_letter & ~is_alone)
+    goes_on = is_letter & ~is_alone & np.roll(is_letter & ~is_alone, 1)
+    starts = np.flatnonzero(is_letter & ~goes_on)
+    ends = np.flatnonzero(is_letter & ~np.roll(goes_on, -1)) + 1
+
+    lower = characters.lower_case()
+    is_not_hex = is_letter & ((lower < ord("a")) | (lower > ord("f")))
+    is_hex = ~np.logical_or.reduceat(is_not_hex, starts) & (ends - starts >= _SHORTEST_HEX_KEY)
+    is_kept = ~_is_private(characters, starts) & ~is_hex & (ends - starts <= _LONGEST_WORD)
+    return starts[is_kept], ends[is_kept]
+
+
+def _is_private(characters: Characters, places: Ints) -> Bools:
+    """Whether the characters at these places are part of an address, a number or a key."""
+    is_space, is_alone = characters.are(Kind.SPACE), characters.are(Kind.UNSPACED)
+    is_letter = characters.are(Kind.LETTER) & ~is_alone
+    is_capital, is_slash = characters.are(Kind.CAPITAL), characters.among("/")
+
+    def in_run(signs: Bools, borders: Bools, at_least: int = 1) -> Bools:
+        """For each place, whether so many signs lie between the borders on both sides of it."""
+        edges = np.flatnonzero(borders)
+        counts = np.bincount(edges.searchsorted(np.flatnonzero(signs)), minlength=len(edges))
+        return np.asarray(counts[edges.searchsorted(places)] >= at_least)
+
+    # An address may be in any script, so only a space ends it.
+    of_address = characters.among("@＠") | (is_slash & np.roll(is_slash, 1))
+    of_code = characters.are(Kind.DIGIT) | _between(characters.among(_JOINERS), is_letter)
+    # One hyphen or inner capital is ordinary, as in "top-up" and "iPhone".
+    of_key = _between(characters.among("-"), is_letter)
+    of_key |= is_capital & np.roll(is_letter & ~is_capital, 1)
+    borders = is_space | is_alone
+    is_code = in_run(of_code, borders) | in_run(of_key, borders, at_least=2)
+    return in_run(of_address, is_space) | (is_code & ~is_alone[places])
+
+
+def _between(flags: Bools, neighbours: Bools) -> Bools:
+    """The flagged characters that have such a neighbour on both sides."""
+    return flags & np.roll(neighbours, 1) & np.roll(neighbours, -1)
