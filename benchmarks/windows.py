@@ -7,6 +7,7 @@ from osdre.drift.baseline import Baseline, sample_rows
 from osdre.drift.divergence.ratio import DensityRatio
 from osdre.drift.window import compare, window_drift
 from osdre.tables import as_table, bind, infer_schema
+from osdre.tables.convert.text.vocabulary import Vocabulary
 
 
 def baseline_of(reference, seed=0, **options):
@@ -16,9 +17,10 @@ def baseline_of(reference, seed=0, **options):
     def rows(table):
         return bind(as_table(table, schema), schema)
 
-    values = rows(reference).values
-    sample = sample_rows(values, schema.ordered, np.random.default_rng(seed))
-    baseline = Baseline(values[sample], schema)
+    bound = rows(reference)
+    sample = sample_rows(bound.values, schema.ordered, np.random.default_rng(seed))
+    words = {name: Vocabulary.of(texts.take(sample)) for name, texts in bound.texts.items()}
+    baseline = Baseline(bound.values[sample], schema, words=words)
     return baseline, rows, sample[baseline.kept]
 
 

@@ -10,6 +10,7 @@ from osdre.model.bundle import LEFT_OUT
 from osdre.preparation.prepare import Side, prepare, warn
 from osdre.schemas.columns import ColumnOptions
 from osdre.tables import TableLike
+from osdre.tables.messages import listed
 from osdre.tables.schema import Column, Schema
 from osdre_training.export.onnx_model import export
 from osdre_training.train.run import train
@@ -67,7 +68,16 @@ def fit(
     prepared = prepare(first, sides.get("target"), columns, seed)
     warn(prepared.notices)
 
-    trained = train(prepared.manifest, prepared.sides, settings, progress)
+    scored = prepared.manifest.without_texts()
+    if not scored.columns:
+        raise InputError(
+            "the table has only text, which a network does not read; for its drift, make a model "
+            "with `osdre baseline`"
+        )
+    if texts := list(prepared.manifest.texts):
+        warn([f"the text in {listed(texts)} counts for drift, but not for scores or samples"])
+    inputs = [side[:, : len(scored.columns)] for side in prepared.sides]
+    trained = train(scored, inputs, settings, progress)
     graph = export(trained.model, trained.held_out)
     warnings = (*trained.diagnostics.warnings, *prepared.manifest.diagnostics.warnings)
     warn(warnings)

@@ -1,6 +1,7 @@
 """All that drift knows of a reference. It is fitted from the rows alone, each part at first use."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from osdre.drift.testing.calibration import (
 )
 from osdre.drift.testing.outages import find_outages
 from osdre.schemas.drift import MIN_WINDOW_ROWS
+from osdre.tables.convert.text.vocabulary import Vocabulary
 from osdre.tables.messages import quoted
 from osdre.tables.schema import Schema
 
@@ -41,8 +43,18 @@ class Null(NamedTuple):
 class Baseline:
     """A reference, ready for windows to be compared with it."""
 
-    def __init__(self, values: Floats, schema: Schema, windows: int = WINDOWS) -> None:
-        """`values` are as `sample_rows` picks them. The null of a size takes so many `windows`."""
+    def __init__(
+        self,
+        values: Floats,
+        schema: Schema,
+        windows: int = WINDOWS,
+        words: Mapping[str, Vocabulary] | None = None,
+    ) -> None:
+        """`values` are as `sample_rows` picks them. The null of a size takes so many `windows`.
+
+        `words` are those of the same rows. Without them, a text is judged by its shape alone.
+        """
+        self._words = words or {}
         self.schema, self._windows, self._given = schema, windows, len(values)
         self._fit(values, np.arange(len(values)))
         self._outages = []
@@ -62,7 +74,10 @@ class Baseline:
     def _fit(self, values: Floats, rows: Ints) -> None:
         self.values = values
         """All that were given."""
-        self.encoder = Encoder(values if len(rows) == len(values) else values[rows], self.schema)
+        words = self._words
+        if len(rows) < len(values):
+            values, words = values[rows], {name: own.take(rows) for name, own in words.items()}
+        self.encoder = Encoder(values, self.schema, words)
         self.kept = rows[self.encoder.held_out :]
         """Where the encoder's reference rows lie among those that were given."""
         self.battery = Battery(self.encoder)

@@ -1,17 +1,23 @@
 """Some rows beside a baseline. Windows, alarms and change points all read their figures here."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from osdre.arrays import Floats, chosen
+from osdre.arrays import Floats, Ints, chosen
 from osdre.drift.baseline import Baseline
 from osdre.drift.divergence.ratio import DensityRatio
+from osdre.drift.divergence.words import WordRatio
 from osdre.drift.features.encoder import Block, EncodedRows
+from osdre.drift.testing.summary import Summary
+from osdre.drift.testing.words import copies_per_text, sum_name
 from osdre.lazy import unshared_property
-from osdre.schemas.drift import MIN_WINDOW_ROWS, ColumnDrift
+from osdre.schemas.drift import MAX_BLAMED_ROWS, MIN_WINDOW_ROWS, ColumnDrift
 from osdre.stats.evidence import bonferroni_threshold
 from osdre.stats.linear import Estimate, effective_size
+from osdre.tables.convert.text.words import Terms
 
 SUSPECT = 0.05
 """From this p-value down, the test has seen something."""
@@ -24,12 +30,23 @@ class Comparison:
     """The test, the KL and the columns of some encoded rows, each worked out at first use."""
 
     def __init__(
-        self, baseline: Baseline, rows: EncodedRows, changed: bool = False, inflation: float = 1
+        self,
+        baseline: Baseline,
+        rows: EncodedRows,
+        changed: bool = False,
+        inflation: float = 1,
+        terms: Mapping[str, Terms] | None = None,
+        alike: Ints | None = None,
     ) -> None:
         """`changed` says that another test has already found that the rows differ.
 
         Their means have `inflation` times the variance of those of the null's windows.
+        `terms` are those of their texts. They are compared with those of all the baseline's rows,
+        or of those that are `alike` in their context.
         """
+        places, self._alike = baseline.encoder.terms, alike
+        self._terms = {name: own for name, own in (terms or {}).items() if name in places}
+        rows = replace(rows, terms={name: places[name](own) for name, own in self._terms.items()})
         self.baseline, self.rows = baseline, rows
         self._null, self._size = (
             baseline.null(len(rows)),
@@ -37,19 +54,54 @@ class Comparison:
         )
         battery = baseline.battery
         self.summary = battery.summarise(rows)
-        self._found = tested = battery.compare(self.summary, baseline.summary)
+        self._found = tested = battery.compare(self.summary, self._reference)
         # A larger window than the reference would mostly test what the reference happens to lack.
         if len(rows) > len(baseline):
             part = battery.summarise(rows[chosen(len(rows), len(baseline))])
-            tested = battery.compare(part, baseline.summary)
-        self.p_value = self._null.test.p_value(tested.evidence / inflation)
+            tested = battery.compare(part, self._reference)
+        evidence = tested.evidence / inflation / self._copies()
+        self.p_value = self._null.test.p_value(evidence)
         self._is_suspect = changed or self.p_value < SUSPECT
         self._is_wide = bool(baseline.encoder.blocks)
-        self._unusualness = self._null.test.unusualness(tested.evidence / inflation)
+        self._unusualness = self._null.test.unusualness(evidence)
+
+    @unshared_property
+    def _reference_terms(self) -> Mapping[str, Terms]:
+        every = self.baseline.encoder.reference.terms
+        if self._alike is None:
+            return every
+        return {name: own.take(self._alike) for name, own in every.items()}
+
+    @unshared_property
+    def _reference(self) -> Summary:
+        """What the rows' summary is compared with."""
+        whole, places = self.baseline.summary, self.baseline.encoder.terms
+        if self._alike is None:
+            return whole
+        terms = self._reference_terms.items()
+        counts = {sum_name(name): places[name].count(own) for name, own in terms}
+        return Summary(whole.rows, whole.sums | counts)
+
+    def _copies(self) -> Floats:
+        """For each component, how many rows are one event. Stretches already allow for that."""
+        baseline, columns = self.baseline, self.baseline.battery.columns
+        copies = np.ones(len(columns))
+        if not baseline.schema.ordered:
+            for name, terms in self._terms.items():
+                own = np.isin(columns, [-1, *baseline.schema.texts[name]])
+                copies[own] = copies[own].clip(copies_per_text(baseline.encoder.terms[name], terms))
+        return copies
 
     @unshared_property
     def ratio(self) -> DensityRatio:
         return DensityRatio(self.baseline.design, self.rows)
+
+    def typical_rows(self) -> Ints:
+        """The rows with the highest ratios above 1, the highest first."""
+        if not self._words:
+            return self.ratio.typical_rows()
+        ratios = self.ratio.at_current + sum(each.at_current for each in self._words.values())
+        return np.argsort(-ratios, kind="stable")[: min(MAX_BLAMED_ROWS, int(np.sum(ratios > 0)))]
 
     @unshared_property
     def kl(self) -> float:
@@ -58,7 +110,8 @@ class Comparison:
         # there is no reason to draw the estimate toward 0.
         spreads = 0 if self._is_wide and self._is_suspect else 1
         joint = self._null.joint.removed(self._estimate.value, self._size, spreads)
-        return max(float(joint), float(self._marginal.max()))
+        of_words = (each.kl for each in self._words.values())
+        return max(float(joint), float(self._marginal.max()), *of_words)
 
     @property
     def kl_interval(self) -> tuple[float, float]:
@@ -74,7 +127,7 @@ class Comparison:
     def columns(self) -> list[ColumnDrift]:
         """By falling KL, which is 0 where a change is usual for a column; then by how unusual."""
         names = list(self.baseline.schema.groups)
-        own = np.maximum(self._marginal, self._of_lists).clip(max=self.kl)
+        own = np.maximum(self._marginal, self._of_wholes).clip(max=self.kl)
         kl = own if names[1:] else [self.kl]
         order = np.lexsort([-self._by_column(self._unusualness, marginal=True), np.negative(kl)])
         return [ColumnDrift(name=names[i], kl=kl[i]) for i in order]
@@ -87,8 +140,8 @@ class Comparison:
         names = list(self.baseline.schema.groups)
         own = self._by_column(self._unusualness, marginal=True)
         is_clear = own > bonferroni_threshold(len(self._unusualness))
-        clear = np.flatnonzero(is_clear | (self._of_lists > 0)).tolist()
-        kl = np.maximum(self._excess, self._of_lists)
+        clear = np.flatnonzero(is_clear | (self._of_wholes > 0)).tolist()
+        kl = np.maximum(self._excess, self._of_wholes)
         ranked = sorted(clear or self._pair or [int(own.argmax())], key=lambda i: -kl[i])
         return [ColumnDrift(name=names[i], kl=kl[i]) for i in ranked]
 
@@ -100,7 +153,7 @@ class Comparison:
     def is_hidden(self) -> bool:
         """Whether the columns' own KLs, however small, add up to little of the whole."""
         counted = min(self.kl, math.log(len(self.baseline)))  # beyond it, KLs are extrapolated
-        own = np.maximum(self._excess, self._of_lists)
+        own = np.maximum(self._excess, self._of_wholes)
         return bool(own.sum() < counted / bonferroni_threshold(0)) and len(self.columns) > 1
 
     @property
@@ -116,14 +169,26 @@ class Comparison:
         return self._by_column(excess, marginal=True)
 
     @unshared_property
-    def _of_lists(self) -> Floats:
-        """For each column that is a list, the KL of all of it."""
+    def _of_wholes(self) -> Floats:
+        """For each list, the KL of all of it; and for each text, that of its words."""
         groups, z = self.baseline.schema.groups, self.rows.coordinates
         lists = self.baseline.lists if len(z) >= MIN_WINDOW_ROWS and len(groups) > 1 else {}
         kl = [lists[name].kl(z) if name in lists else 0 for name in groups]
         inside = self._null.joint.removed(np.array(kl), self._size, spreads=2) * np.not_equal(kl, 0)
         outside = {block.column: each.value for block, each in self._remainders}
+        outside |= {groups[name][0]: each.kl for name, each in self._words.items()}
         return np.asarray(inside + np.array([outside.get(own[0], 0) for own in groups.values()]))
+
+    @unshared_property
+    def _words(self) -> dict[str, WordRatio]:
+        """Of each text column in whose words the test has seen something."""
+        battery, found = self.baseline.battery, {}
+        is_unusual = battery.is_of_words & (self._unusualness > bonferroni_threshold(0))
+        for name, current in self.rows.terms.items():
+            if self.baseline.schema.texts[name][0] in battery.columns[is_unusual]:
+                counts = self._reference.sums[sum_name(name)], self.summary.sums[sum_name(name)]
+                found[name] = WordRatio(self._reference_terms[name], current, counts)
+        return found
 
     @unshared_property
     def _estimate(self) -> Estimate:

@@ -1,5 +1,7 @@
 """The answer to "has this window drifted, given its context?"."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,18 +14,23 @@ from osdre.drift.explain.warnings import shortened, unseen_categories
 from osdre.drift.segments import SegmentBaseline
 from osdre.drift.window import compare, segment_drifts, window_drift
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift, SegmentDrift
+from osdre.tables.convert.text.vocabulary import Vocabulary
 from osdre.tables.messages import listed
 from osdre.tables.schema import Rows, Schema
 
 _USUALLY_AT_EDGE = 0.05
+_LIKELIEST = 0.95
+"""A context whose ratio is above this quantile of the window's keeps all its reference rows."""
 
 
 class GivenBaseline:
     """A reference with a context: a baseline of that, and one of the other columns given it."""
 
-    def __init__(self, reference: Rows, schema: Schema) -> None:
+    def __init__(
+        self, reference: Rows, schema: Schema, words: Mapping[str, Vocabulary] | None = None
+    ) -> None:
         self._reference, self._schema = reference, schema
-        self.conditioner = Conditioner(reference, schema)
+        self.conditioner = Conditioner(reference, schema, words)
 
     @cached_property
     def context(self) -> Baseline:
@@ -37,13 +44,28 @@ class GivenBaseline:
         baseline = SegmentBaseline.of(conditioner.baseline)
         return (conditioner, baseline) if baseline else None
 
-    def compare(self, given: Conditioned) -> Comparison | None:
-        """None if most of the rows are foreign. Of too few, stand-ins make up the number."""
+    def compare(self, given: Conditioned, alike: Ints | None = None) -> Comparison | None:
+        """None if most of the rows are foreign. Of too few, stand-ins make up the number.
+
+        No regression takes a context out of words. So they are compared only with those of the
+        reference's rows that are `alike` in their context, and without those they are not read.
+        """
         if given.is_mostly_foreign:
             return None
         rows = given.rows.take(_enough(given))
+        rows = replace(rows, texts={}) if alike is None else rows
         inflation = self.conditioner.variance_inflation(given)
-        return compare(self.conditioner.baseline, rows, inflation=inflation)
+        return compare(self.conditioner.baseline, rows, inflation=inflation, alike=alike)
+
+    def _alike(self, moved: Comparison) -> Ints:
+        """Places among the baseline's rows, drawn by rejection to have the window's contexts."""
+        kept = self.conditioner.baseline.kept
+        if not self._schema.texts:
+            return np.arange(len(kept))
+        contexts = self.context.design(self.context.encoder(self.context.values[kept]))
+        log_ratio = moved.ratio(contexts)
+        chances = np.exp(log_ratio - np.quantile(moved.ratio.at_current, _LIKELIEST))
+        return np.flatnonzero(np.random.default_rng(0).random(len(kept)) < chances)
 
     def drift(self, every: Rows, alpha: float, min_kl: float) -> Drift:
         sample = chosen(len(every), most_rows(every.values))
@@ -51,10 +73,10 @@ class GivenBaseline:
         unseen = {name: new for name, new in rows.unseen.items() if name in names}
         context = Rows(context_of(rows, self._schema, names)[0], unseen)
         moved, given = compare(self.context, context), self.conditioner(rows, is_window=True)
-        if comparison := self.compare(given):
+        if comparison := self.compare(given, alike := self._alike(moved)):
             judged = _enough(given)
             drift = window_drift(comparison, given.rows.take(judged), alpha, min_kl)
-            columns = self.conditioner.restated(drift.columns, rows)
+            columns = self.conditioner.restated(drift.columns, rows, alike)
             blamed, segments = judged[drift.blamed_rows], self._segments(rows, alpha, min_kl)
             blamed, left_out = blamed[~given.is_foreign[blamed]], len(rows) - len(given.judged)
             fate = "they are left out, and nothing is known of their other columns"
@@ -93,8 +115,9 @@ class GivenBaseline:
         numbers, names = baseline.numbers(adjusted.values), [dict(n) for n in baseline.names]
         for place, each in enumerate(found):
             if each.columns:
-                own = numbers == names.index({"column": each.column, "value": each.value})
-                columns = conditioner.restated(each.columns, rows.take(own.any(axis=1)))
+                number = names.index({"column": each.column, "value": each.value})
+                own, members = numbers == number, baseline.members[number]
+                columns = conditioner.restated(each.columns, rows.take(own.any(axis=1)), members)
                 found[place] = each.model_copy(update={"columns": columns})
         return found
 

@@ -18,13 +18,18 @@ from osdre.schemas.drift import (
     Drift,
     SegmentDrift,
 )
+from osdre.tables.convert.text.words import Terms
 from osdre.tables.schema import UNSEEN, Rows, Schema
 
 
 def compare(
-    baseline: Baseline, rows: Rows, encoded: EncodedRows | None = None, inflation: float = 1
+    baseline: Baseline,
+    rows: Rows,
+    encoded: EncodedRows | None = None,
+    inflation: float = 1,
+    alike: Ints | None = None,
 ) -> Comparison:
-    """A caller that has `encoded` the rows need not have it done again."""
+    """A caller that has `encoded` the rows need not have it done again. See `Comparison`."""
     if len(rows) < MIN_WINDOW_ROWS:
         raise InputError(
             f"drift needs a window of at least {MIN_WINDOW_ROWS} rows, and this one has "
@@ -32,7 +37,9 @@ def compare(
             code="too_few_rows",
         )
     encoded = encoded or baseline.encoder(sampled(rows.values, most_rows(rows.values)))
-    return Comparison(baseline, encoded, inflation=inflation)
+    sample = chosen(len(rows), len(encoded))
+    terms = {name: Terms.of(texts.take(sample)) for name, texts in rows.texts.items()}
+    return Comparison(baseline, encoded, inflation=inflation, terms=terms, alike=alike)
 
 
 def check_levels(alpha: float, min_kl: float) -> None:
@@ -55,7 +62,7 @@ def window_drift(
     if drifted:
         columns = with_changes(columns, comparison.baseline, rows)
         sample = chosen(len(rows), most_rows(rows.values))
-        blamed = sample[comparison.ratio.typical_rows()].tolist()
+        blamed = sample[comparison.typical_rows()].tolist()
     return Drift(
         rows=len(rows),
         kl=comparison.kl,
@@ -107,4 +114,5 @@ def _part(rows: Rows, places: Ints, schema: Schema) -> Rows:
         is_new = rows.values[:, schema.groups[name][0]] == UNSEEN
         if is_new[places].sum() == is_new.sum():
             unseen[name] = labels
-    return Rows(rows.values.take(places, axis=0), unseen)
+    texts = {name: cells.take(places) for name, cells in rows.texts.items()}
+    return Rows(rows.values.take(places, axis=0), unseen, texts=texts)

@@ -164,7 +164,8 @@ def _blamed(numbers: Sequence[int], model: Schema, table: pa.Table) -> pa.Table:
     header = table.column_names
     names = [name for name in (model.id, model.time) if name and is_among(name, header)]
     columns = {name: table.column(locate_one(name, header)) for name in names}
-    columns |= {name: cells for name, (_, cells) in pick(table, model).items()}
+    features = {name: cells for name, (_, cells) in pick(table, model).items()}
+    columns |= {name: features[name] for name in model.texts} | features  # before any are cut off
     return pa.table(columns).take(numbers)
 
 

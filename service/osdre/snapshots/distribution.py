@@ -38,6 +38,7 @@ class Distribution(BaseModel, frozen=True):
     bars: list[Bin]
     """Single values, and whatever else the histogram leaves out."""
     distances: bool
+    lengths: bool = False
 
 
 def between(reference: Floats, current: Rows, schema: Schema, name: str) -> Distribution:
@@ -89,4 +90,5 @@ def distribution(
         histogram=histogram,
         bars=[bar for bar in [*bars, described("missing", -1)] if bar.reference or bar.current],
         distances=bins.distances,
+        lengths=bins.lengths,
     )

@@ -33,6 +33,8 @@ class Binning(BaseModel, frozen=True):
     categories: tuple[str, ...] = ()
     distances: bool = False
     """The values are each list's distance from the reference's mean vector."""
+    lengths: bool = False
+    """The values are each text's length, in characters."""
     reference: list[int] = []
 
     def count(self, cells: Floats) -> list[int]:
@@ -112,7 +114,11 @@ class ColumnHistogram:
         else:
             empty = Binning(column=name, form="ranges", numbers=_edges(present))
         self.binning = empty.model_copy(
-            update={"reference": empty.count(cells), "distances": is_list}
+            update={
+                "reference": empty.count(cells),
+                "distances": is_list,
+                "lengths": name in schema.texts,
+            }
         )
 
     def __call__(self, values: Floats) -> list[int]:

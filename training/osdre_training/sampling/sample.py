@@ -62,7 +62,9 @@ def _draw(bundle: Bundle, rows: int, sampler: Sampler, seed: int) -> Iterator[pa
             "values; use the langevin sampler"
         )
     base = BaseSource(model.base, model.encoding, torch.device("cpu"))
-    decode = Decoder(bundle.manifest, model.encoding, model.base, bundle.reference_rows().values)
+    schema = bundle.manifest.without_texts()
+    reference = bundle.reference_rows().values[:, : len(schema.columns)]
+    decode = Decoder(schema, model.encoding, model.base, reference)
     rng = np.random.default_rng(seed)
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
     for done in range(0, rows, _PIECE):

@@ -1,7 +1,7 @@
 """Rows → the same rows with their context's effects taken out, which a baseline can then judge."""
 
 import calendar
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,9 +12,11 @@ from osdre.drift.baseline import Baseline
 from osdre.drift.context.design import ContextDesign, Contexts
 from osdre.drift.context.residuals import ColumnModel
 from osdre.drift.explain.changes import column_change
+from osdre.drift.explain.texts import Texts, text_change
 from osdre.schemas.change import Change
 from osdre.schemas.drift import MIN_WINDOW_ROWS, ColumnDrift
 from osdre.tables.convert.calendar import calendar_part
+from osdre.tables.convert.text.vocabulary import Vocabulary
 from osdre.tables.schema import Column, Rows, Schema
 
 _SHIFTED = 0.1
@@ -64,8 +66,19 @@ def context_of(rows: Rows, schema: Schema, names: Sequence[str]) -> tuple[Floats
 class Conditioner:
     """Each column's dependence on a context, and the baseline of what is left."""
 
-    def __init__(self, reference: Rows, schema: Schema, *, for_segments: bool = False) -> None:
-        """A segment is a part of its own rows' context, and its column stays as it is."""
+    def __init__(
+        self,
+        reference: Rows,
+        schema: Schema,
+        words: Mapping[str, Vocabulary] | None = None,
+        *,
+        for_segments: bool = False,
+    ) -> None:
+        """A segment is a part of its own rows' context, and its column stays as it is.
+
+        The `words` of texts stay as they are too. See `GivenBaseline.compare`.
+        """
+        self._reference, self._words = reference, words or {}
         by = schema.by if for_segments else ()
         self.names, self._whole = list(dict.fromkeys([*schema.given, *by])), schema
         dropped = set(schema.given) - set(by)
@@ -82,12 +95,14 @@ class Conditioner:
                 model := ColumnModel(self.design, column, values[:, i].copy(), uniforms)
             ):
                 self._models[i], values[:, i] = model, model.reference
-        scored = {i for i, model in self._models.items() if model.is_scored}
+        scored = {
+            i for i, model in self._models.items() if model.is_scored and not columns[i].measure
+        }
         columns = tuple(
             Column(name=c.name, kind="numeric") if i in scored else c for i, c in enumerate(columns)
         )
         self.schema = Schema(columns=columns, ordered=schema.ordered, by=by)
-        self.baseline = Baseline(values, self.schema)
+        self.baseline = Baseline(values, self.schema, words=words)
 
     def __call__(self, rows: Rows, *, is_window: bool = False) -> Conditioned:
         """Each row's result is its own, but that in a window a stuck value stays one value."""
@@ -105,7 +120,8 @@ class Conditioner:
             (_uniforms(places[replaced], 0, 4) * len(reference)).astype(int)
         ]
         unseen = {name: new for name, new in rows.unseen.items() if name in self.schema.groups}
-        return Conditioned(Rows(values, unseen), contexts, usual, np.asarray(~known.all(axis=0)))
+        adjusted = Rows(values, unseen, texts=rows.texts)
+        return Conditioned(adjusted, contexts, usual, np.asarray(~known.all(axis=0)))
 
     def variance_inflation(self, given: Conditioned) -> float:
         """How much more these rows' mean residual varies than that of the null's windows."""
@@ -114,18 +130,36 @@ class Conditioner:
             return 1
         return self.design.variance_inflation(given.contexts.features[:, rows])
 
-    def restated(self, columns: Sequence[ColumnDrift], rows: Rows) -> list[ColumnDrift]:
-        """With each `change` in the column's own units, from what the rows' context predicts."""
+    def restated(
+        self, columns: Sequence[ColumnDrift], rows: Rows, alike: Ints | None = None
+    ) -> list[ColumnDrift]:
+        """With each `change` in the column's own units, from what the rows' context predicts.
+
+        For a text, that is what the reference's rows have that are `alike` in their context.
+        """
         rows, stated = rows.take(self(rows).judged), list(columns)
         if not len(rows):
             return stated
         contexts = self(rows).contexts
         for rank, moved in enumerate(columns):
             i, *others = self.schema.groups[moved.name]
-            if moved.change and moved.kl and i in self._models and not others:
-                change = f"given the context, {self._change(i, rows, contexts)}"
-                stated[rank] = moved.model_copy(update={"change": change})
+            if not (moved.change and moved.kl):
+                continue
+            if moved.name in self.schema.texts:
+                change = self._text_change(moved.name, rows, alike)
+            elif i in self._models and not others:
+                change = self._change(i, rows, contexts)
+            else:
+                continue
+            stated[rank] = moved.model_copy(update={"change": f"given the context, {change}"})
         return stated
+
+    def _text_change(self, name: str, rows: Rows, alike: Ints | None) -> Change:
+        own, kept = self._whole.texts[name], self.baseline.kept
+        kept = kept if alike is None else kept[alike]
+        words = self._words[name].take(kept) if name in self._words else None
+        before = Texts.of_reference(self._reference.values[np.ix_(kept, own)], words)
+        return text_change(before, Texts.of_cells(rows.values[:, own], rows.texts.get(name)))
 
     def _change(self, i: int, rows: Rows, contexts: Contexts) -> Change:
         model, position = self._models[i], self._kept[i]

@@ -1,7 +1,7 @@
 """A table's values, encoded once for every statistic, estimator and regression."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,11 @@ from osdre.drift.features.components import Components, Projection, wide_blocks
 from osdre.drift.features.levels import Levels
 from osdre.drift.features.phi import STEPS, LevelFeatures, NumberFeatures
 from osdre.drift.features.scores import BoundedScores
+from osdre.drift.features.terms import TermPlaces
 from osdre.stats.clusters import FIT_ROWS
 from osdre.stats.linear import Standardiser
+from osdre.tables.convert.text.vocabulary import Vocabulary
+from osdre.tables.convert.text.words import Terms
 from osdre.tables.schema import Schema
 
 _HELD_OUT_SHARE = 0.25
@@ -36,20 +39,27 @@ class EncodedRows:
     """Standardised on the reference, and bounded."""
     remainder: Floats
     """In a wide table, the direction of what each block's components omit."""
+    terms: Mapping[str, Terms] = field(default_factory=dict)
+    """Of each text column whose cells are known, with places for hashes."""
+
+    @property
+    def _arrays(self) -> tuple[Ints, Floats, Floats, Floats, Floats, Floats]:
+        return self.levels, self.scores, self.coordinates, self.factors, self.phi, self.remainder
 
     def __len__(self) -> int:
         return len(self.levels)
 
     def __getitem__(self, rows: Ints | slice) -> "EncodedRows":
-        return EncodedRows(*(part[rows] for part in vars(self).values()))
+        terms = {name: own.take(rows) for name, own in self.terms.items()}
+        return EncodedRows(*(part[rows] for part in self._arrays), terms=terms)
 
     def __setitem__(self, rows: slice, other: "EncodedRows") -> None:
-        for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+        for ours, theirs in zip(self._arrays, other._arrays, strict=True):
             ours[rows] = theirs
 
     def empty_like(self, rows: int) -> "EncodedRows":
         """Room for so many rows of the same encoder."""
-        parts = vars(self).values()
+        parts = self._arrays
         return EncodedRows(*(np.empty((rows, part.shape[1]), part.dtype) for part in parts))
 
 
@@ -72,7 +82,10 @@ class Encoder:
     take the difference for drift. So `reference` has them as they would be if they were new.
     """
 
-    def __init__(self, values: Floats, schema: Schema) -> None:
+    def __init__(
+        self, values: Floats, schema: Schema, words: Mapping[str, Vocabulary] | None = None
+    ) -> None:
+        """`words` are of the same rows as `values`. Without them, a text is only its shape."""
         numeric = np.array(schema.positions("numeric"), int)
         blocks = wide_blocks(numeric, schema.lists.values())
         self.held_out = min(int(_HELD_OUT_SHARE * len(values)), FIT_ROWS // 2) if blocks else 0
@@ -92,7 +105,12 @@ class Encoder:
         self._of_levels = LevelFeatures(self.levels, levels)
         groups = self._groups(levels, z, parts, own=True)
         self._standardise = Standardiser(np.hstack(list(groups.values())))
-        self.reference = self._rows(levels, scores, z, parts, groups)
+        self.terms = {
+            name: TermPlaces(own.take(slice(self.held_out, None)), schema.texts[name][0])
+            for name, own in (words or {}).items()
+        }
+        placed = {name: places.reference for name, places in self.terms.items()}
+        self.reference = replace(self._rows(levels, scores, z, parts, groups), terms=placed)
 
         ends = np.cumsum([group.shape[1] for group in groups.values()])
         self.groups = dict(zip(groups, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
@@ -116,7 +134,7 @@ class Encoder:
             start, end = end, end + len(components.columns)
             yield Block(
                 components,
-                column=-1 if schema.columns[first].part_of is None else first,
+                column=first if schema.columns[first].group in schema.lists else -1,
                 coordinates=np.flatnonzero(self.owners == first),
                 clusters=self.groups[f"clusters of {first}"],
                 remainder=slice(start, end),

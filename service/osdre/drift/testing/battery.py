@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from osdre.drift.features.encoder import EncodedRows, Encoder
-from osdre.drift.testing import joint, marginal, wide
+from osdre.drift.testing import joint, marginal, wide, words
 from osdre.drift.testing.statistic import Statistic, TestStatistics
 from osdre.drift.testing.summary import Summary
 from osdre.stats.evidence import bonferroni_threshold
@@ -20,6 +20,7 @@ STATISTICS: tuple[type[Statistic], ...] = (
     joint.Interaction,
     wide.Enrichment,
     wide.MeanShift,
+    words.Words,
 )
 
 
@@ -35,6 +36,7 @@ class Battery:
         """Of each statistic."""
         self.columns = np.concatenate([each.columns for each in own])
         self.is_marginal = np.repeat([each.is_marginal for each in own], sizes)
+        self.is_of_words = np.repeat([isinstance(each, words.Words) for each in own], sizes)
         """Of each component."""
         self.thresholds = np.repeat(list(map(bonferroni_threshold, sizes)), sizes)
         """For each component, what the best of its statistic's seldom reaches by chance."""

@@ -8,7 +8,7 @@ from osdre.arrays import Floats, Ints
 from osdre.tables.convert.text.characters import SCRIPTS, Characters, Kind, pieces
 from osdre.tables.schema import Column
 
-MEASURES = ("length", "digits", "capitals", "script", "markup", "garbled", "unfinished")
+MEASURES = ("length", "digits", "capitals", "script", "markup", "garbled", "unfinished", "cut_at")
 """The columns of `shapes`, in order. Bundles store them, so a change needs a new format.
 
 - `length` is in characters.
@@ -17,6 +17,7 @@ MEASURES = ("length", "digits", "capitals", "script", "markup", "garbled", "unfi
 - `markup` is 1 for a text with tags or entities of HTML, or the like.
 - `garbled` is 1 for a text with wrongly decoded bytes.
 - `unfinished` is 1 for a text that ends with no closing mark, or with an ellipsis.
+- `cut_at` is the length of an unfinished text, and 0 for any other. A limit shows as a spike.
 """
 
 _MARKUP = "|".join(
@@ -69,7 +70,7 @@ def _measured(texts: pa.Array, characters: Characters) -> dict[str, Floats | Int
 
     ends = characters.ends
     length, letters = ends - characters.starts, characters.count(characters.are(Kind.LETTER))
-    ends_in_word = characters.are(Kind.LETTER | Kind.DIGIT)[ends - 1]
+    is_unfinished = characters.are(Kind.LETTER | Kind.DIGIT)[ends - 1] | has(_UNFINISHED)
     return {
         "length": length,
         "digits": share(Kind.DIGIT, length),
@@ -77,7 +78,8 @@ def _measured(texts: pa.Array, characters: Characters) -> dict[str, Floats | Int
         "script": _main_scripts(characters),
         "markup": has(_MARKUP),
         "garbled": has(_GARBLED),
-        "unfinished": ends_in_word | has(_UNFINISHED),
+        "unfinished": is_unfinished,
+        "cut_at": is_unfinished * length,
     }
 
 

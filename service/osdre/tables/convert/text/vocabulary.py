@@ -33,6 +33,9 @@ class Vocabulary:
     ) -> Self:
         return cls(Terms(hashes, offsets), dict(zip(named.tolist(), names.tolist(), strict=True)))
 
+    def take(self, rows: Ints | slice) -> "Vocabulary":
+        return Vocabulary(self.terms.take(rows), self.names)
+
     def arrays(self) -> tuple[NDArray[Any], ...]:
         named, names = np.array([*self.names], np.uint32), np.array([*self.names.values()], str)
         return self.terms.hashes, self.terms.offsets, named, names

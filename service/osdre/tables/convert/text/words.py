@@ -1,13 +1,14 @@
 """The words of texts, and their pairs, as hashes. Both are called terms.
 
 A word is a run of letters, in lower case. In a script that is written without spaces it is one
-letter, so that its pairs are the bigrams by which search engines index such text.
+letter, so that its pairs include the bigrams by which search engines index such text. A pair is two
+words that stand near each other, in either order: a topic is often only a new mix of old words.
 
 Whatever looks like an address, a number or a key is passed over whole. No piece of it becomes a
 term, so none can be stored or named.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -22,6 +23,8 @@ from osdre.tables.limits import MAX_WORDED_CHARACTERS
 
 MIN_NAMED_WORD_ROWS = 20
 """A word that fewer rows have may tell of one person."""
+_REACH, _OPENING_WORDS = 5, 32
+"""Among a text's opening words, those up to so far apart are pairs. Later only neighbours are."""
 _LONGEST_WORD = 32
 """A longer run of letters is a key."""
 _SHORTEST_HEX_KEY = 8
@@ -49,11 +52,10 @@ class Terms:
         hashes, counts = [np.zeros(0, np.uint32)], [np.zeros(1, int)]
         for _, characters in pieces(_beginnings(texts)):
             found = _spans(characters)
-            keys = np.sort(found.rows.astype(np.uint64) << np.uint64(32) | found.hashes)
-            keys = keys[np.diff(keys, append=~keys[-1:]) != 0]
+            keys = np.sort(found.rows[found.first] << 32 | found.hashes)
+            keys = keys[np.diff(keys, append=-1) != 0]
             hashes.append(keys.astype(np.uint32))
-            rows = (keys >> np.uint64(32)).astype(int)
-            counts.append(np.bincount(rows, minlength=len(characters.starts)))
+            counts.append(np.diff(keys.searchsorted(np.arange(len(characters.starts) + 1) << 32)))
         return cls(np.concatenate(hashes), np.concatenate(counts).cumsum())
 
     def __len__(self) -> int:
@@ -63,6 +65,26 @@ class Terms:
     def rows(self) -> Ints:
         """The row of each hash."""
         return np.arange(len(self)).repeat(np.diff(self.offsets))
+
+    @property
+    def filled(self) -> int:
+        """How many rows have any term."""
+        return int(np.count_nonzero(np.diff(self.offsets)))
+
+    def fingerprints(self) -> Hashes:
+        """A hash of each row. Texts that differ only in their numbers or the like have the same."""
+        sums = np.zeros(len(self.hashes) + 1, np.uint32)
+        np.cumsum(self.hashes, out=sums[1:])
+        return np.diff(sums[self.offsets])
+
+    def copies(self) -> tuple[Hashes, Ints]:
+        """The distinct fingerprints of the rows that have terms, and how many have each."""
+        return np.unique(self.fingerprints()[np.diff(self.offsets) > 0], return_counts=True)
+
+    def having(self, hashes: Iterable[int]) -> Bools:
+        """The rows that have any of these terms."""
+        places = np.flatnonzero(np.isin(self.hashes, np.fromiter(hashes, np.uint32)))
+        return np.isin(np.arange(len(self)), self.offsets.searchsorted(places, "right") - 1)
 
     def take(self, rows: Ints | Bools | slice) -> "Terms":
         starts, sizes = self.offsets[:-1][rows], np.diff(self.offsets)[rows]
@@ -79,23 +101,34 @@ def is_pair(hashes: Hashes) -> Bools:
     return (hashes & 1).astype(bool)
 
 
-def spelled(texts: pa.Array, hashes: Iterable[int]) -> dict[int, str]:
-    """The spelling of each of those terms that may be named: enough of these texts have it.
+def spelled(
+    texts: pa.Array, hashes: Iterable[int], elsewhere: Mapping[int, int] | None = None
+) -> dict[int, str]:
+    """The spelling of each of those terms that may be named, since enough rows have it.
 
-    It is the only way from a hash back to a word.
+    It is the only way from a hash back to a word. The rows are those of the `texts`, and for some
+    terms so many more `elsewhere`. A pair reads "top up", or "link … card" if it is mostly apart.
     """
     wanted = np.unique(np.fromiter(hashes, np.uint32))
-    rows, spellings = np.zeros(len(wanted), int), dict[int, str]()
+    rows = np.array([(elsewhere or {}).get(term, 0) for term in wanted.tolist()], int)
+    times, spellings = np.zeros((len(wanted), 2), int), dict[tuple[int, int], str]()
     for _, characters in pieces(_beginnings(texts)):
-        found, lower = _spans(characters), characters.lower_case()
+        found, lower = _spans(characters), characters.lower_case().astype("<u4")
         spans = np.flatnonzero(np.isin(found.hashes, wanted))
-        terms = wanted.searchsorted(found.hashes[spans])
-        once_a_row = np.unique(found.rows[spans] * len(wanted) + terms)
+        terms, first, last = wanted.searchsorted(found.hashes[spans]), *found.words(spans)
+        once_a_row = np.unique(found.rows[first] * len(wanted) + terms)
         rows += np.bincount(once_a_row % max(len(wanted), 1), minlength=len(wanted))
-        for span in spans[np.unique(terms, return_index=True)[1]]:
-            letters = lower[found.starts[span] : found.ends[span]].astype("<u4")
-            spellings[int(found.hashes[span])] = letters.tobytes().decode("utf-32-le")
-    return {term: spellings[term] for term in wanted[rows >= MIN_NAMED_WORD_ROWS].tolist()}
+        is_apart = ~found.are_joined(first, last)
+        forms, examples, counts = np.unique(2 * terms + is_apart, True, return_counts=True)
+        times.ravel()[forms] += counts
+        for form, i in zip(forms.tolist(), examples.tolist(), strict=True):
+            parts = (
+                [(first[i], first[i]), (last[i], last[i])] if form % 2 else [(first[i], last[i])]
+            )
+            letters = (lower[found.starts[a] : found.ends[b]].tobytes() for a, b in parts)
+            spellings[divmod(form, 2)] = " … ".join(each.decode("utf-32-le") for each in letters)
+    named = np.flatnonzero((rows >= MIN_NAMED_WORD_ROWS) & times.any(axis=1)).tolist()
+    return {int(wanted[i]): spellings[i, int(times[i].argmax())] for i in named}
 
 
 class WordCounts(NamedTuple):
@@ -121,9 +154,22 @@ class _Spans(NamedTuple):
     """Each place among some characters where a term is written."""
 
     hashes: Hashes
+    first: Ints
+    """The place of its first word among the words, as `last` is of its last."""
+    last: Ints
     rows: Ints
+    """Of each word, as are the rest."""
     starts: Ints
     ends: Ints
+    is_followed: Bools
+    """Whether at most one plain space lies between it and the next."""
+
+    def words(self, spans: Ints) -> tuple[Ints, Ints]:
+        return self.first[spans], self.last[spans]
+
+    def are_joined(self, first: Ints, last: Ints) -> Bools:
+        """Whether nothing else is written between these words, so that they can be quoted whole."""
+        return np.asarray((first == last) | ((last == first + 1) & self.is_followed[first]))
 
 
 def _beginnings(texts: pa.Array) -> pa.Array:
@@ -145,16 +191,20 @@ def _spans(characters: Characters) -> _Spans:
     words = _mixed(np.add.reduceat(letters * _POWERS[within], firsts))
     rows = characters.starts.searchsorted(starts, "right") - 1
 
-    # The words of a pair have at most one plain space between them.
-    gaps = starts[1:] - ends[:-1]
-    is_spaced = (gaps == 1) & (characters.points[ends[:-1]] == ord(" "))
-    left = np.flatnonzero((gaps == 0) | is_spaced)
-    pairs = _mixed(words[left] * _MULTIPLIER + words[left + 1])
-    hashes = (np.r_[words, pairs] >> np.uint64(32)).astype(np.uint32) << 1
+    firsts, lasts = [np.arange(len(words))], [np.arange(len(words))]
+    is_opening = np.arange(len(words)) - rows.searchsorted(rows) < _OPENING_WORDS
+    for step in range(1, _REACH + 1):
+        is_near = (rows[step:] == rows[:-step]) & (is_opening[step:] | (step == 1))
+        firsts.append(np.flatnonzero(is_near))
+        lasts.append(firsts[-1] + step)
+    first, last = np.concatenate(firsts), np.concatenate(lasts)
+    sums = _mixed(words[first] + words[last])
+    hashes = (sums >> np.uint64(33)).astype(np.uint32) << 1
     hashes[len(words) :] |= 1
-    return _Spans(
-        hashes, np.r_[rows, rows[left]], np.r_[starts, starts[left]], np.r_[ends, ends[left + 1]]
-    )
+
+    gaps = np.append(starts[1:], -1) - ends
+    is_followed = (gaps == 0) | ((gaps == 1) & (characters.points[ends] == ord(" ")))
+    return _Spans(hashes, first, last, rows, starts, ends, is_followed)
 
 
 def _mixed(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -1,0 +1,103 @@
+"""The statistic of a text column's words."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from osdre.arrays import Floats, Ints
+from osdre.drift.features.encoder import EncodedRows, Encoder
+from osdre.drift.features.terms import TermPlaces
+from osdre.drift.testing.statistic import Statistic, Sum, TestStatistics
+from osdre.drift.testing.summary import Summary
+from osdre.stats.evidence import binomial
+from osdre.tables.convert.text.words import Terms
+
+_LUCK = 5
+"""Among thousands of terms, dozens have this much evidence by chance. Only the excess counts."""
+_LEAST_ROWS = 3
+"""Two rows with one rare term are a person who has asked twice."""
+_NORMAL_MEAN, _MOST_ROWS, _TOTALS = 16, 48, 32
+"""The table of `_by_chance`: a count with this mean is about normal, and is seldom so high."""
+
+
+class Words(Statistic):
+    """The terms that more rows have than before, and those that fewer have.
+
+    Each term gets the G-test of the rows that have it (Dunning, 1993). A topic moves several, so
+    their evidence is pooled: as the length of the vector of their excesses, less what is usual.
+    """
+
+    lead = 2
+    """It alone speaks for what the texts say."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.columns = np.array([each.column for each in encoder.terms.values()], int).repeat(2)
+        self.sums = {sum_name(name): _counter(name, own) for name, own in encoder.terms.items()}
+
+    def compare(self, window: Summary, reference: Summary) -> TestStatistics:
+        found = [_gains_and_losses(window.sums[name], reference.sums[name]) for name in self.sums]
+        evidence = np.concatenate(found)
+        # Terms share their rows, so the KL is left to `WordRatio`.
+        return TestStatistics(np.zeros_like(evidence), evidence)
+
+
+def sum_name(column: str) -> str:
+    """Of a text column's counts in a summary."""
+    return f"terms of {column}"
+
+
+def copies_per_text(reference: TermPlaces, window: Terms) -> float:
+    """By how much repeated texts add to the variance of a count (Kish's design effect).
+
+    Where texts come in bunches, as with retries, a bunch is one event. That shows on both sides,
+    in the texts that the other side lacks. A stock phrase is on both, and one fixed message that
+    is new makes a bunch on only one.
+    """
+    sides = reference.copies, window.copies()
+    effects = []
+    for (texts, rows), (others, _) in sides, sides[::-1]:
+        own = rows[~np.isin(texts, others, assume_unique=True)]
+        effects.append(float(own @ own / own.sum()) if len(own) else 1)
+    return min(effects)
+
+
+def _counter(name: str, places: TermPlaces) -> Sum:
+    def count(rows: EncodedRows) -> Ints:
+        if name not in rows.terms:
+            return np.zeros(places.size, int)
+        return places.count(rows.terms[name])
+
+    return count
+
+
+def _gains_and_losses(ours: Ints, theirs: Ints) -> Floats:
+    """From two sides' `TermPlaces.count`."""
+    n, m = int(ours[-1]), int(theirs[-1])
+    if not (n and m):
+        return np.zeros(2)
+    if n > m:
+        return _gains_and_losses(theirs, ours)[::-1]
+    share, totals = n / (n + m), ours[:-1] + theirs[:-1]
+    counted = np.flatnonzero(totals >= _LEAST_ROWS)
+    ours, totals = ours[counted], totals[counted]
+    may_count = np.flatnonzero((ours >= _LEAST_ROWS) | (totals >= _LEAST_ROWS / share))
+    found = _squared_excess(ours[may_count], totals[may_count], share).sum(axis=1)
+    return np.asarray((np.sqrt(found) - np.sqrt(_by_chance(totals, share))).clip(0))
+
+
+def _squared_excess(ours: Ints, totals: Ints, share: float) -> Floats:
+    """(2, ·): of the terms that the side with this `share` of the rows has gained, and has lost."""
+    excess = (binomial(ours, totals, share) - _LUCK).clip(0) ** 2
+    is_gain = ours > share * totals
+    return np.array([excess * (is_gain & (ours >= _LEAST_ROWS)), excess * ~is_gain])
+
+
+def _by_chance(totals: Ints, share: float) -> Floats:
+    """The mean sums of `_squared_excess`, if the rows that have each term fall on either side."""
+    grid = np.unique(np.geomspace(_LEAST_ROWS, _NORMAL_MEAN / share, _TOTALS).round().astype(int))
+    at_most = np.bincount(totals.clip(max=grid[-1]), minlength=grid[-1] + 1).cumsum()
+    terms = np.diff(at_most[grid], prepend=0)
+    places, ours = np.nonzero(np.arange(_MOST_ROWS) <= grid[:, None])
+    total = grid[places]
+    ways = gammaln(total + 1) - gammaln(ours + 1) - gammaln(total - ours + 1)
+    chances = np.exp(ways + ours * np.log(share) + (total - ours) * np.log1p(-share))
+    return np.asarray(_squared_excess(ours, total, share) @ (chances * terms[places]))
