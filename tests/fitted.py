@@ -50,7 +50,8 @@ class _SharedBaseline(Baseline):
 
 
 def _baseline(engine):
-    baseline = _SharedBaseline(engine.reference.values, engine.manifest)
+    reference = engine.reference
+    baseline = _SharedBaseline(reference.values, engine.manifest, words=reference.words)
     baseline.version = engine.bundle.version
     return baseline
 

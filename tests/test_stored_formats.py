@@ -20,6 +20,7 @@ from osdre.monitors.store.database import Database
 from osdre.monitors.store.receipts import Receipt
 from osdre.schemas.monitors import RowPage
 from osdre.tables import read_times
+from tests.sentences import sentences
 from tests.streams import feed, history, incidents
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -51,6 +52,14 @@ def test_a_bundle_of_format_1_with_a_list_and_an_outcome():
     assert [column.name for column in drift.columns] == ["v", "shop"]
     assert drift.drifted
     assert drift.outcomes["won"].estimate == pytest.approx(topic.mean(), abs=0.05)
+
+
+def test_a_bundle_of_format_3_with_text(rng):
+    """Its hashes and its measures of shape must go on meaning what they did."""
+    model, texts = osdre.load(FIXTURES / "baseline-3"), sentences(200, rng)
+    assert not model.drift({"message": texts}).drifted
+    drift = model.drift({"message": [text.replace("which is", "that is") for text in texts]})
+    assert drift.columns[0].change.startswith('"which"')
 
 
 def test_a_store_of_schema_1(rng, tmp_path):

@@ -11,8 +11,8 @@ from osdre.drift.baseline import Baseline
 from osdre.drift.divergence.ratio import DensityRatio
 from osdre.drift.divergence.words import WordRatio
 from osdre.drift.features.encoder import Block, EncodedRows
-from osdre.drift.testing.summary import Summary
-from osdre.drift.testing.words import copies_per_text, sum_name
+from osdre.drift.testing.bunches import without_copies
+from osdre.drift.testing.words import sum_name
 from osdre.lazy import unshared_property
 from osdre.schemas.drift import MAX_BLAMED_ROWS, MIN_WINDOW_ROWS, ColumnDrift
 from osdre.stats.evidence import bonferroni_threshold
@@ -44,8 +44,8 @@ class Comparison:
         `terms` are those of their texts. They are compared with those of all the baseline's rows,
         or of those that are `alike` in their context.
         """
-        places, self._alike = baseline.encoder.terms, alike
-        self._terms = {name: own for name, own in (terms or {}).items() if name in places}
+        terms, places = terms or {}, baseline.encoder.terms
+        self._terms = {name: terms[name] for name in places if name in terms}
         rows = replace(rows, terms={name: places[name](own) for name, own in self._terms.items()})
         self.baseline, self.rows = baseline, rows
         self._null, self._size = (
@@ -53,44 +53,38 @@ class Comparison:
             effective_size(len(rows), len(baseline)) / inflation,
         )
         battery = baseline.battery
+        self._reference, self._reference_summary = baseline.encoder.reference, baseline.summary
+        if alike is not None and self._terms:
+            is_alike = np.isin(np.arange(len(baseline)), alike)
+            kept = {name: own.only(is_alike) for name, own in self._reference.terms.items()}
+            self._reference = replace(self._reference, terms=kept)
+            self._reference_summary = battery.summarise(self._reference)
         self.summary = battery.summarise(rows)
-        self._found = tested = battery.compare(self.summary, self._reference)
+        self._found = tested = battery.compare(self.summary, self._reference_summary)
         # A larger window than the reference would mostly test what the reference happens to lack.
         if len(rows) > len(baseline):
             part = battery.summarise(rows[chosen(len(rows), len(baseline))])
-            tested = battery.compare(part, self._reference)
-        evidence = tested.evidence / inflation / self._copies()
+            tested = battery.compare(part, self._reference_summary)
+        evidence = self._without_bunches(tested.evidence) / inflation
         self.p_value = self._null.test.p_value(evidence)
         self._is_suspect = changed or self.p_value < SUSPECT
         self._is_wide = bool(baseline.encoder.blocks)
         self._unusualness = self._null.test.unusualness(evidence)
 
-    @unshared_property
-    def _reference_terms(self) -> Mapping[str, Terms]:
-        every = self.baseline.encoder.reference.terms
-        if self._alike is None:
-            return every
-        return {name: own.take(self._alike) for name, own in every.items()}
-
-    @unshared_property
-    def _reference(self) -> Summary:
-        """What the rows' summary is compared with."""
-        whole, places = self.baseline.summary, self.baseline.encoder.terms
-        if self._alike is None:
-            return whole
-        terms = self._reference_terms.items()
-        counts = {sum_name(name): places[name].count(own) for name, own in terms}
-        return Summary(whole.rows, whole.sums | counts)
-
-    def _copies(self) -> Floats:
-        """For each component, how many rows are one event. Stretches already allow for that."""
-        baseline, columns = self.baseline, self.baseline.battery.columns
-        copies = np.ones(len(columns))
-        if not baseline.schema.ordered:
-            for name, terms in self._terms.items():
-                own = np.isin(columns, [-1, *baseline.schema.texts[name]])
-                copies[own] = copies[own].clip(copies_per_text(baseline.encoder.terms[name], terms))
-        return copies
+    def _without_bunches(self, evidence: Floats) -> Floats:
+        """Where texts come in bunches of copies, what reads them is tested on one of each."""
+        baseline, battery = self.baseline, self.baseline.battery
+        if baseline.schema.ordered:  # the stretches of its null have the bunches too
+            return evidence
+        for name, terms in self._terms.items():
+            known = baseline.encoder.terms[name].fingerprints
+            if kept := without_copies(terms.fingerprints(), known):
+                ours, theirs = kept
+                sides = self.rows[ours[chosen(len(ours), len(theirs))]], self._reference[theirs]
+                once = battery.compare(*map(battery.summarise, sides)).evidence
+                reads_text = np.isin(battery.columns, [-1, *baseline.schema.texts[name]])
+                evidence = np.where(reads_text, once, evidence)
+        return evidence
 
     @unshared_property
     def ratio(self) -> DensityRatio:
@@ -98,9 +92,9 @@ class Comparison:
 
     def typical_rows(self) -> Ints:
         """The rows with the highest ratios above 1, the highest first."""
-        if not self._words:
+        if not self._word_ratios:
             return self.ratio.typical_rows()
-        ratios = self.ratio.at_current + sum(each.at_current for each in self._words.values())
+        ratios = self.ratio.at_current + sum(each.at_current for each in self._word_ratios.values())
         return np.argsort(-ratios, kind="stable")[: min(MAX_BLAMED_ROWS, int(np.sum(ratios > 0)))]
 
     @unshared_property
@@ -110,7 +104,7 @@ class Comparison:
         # there is no reason to draw the estimate toward 0.
         spreads = 0 if self._is_wide and self._is_suspect else 1
         joint = self._null.joint.removed(self._estimate.value, self._size, spreads)
-        of_words = (each.kl for each in self._words.values())
+        of_words = (each.kl for each in self._word_ratios.values())
         return max(float(joint), float(self._marginal.max()), *of_words)
 
     @property
@@ -176,18 +170,21 @@ class Comparison:
         kl = [lists[name].kl(z) if name in lists else 0 for name in groups]
         inside = self._null.joint.removed(np.array(kl), self._size, spreads=2) * np.not_equal(kl, 0)
         outside = {block.column: each.value for block, each in self._remainders}
-        outside |= {groups[name][0]: each.kl for name, each in self._words.items()}
+        outside |= {groups[name][0]: each.kl for name, each in self._word_ratios.items()}
         return np.asarray(inside + np.array([outside.get(own[0], 0) for own in groups.values()]))
 
     @unshared_property
-    def _words(self) -> dict[str, WordRatio]:
+    def _word_ratios(self) -> dict[str, WordRatio]:
         """Of each text column in whose words the test has seen something."""
-        battery, found = self.baseline.battery, {}
-        is_unusual = battery.is_of_words & (self._unusualness > bonferroni_threshold(0))
+        battery, texts = self.baseline.battery, self.baseline.schema.texts
+        unusual = battery.columns[
+            battery.is_of_words & (self._unusualness > bonferroni_threshold(0))
+        ]
+        found = {}
         for name, current in self.rows.terms.items():
-            if self.baseline.schema.texts[name][0] in battery.columns[is_unusual]:
-                counts = self._reference.sums[sum_name(name)], self.summary.sums[sum_name(name)]
-                found[name] = WordRatio(self._reference_terms[name], current, counts)
+            if texts[name][0] in unusual:
+                was, has = (x.sums[sum_name(name)] for x in (self._reference_summary, self.summary))
+                found[name] = WordRatio(self._reference.terms[name], current, (was, has))
         return found
 
     @unshared_property

@@ -1,23 +1,28 @@
 """What every statistic has to do. A new one needs a line in `CHANGES`, and no test of its own."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
 from benchmarks.windows import baseline_of
-from osdre.drift.testing import joint, marginal, wide
+from osdre.drift.testing import joint, marginal, wide, words
 from osdre.drift.testing.battery import STATISTICS, Battery
 from osdre.drift.testing.calibration import Calibration, null_windows
 from osdre.drift.testing.summary import Summary
+from osdre.tables.convert.text.words import Terms
+from tests.sentences import NEW_TOPIC, sentences
 
 ROWS, TOPICS = 400, np.random.default_rng(7).normal(size=(8, 70))
 
 
-def table(rows, rng, is_wide=False):
+def table(rows, rng, added=None):
     columns = {name: rng.normal(size=rows) for name in "abc"}
     columns["kind"] = rng.choice(list("wxyz"), rows)
-    if is_wide:
+    if added == "message":
+        columns["message"] = sentences(rows, rng)
+    if added == "text":
         columns["text"] = TOPICS[rng.integers(8, size=rows)] + rng.normal(size=(rows, 70))
     return columns
 
@@ -34,6 +39,7 @@ CHANGES = {
     joint.MeanEmbedding: ("a", lambda t: 0.6 * t["a"] + 0.8 * t["b"]),
     wide.Enrichment: ("text", lambda t: first(0.2, t["text"] * 0 + TOPICS[0], t["text"])),
     wide.MeanShift: ("text", lambda t: t["text"] + 0.12 * (-1) ** np.arange(70)),
+    words.Words: ("message", lambda t: first(0.1, t["message"] + NEW_TOPIC, t["message"])),
     joint.Interaction: (
         "a",
         lambda t: first(0.6, abs(t["a"]) * (2 * (t["kind"] < "y") - 1), t["a"]),
@@ -43,8 +49,8 @@ CHANGES = {
 
 
 @cache
-def fitted(is_wide):
-    return baseline_of(table(3000, np.random.default_rng(1), is_wide))
+def fitted(added):
+    return baseline_of(table(3000, np.random.default_rng(1), added))
 
 
 class Alone:
@@ -52,17 +58,19 @@ class Alone:
 
     def __init__(self, kind):
         self.column, self.change = CHANGES[kind]
-        self.baseline, self._bound, _ = fitted(self.column == "text")
+        self.baseline, self._bound, _ = fitted(self.column if len(self.column) > 1 else None)
         self.battery, rows = Battery(self.baseline.encoder, [kind]), self.baseline.encoder.reference
         self.total = self.battery.summarise(rows)
         windows = null_windows(len(rows), ROWS, 200, ordered=False)
         self.null = Calibration(self.battery, rows, self.total, windows)
 
     def draw(self, rng, changed=False):
-        columns = table(ROWS, rng, self.column == "text")
+        columns = table(ROWS, rng, self.column)
         if changed:
             columns[self.column] = self.change(columns)
-        return self.baseline.encoder(self._bound(columns).values)
+        rows, encoder = self._bound(columns), self.baseline.encoder
+        terms = {name: encoder.terms[name](Terms.of(own)) for name, own in rows.texts.items()}
+        return replace(encoder(rows.values), terms=terms)
 
     def compare(self, rows):
         return self.battery.compare(self.battery.summarise(rows), self.total)

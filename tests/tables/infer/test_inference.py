@@ -22,7 +22,6 @@ ID_COLUMNS = {
     "snowflake": rng.integers(2**62, 2**63, ROWS),
     "order": [f"A-{i}" for i in range(ROWS)],
     "token": [uuid.UUID(bytes=rng.bytes(16)) for _ in range(ROWS)],
-    "comment": [f"the parcel came {i % 300} days later than promised" for i in range(ROWS)],
     "seconds": EPOCHS,
     "milliseconds": EPOCHS * 1_000,
     "rising": np.sort(EPOCHS + NOISE),

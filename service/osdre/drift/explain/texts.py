@@ -103,8 +103,12 @@ class _TextSides:
         unfinished = self._having("ending in mid-sentence", "unfinished", 1)
         is_shorter = self._lengths.now.mean() < self._lengths.before.mean()
         ends_early = _has_risen(unfinished) and unfinished.evidence > bonferroni_threshold(0)
-        if is_shorter and ends_early and length.change.unit == "number":
-            yield _with_remark(length, _CUT_SHORT)
+        if is_shorter and np.subtract(unfinished.change.now, unfinished.change.before) > 1 / 2:
+            before, now = (
+                side[len(side) // 2] for side in (self._lengths.before, self._lengths.now)
+            )
+            median = Change("median length", before, now, remark=_CUT_SHORT)
+            yield Finding(median, max(length.evidence, unfinished.evidence), length.tries)
         yield from self._cut_at_limit()
         if is_shorter and ends_early:
             yield _with_remark(max(length, unfinished, key=lambda x: x.evidence), _CUT_SHORT)
@@ -221,11 +225,13 @@ class _WordSides:
     def _leading(self, order: Ints) -> dict[int, str]:
         """The first few of these common terms that may be named, with no word twice.
 
-        A single word is preferred to a pair that has less than twice its evidence.
+        A single word is preferred to a pair that has less than twice its evidence. Those
+        with under half the merit of the first would only blur it.
         """
         order = order[self._counts[:, self._common[order]].sum(axis=0) >= MIN_NAMED_WORD_ROWS]
         merits = np.abs(self._gain[order]) / (1 + is_pair(self._hashes[self._common[order]]))
-        places = self._common[order[np.argsort(-merits, kind="stable")[:_CANDIDATES]]]
+        ranked = np.argsort(-merits, kind="stable")[:_CANDIDATES]
+        places = self._common[order[ranked[merits[ranked] >= merits.max(initial=0) / 2]]]
         hashes = self._hashes[places]
         in_reference = dict(zip(hashes.tolist(), self._counts[0, places].tolist(), strict=True))
         known = {**spelled(self._sides.now.cells, hashes, in_reference), **self._sides.before.names}

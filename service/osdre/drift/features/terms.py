@@ -1,12 +1,10 @@
 """The terms of a text column, each numbered by its place among the reference's."""
 
-from functools import cached_property
-
 import numpy as np
 
 from osdre.arrays import Ints
 from osdre.tables.convert.text.vocabulary import Vocabulary
-from osdre.tables.convert.text.words import Hashes, Terms
+from osdre.tables.convert.text.words import Terms
 
 _NEW_TERMS = 4096
 """So many of the terms that the reference lacks are counted: those that most rows have."""
@@ -23,6 +21,7 @@ class TermPlaces:
         """The `column` is the first of the text's shape."""
         self._known, places = np.unique(vocabulary.terms.hashes, return_inverse=True)
         self.reference = Terms(places.astype(np.uint32), vocabulary.terms.offsets)
+        self.fingerprints = vocabulary.terms.fingerprints()
         self.size = len(self._known) + _NEW_TERMS + 1
         """The last place is for all other new terms, and tells nothing."""
 
@@ -40,8 +39,3 @@ class TermPlaces:
         counts = np.bincount(placed.hashes, minlength=self.size)
         counts[-1] = placed.filled
         return counts
-
-    @cached_property
-    def copies(self) -> tuple[Hashes, Ints]:
-        """The reference's distinct texts, and the rows of each."""
-        return self.vocabulary.terms.copies()

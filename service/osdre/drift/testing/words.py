@@ -9,7 +9,6 @@ from osdre.drift.features.terms import TermPlaces
 from osdre.drift.testing.statistic import Statistic, Sum, TestStatistics
 from osdre.drift.testing.summary import Summary
 from osdre.stats.evidence import binomial
-from osdre.tables.convert.text.words import Terms
 
 _LUCK = 5
 """Among thousands of terms, dozens have this much evidence by chance. Only the excess counts."""
@@ -43,21 +42,6 @@ class Words(Statistic):
 def sum_name(column: str) -> str:
     """Of a text column's counts in a summary."""
     return f"terms of {column}"
-
-
-def copies_per_text(reference: TermPlaces, window: Terms) -> float:
-    """By how much repeated texts add to the variance of a count (Kish's design effect).
-
-    Where texts come in bunches, as with retries, a bunch is one event. That shows on both sides,
-    in the texts that the other side lacks. A stock phrase is on both, and one fixed message that
-    is new makes a bunch on only one.
-    """
-    sides = reference.copies, window.copies()
-    effects = []
-    for (texts, rows), (others, _) in sides, sides[::-1]:
-        own = rows[~np.isin(texts, others, assume_unique=True)]
-        effects.append(float(own @ own / own.sum()) if len(own) else 1)
-    return min(effects)
 
 
 def _counter(name: str, places: TermPlaces) -> Sum:

@@ -12,7 +12,7 @@ MEASURES = ("length", "digits", "capitals", "script", "markup", "garbled", "unfi
 """The columns of `shapes`, in order. Bundles store them, so a change needs a new format.
 
 - `length` is in characters.
-- `digits` is their share of the characters, and `capitals` their share of the letters.
+- `digits` is their share of the characters, and `capitals` their share of the letters, to 1%.
 - `script` is that of most letters, as a place in `SCRIPTS`.
 - `markup` is 1 for a text with tags or entities of HTML, or the like.
 - `garbled` is 1 for a text with wrongly decoded bytes.
@@ -66,7 +66,7 @@ def _measured(texts: pa.Array, characters: Characters) -> dict[str, Floats | Int
         return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False), int)
 
     def share(kind: Kind, among: Ints) -> Floats:
-        return characters.count(characters.are(kind)) / among.clip(1)
+        return np.round(characters.count(characters.are(kind)) / among.clip(1), 2)
 
     ends = characters.ends
     length, letters = ends - characters.starts, characters.count(characters.are(Kind.LETTER))

@@ -8,12 +8,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from osdre.arrays import Ints
-from osdre.tables.convert.text.words import MIN_NAMED_WORD_ROWS, Hashes, Terms, spelled
+from osdre.tables.convert.text.words import MIN_NAMED_WORD_ROWS, Hashes, Terms, is_pair, spelled
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Each row's terms as hashes, and the spelling of only those that may be named."""
+    """Each row's terms as hashes, and the spelling of only the words that may be named."""
 
     PARTS: ClassVar = ("hashes", "offsets", "named", "names")
     """The names of its arrays in a bundle."""
@@ -25,7 +25,8 @@ class Vocabulary:
     def of(cls, texts: pa.Array) -> Self:
         terms = Terms.of(texts)
         hashes, rows = terms.counts()
-        return cls(terms, spelled(texts, hashes[rows >= MIN_NAMED_WORD_ROWS]))
+        # Pairs are far more, and one that vanishes is told well enough by its words.
+        return cls(terms, spelled(texts, hashes[(rows >= MIN_NAMED_WORD_ROWS) & ~is_pair(hashes)]))
 
     @classmethod
     def from_arrays(

@@ -52,8 +52,7 @@ class Terms:
         hashes, counts = [np.zeros(0, np.uint32)], [np.zeros(1, int)]
         for _, characters in pieces(_beginnings(texts)):
             found = _spans(characters)
-            keys = np.sort(found.rows[found.first] << 32 | found.hashes)
-            keys = keys[np.diff(keys, append=-1) != 0]
+            keys = _distinct(found.rows[found.first] << 32 | found.hashes)
             hashes.append(keys.astype(np.uint32))
             counts.append(np.diff(keys.searchsorted(np.arange(len(characters.starts) + 1) << 32)))
         return cls(np.concatenate(hashes), np.concatenate(counts).cumsum())
@@ -72,7 +71,7 @@ class Terms:
         return int(np.count_nonzero(np.diff(self.offsets)))
 
     def fingerprints(self) -> Hashes:
-        """A hash of each row. Texts that differ only in their numbers or the like have the same."""
+        """A hash of each row, or 0. Texts that differ only in numbers or the like have the same."""
         sums = np.zeros(len(self.hashes) + 1, np.uint32)
         np.cumsum(self.hashes, out=sums[1:])
         return np.diff(sums[self.offsets])
@@ -85,6 +84,11 @@ class Terms:
         """The rows that have any of these terms."""
         places = np.flatnonzero(np.isin(self.hashes, np.fromiter(hashes, np.uint32)))
         return np.isin(np.arange(len(self)), self.offsets.searchsorted(places, "right") - 1)
+
+    def only(self, kept: Bools) -> "Terms":
+        """The same rows, with no terms in those that are not `kept`."""
+        sizes = np.diff(self.offsets)
+        return Terms(self.hashes[kept.repeat(sizes)], np.r_[0, np.cumsum(sizes * kept)])
 
     def take(self, rows: Ints | Bools | slice) -> "Terms":
         starts, sizes = self.offsets[:-1][rows], np.diff(self.offsets)[rows]
@@ -114,14 +118,15 @@ def spelled(
     times, spellings = np.zeros((len(wanted), 2), int), dict[tuple[int, int], str]()
     for _, characters in pieces(_beginnings(texts)):
         found, lower = _spans(characters), characters.lower_case().astype("<u4")
-        spans = np.flatnonzero(np.isin(found.hashes, wanted))
+        spans = np.flatnonzero(np.asarray(pc.is_in(pa.array(found.hashes), pa.array(wanted))))
         terms, first, last = wanted.searchsorted(found.hashes[spans]), *found.words(spans)
-        once_a_row = np.unique(found.rows[first] * len(wanted) + terms)
+        once_a_row = _distinct(found.rows[first] * len(wanted) + terms)
         rows += np.bincount(once_a_row % max(len(wanted), 1), minlength=len(wanted))
         is_apart = ~found.are_joined(first, last)
         forms, examples, counts = np.unique(2 * terms + is_apart, True, return_counts=True)
+        is_new = times.ravel()[forms] == 0
         times.ravel()[forms] += counts
-        for form, i in zip(forms.tolist(), examples.tolist(), strict=True):
+        for form, i in zip(forms[is_new].tolist(), examples[is_new].tolist(), strict=True):
             parts = (
                 [(first[i], first[i]), (last[i], last[i])] if form % 2 else [(first[i], last[i])]
             )
@@ -189,10 +194,11 @@ def _spans(characters: Characters) -> _Spans:
     within = np.arange(sizes.sum()) - firsts.repeat(sizes)
     letters = characters.lower_case()[starts.repeat(sizes) + within]
     words = _mixed(np.add.reduceat(letters * _POWERS[within], firsts))
-    rows = characters.starts.searchsorted(starts, "right") - 1
+    openings = starts.searchsorted(characters.starts)
+    rows = np.arange(len(openings)).repeat(np.diff(openings, append=len(words)))
 
     firsts, lasts = [np.arange(len(words))], [np.arange(len(words))]
-    is_opening = np.arange(len(words)) - rows.searchsorted(rows) < _OPENING_WORDS
+    is_opening = np.arange(len(words)) - openings[rows] < _OPENING_WORDS
     for step in range(1, _REACH + 1):
         is_near = (rows[step:] == rows[:-step]) & (is_opening[step:] | (step == 1))
         firsts.append(np.flatnonzero(is_near))
@@ -205,6 +211,12 @@ def _spans(characters: Characters) -> _Spans:
     gaps = np.append(starts[1:], -1) - ends
     is_followed = (gaps == 0) | ((gaps == 1) & (characters.points[ends] == ord(" ")))
     return _Spans(hashes, first, last, rows, starts, ends, is_followed)
+
+
+def _distinct(keys: Ints) -> Ints:
+    """What `np.unique` gives. That hashes, which takes ten times as long as to sort."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, append=-1) != 0]
 
 
 def _mixed(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -236,8 +248,11 @@ def _is_private(characters: Characters, places: Ints) -> Bools:
     def in_run(signs: Bools, borders: Bools, at_least: int = 1) -> Bools:
         """For each place, whether so many signs lie between the borders on both sides of it."""
         edges = np.flatnonzero(borders)
-        counts = np.bincount(edges.searchsorted(np.flatnonzero(signs)), minlength=len(edges))
-        return np.asarray(counts[edges.searchsorted(places)] >= at_least)
+        runs, counts = np.unique(edges.searchsorted(np.flatnonzero(signs)), return_counts=True)
+        runs, inside = runs[counts >= at_least], np.zeros(len(places) + 1, int)
+        np.add.at(inside, places.searchsorted(np.r_[0, edges][runs]), 1)
+        np.add.at(inside, places.searchsorted(edges[runs]), -1)
+        return inside.cumsum()[:-1] > 0
 
     # An address may be in any script, so only a space ends it.
     of_address = characters.among("@＠") | (is_slash & np.roll(is_slash, 1))
