@@ -62,5 +62,5 @@ def test_other_line_ends_are_no_damage(folder):
 def test_a_later_format_asks_for_an_upgrade(folder):
     (folder / "arrays.npz").unlink()  # it may keep its content in other files
     (folder / "manifest.json").write_text(json.dumps({"format_version": 999}))
-    with pytest.raises(BundleError, match=r"has format 999, .* reads up to 2; upgrade osdre"):
+    with pytest.raises(BundleError, match=r"has format 999, .* reads up to 3; upgrade osdre"):
         Bundle.load(folder)

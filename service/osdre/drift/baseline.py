@@ -106,7 +106,9 @@ class Baseline:
     @cached_property
     def divergence(self) -> JointDivergence:
         encoder = self.encoder
-        smooth = ~encoder.levels.coded[encoder.owners] | np.isin(encoder.owners, encoder.reduced)
+        # A text's measures are mostly flags and zeros, which normals misjudge as they do codes.
+        is_rough = encoder.levels.coded | [bool(each.measure) for each in self.schema.columns]
+        smooth = ~is_rough[encoder.owners] | np.isin(encoder.owners, encoder.reduced)
         return JointDivergence(encoder.reference.phi, encoder.reference.coordinates, smooth)
 
     @cached_property

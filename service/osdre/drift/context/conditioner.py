@@ -158,7 +158,7 @@ class Conditioner:
         own, kept = self._whole.texts[name], self.baseline.kept
         kept = kept if alike is None else kept[alike]
         words = self._words[name].take(kept) if name in self._words else None
-        before = Texts.of_reference(self._reference.values[np.ix_(kept, own)], words)
+        before = Texts.of_reference(self._reference.values[:, own][kept], words)
         return text_change(before, Texts.of_cells(rows.values[:, own], rows.texts.get(name)))
 
     def _change(self, i: int, rows: Rows, contexts: Contexts) -> Change:

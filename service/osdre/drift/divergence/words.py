@@ -54,7 +54,7 @@ def _weights(ours: Ints, theirs: Ints, share: float) -> Floats:
 
 
 def _scores(placed: Terms, weights: Floats) -> Floats:
-    return np.bincount(placed.rows, weights[placed.hashes], minlength=len(placed))
+    return np.asarray(np.bincount(placed.rows, weights[placed.hashes], len(placed)), float)
 
 
 def _edges(scores: Floats) -> Floats:

@@ -66,10 +66,10 @@ def list_change(before: Floats, now: Floats) -> Change | None:
 
 def _of_text(name: str, baseline: Baseline, rows: Rows, among: Ints | None) -> Change:
     own, places = baseline.schema.texts[name], baseline.encoder.terms.get(name)
-    kept, words = baseline.kept, places and places.vocabulary
+    kept, words = baseline.kept, places.vocabulary if places else None
     if among is not None:
         kept, words = kept[among], words and words.take(among)
-    before = Texts.of_reference(baseline.values[np.ix_(kept, own)], words)
+    before = Texts.of_reference(baseline.values[:, own][kept], words)
     rows = rows.take(chosen(len(rows), most_rows(rows.values)))
     return text_change(before, Texts.of_cells(rows.values[:, own], rows.texts.get(name)))
 

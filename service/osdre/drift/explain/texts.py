@@ -187,18 +187,17 @@ class _WordSides:
 
     def _one_text(self) -> Iterator[Finding]:
         """The text that has most clearly become common, as a fixed message of error does."""
-        prints = [terms.fingerprints() for terms in self._terms]
+        before, now = (terms.fingerprints() for terms in self._terms)
         texts, rows = self._terms[1].copies()
         texts = texts[np.argsort(-rows, kind="stable")[:_CANDIDATES]][
             : np.sum(rows >= MIN_NAMED_ROWS)
         ]
         each = {
-            text: self._sides.share("", *(own == text for own in prints), len(rows))
-            for text in texts
+            text: self._sides.share("", before == text, now == text, len(rows)) for text in texts
         }
         if gained := [text for text, found in each.items() if _has_risen(found)]:
             text = max(gained, key=lambda text: each[text].evidence)
-            own = self._terms[1].take(np.flatnonzero(prints[1] == text)[:1]).hashes
+            own = self._terms[1].take(np.flatnonzero(now == text)[:1]).hashes
             words = self._with_words("one repeated text", np.isin(self._hashes, own))
             yield each[text]._replace(change=each[text].change._replace(quantity=words))
 
@@ -211,7 +210,7 @@ class _WordSides:
             votes = np.where(self._counts[0, places] > own_rows, -1, 1)
             flags.append(np.bincount(rows, votes, minlength=len(terms)) > 0)
         words = self._with_words("mostly new words", self._counts[0] == 0)
-        found = self._sides.share(words, *flags)
+        found = self._sides.share(words, flags[0], flags[1])
         if _has_risen(found):
             yield _with_remark(found, ", as in another language")
 

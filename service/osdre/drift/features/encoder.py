@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,15 +43,15 @@ class EncodedRows:
     """Of each text column whose cells are known, with places for hashes."""
 
     @property
-    def _arrays(self) -> tuple[Ints, Floats, Floats, Floats, Floats, Floats]:
-        return self.levels, self.scores, self.coordinates, self.factors, self.phi, self.remainder
+    def _arrays(self) -> list[Any]:
+        return [self.levels, self.scores, self.coordinates, self.factors, self.phi, self.remainder]
 
     def __len__(self) -> int:
         return len(self.levels)
 
     def __getitem__(self, rows: Ints | slice) -> "EncodedRows":
         terms = {name: own.take(rows) for name, own in self.terms.items()}
-        return EncodedRows(*(part[rows] for part in self._arrays), terms=terms)
+        return replace(EncodedRows(*(part[rows] for part in self._arrays)), terms=terms)
 
     def __setitem__(self, rows: slice, other: "EncodedRows") -> None:
         for ours, theirs in zip(self._arrays, other._arrays, strict=True):
@@ -59,8 +59,8 @@ class EncodedRows:
 
     def empty_like(self, rows: int) -> "EncodedRows":
         """Room for so many rows of the same encoder."""
-        parts = self._arrays
-        return EncodedRows(*(np.empty((rows, part.shape[1]), part.dtype) for part in parts))
+        parts: list[Any] = [np.empty((rows, part.shape[1]), part.dtype) for part in self._arrays]
+        return EncodedRows(*parts)
 
 
 class Block(NamedTuple):

@@ -80,7 +80,7 @@ class Characters:
     @property
     def ends(self) -> Ints:
         """The place of the line break after each text."""
-        return np.append(self.starts[1:], len(self.points)) - 1
+        return np.append(self.starts[1:] - 1, len(self.points) - 1)
 
     def are(self, kind: Kind) -> Bools:
         """Which characters are of any of these kinds."""
@@ -101,7 +101,7 @@ class Characters:
 
     def count(self, flags: NDArray[Any]) -> Ints:
         """How many of each text's characters are flagged."""
-        return np.add.reduceat(flags, self.starts, dtype=np.int32)
+        return np.asarray(np.add.reduceat(flags, self.starts, dtype=np.int32))
 
 
 def pieces(texts: pa.Array) -> Iterator[tuple[slice, Characters]]:

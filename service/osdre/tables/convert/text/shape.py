@@ -66,7 +66,7 @@ def _measured(texts: pa.Array, characters: Characters) -> dict[str, Floats | Int
         return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False), int)
 
     def share(kind: Kind, among: Ints) -> Floats:
-        return np.round(characters.count(characters.are(kind)) / among.clip(1), 2)
+        return np.asarray(characters.count(characters.are(kind)) / among.clip(1)).round(2)
 
     ends = characters.ends
     length, letters = ends - characters.starts, characters.count(characters.are(Kind.LETTER))

@@ -205,7 +205,7 @@ def _spans(characters: Characters) -> _Spans:
         lasts.append(firsts[-1] + step)
     first, last = np.concatenate(firsts), np.concatenate(lasts)
     sums = _mixed(words[first] + words[last])
-    hashes = (sums >> np.uint64(33)).astype(np.uint32) << 1
+    hashes = (sums >> np.uint64(33) << np.uint64(1)).astype(np.uint32)
     hashes[len(words) :] |= 1
 
     gaps = np.append(starts[1:], -1) - ends
@@ -216,7 +216,7 @@ def _spans(characters: Characters) -> _Spans:
 def _distinct(keys: Ints) -> Ints:
     """What `np.unique` gives. That hashes, which takes ten times as long as to sort."""
     keys = np.sort(keys)
-    return keys[np.diff(keys, append=-1) != 0]
+    return np.asarray(keys[np.diff(keys, append=-1) != 0])
 
 
 def _mixed(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
