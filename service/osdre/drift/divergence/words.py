@@ -1,23 +1,24 @@
 """The log-ratio and the KL of a text column's words."""
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from osdre.arrays import Floats, Ints
 from osdre.stats.evidence import binomial, log_count_ratio
-from osdre.stats.linear import effective_size
+from osdre.stats.linear import TINY
 from osdre.tables.convert.text.words import Terms
 
 _UNTELLING = 2
 """A term with less evidence says nothing of the side that a row is from."""
-_LEAST_BIN_ROWS, _WIDENING = 20, 3
+_LEAST_BIN_ROWS, _WIDENING = 10, 2
 """Bins of scores widen from each end, since a new topic is a few rows with the highest."""
 
 
 class WordRatio:
     """How much likelier each current row's terms are now than in the reference.
 
-    A row's score adds up the evidence of its terms, from the counts of all other rows. So it knows
-    nothing of its own side, and the KL between the two sides' scores is a lower bound on that
+    A row's score adds up the evidence of its terms, from the counts of all other rows. So no row
+    vouches for itself, and the KL between the two sides' scores is a lower bound on that
     between their texts, which is about 0 without a change.
     """
 
@@ -31,13 +32,10 @@ class WordRatio:
         )
         are_filled = [np.diff(side.offsets) > 0 for side in (reference, current)]
         before, now = (side[own] for side, own in zip(sides, are_filled, strict=True))
-        edges = _edges(np.r_[before, now])
-        was, has = (
-            np.bincount(edges.searchsorted(x), minlength=len(edges) + 1) for x in (before, now)
-        )
+        edges = _rising(_edges(np.r_[before, now]), before, now)
+        was, has = _binned(edges, before, now)
         ratios = log_count_ratio(has, was) - log_count_ratio(len(now), len(before))
-        noise = len(edges) / 2 / effective_size(len(now), len(before))
-        self.kl = max(float(has @ ratios) / len(now) - noise, 0) * len(now) / len(current)
+        self.kl = max(float(has @ ratios) / len(current), 0)
         self.at_current: Floats = ratios[edges.searchsorted(sides[1])] * are_filled[1]
 
 
@@ -55,6 +53,20 @@ def _weights(ours: Ints, theirs: Ints, share: float) -> Floats:
 
 def _scores(placed: Terms, weights: Floats) -> Floats:
     return np.asarray(np.bincount(placed.rows, weights[placed.hashes], len(placed)), float)
+
+
+def _binned(edges: Floats, *sides: Floats) -> Ints:
+    return np.array([np.bincount(edges.searchsorted(x), minlength=len(edges) + 1) for x in sides])
+
+
+def _rising(edges: Floats, before: Floats, now: Floats) -> Floats:
+    """Those edges at which the share of current rows rises, by isotonic regression.
+
+    Leaving a row out moves its score away from its own side. That is no sign of a change.
+    """
+    was, has = _binned(edges, before, now)
+    rows = was + has + TINY
+    return np.asarray(edges[isotonic_regression(has / rows, weights=rows).blocks[1:-1] - 1])
 
 
 def _edges(scores: Floats) -> Floats:
