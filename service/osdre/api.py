@@ -149,7 +149,7 @@ class Model(Bundle):
         self.manifest.require_network("scoring")
         if is_spark(table):
             return cast(Scores, scored(self._engine, table, explain))
-        rows, unseen = self._engine.bind(table), UnseenCategories(self.manifest)
+        rows, unseen = self._engine.bind_scored(table), UnseenCategories(self.manifest)
         unseen.add(rows)
         warn(unseen.notices())
         return self._engine.explain(rows) if explain else self._engine.score(rows)

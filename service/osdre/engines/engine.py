@@ -73,7 +73,7 @@ class DriftEngine:
 
     @cached_property
     def baseline(self) -> Baseline:
-        return Baseline(self.reference.values, self.manifest)
+        return Baseline(self.reference.values, self.manifest, words=self.reference.words)
 
     @cached_property
     def given(self) -> "GivenBaseline | None":
@@ -81,7 +81,7 @@ class DriftEngine:
             return None
         from osdre.drift.given import GivenBaseline
 
-        return GivenBaseline(self.reference.rows, self.manifest)
+        return GivenBaseline(self.reference.rows, self.manifest, self.reference.words)
 
     @property
     def watched(self) -> Baseline:
@@ -358,7 +358,15 @@ class Engine(DriftEngine):
         super().__init__(bundle.manifest, bundle.reference_rows())
         self.bundle, self._threads = bundle, threads
         self.device: Device = device if bundle.manifest.has_network else "cpu"
-        self.fast_path = FastPathReader(bundle.manifest)
+        self.scored = bundle.manifest.without_texts()
+        """The columns that a network reads. Rows that are only to be scored need no others."""
+        self.fast_path = FastPathReader(self.scored)
+
+    def bind_scored(self, table: TableLike) -> Rows:
+        return bind(as_table(table, self.scored), self.scored)
+
+    def _inputs(self, values: Floats) -> Floats:
+        return values[:, : len(self.scored.columns)]
 
     @cached_property
     def session(self) -> "Session":
@@ -372,12 +380,12 @@ class Engine(DriftEngine):
     def percentiles(self) -> Percentiles:
         """Only a reference-only model has them."""
         if (log_density := self.bundle.left_out_log_densities()) is None:
-            (log_density,) = self.session.run(self.reference.values, ["log_density"])
-        return Percentiles.fit(log_density, len(self.manifest.columns))
+            (log_density,) = self.session.run(self._inputs(self.reference.values), ["log_density"])
+        return Percentiles.fit(log_density, len(self.scored.columns))
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.manifest, self.reference.values, self.session.run)
+        return Explainer(self.scored, self._inputs(self.reference.values), self.session.run)
 
     @cached_property
     def metrics(self) -> "MetricSet":
@@ -391,16 +399,17 @@ class Engine(DriftEngine):
         return Segments(self.reference.values, self.manifest)
 
     def score(self, rows: Rows) -> Scores:
+        values = self._inputs(rows.values)
         if self.manifest.kind == "pair":
-            return Scores("target", "reference", *self.session.run(rows.values, ["log_ratio"]))
-        log_ratio, log_density = self.session.run(rows.values, ["log_ratio", "log_density"])
+            return Scores("target", "reference", *self.session.run(values, ["log_ratio"]))
+        log_ratio, log_density = self.session.run(values, ["log_ratio", "log_density"])
         return Scores("reference", "base", log_ratio, log_density, self.percentiles(log_density))
 
     def explain(self, rows: Rows) -> Scores:
         """The scores, with each column's share."""
         scores = self.score(rows)
         score = scores.log_ratio if scores.log_density is None else scores.log_density
-        return replace(scores, shares=self._explainer(rows.values, score))
+        return replace(scores, shares=self._explainer(self._inputs(rows.values), score))
 
     def warm_up(self) -> None:
         """Do now the work that the first request would otherwise wait for."""

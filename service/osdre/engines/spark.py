@@ -15,7 +15,7 @@ from osdre.tables.messages import RowError, listed, without_row
 from osdre.tables.names import is_among
 from osdre.tables.read.spark import empty_table, joined
 
-Columns = Callable[[Rows], Arrays]
+Columns = Callable[[pa.Table], Arrays]
 
 _MAX_KEPT = 4
 _kept: dict[str, tuple[Engine, Columns]] = {}
@@ -24,17 +24,21 @@ _kept: dict[str, tuple[Engine, Columns]] = {}
 
 def scored(engine: Engine, frame: Any, explain: bool) -> Any:
     def prepare(own: Engine) -> Columns:
-        return lambda rows: (own.explain(rows) if explain else own.score(rows)).flat()
+        scores = own.explain if explain else own.score
+        return lambda piece: scores(own.bind_scored(piece)).flat()
 
-    types = dict.fromkeys(prepare(engine)(engine.reference.rows.take(slice(1))), "float")
+    engine.bind_scored(empty_table(frame))  # so that an absent column is found now
+    example = (engine.explain if explain else engine.score)(engine.reference.rows.take(slice(1)))
+    types = dict.fromkeys(example.flat(), "float")
     return _with_columns(engine, frame, types, prepare, f"{engine.bundle.version} {explain}")
 
 
 def weighted(engine: Engine, frame: Any, current: Rows) -> Any:
     def prepare(own: Engine) -> Columns:
         weigher = own.weigher(current)
-        return lambda rows: {"weight": weigher(rows)}
+        return lambda piece: {"weight": weigher(own.bind(piece))}
 
+    engine.bind(empty_table(frame))  # likewise
     return _with_columns(engine, frame, {"weight": "double"}, prepare, uuid.uuid4().hex)
 
 
@@ -47,7 +51,6 @@ def _with_columns(
 ) -> Any:
     from pyspark.sql.types import StructType
 
-    engine.bind(empty_table(frame))  # so that an absent column is found now
     if taken := [name for name in types if is_among(name, frame.columns)]:
         raise InputError(f"the DataFrame has the columns {listed(taken)} already; rename them")
     bundle, fields = engine.bundle, StructType(list(frame.schema.fields))
@@ -55,10 +58,10 @@ def _with_columns(
         fields.add(name, kind)
 
     def add_columns(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        own, columns = _prepared(key, bundle, prepare)
+        _, columns = _prepared(key, bundle, prepare)
         for piece in joined(batches):
             try:
-                added = columns(own.bind(piece))
+                added = columns(piece)
             except RowError as error:
                 raise InputError(without_row(error), code=error.code) from None
             for name, kind in types.items():

@@ -26,7 +26,7 @@ class TableBody:
 
     def rows(self, engine: Engine) -> Rows:
         rows = engine.fast_path.read(self.content, self.content_type)
-        return engine.bind(self.read(engine.manifest)) if rows is None else rows
+        return engine.bind_scored(self.read(engine.scored)) if rows is None else rows
 
 
 def dated(table: pa.Table, time_column: str | None, seconds: float) -> pa.Table:

@@ -51,9 +51,9 @@ class ScoredRows(Entry):
                 if kind == "application/x-npy" or (is_json and self._is_bare(len(rows))):
                     self._values, self.size = rows.values, self.size + rows.values.nbytes
                 return rows
-        self._parsed = self.body.read(engine.manifest)
+        self._parsed = self.body.read(engine.scored)
         self.size += self._parsed.get_total_buffer_size()
-        return engine.bind(self._parsed)
+        return engine.bind_scored(self._parsed)
 
     def hand_over(self, backlog: Backlog, name: str) -> str:
         """Add it to a backlog, and give the value of `MONITOR_HEADER`."""
@@ -76,11 +76,11 @@ class ScoredRows(Entry):
 
     def _is_bare(self, rows: int) -> bool:
         """Whether JSON of so many rows has too few commas for a column beside the model's."""
-        return self.body.content.count(b",") + 1 < rows * (len(self.engine.manifest.columns) + 1)
+        return self.body.content.count(b",") + 1 < rows * (len(self.engine.scored.columns) + 1)
 
     def _table(self, setup: Setup) -> pa.Table:
         """Columns that came without names have those of the model that scored them."""
-        model, table = self.engine.manifest, self._parsed
+        model, table = self.engine.scored, self._parsed
         if table is None:
             table = self.body.read(model) if self._values is None else _table(self._values, model)
         has_others = not set(table.column_names) <= {*model.groups, *model.names}

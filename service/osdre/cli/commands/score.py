@@ -28,9 +28,11 @@ def score(
     end_quietly_under_head()
     engine = Engine(Bundle.load(folder))
     engine.manifest.require_network("scoring")
-    model, name = engine.manifest, FileName(file, Dialect(encoding, decimal, format))
+    model, name = engine.scored, FileName(file, Dialect(encoding, decimal, format))
     unseen, scores = UnseenCategories(model), engine.explain if explain else engine.score
-    for number, rows in enumerate(Stored(name, model, model.reads(), once=True).each(engine.bind)):
+    for number, rows in enumerate(
+        Stored(name, model, model.reads(), once=True).each(engine.bind_scored)
+    ):
         write_columns(scores(rows).flat(), with_header=number == 0)
         unseen.add(rows)
     warn(unseen.notices())

@@ -38,7 +38,7 @@ class ServedModel:
         return cls(name, engine, service.scorer)
 
     def metadata(self) -> ModelMetadata:
-        width = len(self.engine.manifest.columns)
+        width = len(self.engine.scored.columns)
         return ModelMetadata(
             name=self.name,
             versions=[self.engine.bundle.version],
@@ -61,7 +61,7 @@ class ServedModel:
             if request.id is not None:
                 about["id"] = request.id
             chosen.update(choose_outputs(request, output_names(self.engine)))
-            return rows_of(request.inputs, binaries, self.engine.manifest)
+            return rows_of(request.inputs, binaries, self.engine.scored)
 
         return await self.scorer.score(
             self.name, self.engine, len(body), read, lambda scores: respond(about, chosen, scores)

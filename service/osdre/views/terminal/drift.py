@@ -121,9 +121,12 @@ def _print_segments(console: Console, drifted: list[SegmentDrift], judged: int) 
 
 def _blamed(drift: Drift, rows: Drawn, model: Manifest) -> Table:
     """The first few, in the columns that have moved and in those that may name a row."""
-    scalars, header = set(model.names), [name.strip() for name in rows.table.column_names]
+    scalars = model.groups.keys() - model.lists.keys()
+    header = [name.strip() for name in rows.table.column_names]
     names = [column.name for column in drift.columns if column.change and column.name in scalars]
-    names = [*names[:_SHOWN_CELLS], *[n for n in model.left_out if header.count(n) == 1][:2]]
+    left_out = sorted(model.left_out, key=lambda name: name != model.id)
+    naming = [*list(model.texts)[:1], *(name for name in left_out if header.count(name) == 1)]
+    names = list(dict.fromkeys([*names[:_SHOWN_CELLS], *naming[:2]]))
     names = names or [c.name for c in drift.columns if c.name in scalars][:_SHOWN_CELLS]
     columns = [
         for_python(rows.table.column(i))

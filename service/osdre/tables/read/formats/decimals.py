@@ -119,6 +119,8 @@ def _are_numbers(text: pa.Array) -> bool:
 
 
 def _holds_words(column: Column | None) -> bool:
+    if column is not None and column.measure:
+        return True
     return column is not None and not all(re.fullmatch(NUMBER, c) for c in column.categories)
 
 
