@@ -8,9 +8,12 @@ from osdre.tables import Schema
 from osdre.tables.names import fold
 
 
-def of_kind(model: Schema, kind: Literal["numeric", "categorical"]) -> list[str]:
-    """Without any that was all missing in the reference, and so never showed its type."""
-    known = (c for c in model.columns if c.kind == kind and (c.categories or kind == "numeric"))
+def of_kind(model: Schema, kind: Literal["numeric", "categorical", "text"]) -> list[str]:
+    """A model's columns of one type, but for any that was all missing, and so never showed it."""
+    if kind == "text":
+        return list(model.texts)
+    columns = model.without_texts().columns
+    known = (c for c in columns if c.kind == kind and (c.categories or kind == "numeric"))
     return list(dict.fromkeys(column.group for column in known))
 
 

@@ -5,12 +5,13 @@ gets another model, the basis changes only in the columns that need it.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
 from osdre.arrays import Floats, chosen
 from osdre.model.bundle import Bundle
-from osdre.model.manifest import FORMAT_VERSION, Diagnostics, Manifest
+from osdre.model.manifest import FORMAT_VERSION, FORMAT_WITHOUT_TEXT, Diagnostics, Manifest
 from osdre.model.reference_rows import ReferenceRows
 from osdre.profiles.metrics.base import BINNINGS, binnings_of
 from osdre.profiles.strata import WATCHED, watched_columns
@@ -32,7 +33,8 @@ def carried_over(basis: Bundle, model: Bundle, broken: Collection[str | None]) -
     A column that is `broken` keeps its bins, so that its incident can be followed to its end.
     """
     old, new = basis.manifest, model.manifest
-    before, now = basis.reference_rows().values, model.reference_rows().values
+    old_rows, new_rows = basis.reference_rows(), model.reference_rows()
+    before, now = old_rows.values, new_rows.values
     added = added_columns(old, new)
     staying = [name for name in new.groups if name not in added]
     if not staying:
@@ -40,19 +42,24 @@ def carried_over(basis: Bundle, model: Bundle, broken: Collection[str | None]) -
     astray = [
         name
         for name in staying
-        if name not in broken and _is_astray(_cells(old, before, name), _cells(new, now, name))
+        if name not in broken
+        and _is_astray(_cells(old, old_rows, name), _cells(new, new_rows, name))
     ]
     is_alike = (old.groups.keys(), old.by, old.time) == (new.groups.keys(), new.by, new.time)
     if is_alike and not added and not astray:
         return basis
 
-    drawn = now[np.resize(chosen(len(now), len(before)), len(before))]
+    drawn = np.resize(chosen(len(now), len(before)), len(before))
     columns, parts, binnings = list[Column](), [], binnings_of(old)
+    words = {name: old_rows.words.get(name, new_rows.words[name]) for name in new.texts}
     for name, own in new.groups.items():
         if name in added or name in astray:
             columns += [new.columns[i] for i in own]
-            cells = drawn[:, own]
-            if name in astray and new.numeric[own[0]]:
+            cells = now[np.ix_(drawn, own)]
+            if name in new.texts:
+                vocabulary = new_rows.words[name]
+                words[name] = replace(vocabulary, terms=vocabulary.terms.take(drawn))
+            elif name in astray and new.numeric[own[0]]:
                 cells = _by_rank(before[:, old.groups[name][0]], now[:, own[0]])[:, None]
             binnings[name] = binnings.get(name, 0) + 1
         else:
@@ -65,26 +72,28 @@ def carried_over(basis: Bundle, model: Bundle, broken: Collection[str | None]) -
         time=new.time,
         ordered=new.ordered,
         by=new.by,
-        format_version=FORMAT_VERSION,
+        format_version=FORMAT_VERSION if new.texts else FORMAT_WITHOUT_TEXT,
         kind="baseline",
         settings={BINNINGS: dict(binnings), WATCHED: [*watched]},
         diagnostics=Diagnostics(),
     )
-    rows = ReferenceRows(np.hstack(parts), seen=np.zeros((0, 0), bool))
+    rows = ReferenceRows(np.hstack(parts), seen=np.zeros((0, 0), bool), words=words)
     return Bundle.build(manifest, b"", rows.arrays())
 
 
-def _form(schema: Schema, name: str) -> tuple[str, bool, int] | None:
+def _form(schema: Schema, name: str) -> tuple[str, bool, bool, int] | None:
     if name not in schema.groups:
         return None
     own = schema.groups[name]
-    return schema.columns[own[0]].kind, name in schema.lists, len(own)
+    return schema.columns[own[0]].kind, name in schema.lists, name in schema.texts, len(own)
 
 
-def _cells(schema: Schema, values: Floats, name: str) -> np.ndarray:
-    """A column's numbers or categories, without its gaps. A list gives none."""
+def _cells(schema: Schema, rows: ReferenceRows, name: str) -> np.ndarray:
+    """A column's numbers, categories or terms, without its gaps. A list gives none."""
+    if name in schema.texts:
+        return rows.words[name].terms.hashes.astype(object)
     position = schema.groups[name][0]
-    cells, column = values[:, position], schema.columns[position]
+    cells, column = rows.values[:, position], schema.columns[position]
     if name in schema.lists:
         return np.empty(0)
     if column.kind == "numeric":

@@ -18,6 +18,7 @@ from osdre.tables.convert.categories import Labelled
 from osdre.tables.convert.coercion import coerce
 from osdre.tables.convert.lists import from_matrix
 from osdre.tables.convert.stacking import stack
+from osdre.tables.convert.text.characters import read_texts
 from osdre.tables.read.formats.arrow import write_arrow
 
 _ANSWER = {b"role": b"answer"}
@@ -75,7 +76,9 @@ class Batch:
 
     def bound(self, schema: Schema) -> Rows:
         if not len(self):
-            return Rows(np.empty((0, len(schema.columns))), times=self.times, numbers=self.numbers)
+            values = np.empty((0, len(schema.columns)))
+            texts = dict.fromkeys(schema.texts, pa.array([], pa.large_string()))
+            return Rows(values, times=self.times, numbers=self.numbers, texts=texts)
         return replace(bind(self.table, schema), times=self.times, numbers=self.numbers)
 
     def coerced(self, schema: Schema) -> Rows:
@@ -134,7 +137,9 @@ def kept_table(
     found, columns = pick(table, schema), {}
     for name, own in schema.groups.items():
         column = schema.columns[own[0]]
-        if name == column.part_of:
+        if name in schema.texts:
+            columns[name] = read_texts(name, found[name][1])
+        elif name == column.part_of:
             columns[name] = from_matrix(values[:, own])
         elif column.kind == "numeric":
             columns[name] = pa.array(values[:, own[0]], from_pandas=True)

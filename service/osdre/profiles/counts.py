@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,11 @@ from osdre.profiles.batch import Batch
 from osdre.profiles.metrics import METRICS, Basis, MetricRows
 from osdre.profiles.profile import Profile, Totals
 from osdre.profiles.relations import Relations
-from osdre.profiles.repeats import repeated
+from osdre.profiles.repeats import fingerprints, repeated
 from osdre.profiles.strata import MAX_WATCHED_VALUES, watched_columns
 from osdre.stats.linear import FEW_ROWS, TINY
+from osdre.tables.convert.text.vocabulary import Vocabulary
+from osdre.tables.convert.text.words import Terms
 from osdre.tables.schema import Rows
 
 WHOLE = 0
@@ -61,9 +63,11 @@ class Layout(NamedTuple):
 class MetricSet:
     """The metrics that suit one table of rows, the `Basis`, and the counting of rows by them."""
 
-    def __init__(self, reference: Floats, schema: Manifest) -> None:
+    def __init__(
+        self, reference: Floats, schema: Manifest, words: Mapping[str, Vocabulary]
+    ) -> None:
         self.schema, self._relations = schema, Relations(reference, schema)
-        basis = Basis(schema, reference, self._relations)
+        basis = Basis(schema, reference, self._relations, words)
         self.metrics = [metric for kind in METRICS for metric in kind.of(basis)]
         sizes = np.array([metric.size for metric in self.metrics])
         self.segments = _segments(reference, schema, _MAX_CELLS // int(sizes.sum()))
@@ -83,8 +87,11 @@ class MetricSet:
         self.memories = np.array([each.memory for each in self.metrics], np.float32)[self.owners]
         self._lay_out_strata(reference)
 
-        again, _ = repeated(reference, None, np.zeros(0, np.uint64))
-        self.reference = self.rows(Rows(reference), again, np.zeros_like(again))
+        unmarked = np.zeros(len(reference), bool)
+        rows = self.rows(Rows(reference), unmarked, unmarked)
+        rows = rows._replace(terms={name: each.terms for name, each in words.items()})
+        again, _ = repeated(self.identities(rows), None, np.zeros(0, np.uint64))
+        self.reference = rows._replace(repeated=again)
         counts = self.count(self.reference)
         self.usual_burstiness = self.burstiness(counts)
         self.usual = counts.shares
@@ -132,7 +139,31 @@ class MetricSet:
         self._is_counted[1:] &= rows[:, None] > FEW_ROWS
 
     def rows(self, rows: Rows, repeated: Bools, stray: Bools) -> MetricRows:
-        return MetricRows(rows.values, self._relations(rows.values), repeated, stray, rows.unseen)
+        at_odds = self._relations(rows.values)
+        terms = {name: Terms.of(texts) for name, texts in rows.texts.items()}
+        return MetricRows(rows.values, at_odds, repeated, stray, rows.unseen, terms, rows.texts)
+
+    def identities(self, rows: MetricRows) -> Floats:
+        """The values by which a repeated row is known. A text is one column, of its words too.
+
+        Many texts have one shape, and would pass for copies of each other.
+        """
+        if not (texts := self.schema.texts):
+            return rows.values
+        columns = [rows.values[:, : min(own[0] for own in texts.values())]]
+        for name, own in texts.items():
+            words = fingerprints(rows.terms[name]) if name in rows.terms else 0
+            columns.append((words + rows.values[:, own].sum(axis=1))[:, None])
+        return np.hstack(columns)
+
+    def identity_columns(self, names: Collection[str | None]) -> list[int]:
+        """Where some of the user's columns begin among the `identities`."""
+        places, place = [], 0
+        for name, own in self.schema.groups.items():
+            if name in names:
+                places.append(place)
+            place += 1 if name in self.schema.texts else len(own)
+        return places
 
     def totals(self, values: Floats) -> Totals:
         """The exact metrics' counts of rows that are bound to the `schema`."""
@@ -141,7 +172,7 @@ class MetricSet:
         totals = {key: np.zeros((strata, width), np.int64) for key, width in widths.items()}
         for start in range(0, len(values), _CACHED_ROWS):
             part = values[start : start + _CACHED_ROWS]
-            rows = MetricRows(part, np.zeros(0, int), nothing, nothing, {})
+            rows = MetricRows(part, np.zeros(0, int), nothing, nothing, {}, {}, {})
             groupings = self.segments(part) + 1 if strata > 1 else np.zeros((1, len(part)), int)
             for key, number in self.exact.items():
                 levels = self.metrics[number].levels(rows)

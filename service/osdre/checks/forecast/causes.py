@@ -16,6 +16,7 @@ from osdre.profiles.metrics import (
     NewCategories,
     Spikes,
     Strays,
+    TextMetric,
     WholeNumbers,
 )
 from osdre.stats.evidence import bonferroni_threshold
@@ -154,6 +155,8 @@ class Diagnosis:
                 return (1, 3 / 2 * excess) if self._found.is_spike(anomaly) else (0, abs(excess))
             if isinstance(metric, WholeNumbers) and excess < 0:  # as after any change of units
                 excess /= 2 * DOMINANT
+            if isinstance(metric, TextMetric):
+                excess *= metric.plainness
             is_new = isinstance(metric, NewCategories) and excess > 0
             return 1 + is_new, abs(excess)
 

@@ -12,7 +12,15 @@ from osdre.checks.forecast.places import Place, named, place_of
 from osdre.profiles.counts import VOLUME, WHOLE
 from osdre.profiles.metrics import (
     AtOdds,
+    BrokenOff,
+    CutAtLength,
     Deviation,
+    Garbled,
+    Markup,
+    Metric,
+    Missing,
+    RarestWords,
+    Scripts,
     Spikes,
     WholeNumbers,
 )
@@ -74,6 +82,8 @@ def _change(lead: Anomaly, found: Anomalies, place: Place, kind: Kind) -> Change
     """The change of an anomaly's metric in its place."""
     metric, values = found.metric(lead), named(place.slice, found.metric_set.schema)
     change = metric.describe(place.deviation)
+    if metric.column in found.metric_set.schema.texts and not isinstance(metric, Missing):
+        change = _of_text(change, metric, place.deviation, found)
     if place.is_renamed:
         change = change._replace(remark=f", in place of {_subject(None, values)}")
         values = []
@@ -83,6 +93,24 @@ def _change(lead: Anomaly, found: Anomalies, place: Place, kind: Kind) -> Change
     if segment := segment_of(place.stratum, found):
         values = [segment]
     return change._replace(subject=_subject(metric.column, values))
+
+
+def _of_text(change: Change, metric: Metric, deviation: Deviation, found: Anomalies) -> Change:
+    """A change in a text, as one repeated text or as a median length where that is plainer."""
+    own = (each for each in found.metric_set.metrics if each.column == metric.column)
+    if words := next((each for each in own if isinstance(each, RarestWords)), None):
+        members = metric.members(deviation.rows, deviation.lead)
+        if metric.is_complement(deviation):
+            members = ~members
+        if repeated := words.repeated(deviation, members):
+            if isinstance(metric, Garbled | Markup | Scripts):
+                return change._replace(remark="; most of them are one repeated text")
+            return repeated
+    if isinstance(metric, CutAtLength | BrokenOff) and (
+        median := _moved_median(deviation, metric.position)
+    ):
+        return median._replace(quantity="median length", remark=f"; {change}")
+    return change
 
 
 def _moved_median(deviation: Deviation, position: int) -> Change | None:

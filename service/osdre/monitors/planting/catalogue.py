@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain, zip_longest
+from string import ascii_letters
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from osdre.monitors.planting.faults import (
     multiplied_by,
     prefixed_with,
     replaced_by,
+    rewritten,
     rounded_to,
     shuffled,
 )
@@ -27,6 +29,14 @@ _OF_WHOLE_ROWS = [
     Fault("10% of rows repeated", None, reach=Reach(0.1), copies=2),
 ]
 _KM_IN_A_MILE = 1.609
+_CYRILLIC = str.maketrans(ascii_letters, "абцдефгхийклмнопярстувшжызАБЦДЕФГХИЙКЛМНОПЯРСТУВШЖЫЗ")
+_OF_TEXTS = {
+    "cut in half": rewritten(lambda text: text[: len(text) // 2]),
+    "wrongly decoded": rewritten(lambda text: f"“{text}”".encode().decode("latin-1")),
+    "in Cyrillic letters": rewritten(lambda text: text.translate(_CYRILLIC)),
+    "wrapped in HTML": rewritten("<p>{}</p>".format),
+    "replaced by one error message": replaced_by("The upstream server timed out."),
+}
 
 
 class _Category(NamedTuple):
@@ -61,7 +71,9 @@ def usual_faults(schema: Schema, reference: Floats) -> list[Fault]:
         if name == schema.time:
             continue
         own = list(_of_any_column(name))
-        if schema.columns[positions[0]].kind == "categorical":
+        if name in schema.texts:
+            own += _of_texts(name)
+        elif schema.columns[positions[0]].kind == "categorical":
             own += _of_categories(name, categories[name])
         else:
             own += _of_units(name, segments[0] if segments else None)
@@ -74,6 +86,11 @@ def usual_faults(schema: Schema, reference: Floats) -> list[Fault]:
 def _of_any_column(name: str) -> Iterator[Fault]:
     yield Fault("5% missing", name, emptied, Reach(0.05))
     yield Fault("20% from other rows", name, shuffled, Reach(0.2))
+
+
+def _of_texts(name: str) -> Iterator[Fault]:
+    for words, change in _OF_TEXTS.items():
+        yield Fault(f"3% {words}", name, change, Reach(0.03))
 
 
 def _of_units(name: str, segment: _Category | None) -> Iterator[Fault]:

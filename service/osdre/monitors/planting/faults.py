@@ -46,6 +46,11 @@ def prefixed_with(letters: str) -> CellChange:
     return lambda cells, rng: letters + cells
 
 
+def rewritten(change: Callable[[str], str]) -> CellChange:
+    """A change of each text that is not missing."""
+    return lambda cells, rng: [text and change(text) for text in cells]
+
+
 class Reach(NamedTuple):
     """The rows that a fault hits. They are drawn at random, from all rows or from a segment's."""
 

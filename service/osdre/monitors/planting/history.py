@@ -18,7 +18,6 @@ from osdre.monitors.planting.profiles import broken_profile
 from osdre.profiles.periods import Periods
 from osdre.profiles.profiler import Profiler
 from osdre.schemas.monitors import MonitorSettings, Window
-from osdre.tables import Rows
 
 
 class History:
@@ -154,7 +153,7 @@ def _part(intake: Intake, rows: Places) -> Intake:
     return replace(
         intake,
         table=taken(intake.table),
-        rows=Rows(intake.rows.values[rows], intake.rows.unseen),
+        rows=intake.rows.take(rows),
         own_times=None if intake.own_times is None else intake.own_times[rows],
         beside={name: taken(cells) for name, cells in intake.beside.items()},
         places=intake.places[rows],

@@ -57,6 +57,7 @@ def inherit_schema(
         ignore=[*(name for name in given.ignore if fold(name) not in gone), *absent],
         categorical=[*given.categorical, *_spelled(of_kind(model, "categorical"), shared, named)],
         numeric=[*given.numeric, *_spelled(of_kind(model, "numeric"), shared, named)],
+        text=[*given.text, *_spelled(of_kind(model, "text"), shared, named)],
         only=given.only,
         outcome=[*given.outcome, *outcomes],
         time=time,
@@ -79,7 +80,7 @@ def _context(
 
 def _read(given: ColumnOptions) -> list[str]:
     """The named columns that both sides must have."""
-    return [*given.categorical, *given.numeric, *given.by, *filter(None, [given.time])]
+    return [*given.categorical, *given.numeric, *given.text, *given.by, *filter(None, [given.time])]
 
 
 def _time(model: Manifest, shared: list[str], named: list[str]) -> str | None:

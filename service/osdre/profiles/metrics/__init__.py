@@ -10,23 +10,41 @@ from osdre.profiles.metrics.cells import AtOdds, Missing
 from osdre.profiles.metrics.extremes import Extremes
 from osdre.profiles.metrics.numbers import Quantiles, Spikes, WholeNumbers
 from osdre.profiles.metrics.rows import Repeats, Strays, Volume
+from osdre.profiles.metrics.text_shape import (
+    CutAtLength,
+    Garbled,
+    Markup,
+    Scripts,
+    TextMetric,
+    TextQuantiles,
+)
+from osdre.profiles.metrics.text_words import BrokenOff, NewWords, RarestWords
 
 __all__ = [
     "METRICS",
     "AtOdds",
     "Basis",
+    "BrokenOff",
     "Categories",
     "ColumnMetric",
+    "CutAtLength",
     "Deviation",
     "Extremes",
+    "Garbled",
+    "Markup",
     "Metric",
     "MetricRows",
     "Missing",
     "NewCategories",
+    "NewWords",
     "Quantiles",
+    "RarestWords",
     "Repeats",
+    "Scripts",
     "Spikes",
     "Strays",
+    "TextMetric",
+    "TextQuantiles",
     "Volume",
     "WholeNumbers",
 ]
@@ -43,5 +61,13 @@ METRICS: list[type[Metric]] = [
     NewCategories,
     Categories,
     AtOdds,
+    TextQuantiles,
+    Garbled,
+    Markup,
+    Scripts,
+    CutAtLength,
+    BrokenOff,
+    NewWords,
+    RarestWords,
 ]
 """Every monitor counts these. The first two must stay in their places."""

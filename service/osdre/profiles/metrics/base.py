@@ -2,10 +2,11 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import ClassVar, Literal, NamedTuple, Self, cast
 
 import numpy as np
+import pyarrow as pa
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.drift.features.segments import MAX_SEGMENTS
@@ -15,12 +16,14 @@ from osdre.schemas.change import Change
 from osdre.schemas.incidents import Kind
 from osdre.schemas.sources import Recipe
 from osdre.stats.linear import FEW_ROWS
+from osdre.tables.convert.text.vocabulary import Vocabulary
+from osdre.tables.convert.text.words import Terms
 
 _COMMON_SHARE, _MAX_COMMON = 0.002, 2 * MAX_SEGMENTS
 BINNINGS = "binnings"
 """Among the settings of a basis."""
 
-ColumnType = Literal["number", "category", "vector"]
+ColumnType = Literal["number", "category", "vector", "text"]
 
 
 class Basis(NamedTuple):
@@ -29,13 +32,16 @@ class Basis(NamedTuple):
     schema: Manifest
     values: Floats
     relations: Relations
+    words: Mapping[str, Vocabulary]
+    """Of each text column."""
 
     def columns(self, *types: ColumnType) -> Iterator[tuple[str, int]]:
         """The name and the first position of each column that has one of those types."""
         for name, own in self.schema.groups.items():
             is_number = self.schema.columns[own[0]].kind == "numeric"
             scalar: ColumnType = "number" if is_number else "category"
-            if ("vector" if name in self.schema.lists else scalar) in types:
+            grouped: ColumnType = "text" if name in self.schema.texts else "vector"
+            if (scalar if self.schema.columns[own[0]].part_of is None else grouped) in types:
                 yield name, own[0]
 
 
@@ -47,10 +53,20 @@ class MetricRows(NamedTuple):
     repeated: Bools
     stray: Bools
     unseen: dict[str, list[str]]
+    terms: Mapping[str, Terms]
+    texts: Mapping[str, pa.Array]
+    """Both are by text column. A reference has only the terms."""
 
     def where(self, rows: Bools) -> "MetricRows":
-        parts = self.values, self.at_odds, self.repeated, self.stray
-        return MetricRows(*(part[rows] for part in parts), self.unseen)  # type: ignore[call-arg, arg-type]
+        return MetricRows(
+            self.values[rows],
+            self.at_odds[rows],
+            self.repeated[rows],
+            self.stray[rows],
+            self.unseen,
+            {name: terms.take(rows) for name, terms in self.terms.items()},
+            {name: texts.filter(rows) for name, texts in self.texts.items()},
+        )
 
 
 class Deviation(NamedTuple):
@@ -64,6 +80,11 @@ class Deviation(NamedTuple):
     reference: MetricRows
     counted: float
     """The part of the rows that the shares are of. It leaves out the gaps."""
+
+    @property
+    def gain(self) -> float:
+        """How far the leading share, or its complement, has risen."""
+        return float(abs(self.observed[self.lead] - self.expected[self.lead]))
 
     def change(self, quantity: str, shares: tuple[float, float] | None = None) -> Change:
         """The leading share, or other `shares`, of all rows, which is how a chart draws them."""

@@ -15,7 +15,7 @@ class Missing(ColumnMetric):
     """The share of a column that is empty."""
 
     kind, alarming, words = "missing", (0,), "missing"
-    types, is_exact = ("number", "category", "vector"), True
+    types, is_exact = ("number", "category", "vector", "text"), True
 
     @property
     def family(self) -> Hashable:
