@@ -23,7 +23,7 @@ from osdre.schemas.monitors import MonitorSettings
 
 DAY, START = 86_400, 1_704_067_200
 REFERENCE_ROWS, LEARNING_DAYS = 5000, 28
-SPANISH = """¿por qué no ha llegado mi tarjeta nueva? necesito cambiar el número secreto de la cuenta
+SPANISH = """¿por qué no ha llegado mi tarjeta nueva? necesito cambiar el número secreto de cuenta
     quiero saber cuánto tarda una transferencia me han cobrado dos veces por un pago en el cajero
     cómo puedo recargar dinero desde otro banco gracias por su ayuda"""
 ARABIC = "لماذا لم تصل بطاقتي الجديدة أريد تغيير الرقم السري كم يستغرق التحويل من حسابي إلى البنك"
@@ -103,23 +103,29 @@ class Traffic:
     def texts(self):
         return self.rng.choice(self.pool, self.rows)
 
+    def topic(self):
+        return TextFault("A new topic", lambda _, rng: rng.choice(self.new_topic), "", 0.05)
+
     def go_on(self, days):
         for _ in range(days):
             self.send(self.monitor, self.texts())
             self.day += 1
 
     def send(self, monitor, texts):
-        """The incidents that a day of these texts opens in the monitor, or in a fork of it."""
-        before, table = set(monitor.store.incidents), self._dated(texts, self.day)
+        table = self._dated(texts, self.day)
         monitor.take(Intake.of(table, monitor.engine.manifest, monitor.state.settings))
         monitor.pass_time(START + (self.day + 1) * DAY)
-        return [each for id, each in monitor.store.incidents.items() if id not in before]
 
-    def broken_by(self, fault):
+    def broken_by(self, fault, measures_drift=False):
+        """The incidents and the alarms that a broken day opens, in a fork of the monitor."""
         texts = self.texts()
         hit = self.rng.choice(self.rows, round(fault.share * self.rows), replace=False)
         texts[hit] = [fault.change(text, self.rng) for text in texts[hit]]
-        return self.send(self.monitor.fork(), texts)
+        fork, known = self.monitor.fork(), self.monitor.store.incidents
+        fork.measures_drift = measures_drift
+        self.send(fork, texts)
+        incidents = [each for id, each in fork.store.incidents.items() if id not in known]
+        return incidents, list(fork.store.alarms.values())
 
     def _dated(self, texts, day, days=1):
         seconds = START + DAY * (day + days * np.sort(self.rng.random(len(texts))))
@@ -129,17 +135,15 @@ class Traffic:
 
 def caught(rows, trials):
     """Each fault on one day, after four weeks. Each trial has another reference and new topic."""
-    found = {}
+    found, topics = {}, []
     for seed in range(trials):
         traffic = Traffic(seed, rows)
         traffic.monitor.measures_drift = False
         traffic.go_on(LEARNING_DAYS)
-        topic = TextFault(
-            "A new topic", lambda _, rng, x=traffic: rng.choice(x.new_topic), '"', 0.05
-        )
-        for fault in [*FAULTS, topic]:
+        for fault in FAULTS:
             key = fault.name, f"{fault.share:.0%}", fault.says
-            found.setdefault(key, []).append(traffic.broken_by(fault))
+            found.setdefault(key, []).append(traffic.broken_by(fault)[0])
+        topics.append(traffic.broken_by(traffic.topic(), measures_drift=True))
 
     def measure():
         for (name, share, says), days in found.items():
@@ -151,6 +155,14 @@ def caught(rows, trials):
 
     header = f"Caught that day, of {trials}", "As one incident that says which", "Worst example"
     print_table([f"Fault, in days of {rows:,} texts", "Rows", *header], measure())
+
+    words = [
+        [x.change for x in own] + [x.columns[0].change for x in alarms] for own, alarms in topics
+    ]
+    counts = [sum(map(bool, each)) for each in (*zip(*topics, strict=True), words)]
+    examples = "; ".join([each[-1] for each in words if each][:3])
+    header = f"A new topic in 5% of the rows: incidents, of {trials}", "Alarms", "Either", "Words"
+    print_table(header, [(*counts, examples)])
 
 
 def daily():

@@ -5,7 +5,6 @@ gets another model, the basis changes only in the columns that need it.
 """
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 
@@ -57,8 +56,7 @@ def carried_over(basis: Bundle, model: Bundle, broken: Collection[str | None]) -
             columns += [new.columns[i] for i in own]
             cells = now[np.ix_(drawn, own)]
             if name in new.texts:
-                vocabulary = new_rows.words[name]
-                words[name] = replace(vocabulary, terms=vocabulary.terms.take(drawn))
+                words[name] = new_rows.words[name].take(drawn)
             elif name in astray and new.numeric[own[0]]:
                 cells = _by_rank(before[:, old.groups[name][0]], now[:, own[0]])[:, None]
             binnings[name] = binnings.get(name, 0) + 1
@@ -91,7 +89,7 @@ def _form(schema: Schema, name: str) -> tuple[str, bool, bool, int] | None:
 def _cells(schema: Schema, rows: ReferenceRows, name: str) -> np.ndarray:
     """A column's numbers, categories or terms, without its gaps. A list gives none."""
     if name in schema.texts:
-        return rows.words[name].terms.hashes.astype(object)
+        return rows.words[name].terms.hashes
     position = schema.groups[name][0]
     cells, column = rows.values[:, position], schema.columns[position]
     if name in schema.lists:
@@ -106,6 +104,8 @@ def _is_astray(before: np.ndarray, now: np.ndarray) -> bool:
         return False
     if not len(before):
         return True
+    if now.dtype == np.uint32:
+        return bool(np.isin(now, before, invert=True).mean() > _ASTRAY_SHARE)
     if now.dtype == object:
         known = set(before)
         return bool(np.mean([name not in known for name in now]) > _ASTRAY_SHARE)

@@ -14,7 +14,7 @@ from osdre.profiles.batch import Batch
 from osdre.profiles.metrics import METRICS, Basis, MetricRows
 from osdre.profiles.profile import Profile, Totals
 from osdre.profiles.relations import Relations
-from osdre.profiles.repeats import fingerprints, repeated
+from osdre.profiles.repeats import repeated
 from osdre.profiles.strata import MAX_WATCHED_VALUES, watched_columns
 from osdre.stats.linear import FEW_ROWS, TINY
 from osdre.tables.convert.text.vocabulary import Vocabulary
@@ -152,7 +152,7 @@ class MetricSet:
             return rows.values
         columns = [rows.values[:, : min(own[0] for own in texts.values())]]
         for name, own in texts.items():
-            words = fingerprints(rows.terms[name]) if name in rows.terms else 0
+            words = rows.terms[name].fingerprints() if name in rows.terms else 0
             columns.append((words + rows.values[:, own].sum(axis=1))[:, None])
         return np.hstack(columns)
 

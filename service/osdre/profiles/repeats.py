@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osdre.arrays import Bools, Floats
-from osdre.tables.convert.text.words import Terms
 
 Hashes = NDArray[np.uint64]
 
@@ -74,11 +73,6 @@ def share_of_tied_times(values: Floats, times: Floats) -> float:
     """Among distinct rows, the share whose time does not tell them apart, as a date does not."""
     distinct = np.unique(row_hashes(np.column_stack([values, times])), return_index=True)[1]
     return 1 - len(np.unique(times[distinct])) / len(distinct)
-
-
-def fingerprints(terms: Terms) -> Floats:
-    """For each text, a number that only texts of the same words share. It is 0 if it has none."""
-    return np.asarray(np.bincount(terms.rows, terms.hashes, len(terms)), float)
 
 
 def row_hashes(values: Floats) -> Hashes:

@@ -17,6 +17,7 @@ from osdre.profiles.metrics import (
     Spikes,
     Strays,
     TextMetric,
+    TextQuantiles,
     WholeNumbers,
 )
 from osdre.stats.evidence import bonferroni_threshold
@@ -157,6 +158,8 @@ class Diagnosis:
                 excess /= 2 * DOMINANT
             if isinstance(metric, TextMetric):
                 excess *= metric.plainness
+            if isinstance(metric, TextQuantiles):  # which any broken text moves, as chance does
+                excess /= DOMINANT
             is_new = isinstance(metric, NewCategories) and excess > 0
             return 1 + is_new, abs(excess)
 

@@ -21,6 +21,8 @@ class TextMetric(ColumnMetric):
     """A metric of a column of text. Each counts the texts that show one kind of fault."""
 
     kind, types, rises_only = "values", ("text",), True
+    memory = 50
+    """Such texts are so rare that a few days cannot say how rare."""
     plainness: ClassVar[float] = 1
     """One fault upsets several: wrongly decoded texts have new words too. The metric that is named
     has the most rows, each counted so many times."""
@@ -69,8 +71,8 @@ class CutAtLength(TextMetric):
     is_cumulative, is_exact, size, plainness = False, True, _LENGTH_BUCKETS + 1, 2
 
     def levels(self, rows: MetricRows) -> Ints:
-        lengths, is_unfinished = self._measure(rows, "length"), self._measure(rows, "unfinished")
-        buckets = np.where(is_unfinished == 1, 1 + lengths % _LENGTH_BUCKETS, 0)
+        lengths = self._measure(rows, "cut_at")
+        buckets = np.where(lengths > 0, 1 + lengths % _LENGTH_BUCKETS, 0)
         return np.where(np.isnan(lengths), -1, buckets).astype(int)
 
     def quantity(self, deviation: Deviation) -> str:

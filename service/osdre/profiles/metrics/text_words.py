@@ -3,7 +3,6 @@
 Their sentences reach pagers, so they name only words that `spelled` gives, and never a whole text.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Self
 
@@ -12,19 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from osdre.arrays import Bools, Floats, Ints
-from osdre.profiles.metrics.base import Basis, Deviation, MetricRows, mode
+from osdre.profiles.metrics.base import Basis, Deviation, MetricRows, mode, without_gaps
 from osdre.profiles.metrics.text_shape import TextMetric
-from osdre.profiles.repeats import fingerprints
 from osdre.schemas.change import Change
 from osdre.stats.evidence import binomial
+from osdre.tables.convert.text.shape import MEASURES
 from osdre.tables.convert.text.words import Hashes, Terms, is_pair, spelled
 from osdre.tables.messages import quoted
 
 _BUCKETS = 256
 """Each then has about 0.4% of the texts, among which a word that 2% have stands out."""
 _NAMED_WORDS = 3
-_FOLLOWED_SHARE = 2 / 3
-"""A word seldom ends a sentence if a common word follows it in this share of its rows."""
+_LAST_WORD = r"(?P<word>[^\s.…]*)[.…\s]*$"
 _ID = r"[\s=:#][0-9a-fA-F-]+"
 
 
@@ -90,7 +88,7 @@ class RarestWords(WordMetric):
             return super().describe(deviation)
         hashes = Terms.of(pa.array(words)).hashes
         sides = (each.terms[self._name] for each in (deviation.reference, deviation.rows))
-        before, now = (_share_with(hashes, terms) for terms in sides)
+        before, now = (terms.having(hashes).sum() / max(len(terms), 1) for terms in sides)
         if now - before < deviation.counted * deviation.gain / 2:  # as with a word too rare to name
             return super().describe(deviation)
         return Change(", ".join(map(quoted, words)), before, now, "share")
@@ -103,11 +101,11 @@ class RarestWords(WordMetric):
         terms, texts = deviation.rows.terms[self._name], deviation.rows.texts[self._name]
         # One without words, such as a code, is told from others by its characters.
         bare = pc.replace_substring_regex(texts.fill_null(""), _ID, "").dictionary_encode()
-        marks = np.where(np.diff(terms.offsets), fingerprints(terms), -np.asarray(bare.indices))
+        marks = np.where(np.diff(terms.offsets), terms.fingerprints(), -np.asarray(bare.indices))
         if (mark := mode(marks[members & ~self._is_missing(deviation.rows)])) is None:
             return None
         is_same = marks == mark
-        was_same = fingerprints(deviation.reference.terms[self._name]) == max(mark, 0)
+        was_same = deviation.reference.terms[self._name].fingerprints() == max(mark, 0)
         if mark <= 0:
             was_same &= self._cells(deviation.reference) == self._cells(deviation.rows)[is_same][0]
         before = was_same.mean() if len(was_same) else 0
@@ -131,9 +129,7 @@ class NewWords(WordMetric):
     def usual(self, share: Floats, rows: int) -> Floats:
         """New words are due as often as the basis has one only once (Good and Turing)."""
         terms = self._vocabulary.terms
-        return share + self._is_new(terms, 1).sum() / max(
-            np.count_nonzero(np.diff(terms.offsets)), 1
-        )
+        return share + self._is_new(terms, 1).sum() / max(terms.filled, 1)
 
     def describe(self, deviation: Deviation) -> Change:
         words = self._leading_words(deviation, self.members(deviation.rows, 0))
@@ -148,39 +144,29 @@ class NewWords(WordMetric):
 
 
 class BrokenOff(WordMetric):
-    """The share of texts that break off: inside a word, or after one such as "the".
+    """The share of texts that end inside a word: in one letter, or a word that the basis lacks."""
 
-    Such a text has no closing mark. Its last word is one that the basis lacks, or that mostly has
-    a common word after it there. They are so rare that a few days cannot say how rare.
-    """
-
-    words, plainness, memory = "texts cut short", 2, 50
+    words, plainness = "texts cut short", 2
 
     def __init__(self, basis: Basis, position: int) -> None:
         super().__init__(basis, position)
-        names, followed = self._vocabulary.names, Counter[str]()
-        rows = dict(
-            zip(names.values(), self._rows_with(np.array([*names], np.uint32)), strict=True)
-        )
-        for term, count in rows.items():
-            first, space, _ = term.partition(" ")
-            followed[first] += count * bool(space)
-        leading = [
-            word
-            for word, count in followed.items()
-            if count > _FOLLOWED_SHARE * rows.get(word, count)
-        ]
-        self._leading_on = Terms.of(pa.array(leading, pa.string())).hashes
+        unfinished = without_gaps(basis.values[:, position + MEASURES.index("unfinished")])
+        self._unfinished = unfinished.sum() / max(len(unfinished), 1)
+
+    def usual(self, share: Floats, rows: int) -> Floats:
+        """A basis does not know its last words. They are taken to be new as often as any is."""
+        counts = self._rows[~is_pair(self._known)]
+        return np.asarray(share + self._unfinished * np.sum(counts == 1) / max(counts.sum(), 1))
 
     def levels(self, rows: MetricRows) -> Ints:
         levels = -self._is_missing(rows).astype(int)
         if self._name not in rows.texts:  # as in the basis
             return np.full_like(levels, -1)
         places = np.flatnonzero(self._measure(rows, "unfinished") == 1)
-        ends = pc.extract_regex(rows.texts[self._name].take(places), r"(?P<word>\S*)$")
-        hashes, owners = _words(Terms.of(ends.field("word")))
-        is_broken = (self._rows_with(hashes) == 0) | np.isin(hashes, self._leading_on)
-        levels[places[owners[is_broken]]] = 1
+        ends = pc.extract_regex(rows.texts[self._name].take(places), _LAST_WORD).field("word")
+        hashes, owners = _words(Terms.of(ends))
+        is_letter = np.asarray(pc.utf8_length(ends))[owners] == 1
+        levels[places[owners[is_letter | (self._rows_with(hashes) == 0)]]] = 1
         return levels
 
 
@@ -188,8 +174,3 @@ def _words(terms: Terms) -> tuple[Hashes, Ints]:
     """The terms that are single words, and the row of each."""
     is_word = ~is_pair(terms.hashes)
     return terms.hashes[is_word], terms.rows[is_word]
-
-
-def _share_with(hashes: Hashes, terms: Terms) -> float:
-    """The share of rows that have any of some terms."""
-    return len(np.unique(terms.rows[np.isin(terms.hashes, hashes)])) / max(len(terms), 1)
