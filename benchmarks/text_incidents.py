@@ -1,7 +1,7 @@
 """Incidents in a column of text, with default settings: what is caught, and in which words.
 
-The texts are Banking77's (Casanueva et al., 2020). Name some of `daily`, `large` and `calm` to run
-only those.
+The texts are Banking77's (Casanueva et al., 2020). Name some of `daily`, `large`, `topics` and
+`calm` to run only those.
 """
 
 import json
@@ -103,9 +103,6 @@ class Traffic:
     def texts(self):
         return self.rng.choice(self.pool, self.rows)
 
-    def topic(self):
-        return TextFault("A new topic", lambda _, rng: rng.choice(self.new_topic), "", 0.05)
-
     def go_on(self, days):
         for _ in range(days):
             self.send(self.monitor, self.texts())
@@ -116,16 +113,15 @@ class Traffic:
         monitor.take(Intake.of(table, monitor.engine.manifest, monitor.state.settings))
         monitor.pass_time(START + (self.day + 1) * DAY)
 
-    def broken_by(self, fault, measures_drift=False):
+    def broken_by(self, fault):
         """The incidents and the alarms that a broken day opens, in a fork of the monitor."""
         texts = self.texts()
         hit = self.rng.choice(self.rows, round(fault.share * self.rows), replace=False)
         texts[hit] = [fault.change(text, self.rng) for text in texts[hit]]
         fork, known = self.monitor.fork(), self.monitor.store.incidents
-        fork.measures_drift = measures_drift
         self.send(fork, texts)
         incidents = [each for id, each in fork.store.incidents.items() if id not in known]
-        return incidents, list(fork.store.alarms.values())
+        return incidents, [x for row, x in fork.store.alarms.items() if row >= self.day * self.rows]
 
     def _dated(self, texts, day, days=1):
         seconds = START + DAY * (day + days * np.sort(self.rng.random(len(texts))))
@@ -135,7 +131,7 @@ class Traffic:
 
 def caught(rows, trials):
     """Each fault on one day, after four weeks. Each trial has another reference and new topic."""
-    found, topics = {}, []
+    found = {}
     for seed in range(trials):
         traffic = Traffic(seed, rows)
         traffic.monitor.measures_drift = False
@@ -143,7 +139,6 @@ def caught(rows, trials):
         for fault in FAULTS:
             key = fault.name, f"{fault.share:.0%}", fault.says
             found.setdefault(key, []).append(traffic.broken_by(fault)[0])
-        topics.append(traffic.broken_by(traffic.topic(), measures_drift=True))
 
     def measure():
         for (name, share, says), days in found.items():
@@ -156,14 +151,6 @@ def caught(rows, trials):
     header = f"Caught that day, of {trials}", "As one incident that says which", "Worst example"
     print_table([f"Fault, in days of {rows:,} texts", "Rows", *header], measure())
 
-    words = [
-        [x.change for x in own] + [x.columns[0].change for x in alarms] for own, alarms in topics
-    ]
-    counts = [sum(map(bool, each)) for each in (*zip(*topics, strict=True), words)]
-    examples = "; ".join([each[-1] for each in words if each][:3])
-    header = f"A new topic in 5% of the rows: incidents, of {trials}", "Alarms", "Either", "Words"
-    print_table(header, [(*counts, examples)])
-
 
 def daily():
     caught(rows=1000, trials=20)
@@ -171,6 +158,27 @@ def daily():
 
 def large():
     caught(rows=60_000, trials=1)
+
+
+def topics(trials=20):
+    """A day on which some texts are of a topic that the monitor has never seen."""
+    found = {0.05: [], 0.1: []}
+    for seed in range(trials):
+        (traffic := Traffic(seed, 1000)).go_on(LEARNING_DAYS)
+        for share, days in found.items():
+            fault = TextFault("", lambda _, rng, x=traffic: rng.choice(x.new_topic), "", share)
+            incidents, alarms = traffic.broken_by(fault)
+            days.append(([x.change for x in incidents], [x.columns[0].change for x in alarms]))
+
+    def measure():
+        for share, days in found.items():
+            words = [incidents + alarms for incidents, alarms in days if incidents or alarms]
+            counts = (sum(map(bool, each)) for each in zip(*days, strict=True))
+            yield f"{share:.0%}", *counts, len(words), "; ".join(each[0] for each in words[:4])
+
+    print_table(
+        ["A new topic in", f"Incidents, of {trials}", "Alarms", "Either", "Words"], measure()
+    )
 
 
 def calm(trials=4, days=365):
@@ -188,6 +196,6 @@ def calm(trials=4, days=365):
 
 if __name__ == "__main__":
     logging.getLogger("osdre").setLevel(logging.ERROR)
-    parts = {part.__name__: part for part in (daily, large, calm)}
+    parts = {part.__name__: part for part in (daily, large, topics, calm)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -14,6 +14,7 @@ from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
 from osdre.profiles import metrics
 from osdre.schemas.change import Change
+from tests.sentences import messages
 from tests.streams import Told, feed, incidents, put
 
 SETTINGS = {"model": "prices", "window_rows": 500, "false_incident_windows": 1000}
@@ -94,6 +95,7 @@ def test_every_metric_keeps_its_contract(kind, rng):
             "size": pa.array(size, mask=rng.random(1000) < 0.1),
             "count": np.rint(3 * size + rng.normal(size=1000)),
             "shop": rng.choice(["north", "south", None], 1000),
+            "message": messages(1000, rng),
             "vector": list(rng.normal(size=(1000, 3))),
         }
     )
