@@ -1,14 +1,24 @@
-"""Questions to a bank, put together at random."""
+"""Made-up messages to a shop, from a small grammar with a long tail of rare words."""
 
-OPENINGS = ["Why was my", "Where can I see the", "Please check my", "I do not understand this"]
-KINDS = ["new", "latest", "pending", "declined", "monthly", "foreign", "second", "joint", "online"]
-THINGS = ["payment", "transfer", "refund", "withdrawal", "statement", "deposit", "balance", "limit"]
-PLACES = ["shop", "airport", "hotel", "office", "station", "market", "garage", "pharmacy", "cinema"]
-TIMES = ["today", "yesterday", "last week", "this morning", "on Monday", "in March", "tonight"]
+import numpy as np
+
+_OPENINGS = ["Why is my", "Can you check my", "I have a question about the", "Please help with our"]
+_THINGS = ["card", "parcel", "invoice", "refund", "order", "account", "transfer", "password"]
+_STATES = ["which is late", "that failed twice", "since it looks wrong", "that was blocked"]
+_RARE = [a + b + c for a in "bdfgklmnprst" for b in ("al", "en", "ir", "ou") for c in "aeiouxz"]
+NEW_TOPIC = " How do I reactivate a voucher?"
 
 
-def messages(rows, rng):
-    parts = [OPENINGS, KINDS, THINGS, ["at the", "from the", "near the"], PLACES, TIMES]
-    return [
-        " ".join(words) + "?" for words in zip(*(rng.choice(x, rows) for x in parts), strict=True)
-    ]
+def sentences(rows, rng):
+    parts = [rng.choice(each, rows) for each in (_OPENINGS, _THINGS, _STATES)]
+    rare = zip(rng.choice(_RARE, (rows, 5)).tolist(), rng.integers(1, 6, rows), strict=True)
+    places = [" ".join(words[:count]) for words, count in rare]
+    marks = rng.choice(["?", ".", ""], rows, p=[0.6, 0.3, 0.1])
+    each = zip(*parts, places, marks, strict=True)
+    return np.array([f"{a} {b} {c} near {place}{mark}" for a, b, c, place, mark in each], object)
+
+
+def unspaced(rows, rng, letters):
+    """Sentences in a script that has no spaces."""
+    sizes = rng.integers(12, 30, rows)
+    return np.array(["".join(rng.choice(list(letters), size)) + "。" for size in sizes], object)

@@ -14,7 +14,7 @@ from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
 from osdre.profiles import metrics
 from osdre.schemas.change import Change
-from tests.sentences import messages
+from tests.questions import messages
 from tests.streams import Told, feed, incidents, put
 
 SETTINGS = {"model": "prices", "window_rows": 500, "false_incident_windows": 1000}

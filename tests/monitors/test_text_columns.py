@@ -20,8 +20,8 @@ from osdre.monitors.store.tables import chunks
 from osdre.profiles.basis import carried_over
 from osdre.schemas.monitors import MonitorSettings
 from tests.processes import run, serving, wait_for
+from tests.questions import messages
 from tests.receiver import receiving
-from tests.sentences import messages
 from tests.streams import feed, history, put
 
 DAY, ROWS = 86_400, 400

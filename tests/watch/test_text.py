@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.sentences import messages
+from tests.questions import messages
 from tests.watch.shop import orders
 
 
