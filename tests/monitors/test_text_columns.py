@@ -65,10 +65,10 @@ def learnt():
         (lambda x: f"“{x}”".encode().decode("latin-1"), "wrongly decoded texts 0% → 6%"),
         (lambda x: "Где моя карта? " * (len(x) % 4 + 1), "texts in Cyrillic script 0% → 6%"),
         (lambda x: f"<p>{x}</p>", "texts with markup 0% → 6%"),
-        (lambda x: ERROR, "rows with one repeated text 0% → 6%, which has "),
-        (lambda x: f"Request {len(x)} has timed out", "rows with one repeated text 0% → 6%"),
-        (lambda x: f"E_TIMEOUT id={len(x)}", "rows with one repeated text 0% → 6%"),
-        (lambda x: x[::-1], "texts "),
+        (lambda x: ERROR, 'one repeated text ("'),
+        (lambda x: f"Request {len(x)} has timed out", 'one repeated text ("'),
+        (lambda x: f"E_TIMEOUT id={len(x)}", "one repeated text 0% → 6%"),
+        (lambda x: f"{x[:-1][::-1]}?", "texts mostly of new words"),
         (lambda x: x.replace(" the ", " reactivated "), '"reactivated" 0% → 6%'),
         (lambda x: " ", "missing 0% → 6%"),
     ],
@@ -222,6 +222,7 @@ def test_late_texts_are_judged_with_their_day_and_can_be_replaced(stored, rng):
     late = history(monitors)[0][0]
     assert (late.rows, late.columns[0].change[:17]) == (300, "one repeated text")
     monitors.ingest("m", lambda _: day_of(0, messages(200, rng)), replace=late.start_time)
+    monitors.flush("m")
     replaced = min(history(monitors)[0], key=lambda window: window.start_time)
     assert (replaced.rows, replaced.drifted) == (200, False)
 

@@ -113,9 +113,8 @@ class RarestWords(WordMetric):
             return None
         # At most half of its words, or they would spell a short text out.
         most = len(_words(terms.take(np.flatnonzero(is_same)[:1]))[0]) // 2
-        words = ", ".join(map(quoted, self._leading_words(deviation, is_same)[:most]))
-        remark = f", which has {words}" if words else ""
-        return Change("rows with one repeated text", before, is_same.mean(), "share", remark=remark)
+        quantity = _naming("one repeated text", self._leading_words(deviation, is_same)[:most])
+        return Change(quantity, before, is_same.mean(), "share")
 
 
 class NewWords(WordMetric):
@@ -133,8 +132,7 @@ class NewWords(WordMetric):
 
     def describe(self, deviation: Deviation) -> Change:
         words = self._leading_words(deviation, self.members(deviation.rows, 0))
-        remark = f", such as {', '.join(map(quoted, words))}" if words else ""
-        return super().describe(deviation)._replace(remark=remark)
+        return deviation.change(_naming(self.words, words))
 
     def _is_new(self, terms: Terms, most_rows: int) -> Bools:
         """Which texts have mostly words that at most so many rows of the basis have."""
@@ -168,6 +166,10 @@ class BrokenOff(WordMetric):
         is_letter = np.asarray(pc.utf8_length(ends))[owners] == 1
         levels[places[owners[is_letter | (self._rows_with(hashes) == 0)]]] = 1
         return levels
+
+
+def _naming(quantity: str, words: list[str]) -> str:
+    return f"{quantity} ({', '.join(map(quoted, words))})" if words else quantity
 
 
 def _words(terms: Terms) -> tuple[Hashes, Ints]:
