@@ -54,7 +54,7 @@ def carried_over(basis: Bundle, model: Bundle, broken: Collection[str | None]) -
     for name, own in new.groups.items():
         if name in added or name in astray:
             columns += [new.columns[i] for i in own]
-            cells = now[np.ix_(drawn, own)]
+            cells = now[:, own][drawn]
             if name in new.texts:
                 words[name] = new_rows.words[name].take(drawn)
             elif name in astray and new.numeric[own[0]]:

@@ -34,7 +34,8 @@ class TextMetric(ColumnMetric):
 class _Measure(TextMetric):
     """The texts at each level of one measure of their shape."""
 
-    is_exact, alarming, plainness = True, (0,), 4
+    is_exact, plainness = True, 4
+    alarming: tuple[int, ...] = (0,)
     measure: ClassVar[str]
 
     def levels(self, rows: MetricRows) -> Ints:

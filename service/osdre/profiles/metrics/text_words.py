@@ -128,7 +128,7 @@ class NewWords(WordMetric):
     def usual(self, share: Floats, rows: int) -> Floats:
         """New words are due as often as the basis has one only once (Good and Turing)."""
         terms = self._vocabulary.terms
-        return share + self._is_new(terms, 1).sum() / max(terms.filled, 1)
+        return share + int(self._is_new(terms, 1).sum()) / max(terms.filled, 1)
 
     def describe(self, deviation: Deviation) -> Change:
         words = self._leading_words(deviation, self.members(deviation.rows, 0))
