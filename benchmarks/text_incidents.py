@@ -101,7 +101,8 @@ class Traffic:
         )
 
     def texts(self):
-        return self.rng.choice(self.pool, self.rows)
+        """A day has no text twice, as the reference has none, unless there are too few for it."""
+        return self.rng.choice(self.pool, self.rows, replace=self.rows > len(self.pool))
 
     def go_on(self, days):
         for _ in range(days):
@@ -181,8 +182,8 @@ def topics(trials=20):
     )
 
 
-def calm(trials=4, days=365):
-    """Years in which nothing changes, with drift measured too."""
+def calm(trials=4, days=180):
+    """Half years in which nothing changes, with drift measured too."""
 
     def measure():
         for seed in range(trials):
