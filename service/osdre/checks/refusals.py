@@ -58,6 +58,8 @@ def _wanted(column: str, schema: Schema) -> str:
         return "an id"
     if column == schema.label:
         return "a known label"
+    if column in schema.texts:
+        return "a text"
     if column in schema.lists:
         return f"a list of {len(schema.lists[column]):,} numbers"
     if column in schema.predictions and schema.classes:

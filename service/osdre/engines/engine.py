@@ -392,7 +392,7 @@ class Engine(DriftEngine):
         """Those of a monitor whose basis is this bundle."""
         from osdre.profiles.counts import MetricSet
 
-        return MetricSet(self.reference.values, self.manifest)
+        return MetricSet(self.reference.values, self.manifest, self.reference.words)
 
     @cached_property
     def segments(self) -> Segments:

@@ -70,14 +70,16 @@ def count_first(times: Floats) -> int | None:
 def with_known_types(columns: ColumnOptions, schema: Schema, header: list[str]) -> ColumnOptions:
     """Column options under which each column that they do not name keeps its type in a schema."""
     named = [*columns.ignore, *columns.categorical, *columns.numeric, *columns.by, *columns.outcome]
+    named += columns.text
     named += filter(None, [columns.time, columns.id, columns.label, columns.model_version])
 
-    def kept(kind: Literal["numeric", "categorical"]) -> list[str]:
+    def kept(kind: Literal["numeric", "categorical", "text"]) -> list[str]:
         names = (name for name in of_kind(schema, kind) if is_among(name, columns.only or header))
         return [name for name in names if not is_among(name, named)]
 
     categorical = [*columns.categorical, *kept("categorical")]
-    return replace(columns, categorical=categorical, numeric=[*columns.numeric, *kept("numeric")])
+    numeric, text = [*columns.numeric, *kept("numeric")], [*columns.text, *kept("text")]
+    return replace(columns, categorical=categorical, numeric=numeric, text=text)
 
 
 def first_rows(source: Source, columns: ColumnOptions) -> pa.Table:

@@ -132,7 +132,8 @@ class Intake:
         # Row windows are the sender's own stretches, whatever their times.
         if periods and own is not None and (order := sorting(own, periods.far)) is not None:
             usable, own, places = usable.take(order), own[order], order
-            rows = Rows(_taken(rows.values, order), rows.unseen)
+            texts = {name: cells.take(order) for name, cells in rows.texts.items()}
+            rows = Rows(_taken(rows.values, order), rows.unseen, texts=texts)
             beside = {name: cells.take(order) for name, cells in beside.items()}
             ruled = ruled and ruled.take(order)
             versions = versions and replace(versions, codes=versions.codes[order])
@@ -180,7 +181,8 @@ class Intake:
     def bound(self, places: Places) -> Rows:
         """Some of the rows, without the names of new categories, which are the whole batch's."""
         values = _taken(self.rows.values, places)
-        return Rows(values, times=self.times[places], numbers=self.numbers[places])
+        texts = {name: _of_arrow(cells, places) for name, cells in self.rows.texts.items()}
+        return Rows(values, times=self.times[places], numbers=self.numbers[places], texts=texts)
 
     def watched(self, places: Places) -> Rows:
         """Those of some `bound` rows that the detector can read."""

@@ -105,7 +105,7 @@ class Judge:
             if not np.diff(batch.times).all():
                 order = np.lexsort([row_hashes(rows.values), batch.times])
                 batch, rows = batch.take(order), rows.take(order)
-            rows = Rows(rows.values, rows.unseen, rows.times)
+            rows = Rows(rows.values, rows.unseen, rows.times, texts=rows.texts)
         window = Window(
             start_row=extent.first_row,
             end_row=extent.end_row,

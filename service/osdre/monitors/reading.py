@@ -127,6 +127,6 @@ class MonitorReader(MonitorAccess):
             state, schema = repository.state, self._engine(name, repository).manifest
             start = max(state.rows_seen - count, state.retained_row, state.baseline_row)
             rows = repository.rows(start, state.rows_seen).bound(schema)
-            return Rows(rows.values, rows.unseen)
+            return Rows(rows.values, rows.unseen, texts=rows.texts)
 
         return self.read(name, work)

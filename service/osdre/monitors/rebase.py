@@ -114,6 +114,7 @@ def new_baseline(
         model_version=version,
         categorical=of_kind(model, "categorical"),
         numeric=of_kind(model, "numeric"),
+        text=of_kind(model, "text"),
         time=model.time,
         ordered=model.ordered or series is not None,
         by=model.by,

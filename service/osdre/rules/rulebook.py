@@ -150,7 +150,8 @@ class Rulebook:
 
     @cached_property
     def _numeric(self) -> set[str]:
-        return {fold(each.group) for each in self.schema.columns if each.kind == "numeric"}
+        columns = self.schema.without_texts().columns
+        return {fold(each.group) for each in columns if each.kind == "numeric"}
 
 
 def reading_schema(schema: SchemaT, rules: Iterable[Rule]) -> SchemaT:

@@ -111,7 +111,7 @@ def _estimates(
 
 
 def _versions(windows: Sequence[Window]) -> Json:
-    """The latest versions of the watched model: their shares of the rows, and their first metric."""
+    """The watched model's latest versions: their shares of the rows, and their first metric."""
     latest_first = [each for window in reversed(windows) for each in window.versions]
     values = list(dict.fromkeys(each.value for each in latest_first))
     metric = next((name for each in latest_first for name in each.performance), "")

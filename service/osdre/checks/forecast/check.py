@@ -143,8 +143,10 @@ class ForecastCheck(Check[ForecastState]):
         # A row that is sent again has the same time, and so joins the same window of time.
         has_memory = not (self._journal and closed.has_own_times)
         memory = self._history.recent_rows[: None if has_memory else 0]
-        again, remembered = repeated(bound.values, _own_times(closed), memory)
-        rows = metric_set.rows(sample.without_rare_names(bound), again, closed.is_stray)
+        unmarked = np.zeros(len(bound), bool)
+        rows = metric_set.rows(sample.without_rare_names(bound), unmarked, closed.is_stray)
+        again, remembered = repeated(metric_set.identities(rows), _own_times(closed), memory)
+        rows = rows._replace(repeated=again)
         counted = metric_set.count(rows, closed.profile, closed.volume, closed.unknown_columns)
         counted = in_shared_columns(counted, rows, closed, self.context)
 
@@ -346,14 +348,15 @@ class ForecastCheck(Check[ForecastState]):
         for state in [*alerts.open, *alerts.settled]:
             families.update(self._families(state))
         broken = {metric_set.metrics[family].column for family in families}
-        columns = [own[0] for name, own in metric_set.schema.groups.items() if name in broken]
-        alike = made_alike(rows.values, metric_set.reference.values, columns)
+        columns = metric_set.identity_columns(broken)
+        values, reference = map(metric_set.identities, (rows, metric_set.reference))
+        alike = made_alike(values, reference, columns)
         most = found.window.excess(WHOLE, REPEATS) / found.window.counted.weights[REPEATS] / 2
         if np.sum(alike & rows.repeated) <= most:
             return False
-        chance = chance_of_repeat(metric_set.reference.values, without=columns)
+        chance = chance_of_repeat(reference, without=columns)
         if times is not None:
-            chance *= share_of_tied_times(rows.values, times)
+            chance *= share_of_tied_times(values, times)
         return bool(chance * np.sum(alike) > most)
 
     def _gaps(self, state: IncidentState) -> list[int]:

@@ -50,8 +50,7 @@ def print_drift(drift: Drift, alpha: float, rows: Drawn, model: Manifest) -> Non
             console.print(printable(f"{column.name}: {column.change}"), soft_wrap=True)
     if more := sum(column.kl > 0 for column in drift.columns[_STATEMENTS:]) * drift.drifted:
         console.print(f"and {more:,} more")
-    if drift.versions:
-        print_versions(console, drift.versions)
+    print_versions(console, drift.versions)
     if model.by:
         _print_segments(console, segments, judged=len(drift.segments))
     if drift.blamed_rows:

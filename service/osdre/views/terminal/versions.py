@@ -12,6 +12,8 @@ from osdre.views.terminal.text import printable
 
 
 def print_versions(console: Console, versions: Sequence[VersionDrift]) -> None:
+    if not versions:
+        return
     metrics = list(dict.fromkeys(name for each in versions for name in each.performance))
     heads = ["Rows", "KL", *["Labels"] * bool(metrics), *metrics]
     columns = (Column(head, justify="right") for head in heads)
