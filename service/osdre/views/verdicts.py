@@ -28,6 +28,7 @@ def of_drift(drift: Drift, alpha: float) -> Verdict:
         graver.append(rules_in_words(drift) + f", in {listed(columns)}" * bool(columns) + ".")
     if loss := loss_in_words(drift, alpha):
         graver.append(f"{WORSE}: {loss}.")
+    graver += [f"{each}." for each in worse_versions_in_words(drift, alpha)]
     return Verdict(" ".join([*graver, of_columns.sentence]), "bad") if graver else of_columns
 
 
@@ -49,6 +50,17 @@ def loss_in_words(drift: Drift, alpha: float) -> str | None:
                 f"where {expected} was expected"
             )
     return None
+
+
+def worse_versions_in_words(drift: Drift, alpha: float) -> list[str]:
+    sentences = []
+    for version in drift.worse_versions(alpha):
+        name, metric = next(iter(version.clear_losses(alpha).items()))
+        sentences.append(
+            f"Version {quoted(version.value)} is worse than the others: its "
+            f"{_METRICS.get(name, name)} is {metric.realised:.3g} on {metric.labelled_rows:,} labels"
+        )
+    return sentences
 
 
 def _of_columns(drift: Drift, alpha: float) -> Verdict:

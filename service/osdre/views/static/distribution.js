@@ -11,7 +11,7 @@ const DISTANCES =
 
 /** `titles` name its two sides. */
 export function distribution(data, titles = ["Reference", "Current"]) {
-  const { histogram, bars, distances } = data;
+  const { histogram, bars, distances, lengths } = data;
   const inWords = (bin) =>
     `${bin.label}: ${percent(bin.reference)} → ${percent(bin.current)} of the rows`;
   const entry = (side, i) => {
@@ -20,6 +20,7 @@ export function distribution(data, titles = ["Reference", "Current"]) {
   };
   return [
     distances && caption(DISTANCES),
+    lengths && caption("Each text's length, in characters. A change of words may not show."),
     h("p", { class: "legend" }, SIDES.map(entry)),
     histogram.length
       ? [histogramOf(histogram, inWords), bars.map((bin) => caption(inWords(bin)))]

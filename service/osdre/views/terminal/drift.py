@@ -13,7 +13,7 @@ from osdre.tables.read.samples import Drawn
 from osdre.views.terminal.performance import performance_table
 from osdre.views.terminal.text import literal_console, printable
 from osdre.views.terminal.versions import print_versions
-from osdre.views.verdicts import WORSE, loss_in_words, rules_in_words
+from osdre.views.verdicts import WORSE, loss_in_words, rules_in_words, worse_versions_in_words
 
 _MAX_COLUMNS = 20
 _SHOWN_ROWS, _SHOWN_CELLS, _STATEMENTS = 5, 4, 5
@@ -28,8 +28,7 @@ def print_drift(drift: Drift, alpha: float, rows: Drawn, model: Manifest) -> Non
     low, high = drift.kl_interval
     p_value, segments = _p_value(drift.p_value), [each for each in drift.segments if each.drifted]
     _print_broken_rules(console, drift)
-    if loss := loss_in_words(drift, alpha):
-        console.print(Text.assemble((WORSE, "bold red"), f": {loss}"), soft_wrap=True)
+    _print_losses(console, drift, alpha)
     console.print(_verdict(drift, alpha, len(segments)))
     console.print(
         f"KL {drift.kl:.3f} nats ({low:.3f} to {high:.3f}), {p_value}, {drift.rows:,} rows"
@@ -67,6 +66,13 @@ def _print_broken_rules(console: Console, drift: Drift) -> None:
         console.print(f"  {printable(broken.change)}", soft_wrap=True)
 
 
+def _print_losses(console: Console, drift: Drift, alpha: float) -> None:
+    if loss := loss_in_words(drift, alpha):
+        console.print(Text.assemble((WORSE, "bold red"), f": {loss}"), soft_wrap=True)
+    for sentence in worse_versions_in_words(drift, alpha):
+        console.print(Text(printable(sentence), "bold red"), soft_wrap=True)
+
+
 def _print_estimates(console: Console, drift: Drift, model: Manifest) -> None:
     if drift.context_kl is not None:
         given = printable(", ".join(model.given))
@@ -92,7 +98,7 @@ def _verdict(drift: Drift, alpha: float, segments: int) -> Text:
     if segments:
         count = f"{segments} segment" + "s" * (segments > 1)
         return Text.assemble((f"Drifted in {count}", "bold red"), ", but not as a whole")
-    if drift.broken_rules or drift.clear_losses(alpha):
+    if drift.broken_rules or drift.clear_losses(alpha) or drift.worse_versions(alpha):
         return Text("The columns have not drifted")
     aside = ": a real change, but too small to matter" if drift.p_value < alpha else ""
     if drift.outside_rows and drift.outside_rows > drift.rows / 20:
