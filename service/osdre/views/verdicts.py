@@ -26,9 +26,9 @@ def of_drift(drift: Drift, alpha: float) -> Verdict:
     if drift.broken_rules:
         columns = list(dict.fromkeys(each.column for each in drift.broken_rules if each.column))
         graver.append(rules_in_words(drift) + f", in {listed(columns)}" * bool(columns) + ".")
+    graver += [f"{each}." for each in worse_versions_in_words(drift, alpha)]
     if loss := loss_in_words(drift, alpha):
         graver.append(f"{WORSE}: {loss}.")
-    graver += [f"{each}." for each in worse_versions_in_words(drift, alpha)]
     return Verdict(" ".join([*graver, of_columns.sentence]), "bad") if graver else of_columns
 
 

@@ -54,7 +54,7 @@ function figures({ drift, given }) {
   );
 }
 
-function columns({ drift, distributions }, show) {
+function columns({ drift, distributions, given }, show) {
   const byName = new Map(distributions.map((each) => [each.column, each]));
   const about = new Map(
     drift.columns.map(({ name: column, kl, change }) => [
@@ -62,6 +62,8 @@ function columns({ drift, distributions }, show) {
       [`KL ${nats(kl)}`, change && [" · ", h("strong", {}, name(change))]],
     ]),
   );
+  const aside = (column) =>
+    given.includes(column) ? "Part of the context" : "Compared only within each version";
   const all = [...new Set([...about.keys(), ...byName.keys()])];
   const matching = all.filter((column) => column.toLowerCase().includes(wanted));
   const oninput = ({ target }) => {
@@ -89,7 +91,7 @@ function columns({ drift, distributions }, show) {
       matching
         .slice(0, shown)
         .map((column) =>
-          tile(column, about.get(column) ?? "Part of the context", byName.get(column)),
+          tile(column, about.get(column) ?? aside(column), byName.get(column)),
         ),
     ),
     !matching.length && quiet("No name matches."),
