@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import osdre
-from tests.processes import serving, wait_for
+from tests.processes import python, serving, wait_for
 
 KSERVE, SELDON = "org.kubeflow.serving.inference", "io.seldon.serving.inference"
 KEY = {"Authorization": "Bearer the-key"}
@@ -24,6 +24,15 @@ REQUEST, RESPONSE = {"instances": [[39, 0.1]]}, {"predictions": [0.25]}
 
 def tensor(name, shape, data, datatype="FP32"):
     return {"name": name, "shape": shape, "datatype": datatype, "data": data}
+
+
+def answering_within(seconds):
+    """The command, with another wait before it answers `queued`, which a busy machine can reach."""
+    setting = f"osdre.http.events.routes._ANSWER_SECONDS = {seconds}"
+    return python(f"import osdre.cli, osdre.http.events.routes; {setting}; osdre.cli.main()")
+
+
+PATIENT = answering_within(50)
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +58,8 @@ def models(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(models, tmp_path_factory):
     store = tmp_path_factory.mktemp("store") / "osdre.db"
-    options = "--models", models, "--store", f"sqlite:///{store}", "--max-queue", 4
-    with serving("serve", *options, env={"OSDRE_API_KEY": "the-key"}) as running:
+    options = "--models", models, "--store", f"sqlite:///{store}"
+    with serving("serve", *options, command=PATIENT, env={"OSDRE_API_KEY": "the-key"}) as running:
         running.store = store
         yield running
 
@@ -143,6 +152,48 @@ def test_each_form_gives_the_same_row(server, form):
     }
     assert row["at"].startswith("2026-03-02T12:00:00.12")
     assert watched.get()["open_incidents"] == []
+
+
+def message(rng):
+    return " ".join(rng.choice(["my", "card", "was", "not", "sent", "please", "help", "why"], 9))
+
+
+def test_unnamed_inputs_keep_their_order_around_a_text_also_after_a_rebase(server, rng):
+    watched = Watched(server, None)
+    rows = [[rng.normal(), message(rng), rng.normal()] for _ in range(300)]
+    watched.post("/reference", json={"columns": ["age", "note", "income"], "data": rows})
+    assert watched.pair({"instances": rows}) == ["taken", "passed_over"]
+    watched.post("/rebase", json={})
+    assert watched.pair({"instances": rows[:1]}, id="e2") == ["taken", "passed_over"]
+    assert watched.rows("age", "note", "income")[-1] == tuple(rows[0])
+
+
+@pytest.mark.parametrize("has_baseline", [False, True])
+def test_nested_fields_fill_columns_in_any_role(server, rng, has_baseline):
+    roles = {"id": "meta.id", "time": "meta.at", "prediction": ["scores.risk"]}
+    watched = Watched(server, None, columns=roles)
+    inputs = [
+        {"meta": {"id": f"r{n}", "at": 1.77e9 + n}, "user": {"age": rng.normal()}}
+        for n in range(300)
+    ]
+    outputs = [{"scores": {"risk": rng.random(), "other": rng.random()}} for _ in inputs]
+    if has_baseline:
+        watched.post("/reference", json=[a | b for a, b in zip(inputs, outputs, strict=True)])
+    assert watched.pair({"instances": inputs}, {"predictions": outputs}) == ["waiting", "taken"]
+    bare = {"instances": [{"meta": {}, "user": {"age": 39}}]}
+    watched.pair(bare, {"predictions": [0.25]}, id="e2", time="2026-02-02T03:00:00Z")
+    watched.post("/flush", json={"until": "2026-03-01T00:00:00Z"})
+    *_, given, filled = watched.rows("meta.id", "meta.at", "user.age", "scores.risk")
+    own = inputs[-1]["user"]["age"], outputs[-1]["scores"]["risk"]
+    assert given == ("r299", "2026-02-02T02:44:59+00:00", *own)
+    assert filled == ("e2", "2026-02-02T03:00:00+00:00", 39, 0.25)
+
+
+def test_a_requests_own_date_wins_over_its_events(server):
+    watched = Watched(server, "inputs", window_seconds=3600)
+    watched.pair({"instances": [INPUTS | {"age": n, "osdre:sent_at": 1.77e9} for n in range(30)]})
+    assert watched.post("/flush")["windows"][0]["start_time"] == "2026-02-02T02:00:00Z"
+    assert "schema" not in [each["kind"] for each in watched.get("/incidents")["incidents"]]
 
 
 def test_classes_fill_their_columns_in_order_or_by_name(server):
@@ -331,23 +382,28 @@ def test_the_token_allows_one_route_of_one_monitor_and_is_shown_nowhere_else(ser
     assert watched.send("request", REQUEST).status_code == 401
 
 
-def test_events_wait_in_memory_while_the_store_is_locked(server):
-    watched = Watched(server)
-    watched.pair(id="warm")
-    with closing(sqlite3.connect(server.store)) as store:
+def test_events_wait_in_memory_while_the_store_is_locked(models, tmp_path):
+    path, command = tmp_path / "osdre.db", answering_within(0.2)
+    options = "--models", models / "risk", "--store", f"sqlite:///{path}", "--max-queue", 4
+    with (
+        serving("serve", *options, command=command) as server,
+        closing(sqlite3.connect(path)) as store,
+    ):
+        watched = Watched(server)
         store.execute("BEGIN IMMEDIATE")
         with ThreadPoolExecutor(12) as pool:  # more than --max-queue
             halves = [(half, f"e{n}") for half in ("request", "response") for n in range(6)]
             data = {"request": REQUEST, "response": RESPONSE}
             answers = list(pool.map(lambda x: watched.send(x[0], data[x[0]], id=x[1]), halves))
-    assert [answer.json() for answer in answers] == [{"outcomes": ["queued"]}] * 12
-    wait_for(lambda: watched.rows("risk") == [(0.25,)] * 7)
+        store.rollback()
+        assert [answer.json() for answer in answers] == [{"outcomes": ["queued"]}] * 12
+        wait_for(lambda: watched.rows("risk") == [(0.25,)] * 6)
 
 
 def test_halves_meet_across_replicas_and_a_restart(models, store):
-    options = "serve", "--models", models, "--store", store
-    with serving(*options) as first:
-        with serving(*options) as second:
+    options = "serve", "--models", models / "risk", "--store", store
+    with serving(*options, command=PATIENT) as first:
+        with serving(*options, command=PATIENT) as second:
             watched = Watched(first)
             events = [(h, n) for n in range(40) for h in ("request", "response") for _ in "ab"]
             random.Random(0).shuffle(events)
@@ -369,7 +425,7 @@ def test_halves_meet_across_replicas_and_a_restart(models, store):
 
 
 def test_monitors_of_an_earlier_store_get_a_token_each(models, tmp_path):
-    options = "serve", "--models", models, "--store", f"sqlite:///{tmp_path}/osdre.db"
+    options = "serve", "--models", models / "risk", "--store", f"sqlite:///{tmp_path}/osdre.db"
     with serving(*options) as server:
         watched, _ = Watched(server), Watched(server)
     with closing(sqlite3.connect(tmp_path / "osdre.db")) as store:
@@ -377,7 +433,7 @@ def test_monitors_of_an_earlier_store_get_a_token_each(models, tmp_path):
             "DROP TABLE halves; ALTER TABLE monitors DROP COLUMN events_token;"
             "UPDATE osdre_version SET version_num = '6'"
         )
-    with serving(*options) as server:
+    with serving(*options, command=PATIENT) as server:
         monitors = server.http.get("/v1/monitors").json()["monitors"]
         assert len({monitor["events_token"] for monitor in monitors}) == 2
         watched.http = server.http

@@ -8,8 +8,11 @@ from fastapi import Depends, Query, Request
 
 from osdre.engines.engine import Engine
 from osdre.example import ROW
+from osdre.schemas.offsets import SENT_AT
 from osdre.tables import MEDIA_TYPES, read_body
 from osdre.tables.names import is_among
+from osdre.tables.nested.flatten import flatten_by
+from osdre.tables.nested.paths import Paths
 from osdre.tables.schema import Rows, Schema
 
 
@@ -30,11 +33,12 @@ class TableBody:
 
 
 def dated(table: pa.Table, time_column: str | None, seconds: float) -> pa.Table:
-    """A table that lacks a monitor's time column gets one, with that time in every row."""
-    if time_column is None or is_among(time_column, table.column_names):
+    """Rows that do not say their time get that one, in the monitor's time column or beside it."""
+    name = time_column or SENT_AT
+    if is_among(name, flatten_by(table, Paths(optional=(name,))).column_names):
         return table
-    stamp = pa.scalar(round(seconds * 1e6), pa.timestamp("us", "UTC"))
-    return table.append_column(time_column, pa.repeat(stamp, len(table)))
+    stamp = pa.scalar(round(seconds * 1e6), pa.timestamp("us", "UTC")) if time_column else seconds
+    return table.append_column(name, pa.repeat(stamp, len(table)))
 
 
 async def receive_table(

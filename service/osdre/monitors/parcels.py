@@ -7,13 +7,11 @@ from http import HTTPStatus
 from itertools import groupby
 from typing import Literal
 
-import numpy as np
 import pyarrow as pa
 
 from osdre.errors import OsdreError
 from osdre.monitors.service import Monitors, Terms
 from osdre.monitors.store.repository import Repository
-from osdre.schemas.offsets import SENT_AT
 from osdre.tables.convert.stacking import stack
 
 Outcome = Literal["taken", "waiting", "repeated", "passed_over"] | OsdreError
@@ -25,8 +23,6 @@ class Parcel:
 
     table: pa.Table | OsdreError | None = None
     """Its rows, or why they could not be read."""
-    sent_at: float | None = None
-    """It dates the rows, if the monitor has no time column."""
     receipt: int | None = None
     """Of parcels that have the same one, only the first counts."""
     half: int | None = None
@@ -71,9 +67,6 @@ def _attempt(monitors: Monitors, name: str, parcels: list[Parcel]) -> Outcome:
         table = tables[0] if len(tables) == 1 else stack(tables).combine_chunks()
     except (pa.ArrowException, KeyError):  # as from a list in one and a number in another
         return OsdreError("the tables do not go together")
-    if isinstance(table, pa.Table) and parcels[0].sent_at is not None:
-        sent_at = np.repeat([x.sent_at or np.nan for x in parcels], list(map(len, tables)))
-        table = table.append_column(SENT_AT, pa.array(sent_at))
 
     def read(_: object) -> pa.Table:
         if isinstance(table, OsdreError):

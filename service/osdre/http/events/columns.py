@@ -18,6 +18,7 @@ from osdre.tables.convert.numeric import NUMBER
 from osdre.tables.limits import check_body_shape
 from osdre.tables.messages import listed
 from osdre.tables.names import fold, is_among
+from osdre.tables.nested.paths import parents_of
 from osdre.tables.read.formats.records import from_columns
 
 PREDICTION = "prediction"
@@ -68,7 +69,7 @@ class ColumnMap:
             self._roles.model_version: [version or None] * rows,
         }
         for name, cells in beside.items():
-            if name and not is_among(name, list(columns)):
+            if name and not _holds(columns, name):
                 columns[name] = cells
         check_body_shape(rows, len(columns) + len(self._features))
         # A null may stand for an object, whose fields are then the columns that are missing.
@@ -104,7 +105,7 @@ class ColumnMap:
     @cached_property
     def _features(self) -> list[str]:
         """The columns that a request fills, in order."""
-        names = self._model.groups if self._model else self._options.only
+        names = self._model.groups_as_given if self._model else self._options.only
         return [name for name in names if not is_among(name, self._predictions)]
 
     @cached_property
@@ -179,7 +180,8 @@ class ColumnMap:
         if width == len(self._features) and not (model and self._is_numbered(names)):
             names = self._features
         elif model and not self._is_numbered(names):
-            names = [x.name for x in model.columns if x.group in self._features]
+            parts = {name: [model.columns[i].name for i in x] for name, x in model.lists.items()}
+            names = [part for name in self._features for part in parts.get(name, [name])]
         if not 0 < width == len(names):
             raise unfit(
                 f"the request has {width:,} unnamed inputs and the monitor has {len(names):,}, "
@@ -194,7 +196,7 @@ class ColumnMap:
         return {name for name in own if re.fullmatch(r"x\d+", name)} == set(names)
 
     def _outputs(self, response: Payload, inputs: Columns, rows: int) -> Columns:
-        wanted = [name for name in self._predictions if not is_among(name, list(inputs))]
+        wanted = [name for name in self._predictions if not _holds(inputs, name)]
         outputs = {name: _of_rows(cells, rows) for name, cells in response.columns.items()}
         if not (outputs and rows):
             return {name: [None] * rows for name in wanted}
@@ -202,11 +204,14 @@ class ColumnMap:
         if self._model is None and not self._predictions:
             given = list(inputs)
             return {k or PREDICTION: v for k, v in own.items() if not is_among(k, given)}
+        parents = [parent for name in wanted for parent in parents_of(name)]
         named = {
             name: cells
             for name, cells in own.items()
-            if self._is_known(name) and not is_among(name, [*inputs, *self._predictions])
+            if (self._is_known(name) or is_among(name, parents))
+            and not is_among(name, [*inputs, *self._predictions])
         }
+        wanted = [name for name in wanted if not _holds(named, name)]
         if wanted and not own:
             counts = listed([str(len(cells)) for cells in outputs.values()])
             raise unfit(f"the request has {rows:,} rows, and its response has {counts}")
@@ -280,6 +285,20 @@ class ColumnMap:
 
 def ids_of(id: str, rows: int) -> list[str]:
     return [id] if rows == 1 else [f"{id}-{row}" for row in range(rows)]
+
+
+def _holds(columns: Columns, path: str) -> bool:
+    """Whether a column is among some, or is a field of their objects."""
+
+    def has(cell: Any, rest: str) -> bool:
+        return isinstance(cell, dict) and _holds({k: [x] for k, x in cell.items()}, rest)
+
+    path = fold(path)
+    for name, cells in columns.items():
+        rest = path.removeprefix(f"{fold(name)}.")
+        if fold(name) == path or (rest != path and any(has(cell, rest) for cell in cells)):
+            return True
+    return False
 
 
 def _of_rows(cells: list[Any], rows: int) -> list[Any]:

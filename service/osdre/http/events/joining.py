@@ -76,7 +76,7 @@ def _join(
 
 def _fill(parcel: Parcel, columns: ColumnMap, request: Event, response: Event | None) -> None:
     """A request that the model did not answer may be any caller's mistake, and pages no one."""
-    parcel.sent_at, parcel.receipt, parcel.half = request.time, request.inference, request.pair
+    parcel.receipt, parcel.half = request.inference, request.pair
     parcel.may_page = response is not None
     try:
         answer = read_payload(response.data) if response else Payload()
