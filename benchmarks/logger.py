@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -210,6 +210,11 @@ def kill_application(folder):
         process.kill()
         process.join()
         with osdre.Logger(urls["up"], spool.name, spool=spool) as log:
+            own = log._pipeline._spool._folder  # the service is back, at another address
+            own.mkdir(exist_ok=True)
+            for batch in list(spool.glob("*/*")):
+                with suppress(FileNotFoundError):
+                    batch.rename(own / batch.name)
             assert log.flush(30)
         stored = stored_ids(client, spool.name)
         lost = set(range(np.count_nonzero(times))) - set(stored)

@@ -3,12 +3,15 @@ import uuid
 import numpy as np
 import pytest
 
+import osdre
 from osdre.logger import pipeline
 from tests.logger.orders import COLUMNS, orders
 
 
 @pytest.fixture(autouse=True)
-def _hurried(monkeypatch):
+def _hurried_and_patient(monkeypatch):
+    """On a busy machine, the service may take longer over a batch than closing waits by default."""
+    monkeypatch.setattr(osdre.Logger.close, "__defaults__", (60,))
     monkeypatch.setattr(pipeline, "_TICK_SECONDS", 0.01)
 
 

@@ -1,5 +1,6 @@
 """Spools, and the processes that share them."""
 
+import re
 import stat
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from tests.processes import wait_for
 PRELUDE = """
 import os, sys, time, osdre
 log = osdre.Logger(sys.argv[1], sys.argv[2], spool=sys.argv[3] or None)
+type(log._pipeline).close.__defaults__ = (60,)  # for a busy machine
 def record(*ids):
     for id in ids:
         log.record({"id": id, "amount": 50.5, "risk": 0.5})
@@ -23,7 +25,7 @@ def record(*ids):
 
 def application(program, url, monitor, spool=""):
     command = [sys.executable, "-c", PRELUDE + program, url, monitor, str(spool)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
 def output(*arguments):
@@ -45,19 +47,42 @@ def batches(spool):
 
 def test_a_killed_application_loses_and_repeats_nothing(server, client, monitor, tmp_path):
     faults = iter([LOSE_ANSWER])
-    program = "record(0, 1); log.flush(0.5); record(2, 3); time.sleep(1); os.kill(os.getpid(), 9)"
+    program = "record(1); input(); record(2, 3); input()"
     with proxy_to(server, lambda body: next(faults, HANG)) as proxy:
         with application(program, proxy.url, monitor, tmp_path) as process:
-            assert process.wait(60) == -9
-        assert stored_ids(client, monitor) == [0, 1]
-    with batches(tmp_path)[-1].open("ab") as file:
-        file.write(b'{"id": 4, "amo')
-    adopt(server.url, "another monitor", tmp_path)
-    assert adopt(server.url, monitor, tmp_path).dropped == 0
-    assert (stored_ids(client, monitor), batches(tmp_path)) == ([0, 1, 2, 3], [])
+            wait_for(lambda: client.monitor(monitor).rows_seen)
+            print(file=process.stdin, flush=True)
+            wait_for(lambda: any(b'"id":3' in x.read_bytes() for x in batches(tmp_path)))
+            process.kill()
+        assert stored_ids(client, monitor) == [1]
+        with batches(tmp_path)[-1].open("ab") as file:
+            file.write(b'{"id": 4, "amo')
+        proxy.fault = lambda body: None
+        adopt(proxy.url, "another monitor", tmp_path)
+        assert adopt(proxy.url, monitor, tmp_path).dropped == 0
+    assert (stored_ids(client, monitor), batches(tmp_path)) == ([1, 2, 3], [])
 
 
-def test_a_flush_waits_for_its_batch_in_another_loggers_hands(server, client, monitor, tmp_path):
+def test_two_services_share_a_spool_and_get_only_their_own(
+    server, client, monitor, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr("osdre.logger.spool._STRANDED_SECONDS", 0)
+    with proxy_to(server, lambda body: 503) as staging:
+        log = osdre.Logger(staging.url, monitor, spool=tmp_path)
+        log.record(*orders([1]))
+        log.close(0)
+    (batch,) = batches(tmp_path)
+    adopt(server.url, monitor, tmp_path)
+    assert (stored_ids(client, monitor), batches(tmp_path)) == ([], [batch])
+    batch.parent.rename(wait_for(lambda: re.search("move them to (.*)", caplog.text))[1])
+    adopt(server.url.replace("//", "//user:password@") + "/", monitor, tmp_path)
+    assert stored_ids(client, monitor) == [1]
+
+
+def test_a_flush_waits_for_its_batch_in_another_loggers_hands(
+    server, client, monitor, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("osdre.logger.spool._address", lambda url: "one service")
     with proxy_to(server, lambda body: 503) as down, proxy_to(server, lambda body: HANG) as stuck:
         first, second = (osdre.Logger(x.url, monitor, spool=tmp_path) for x in (down, stuck))
         first.record(*orders([1]))
@@ -78,11 +103,13 @@ def test_a_full_spool_drops_the_oldest_and_is_private(server, client, monitor, t
         for order in orders(range(2000)):
             log.record(order)
         log.close(0)
-    content = b"".join(path.read_bytes() for path in batches(spool))
+        content = b"".join(path.read_bytes() for path in batches(spool))
+        modes = {stat.S_IMODE(x.stat().st_mode) for x in [spool, *spool.rglob("*")]}
+        proxy.fault = lambda body: None
+        adopt(proxy.url, monitor, spool)
     assert 30_000 < len(content) <= 40_000
     assert b"sesame" not in content
-    assert {stat.S_IMODE(x.stat().st_mode) for x in [spool, *spool.rglob("*")]} == {0o700, 0o600}
-    adopt(server.url, monitor, spool)
+    assert modes == {0o700, 0o600}
     stored = stored_ids(client, monitor)
     assert len(stored) + log.dropped == 2000
     assert stored[-300:] == list(range(1700, 2000))
@@ -137,6 +164,7 @@ print(*{"scipy", "onnxruntime", "numpy", "pyarrow", "pandas"} & {*sys.modules})
 WSGI = """
 import os, osdre
 log = osdre.Logger(os.environ["URL"], os.environ["MONITOR"], spool=os.environ["SPOOL"])
+type(log._pipeline).close.__defaults__ = (25,)  # for a busy machine
 log.record({"id": -os.getpid(), "amount": 1.5, "risk": 0.5})
 def app(request, respond):
     log.record({"id": request["QUERY_STRING"], "amount": 1.5, "risk": 0.5})

@@ -186,7 +186,8 @@ class Pipeline:
             return None
         from osdre.logger.spool import Spool  # Windows lacks its locks, and can log without it
 
-        return Spool(settings.spool, settings.monitor, settings.spool_bytes, self.trouble)
+        limit = settings.spool_bytes
+        return Spool(settings.spool, settings.url, settings.monitor, limit, self.trouble)
 
     def _drop_queued(self) -> None:
         count = sum(1 for lane in self._lanes.values() for _ in _taken(lane.queue))
@@ -214,6 +215,8 @@ class Pipeline:
             self._connection.close()
 
     def _keep_trimming(self) -> None:
+        if self._spool:
+            self._guarded(self._spool.tell_of_stranded)
         self._repeat(self._trim_spool)
 
     def _repeat(self, job: Callable[[], None]) -> None:

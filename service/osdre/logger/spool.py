@@ -10,15 +10,17 @@ import hashlib
 import os
 import re
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from osdre.logger.backlog import ROUTES, Route, batch_bytes, new_name
+from osdre.logger.backlog import ROUTES, Route, batch_bytes, made_at, new_name
 from osdre.logger.trouble import Trouble
 
 _BATCH_NAME = re.compile(rf"\d+-[0-9a-f]+\.({'|'.join(ROUTES)})")
+_STRANDED_SECONDS = 60
 
 
 @dataclass
@@ -29,12 +31,13 @@ class _OpenBatch:
 
 
 class Spool:
-    """One monitor's part of a spool's folder."""
+    """The part of a spool's folder that is for one monitor of one service."""
 
-    def __init__(self, root: Path, monitor: str, limit: int, trouble: Trouble) -> None:
+    def __init__(self, root: Path, url: str, monitor: str, limit: int, trouble: Trouble) -> None:
         # A monitor's name may be no name for a folder, or differ from another only in its case.
         readable = re.sub(r"[^\w-]", "_", monitor, flags=re.ASCII)[:64]
-        self._folder = root / f"{readable}-{hashlib.sha256(monitor.encode()).hexdigest()[:12]}"
+        self._prefix = f"{readable}-{_digest(monitor)}"
+        self._folder = root / f"{self._prefix}-{_digest(_address(url))}"
         self.batch_bytes, self._limit, self._trouble = batch_bytes(limit), limit, trouble
         self._open: dict[Route, _OpenBatch] = {}
         self._sealed: set[str] = set()
@@ -106,6 +109,15 @@ class Spool:
                 excess -= size
         return dropped
 
+    def tell_of_stranded(self) -> None:
+        """Old batches for this monitor at another address may be of a service that has moved."""
+        for path in self._folder.parent.glob(f"{self._prefix}-*/*"):
+            is_other = path.parent != self._folder and _BATCH_NAME.fullmatch(path.name)
+            if is_other and made_at(path.name) < time.time() - _STRANDED_SECONDS:
+                words = f"records for another address wait in {path.parent}; if that was this "
+                self._trouble.warn("stranded", f"{words}service's, move them to {self._folder}")
+                return
+
     def leave_to_parent(self) -> None:
         """In a forked child, whose copies of the files would keep them locked."""
         while self._files:
@@ -156,3 +168,12 @@ class Spool:
             fcntl.flock(file, fcntl.LOCK_UN)  # closing would not, while a fork has a copy
         with suppress(OSError):
             os.close(file)
+
+
+def _address(url: str) -> str:
+    """Without the scheme and the password, which may change while the service stays the same."""
+    return re.sub(r"^\w+://([^/]*@)?", "", url).rstrip("/")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]

@@ -92,9 +92,10 @@ class Receipts:
             self.connection.execute(receipts.insert(), [shared | {"key": key} for key in keys])
 
     def _sweep(self, now: float, previous: float) -> None:
-        """Old receipts go once an hour."""
+        """Old receipts go once an hour. The first batch after an outage spares the last ones before
+        it, whose senders may have had no answer, and are about to try again."""
         if now // _SWEEP_SECONDS != previous // _SWEEP_SECONDS:
-            expired = receipts.c.monitor == self.id, receipts.c.expires < now
+            expired = receipts.c.monitor == self.id, receipts.c.expires < previous
             self.connection.execute(receipts.delete().where(*expired))
 
 
