@@ -1,11 +1,14 @@
 """Requests a second of `score?monitor=` beside scoring alone, and events a second.
 
-The clock runs until the monitor has stored every row.
+The clock runs until the monitor has stored every row. A window's first rows cost most, as the
+detector reads them and all are sampled. So each round makes a new monitor, and measures it twice:
+from its first row, and once its window holds `FULL_ROWS`.
 """
 
 import argparse
 import io
 import json
+import re
 import tempfile
 import time
 import uuid
@@ -24,9 +27,10 @@ from benchmarks.load import Request, load
 from benchmarks.servers import JSON, NPY, npy
 from osdre import example
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
-from tests.processes import run, serving
+from osdre_training import fit
+from tests.processes import serving
 
-ROWS, WARM_ROWS = 1000, 500_000
+ROWS, FULL_ROWS = 1000, 200_000
 
 
 def bodies(table):
@@ -69,21 +73,30 @@ def measured(server, request, name, connections, seconds):
 
 
 def scores(server, model, table, options):
-    server.http.put(f"/v1/monitors/{model}", json={"model": model, "window_seconds": 3600})
+    def rates(request, connections):
+        path = f"/v1/monitors/{(name := uuid.uuid4().hex)}"
+        server.http.put(path, json={"model": model, "window_seconds": 3600}).raise_for_status()
+        found = [measured(server, request, x, connections, options.seconds) for x in (None, name)]
+        while (seen := rows_seen(server, name)) < FULL_ROWS:
+            assert seen, server.log.read_text()
+            measured(server, request, name, 8, 1)
+        found.append(measured(server, request, name, connections, options.seconds))
+        server.http.delete(path)
+        return found
+
+    # A process prepares a model for monitors once, at the first row that any of them gets.
+    server.http.put(f"/v1/monitors/{model}", json={"model": model})
+    server.http.post(f"/v1/monitors/{model}/rows", json=table[:100].to_pylist()).raise_for_status()
     for form, (body, kind) in bodies(table).items():
         request = Request(f"{server.url}/v1/models/{model}/score", body, kind, {"accept": kind})
-        # A window's first rows cost more: the detector reads them all, and all are sampled.
-        while rows_seen(server, model) < WARM_ROWS:
-            measured(server, request, model, 8, 1)
         for connections in options.connections:
-            rounds = [
-                [measured(server, request, x, connections, options.seconds) for x in (None, model)]
-                for _ in range(options.rounds)
-            ]
-            alone, both = np.median(rounds, axis=0)
-            ratios = (f"{ratio:.2f}" for ratio in both / alone)
-            yield model, form, connections, f"{alone[0]:,.0f}", f"{both[0]:,.0f}", *ratios
-    assert 'outcome="dropped"' not in server.http.get("/metrics").text
+            rounds = [rates(request, connections) for _ in range(options.rounds)]
+            alone, *watched = np.median(rounds, axis=0)
+            ratios = (f"{ratio:.2f}" for each in watched for ratio in each / alone)
+            yield model, form, connections, f"{alone[0]:,.0f}", *ratios
+    # A round's last requests may find their monitor deleted, and those name none.
+    lost = r'_total{monitor="\w+",outcome="(dropped|refused)".* [1-9].*'
+    assert not (found := re.search(lost, server.http.get("/metrics").text)), found[0]
 
 
 def events(server, workers, seconds):
@@ -116,17 +129,20 @@ def events(server, workers, seconds):
 def main(folder, options):
     rng = np.random.default_rng(0)
     numbers = pa.table({f"x{i}": x for i, x in enumerate(rng.normal(size=(10, 5000 + ROWS)))})
-    np.save(folder / "reference.npy", np.column_stack(numbers[ROWS:].columns))
-    train = "train", "--reference", "reference.npy", "--out", "models/numbers", "--steps", 100
-    run(*train, cwd=folder).check_returncode()
+    fit(numbers[ROWS:], steps=100, progress=False).save(folder / "models/numbers")
+    seconds = (time.time() + rng.random(len(numbers)) * 60 - 60).astype("datetime64[s]")
+    dated = numbers.append_column("at", [np.sort(seconds).astype(str)])
+    dated = dated.append_column("id", [[uuid.uuid4().hex for _ in seconds]])
+    fit(dated[ROWS:], id="id", time="at", steps=100, progress=False).save(folder / "models/dated")
     osdre.load(example.BUNDLE).save(folder / "models/orders")
     risks = example.orders(2000, rng).append_column("risk", [rng.random(2000)])
     risks = risks.append_column("returned", [rng.choice(["no", "yes"], 2000)])
     osdre.baseline(risks, label="returned", prediction=["risk"]).save(folder / "models/risks")
     tables = {"numbers": numbers[:ROWS], "orders": example.orders(ROWS, rng)}
+    tables["dated"] = dated[:ROWS]  # the same numbers, with an id and a time
     with serving("serve", "--models", folder / "models") as server:
-        header = ["Model", "Format", "Connections", "Scored alone", "And watched", "Ratio"]
-        header.append("By CPU time")
+        header = ["Model", "Format", "Connections", "Scored alone"]
+        header += ["Ratio, new window", "By CPU time", "Ratio, full window", "By CPU time"]
         found = (row for each in tables.items() for row in scores(server, *each, options))
         print_table(header, found)
         found = (events(server, workers, 2 * options.seconds) for workers in (1, 5, 50))
@@ -135,8 +151,8 @@ def main(folder, options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--connections", type=int, nargs="+", default=[1, 8])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--connections", type=int, nargs="+", default=[8])
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--seconds", type=int, default=1)
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), parser.parse_args())

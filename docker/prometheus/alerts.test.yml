@@ -108,6 +108,30 @@ tests:
       - { alertname: OsdreMonitorStale, eval_time: 65m }
       - { alertname: OsdreRowsRefused, eval_time: 65m }
 
+  - name: rows that are dropped or have no monitor are told of for an hour
+    interval: 1m
+    input_series:
+      - series: osdre_monitor_deliveries_total{job="osdre", monitor="orders", outcome="dropped"}
+        values: 0x5 3x80
+      - series: osdre_monitor_deliveries_total{job="osdre", monitor="calm", outcome="refused"}
+        values: 0+1x85
+      - series: osdre_monitor_deliveries_total{job="osdre", outcome="refused"}
+        values: 0x5 1x80
+    alert_rule_test:
+      - { alertname: OsdreRowsDropped, eval_time: 5m }
+      - alertname: OsdreRowsDropped
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { job: osdre, monitor: orders, severity: warning }
+            exp_annotations:
+              summary: Scored rows or events have not reached monitor orders.
+              description: The service's log says why.
+          - exp_labels: { job: osdre, severity: warning }
+            exp_annotations:
+              summary: Scored rows or events have not reached any monitor.
+              description: The service's log says why.
+      - { alertname: OsdreRowsDropped, eval_time: 75m }
+
   - name: notifications are stuck when one has waited long or is given up
     interval: 1m
     input_series:

@@ -120,8 +120,8 @@ groups:
       # spans a sender that posts hourly. A 409 only tells a Kafka consumer where to read on.
       - alert: OsdreRowsRefused
         expr: |
-          sum by (job, namespace, service) (rate(osdre_http_requests_total{route="/v1/monitors/{name}/rows", status=~"4..", status!="409"}[75m]))
-            / sum by (job, namespace, service) (rate(osdre_http_requests_total{route="/v1/monitors/{name}/rows"}[75m])) > 0.05
+          sum by (job, namespace, service) (rate(osdre_http_requests_total{route=~"/v1/monitors/.name./(rows|events)", status=~"4..", status!="409"}[75m]))
+            / sum by (job, namespace, service) (rate(osdre_http_requests_total{route=~"/v1/monitors/.name./(rows|events)"}[75m])) > 0.05
             unless on (job, namespace, service) osdre_incidents_open{kind="schema"} > 0
         for: 10m
         labels:
@@ -129,6 +129,22 @@ groups:
         annotations:
           summary: osdre refuses {{ $value | humanizePercentage }} of the batches sent to monitors.
           description: Each answer tells its sender what was wrong.
+
+      # Their senders do not try again. Rows for a monitor that does not exist have no `monitor`.
+      - alert: OsdreRowsDropped
+        expr: |
+          sum by (job, namespace, service, monitor) (
+            increase(osdre_monitor_deliveries_total{outcome="dropped"}[1h])
+              or increase(osdre_monitor_deliveries_total{monitor!~".+"}[1h])
+          ) > 0
+        keep_firing_for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Scored rows or events have not reached
+            {{ with $labels.monitor }}monitor {{ . }}{{ else }}any monitor{{ end }}.
+          description: The service's log says why.
 
       # A warning, since an incident that is stuck there pages through OsdreIncident.
       - alert: OsdreNotificationsStuck

@@ -61,9 +61,10 @@ def test_it_scores_as_without_and_stores_what_a_post_of_rows_would(http, rng):
         assert len(http.get(f"/v1/monitors/{scored}").json()["open_incidents"]) == len(incidents)
 
 
-def test_an_array_of_numbers_gets_the_names_of_the_model_that_scores_it(tmp_path, rng):
+def test_a_monitor_gets_the_scoring_models_names_and_the_text_that_it_leaves_out(tmp_path, rng):
     columns = dict(zip("ab", rng.normal(size=(2, 600)), strict=True))
-    fit(columns, steps=1, progress=False).save(tmp_path / "scoring")
+    notes = [" ".join(rng.choice(["my", "card", "was", "not", "sent"], 9)) for _ in range(600)]
+    fit({"note": notes} | columns, steps=1, progress=False).save(tmp_path / "scoring")
     osdre.baseline({"b": columns["b"], "a": columns["a"]}).save(tmp_path / "swapped")
     np.save(array := io.BytesIO(), np.array([[1, 2], [np.nan, 4]], "f4"))
     with serving("serve", "--models", tmp_path) as server:
@@ -71,6 +72,15 @@ def test_an_array_of_numbers_gets_the_names_of_the_model_that_scores_it(tmp_path
         path = f"/v1/models/scoring/score?monitor={name}"
         server.http.post(path, content=array.getvalue(), headers=headers).raise_for_status()
         assert rows(server.http, name)["data"] == [[2, 1], [4, None]]
+        matrix = write_arrow(pa.table({"a": [5.0], "b": [6.0]}))
+        server.http.post(path, content=matrix, headers={"Content-Type": ARROW}).raise_for_status()
+        assert rows(server.http, name)["data"][-1] == [6, 5]
+
+        name, row = monitor(server.http, model="scoring"), {"a": 1.5, "b": 2.5}
+        path = f"/v1/models/scoring/score?monitor={name}"
+        scores = [server.http.post(path, json=[x]).json() for x in (row | {"note": notes[0]}, row)]
+        assert scores[0] == scores[1]
+        assert rows(server.http, name)["data"] == [[1.5, 2.5, notes[0]], [1.5, 2.5, None]]
 
 
 def test_the_monitor_gets_its_own_columns_and_a_time_where_there_is_none(http, rng):
@@ -87,6 +97,12 @@ def test_the_monitor_gets_its_own_columns_and_a_time_where_there_is_none(http, r
     first, second = (dict(zip(page["columns"], row, strict=True)) for row in page["data"])
     assert (first["at"][:19], first["id"]) == ("2026-03-02T12:00:00", "a")
     assert second["at"] is not None
+
+
+def test_a_nested_time_dates_the_rows_of_a_monitor_that_has_yet_to_start(http):
+    name = monitor(http, model=None, columns={"time": "meta.at"})
+    http.post(SCORE, params={"monitor": name}, json=[example.ROW | {"meta": {"at": 1.77e9}}])
+    assert http.get(f"/v1/monitors/{name}").json()["rows_seen"] == 1
 
 
 def test_the_client_names_the_monitor(client, http, rng):

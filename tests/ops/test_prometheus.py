@@ -117,6 +117,7 @@ def service(bundle, scraper):
             rows = orders(400, rng, drift).to_pylist()
             server.http.post(f"{path}/rows", json=rows).raise_for_status()
         assert server.http.post("/v1/monitors/calm/rows", json=[{"price": 1}]).is_client_error
+        server.http.post("/v1/models/example/score?monitor=absent", json=[example.ROW])
         yield server
 
 

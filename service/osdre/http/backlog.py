@@ -89,6 +89,8 @@ class Backlog:
             self._finish(name, entry)
             return
         if lane is None:
+            # Prometheus sees no increase in a series that begins at 1.
+            self._outcomes.labels(self._label(name), entry.source, "dropped")
             lane = self._lanes[name] = _Lane()
             lane.writer = asyncio.create_task(self._write(name, lane))
         lane.entries.append(entry)

@@ -20,7 +20,10 @@ from osdre.monitors.service import Monitors
 from osdre.monitors.store.receipts import Receipt, key_of
 from osdre.rules.rulebook import reading_schema
 from osdre.tables import Rows, Schema
+from osdre.tables.nested.marks import of_records
 from osdre.tables.read.bodies import weight
+from osdre.tables.read.formats.arrow import ARROW
+from osdre.tables.read.formats.arrow_matrix import find_matrix
 
 MONITOR_HEADER = "Osdre-Monitor"
 
@@ -48,7 +51,7 @@ class ScoredRows(Entry):
         if not is_json or self._is_bare(max(content.count(b"{"), content.count(b"["))):
             rows = engine.fast_path.read(content, kind)
             if rows is not None:
-                if kind == "application/x-npy" or (is_json and self._is_bare(len(rows))):
+                if self._is_bare(len(rows)) if is_json else self._is_matrix():
                     self._values, self.size = rows.values, self.size + rows.values.nbytes
                 return rows
         self._parsed = self.body.read(engine.scored)
@@ -66,7 +69,8 @@ class ScoredRows(Entry):
         setup = monitors.read(name, partial(monitors.setup, name))
         for entry in entries:
             try:
-                entry.table = dated(entry._table(setup), setup.time, entry.arrived)
+                table = entry._table(setup)
+                entry.table = dated(table, setup.time, entry.arrived) if setup.time else table
             except OsdreError as error:
                 entry.table = error
             if entry.key:  # another body under the same key is other rows
@@ -78,15 +82,29 @@ class ScoredRows(Entry):
         """Whether JSON of so many rows has too few commas for a column beside the model's."""
         return self.body.content.count(b",") + 1 < rows * (len(self.engine.scored.columns) + 1)
 
+    def _is_matrix(self) -> bool:
+        """Whether a binary body that the fast path has read is just the model's numbers."""
+        if self.body.content_type != ARROW:
+            return True
+        matrix = find_matrix(self.body.content)
+        return matrix is not None and list(matrix.names) == self.engine.scored.names
+
+    def _of_values(self, values: Floats) -> pa.Table:
+        """Records stay records, so that a key which they leave out, such as a text, is missing."""
+        columns = _columns(values, self.engine.scored)
+        if self.body.content.lstrip().startswith(b"["):
+            return of_records(list(columns.values()), list(columns))
+        return pa.table(columns)
+
     def _table(self, setup: Setup) -> pa.Table:
         """Columns that came without names have those of the model that scored them."""
         model, table = self.engine.scored, self._parsed
         if table is None:
-            table = self.body.read(model) if self._values is None else _table(self._values, model)
+            table = self.body.read(model) if self._values is None else self._of_values(self._values)
         has_others = not set(table.column_names) <= {*model.groups, *model.names}
         own = setup.model if setup.model and has_others else model
-        schema = reading_schema(own, setup.settings.rules)
-        is_alike = schema is own and _reading(own) == _reading(model)
+        schema = reading_schema(own, rules) if (rules := setup.settings.rules) else own
+        is_alike = schema is own and (own is model or _reading(own) == _reading(model))
         return table if is_alike else self.body.read(schema)
 
 
@@ -95,7 +113,7 @@ def _reading(schema: Schema) -> object:
     return [(column.name, column.kind) for column in schema.columns], schema.in_roles
 
 
-def _table(values: Floats, schema: Schema) -> pa.Table:
+def _columns(values: Floats, schema: Schema) -> dict[str, pa.Array]:
     columns = {}
     for column, cells in zip(schema.columns, np.ascontiguousarray(values.T), strict=False):
         own = pa.array(cells, from_pandas=True)
@@ -104,4 +122,4 @@ def _table(values: Floats, schema: Schema) -> pa.Table:
             labels = [None if np.isnan(code) else column.categories[int(code)] for code in codes]
             own = pa.array(labels, pa.string()).take(places)
         columns[column.name] = own
-    return pa.table(columns)
+    return columns
