@@ -97,7 +97,7 @@ def new_baseline(
     retained = Batch.join(batches).table
     outcomes = [each.name for each in model.outcomes if _is_known(retained, each.name)]
     version = model.model_version if model.model_version in retained.column_names else None
-    table = retained.select([*model.groups, *outcomes, *filter(None, [version])])
+    table = retained.select([*model.groups_as_given, *outcomes, *filter(None, [version])])
     if is_labelled := _are_enough(labels, retained, model):
         table = table.append_column(model.label, spelled_labels(labels, model))
     if model.time is not None:

@@ -56,6 +56,8 @@ class Schema(BaseModel, frozen=True):
     __slots__ = ("_grouped",)
 
     columns: tuple[Column, ...]
+    table_order: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    """The user's columns as the training table had them, if a text was not among the last."""
     left_out: tuple[str, ...] = ()
     """Columns of the training table that the model does not read."""
     time: str | None = None
@@ -106,6 +108,12 @@ class Schema(BaseModel, frozen=True):
     def groups(self) -> Groups:
         """The columns as the user's table has them, each with its one position or its parts'."""
         return self._grouping().groups
+
+    @property
+    def groups_as_given(self) -> list[str]:
+        """The names of `groups` in the order of the training table."""
+        known = [name for name in self.table_order if name in self.groups]
+        return list(dict.fromkeys([*known, *self.groups]))
 
     @property
     def lists(self) -> Groups:

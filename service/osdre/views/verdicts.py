@@ -56,9 +56,10 @@ def worse_versions_in_words(drift: Drift, alpha: float) -> list[str]:
     sentences = []
     for version in drift.worse_versions(alpha):
         name, metric = next(iter(version.clear_losses(alpha).items()))
+        figure = f"{_METRICS.get(name, name)} is {metric.realised:.3g}"
         sentences.append(
-            f"Version {quoted(version.value)} is worse than the others: its "
-            f"{_METRICS.get(name, name)} is {metric.realised:.3g} on {metric.labelled_rows:,} labels"
+            f"Version {quoted(version.value)} is worse than the others: its {figure} on "
+            f"{metric.labelled_rows:,} labels"
         )
     return sentences
 

@@ -74,6 +74,7 @@ def infer_schema(
     ]
 
     check_columns(len(columns))
+    as_given = list(dict.fromkeys(column.group for column in columns))
     columns.sort(key=lambda column: column.measure is not None)  # see `Schema.without_texts`
     columns = noting_marks(columns, reference)
     kept = list(dict.fromkeys(column.group for column in columns))
@@ -93,6 +94,7 @@ def infer_schema(
             notices.append(f"columns that only the target has are left out: {listed(extra)}")
     schema = Schema(
         columns=tuple(columns),
+        table_order=() if as_given == kept else tuple(as_given),
         left_out=tuple(left_out),
         time=time,
         time_unit=unit,
