@@ -1,3 +1,4 @@
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +6,7 @@ import pytest
 import osdre
 from benchmarks.canary import ROLES, flipped, served, surer, weaker
 from osdre.engines.registry import Registry
+from osdre.kafka.messages import Reader
 from osdre.schemas.drift import Segment
 from osdre.schemas.monitors import MonitorSettings, RowPage
 from osdre.tables import as_table
@@ -27,6 +29,7 @@ def registry(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("models"), np.random.default_rng(0)
     osdre.baseline(served(rng, 2000), **ROLES).save(folder / "v1")
     osdre.baseline(reshaped(rng, 1, 2000).drop(columns="model"), **ROLES).save(folder / "v2")
+    osdre.baseline(records(rng, 1, 1000), **ROLES).save(folder / "nested")
     registry = Registry(folder)
     registry.load()
     return registry
@@ -94,7 +97,56 @@ def test_own_columns_may_be_empty_beforehand_or_hold_lists(monitors, send, rng):
 def test_an_input_that_breaks_in_the_canary_alone_pages(monitors, send, rng):
     send(*(reshaped(rng, 0.2) for _ in range(2)))
     send(reshaped(rng, 0.2).assign(b=lambda table: table.b.mask(table.model == "v2")))
-    assert [(x.kind, x.column) for x in incidents(monitors)] == [("missing", "b")]
+    assert [(x.kind, x.column, x.slice) for x in incidents(monitors)] == [("missing", "b", [V2])]
+
+
+def test_an_input_that_breaks_in_all_versions_blames_none(monitors, send, rng):
+    send(*(reshaped(rng, 0.2) for _ in range(2)))
+    send(reshaped(rng, 0.2).assign(b=lambda table: table.b.mask(rng.random(ROWS) < 0.3)))
+    assert [(x.kind, x.column, x.slice) for x in incidents(monitors)] == [("missing", "b", [])]
+
+
+def records(rng, share, rows=ROWS):
+    """As `reshaped`, with keys in place of gaps. What v2 brings is an object, and an id."""
+    table = reshaped(rng, share, rows).to_dict("records")
+    found = [{key: cell for key, cell in row.items() if cell == cell} for row in table]
+    for row in (row for row in found if "e" in row):
+        row |= {"e": {"size": row["e"]}, "trace_id": f"{rng.integers(2**60):x}"}
+    return found
+
+
+@pytest.mark.parametrize("model", ["v1", "nested"])
+def test_a_version_that_brings_keys_is_promoted_in_silence(monitors, send, rng, model):
+    send(*(records(rng, share) for share in [0, 0.1, 0.5, 1]))
+    put(monitors, model=model, window_rows=ROWS)
+    late = records(rng, 0, 10)
+    if model == "v1":  # one stray does not make the key strange in the rows of v2
+        late[0]["e"] = {"size": 1}
+    send(late[:1] + records(rng, 1, ROWS - 1), *([row] for row in late[1:]), records(rng, 1, 991))
+    assert news(monitors) == []
+
+
+def test_a_key_that_an_established_version_gains_is_added(monitors, send, rng):
+    send(records(rng, 0.1), [row | {"extra": 1} for row in records(rng, 0.1)])
+    assert [x.change for x in incidents(monitors)] == ['added: "extra"']
+
+
+def test_keys_that_are_ever_new_are_no_columns(monitors, send, rng):
+    tables = [records(rng, 0.3, rows) for rows in [50] * 20 + [8200]]
+    for table in tables:
+        rows = [row | {f"k{row['id']}": 1} for row in table]
+        monitors.ingest("m", lambda schema, rows=rows: as_table(rows, schema))
+    assert news(monitors) == []
+    known = monitors.read("m", lambda it: it.state.versions.known)
+    assert max(len(each.columns) for each in known.values()) < 110
+
+
+def test_a_backtest_of_a_table_that_is_scanned_watches_what_a_version_adds(rng, store):
+    tables = [reshaped(rng, share, 200) for share in [0, 0.5] + [1] * 18]
+    tables[-1]["e"] *= 100
+    model = osdre.baseline(served(rng, 1000), **ROLES)
+    found = model.backtest(duckdb.from_df(pd.concat(tables)), window_rows=200).incidents
+    assert [(x.column, x.slice) for x in found] == [("e", [V2])]
 
 
 def test_columns_that_all_versions_gain_or_lose_are_faults(monitors, send, rng):
@@ -157,3 +209,9 @@ def test_ever_new_versions_are_bounded(monitors, send, rng):
     assert [x.rows for x in versions] == [1] * 10 + [490]
     assert len(monitors.read("m", lambda it: it.state.versions.known)) <= 21
     assert news(monitors) == []
+
+
+def test_messages_bring_the_cells_of_a_key_that_may_be_a_versions_own(monitors, send, rng):
+    reader = Reader(monitors.engine("m").manifest, MonitorSettings(model=""))
+    table = reader.table([row | {"e": 2.5} for row in records(rng, 0, 3)])
+    assert table["e"].to_pylist() == [2.5] * 3

@@ -56,6 +56,21 @@ def test_versions_are_spelled_as_they_were_meant(model, tmp_path):
     assert [x.value for x in model.drift(table.assign(model=2.0)).versions] == ["2"]
 
 
+def test_a_reference_in_csv_keeps_versions_that_look_like_one_number(tmp_path):
+    table = window(rows=600).assign(model=["1.1", "1.10"] * 300)
+    table.to_csv(file := tmp_path / "rows.csv", index=False)
+    assert set(osdre.baseline(file, **ROLES).manifest.versions) == {"1.1", "1.10"}
+    table.drop(columns="model").to_csv(file, index=False)
+    assert list(osdre.baseline(file, **ROLES).manifest.groups) == [*"abcd", "shop", "risk"]
+
+
+def test_a_prediction_may_be_the_probability_of_0():
+    table = window(0, 600)
+    model = osdre.baseline(table.assign(risk=1 - table.risk), **ROLES | {"prediction": ["0=risk"]})
+    found = model.drift(table.assign(risk=1 - table.risk)).performance["accuracy"]
+    assert found.realised == pytest.approx(np.mean((table.risk >= 0.5) == table.label))
+
+
 def test_a_backtest_of_large_windows_counts_every_row_of_a_canary():
     rng, roles = np.random.default_rng(0), {"prediction": ["risk"], "model_version": "model"}
     table = served(rng, 60_000, 0.0105).drop(columns=["id", "label"])

@@ -34,7 +34,7 @@ from osdre.model.versions import Versions, described_version, own_columns, with_
 from osdre.performance.estimator import PerformanceModel
 from osdre.performance.expectations import Expectations
 from osdre.performance.lineup import Lineup
-from osdre.performance.yardstick import Yardstick
+from osdre.performance.yardstick import Difficulty, Yardstick
 from osdre.reweighting.bounded import BoundedRatio
 from osdre.reweighting.outcomes import OutcomeModel
 from osdre.reweighting.weights import Weigher, Weights
@@ -238,11 +238,17 @@ class DriftEngine:
     def expectations(
         self, rows: Rows, ratio: BoundedRatio | None = None, versions: Versions | None = None
     ) -> Expectations | None:
-        expected = self._performance(rows, ratio) if self._performance else None
+        if self._performance:
+            expected = self._performance(rows, ratio)
+        else:
+            expected = Expectations.without_estimates(rows.values, self.manifest)
         if not (expected and versions):
             return expected
-        inputs = self.without(own_columns(self.manifest, _common_lacks(versions)))
-        difficulty = self._yardstick(inputs)(self.narrow(rows, inputs).values[expected.places])
+        if self._performance:
+            inputs = self.without(own_columns(self.manifest, _common_lacks(versions)))
+            difficulty = self._yardstick(inputs)(self.narrow(rows, inputs).values[expected.places])
+        else:
+            difficulty = Difficulty.unknown(len(expected.places))
         codes, described = versions.codes[expected.places], described_version(self.manifest)
         lineup = Lineup(versions.values, codes, versions.oldest, described, difficulty)
         return replace(expected, lineup=lineup)

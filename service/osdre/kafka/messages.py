@@ -15,6 +15,7 @@ from osdre.arrays import Floats
 from osdre.errors import InputError, OsdreError, UnreadableError
 from osdre.kafka.decoding import Avro, Record, decode
 from osdre.model.manifest import Manifest
+from osdre.model.mismatches import extra_columns
 from osdre.monitors.intake import Intake
 from osdre.rules.rulebook import Rulebook, needed_columns, reading_schema
 from osdre.schemas.monitors import MonitorSettings
@@ -105,6 +106,9 @@ class Reader:
             records = [{spelled.get(fold(k), k): v for k, v in each.items()} for each in records]
             keys = Counter(chain.from_iterable(records))
         names = list(filter(reads, keys))
+        if model.model_version:  # a key that the model lacks may be a version's own
+            others = extra_columns([key for key, _ in keys.most_common() if not reads(key)], model)
+            names += [key for key in others if key == encodable(key)][:_MAX_KEYS]
         with reading("it", "send valid text"):
             columns = [to_column([each.get(name) for each in records]) for name in names]
             table = (

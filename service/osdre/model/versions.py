@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.model.manifest import Manifest
-from osdre.tables import Schema
+from osdre.tables import Column, Schema
 from osdre.tables.convert.binding import wanted_columns
 from osdre.tables.convert.categories import most_frequent_first
 from osdre.tables.convert.cells import TEXT, distinct
@@ -27,6 +27,8 @@ MAX_VERSIONS = 10
 """Of one table. Any rarer ones count as one, `OTHERS`."""
 COUNTED_VERSIONS = 4 * MAX_VERSIONS
 """So many are counted apart while the pieces of a table are added up."""
+MAX_OWN_COLUMNS = 100
+"""Of those that the model lacks, one version may bring so many."""
 OTHERS, NO_VERSION = "(other)", "(none)"
 _LETTERS = 80
 
@@ -98,6 +100,14 @@ def spelled_versions(name: str, column: pa.ChunkedArray) -> pa.Array:
     """As text, in which 2, 2.0 and "2" are one, and "1.1" and "1.10" are two."""
     text = pc.utf8_slice_codeunits(spelled_ids(name, column).cast(TEXT), 0, _LETTERS)
     return text.cast(pa.string())
+
+
+def reading_versions(model_version: str | None) -> Schema | None:
+    """The schema to give a reader of text where there is no model, so that 1.10 is not 1.1."""
+    if model_version is None:
+        return None
+    column = Column(name=model_version, kind="categorical", categories=("",))
+    return Schema(columns=(column,), left_out=(model_version,))
 
 
 def unsent_columns(table: pa.Table, schema: Schema) -> list[str]:

@@ -19,9 +19,11 @@ from osdre.errors import (
 )
 from osdre.model.bundle import Bundle
 from osdre.model.manifest import Manifest
+from osdre.model.versions import reading_versions
 from osdre.monitors.first_rows import start_from, with_known_types
 from osdre.monitors.inherited_columns import with_left_out
 from osdre.monitors.intake import Intake
+from osdre.monitors.late_labels import LateLabels
 from osdre.monitors.rebase import (
     baseline_of_table,
     is_made_of,
@@ -35,7 +37,6 @@ from osdre.monitors.store import catalogue
 from osdre.monitors.store.repository import Repository
 from osdre.monitors.stream import warnings_for
 from osdre.monitors.tolerant_start import start_tolerantly
-from osdre.monitors.writing import MonitorWriter
 from osdre.profiles.batch import Batch
 from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.monitors import (
@@ -50,7 +51,7 @@ from osdre.tables.nested.marks import without_unsent
 logger = logging.getLogger("osdre")
 
 
-class Baselines(MonitorWriter):
+class Baselines(LateLabels):
     """The calls that move a monitor to a new baseline, which is fitted outside its lock."""
 
     def rebase(self, name: str, since_row: int | None = None) -> Monitor:
@@ -91,7 +92,7 @@ class Baselines(MonitorWriter):
     ) -> Monitor:
         """Give a monitor that has no model a baseline of a table, by those column options."""
         schema = None if before.version == UNSTARTED else self.engine(name).manifest
-        table = without_unsent(read(schema))
+        table = without_unsent(read(schema or reading_versions(columns.model_version)))
         if schema:
             columns = with_known_types(columns, schema, table.column_names)
         start = start_tolerantly if before.settings.on_bad_rows == "keep" else start_from
@@ -127,17 +128,18 @@ class Baselines(MonitorWriter):
     def _start_if_ready(self, name: str, batch: HeldBatch | None, until: float | None) -> None:
         """Make a first baseline of the held rows and a new batch, if together they are enough."""
 
-        def read(repository: Repository) -> tuple[State, list[Batch]]:
+        def read(repository: Repository) -> tuple[State, list[Batch], pa.Table | None]:
             if repository.state.version != UNSTARTED:
-                return repository.state, []
+                return repository.state, [], None
             starter = Starter(repository.state, repository, time.time())
-            return repository.state, starter.first_batches(batch, until)
+            batches = starter.first_batches(batch, until)
+            return repository.state, batches, starter.labels() if batches else None
 
-        before, batches = self.read(name, read)
+        before, batches, labels = self.read(name, read)
         if not batches:
             return
         try:
-            baseline = first_baseline(batches, before.settings.columns or ColumnOptions())
+            baseline = first_baseline(batches, labels, before.settings.columns or ColumnOptions())
         except InputError as error:
             error.table, error.code = "the rows of its first baseline", UnstartedError.code
             self._write(name, partial(self._report_failed_start, name))
@@ -161,7 +163,7 @@ class Baselines(MonitorWriter):
     ) -> None:
         """Give a monitor its first model, and replay the rows that it has held."""
         state, starter = repository.state, Starter(repository.state, repository, time.time())
-        held, rows_seen = starter.release(), state.rows_seen
+        labels, held, rows_seen = starter.labels(), starter.release(), state.rows_seen
         report_reading(starter.tracker, rows_seen, None)
         catalogue.keep_bundle(repository.connection, engine.bundle)
         state.begin(settings, engine.bundle.version, engine.manifest.timezone)
@@ -176,6 +178,7 @@ class Baselines(MonitorWriter):
             self._save(name, repository, stream)
         state.rows_seen = rows_seen  # which counts rows that were replaced meanwhile
         self._save(name, repository, self._stream(name, repository))
+        self._join_held(name, repository, labels, engine.manifest)
         catalogue.drop_unused_bundles(repository.connection)
 
     def _fitted(self, baseline: Bundle) -> Engine:

@@ -20,7 +20,7 @@ from osdre.schemas.monitors import MonitorSettings
 from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.times import parse_times
 from osdre.tables.names import is_among, locate_one
-from osdre.tables.nested.marks import with_name_only
+from osdre.tables.nested.marks import KEY, with_name_only
 from osdre.tables.read.sources import Source
 from osdre.tables.read.spark import Distributed
 
@@ -116,8 +116,13 @@ class _Reader:
         else:
             for name in dict.fromkeys(intake.extra):  # of these it needs only the names
                 has = intake.faults.keys.get(name)
-                own = None if has is None else has[intake.places]
-                checked = with_name_only(checked, name, own)
+                if name in intake.beside:  # but this may be a version's own
+                    cells = checked[name]
+                    field = pa.field(name, cells.type, metadata=None if has is None else KEY)
+                    checked = checked.drop_columns(name).append_column(field, cells)
+                else:
+                    own = None if has is None else has[intake.places]
+                    checked = with_name_only(checked, name, own)
         times = forward_filled(times)
         self._last, self._day_first = times[-1], intake.day_first
         return Batch(checked, times[1:], intake.numbers)

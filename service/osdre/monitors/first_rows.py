@@ -11,6 +11,7 @@ from osdre.arrays import Floats
 from osdre.errors import InputError
 from osdre.model.bundle import Bundle
 from osdre.monitors.inherited_columns import of_kind
+from osdre.monitors.unlabelled import are_too_few, awaiting_labels, column_of, label_counts
 from osdre.preparation.prepare import prepare_baseline
 from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
@@ -19,6 +20,7 @@ from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.coercion import Faults, coerce_times
 from osdre.tables.convert.stacking import stack
 from osdre.tables.convert.times import time_unit
+from osdre.tables.infer.roles import NO_PERFORMANCE
 from osdre.tables.names import is_among, locate_one
 from osdre.tables.nested.flatten import flatten_by
 from osdre.tables.nested.paths import Paths
@@ -39,12 +41,31 @@ class Started(NamedTuple):
 
 
 def start_from(table: pa.Table, columns: ColumnOptions) -> Started:
-    """The baseline of a table. Rows that lack their time are left out."""
+    """The baseline of a table. Rows that lack their time are left out.
+
+    Labels may come long after their rows. Without enough of them, it estimates no performance.
+    """
     if columns.time and len(table):
         table = table.filter(~np.isnan(times_of(table, columns.time)))
-    prepared = prepare_baseline(table, columns, seed=0)
-    baseline = Bundle.build(prepared.manifest, b"", prepared.reference.arrays())
-    return Started(baseline, prepared.notices)
+    label = columns.label if columns.prediction else None
+    if label and are_too_few(seen := label_counts(table, label)):
+        prepared = prepare_baseline(table, without_label(columns, table), seed=0)
+        values, notices = prepared.reference.values, list(prepared.notices)
+        manifest, notice = awaiting_labels(prepared.manifest, values, columns, list(seen))
+        notices[notices.index(NO_PERFORMANCE)] = notice
+    else:
+        prepared = prepare_baseline(table, columns, seed=0)
+        manifest, notices = prepared.manifest, prepared.notices
+    return Started(Bundle.build(manifest, b"", prepared.reference.arrays()), notices)
+
+
+def without_label(columns: ColumnOptions, table: pa.Table) -> ColumnOptions:
+    """Options under which a table's label, if it has one, is left out."""
+    label, ignore = str(columns.label), list(columns.ignore)
+    if column_of(table, label) is not None and not is_among(label, ignore):
+        ignore.append(label)
+    categorical = [name for name in columns.categorical if not is_among(name, [label])]
+    return replace(columns, label=None, ignore=ignore, categorical=categorical)
 
 
 def times_of(table: pa.Table, name: str) -> Floats:

@@ -13,7 +13,13 @@ from osdre.checks.events import Arrival
 from osdre.errors import OsdreError
 from osdre.model.manifest import Manifest
 from osdre.model.mismatches import extra_columns, optional_keys
-from osdre.model.versions import Versions, spelled_versions, unsent_columns, with_unsent_columns
+from osdre.model.versions import (
+    MAX_OWN_COLUMNS,
+    Versions,
+    spelled_versions,
+    unsent_columns,
+    with_unsent_columns,
+)
 from osdre.monitors.ruled_rows import RuledRows, keepable
 from osdre.monitors.whole_dates import in_own_days
 from osdre.monitors.windows.ordering import sorting
@@ -49,8 +55,6 @@ _FEW_ROWS = 2000
 """Up to so many take less room than their totals would."""
 _CLEANED_ROWS = 25_000
 """A batch of up to so many rows is cleaned whole. Of a larger one, only what is kept."""
-_MAX_OWN_COLUMNS = 100
-"""Of the extra columns of a batch, so many may turn out to be a version's own."""
 
 Places = Ints | slice
 """Some rows of an intake, in order."""
@@ -127,7 +131,7 @@ class Intake:
             extra = [name for name in extra if not is_among(name, ruled.book.names)]
         faults.keys = optional_keys(table, extra)
         versions = Versions.of(table, schema) if schema.model_version else None
-        for name in extra[:_MAX_OWN_COLUMNS] if versions else ():
+        for name in extra[:MAX_OWN_COLUMNS] if versions else ():
             beside[name] = _own_column(name, table.column(table.column_names.index(name)))
         # Row windows are the sender's own stretches, whatever their times.
         if periods and own is not None and (order := sorting(own, periods.far)) is not None:

@@ -38,11 +38,10 @@ class LabelKeeper:
             before = changes.waiting.pop(row, None) or self._past.waiting(row)
         if not (expected := closed.expected):
             if schema.predictions:
-                window.warnings.append(
-                    "performance is not estimated: these rows have no predictions, or the "
-                    "baseline's had too few labels"
-                )
+                window.warnings.append("performance is not known: these rows have no predictions")
             return None
+        if not expected.metrics:
+            window.warnings.append("performance is not estimated: the baseline had too few labels")
         keys, labels = keys_and_labels(closed.measured.table, schema)
         keys, labels = keys[expected.places], labels[expected.places]
         if before and earlier:

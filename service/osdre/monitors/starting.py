@@ -13,7 +13,7 @@ from osdre.alerts.tracker import AlertTracker, gravest_first
 from osdre.arrays import Floats, forward_filled
 from osdre.checks.check import Blobs
 from osdre.checks.early_rules import EarlyRules
-from osdre.errors import InputError, OsdreError
+from osdre.errors import InputError, OsdreError, UnstartedError
 from osdre.model.bundle import Bundle
 from osdre.monitors.first_rows import (
     FIRST_ROWS,
@@ -23,6 +23,7 @@ from osdre.monitors.first_rows import (
     count_first,
     times_of,
 )
+from osdre.monitors.held_labels import joined_labels, with_held_labels
 from osdre.monitors.intake import without_sent_at
 from osdre.monitors.mutes import with_mute
 from osdre.monitors.state import Changes, Past, State
@@ -42,10 +43,11 @@ from osdre.tables.names import is_among, locate
 from osdre.tables.nested.flatten import flatten_by
 from osdre.tables.nested.marks import has_records, with_unsent, without_unsent
 from osdre.tables.nested.paths import Paths, parents_of, with_fields
+from osdre.tables.read.formats.arrow import write_arrow
 
 _MAX_BYTES = 256 * 2**20
 """Wide rows, such as embeddings, make a baseline once they take so much room."""
-_HELD = "held"
+_HELD, _LABELS = "held", "held labels"
 
 
 class Sending(NamedTuple):
@@ -119,6 +121,8 @@ class _Held(BaseModel):
     """The few times at each end of the rows."""
     replaced: list[tuple[int, float, float]] = []
     """Before the batch with that number, the rows within those bounds are void."""
+    label_batches: int = 0
+    label_size: int = 0
 
     def add(self, rows: Batch) -> None:
         self.rows, self.size = self.rows + len(rows), self.size + rows.table.nbytes
@@ -157,6 +161,22 @@ class Starter:
             self.state.rows_seen += len(batch.rows)
             self.state.last_row_at = self.tracker.now
         blobs[_HELD] = held.model_dump_json().encode()
+
+    def hold_labels(self, table: pa.Table) -> None:
+        held, blobs = self._held, self.changes.blobs
+        if held.label_size + table.nbytes > _MAX_BYTES:
+            raise UnstartedError(
+                f"the monitor has no baseline yet, and holds only {_MAX_BYTES >> 20} MiB of labels "
+                "until it has; send it rows, or post a table to its `reference`"
+            )
+        blobs[f"{_LABELS} {held.label_batches}"] = write_arrow(table)
+        held.label_batches, held.label_size = held.label_batches + 1, held.label_size + table.nbytes
+        blobs[_HELD] = held.model_dump_json().encode()
+
+    def labels(self) -> pa.Table:
+        """Those that it holds."""
+        blobs = (self.changes.blobs[f"{_LABELS} {i}"] for i in range(self._held.label_batches))
+        return joined_labels([pa.ipc.open_stream(blob).read_all() for blob in blobs])
 
     def first_batches(self, new: HeldBatch | None, until: float | None) -> list[Batch]:
         """The held batches and a `new` one, if they are enough for a baseline. It changes nothing.
@@ -212,18 +232,19 @@ class Starter:
 
     def _recounted(self, replaces: tuple[float, float]) -> _Held:
         """What is held, once the rows of one more period have been replaced."""
-        batches = self._held.batches
-        held = _Held(batches=batches, replaced=[*self._held.replaced, (batches, *replaces)])
+        held = _Held(**self._held.model_dump(include={"batches", "label_batches", "label_size"}))
+        held.replaced = [*self._held.replaced, (held.batches, *replaces)]
         for rows in self._batches(held.replaced):
             held.add(rows)
         return held
 
 
-def first_baseline(batches: list[Batch], columns: ColumnOptions) -> Bundle:
+def first_baseline(batches: list[Batch], labels: pa.Table, columns: ColumnOptions) -> Bundle:
     """The baseline of the first of some batches' rows, with all that was decided as warnings."""
     rows = joined(batches, columns.time)
     order = np.argsort(rows.times, kind="stable")
     table = rows.table.take(order[: count_first(rows.times[order])])
+    table = with_held_labels(table, labels, columns)
     kept = [*columns.named, *(parent for name in columns.named for parent in parents_of(name))]
     seldom = [x for x in seldom_sent(batches, columns.model_version) if not is_among(x, kept)]
     columns = replace(columns, ignore=[*columns.ignore, *seldom])

@@ -10,7 +10,7 @@ import pyarrow as pa
 from osdre.errors import InputError
 from osdre.model.mismatches import optional_keys
 from osdre.model.versions import Versions
-from osdre.monitors.first_rows import STRAY_ROWS, Started, start_from
+from osdre.monitors.first_rows import STRAY_ROWS, Started, start_from, without_label
 from osdre.preparation.flattening import flattened
 from osdre.profiles.batch import Batch
 from osdre.schemas.columns import ColumnOptions
@@ -77,10 +77,7 @@ def seldom_sent(batches: Sequence[Batch], model_version: str | None) -> list[str
 
 
 def start_tolerantly(table: pa.Table, columns: ColumnOptions) -> Started:
-    """As `start_from`, but a few bad numbers count as missing, and an unusable column is left out.
-
-    Labels may come long after their rows. Without enough of them, it estimates no performance.
-    """
+    """As `start_from`, but a few bad numbers are missing, and an unusable column is left out."""
     table, columns, strays = _flat(table, columns)
     notices, mended = list[str](), set[str]()
     if strays:
@@ -99,8 +96,7 @@ def start_tolerantly(table: pa.Table, columns: ColumnOptions) -> Started:
                 columns = replace(columns, ignore=[*columns.ignore, name])
                 notices.append(f"column {quoted(name)} is left out, since it cannot be read")
             elif columns.label:
-                ignore = [*columns.ignore, *{columns.label}.intersection(table.column_names)]
-                columns = replace(columns, label=None, ignore=ignore)
+                columns = without_label(columns, table)
                 columns = columns if columns.model_version else replace(columns, prediction=())
                 notices.append(
                     f"it estimates no performance ({error}); for that, post a table with labels to "

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from osdre.arrays import Bools
 from osdre.checks.versions.book import VersionBook
 from osdre.model.manifest import Manifest
 from osdre.model.versions import Versions
@@ -34,10 +35,13 @@ def admitted(intake: Intake, state: State) -> tuple[Intake, VersionBook]:
             absent, [name for name in intake.table.column_names if name not in intake.faults.absent]
         )
     added, unshared = book.added(schema), book.unshared(schema)
+    strange = _strange(intake.extra, cells, versions, book, schema)
+    as_sent = np.argsort(intake.places)
+    keys = {x: has & strange[x][as_sent] for x, has in intake.faults.keys.items() if x in strange}
     admitted = replace(
         intake,
-        faults=replace(intake.faults, absent=absent),
-        extra=_strange(intake.extra, cells, versions, book, schema),
+        faults=replace(intake.faults, absent=absent, keys=keys),
+        extra=list(strange),
         beside={k: x for k, x in intake.beside.items() if k in added or k not in intake.extra},
         is_unwatched=versions.rows_of([value for value in lacks if lacks[value] - unshared]),
     )
@@ -55,8 +59,10 @@ def admitted_profile(profile: Profile, state: State, schema: Manifest) -> Profil
     }
     state.versions = book = _noted(state, schema, versions, cells)
     lacked = {name for value in versions.values for name in book.lacks(value, schema)}
+    strange = _strange([*violations.extra, *violations.keys], cells, versions, book, schema)
     update = {
-        "extra": _strange(violations.extra, cells, versions, book, schema),
+        "extra": [name for name in violations.extra if name in strange],
+        "keys": {name: rows for name, rows in violations.keys.items() if name in strange},
         "absent": {name: rows for name, rows in violations.absent.items() if name not in lacked},
     }
     return replace(profile, violations=violations.model_copy(update=update))
@@ -79,12 +85,12 @@ def _strange(
     versions: Versions,
     book: VersionBook,
     schema: Manifest,
-) -> list[str]:
-    """The extra columns that have a value in the rows of a version whose own they are not."""
+) -> dict[str, Bools]:
+    """The extra columns that some version sends though they are not its own, with its rows."""
     adds = {value: book.adds(value, schema) for value in versions.values}
-    found = []
+    found = {}
     for name in extra:
         strangers = versions.rows_of([value for value in adds if name not in adds[value]])
         if name not in cells or np.any(strangers & np.asarray(cells[name].is_valid())):
-            found.append(name)
+            found[name] = strangers
     return found

@@ -26,4 +26,4 @@ def in_own_days(table: pa.Table, name: str, seconds: Floats, timezone: str) -> F
         return seconds
     days, places = np.unique(np.nan_to_num(seconds) // DAY, return_inverse=True)
     starts = np.array([Periods(DAY, timezone).bounds(day)[0] for day in days.tolist()])
-    return np.maximum(seconds, starts[places])
+    return np.asarray(np.maximum(seconds, starts[places]))

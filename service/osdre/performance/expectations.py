@@ -5,6 +5,7 @@ rows. What is left is concept drift.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,6 +17,7 @@ from osdre.performance.losses import Gap, errors_of, judged_metrics
 from osdre.performance.metrics import metrics_of, targets_of
 from osdre.schemas.drift import Performance, VersionDrift
 from osdre.stats.linear import TINY
+from osdre.tables.schema import Schema
 
 _Z_90 = 1.645
 _MOST_SELECTIVE = 3
@@ -46,6 +48,16 @@ class Expectations:
     lineup: Lineup | None = None
     """If the watched model has versions."""
 
+    @classmethod
+    def without_estimates(cls, values: Floats, schema: Schema) -> Self | None:
+        """Those of some rows whose reference has no labels. None if no row has a prediction."""
+        predictions = values[:, [schema.groups[name][0] for name in schema.predictions]]
+        places = np.flatnonzero(~np.isnan(predictions).any(axis=1))
+        if not (schema.predictions and len(places)):
+            return None
+        targets = np.full((len(places), 1), np.nan, np.float32)
+        return cls(len(schema.classes), {}, places, predictions[places], targets)
+
     def estimates(self) -> dict[str, Performance]:
         found, most = {}, 1 if self.classes else np.inf
         for name, metric in metrics_of(self.classes).items():
@@ -71,7 +83,7 @@ class Expectations:
             gap = self.gap(name, labels, among)
             figures = {
                 "labelled_rows": labelled,
-                "realised": gap and gap.realised,
+                "realised": gap.realised if gap else self._realised(name, labels, among),
                 "concept_change": gap and gap.realised - gap.expected,
                 "concept_p_value": gap and 2 * float(ndtr(-abs(gap.z))),
                 "loss_p_value": gap.loss_p_value(len(judged)) if gap and name in judged else None,
@@ -117,6 +129,14 @@ class Expectations:
         error = (spread * own.inflation * (1 / count + selective * own.reach)) ** 0.5
         figure = self._fair(name, expected.value + own.correction, rows)
         return Gap(name, realised.value, figure, error, count)
+
+    def _realised(self, name: str, labels: Floats, among: Bools | bool) -> float | None:
+        """A metric by itself, for which it needs no estimate."""
+        if not (rows := ~np.isnan(labels) & among).any():
+            return None
+        true = targets_of(predictions := self.predictions[rows], labels[rows], self.classes)
+        found = metrics_of(self.classes)[name](predictions, true)
+        return found.value if found else None
 
     def _fair(self, name: str, expected: float, rows: Bools) -> float:
         """A new version may sound surer than the reference's, and is not held to more for that."""

@@ -72,17 +72,24 @@ class Lineup:
                     scored[value] = own
             for value, own in scored.items():
                 others = [each for name, each in scored.items() if name != value]
-                found.setdefault(value, {})[metric] = self._standoff(value, own, others)
+                # With no labels in the reference, a version can only be set beside an older one.
+                if self.difficulty.is_known or (value != self.oldest and _are_enough(others, own)):
+                    found.setdefault(value, {})[metric] = self._standoff(value, own, others)
         return found
 
     def _scored(
         self, metric: str, predictions: Floats, labels: Floats, classes: int, rows: Bools
     ) -> _Scored | None:
-        if rows.sum() < 2 or (par := self.difficulty.par(metric, classes, rows)) is None:
+        if (
+            rows.sum() < 2
+            or (errors := _row_errors(metric, predictions[rows], labels[rows])) is None
+        ):
             return None
-        errors = _row_errors(metric, predictions[rows], labels[rows])
+        if not self.difficulty.is_known:
+            return _Scored(errors, errors, errors)
+        par = self.difficulty.par(metric, classes, rows)
         guessed = _row_errors(metric, self.difficulty.guesses[rows], labels[rows])
-        if errors is None or guessed is None:
+        if par is None or guessed is None:
             return None
         return _Scored(errors, errors - guessed, errors - par)
 
@@ -92,7 +99,7 @@ class Lineup:
         spread = max(float(each.errors.var()) for each in [own, *others]) + TINY
         from_reference = float(own.over_par.mean()), spread / rows
         shared = 0.0
-        if sum(len(each.errors) for each in others) >= min(MIN_LABELS, rows):
+        if _are_enough(others, own):
             rest = _Scored(*map(np.concatenate, zip(*others, strict=True)))
             paired = _difference(own.over_guess, rest.over_guess)
             unpaired = _difference(own.over_par, rest.over_par)
@@ -112,6 +119,11 @@ def pooled_gap(metric: str, standoffs: Sequence[Standoff]) -> Gap:
     least, made = int(losses.argmin()), float(weights @ errors)
     realised, expected = errors_of(metric, made), errors_of(metric, made - float(losses[least]))
     return Gap(metric, realised, expected, float(variances[least]) ** 0.5, int(rows.sum()))
+
+
+def _are_enough(others: list[_Scored], own: _Scored) -> bool:
+    """Whether the other versions have enough labels for one to be set beside them."""
+    return sum(len(each.errors) for each in others) >= min(MIN_LABELS, len(own.errors))
 
 
 def _difference(ours: Floats, theirs: Floats) -> tuple[float, float]:

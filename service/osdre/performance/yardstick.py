@@ -5,6 +5,7 @@ hard, and is then just as good as it expects to be.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -28,6 +29,15 @@ class Difficulty:
     edges: dict[str, float]
     """By metric, how much less that model erred in the reference than its guesses promised."""
     reference_rows: int
+
+    @classmethod
+    def unknown(cls, rows: int) -> Self:
+        """That of so many rows, if the reference has no labels."""
+        return cls(np.zeros((rows, 1), np.float32), np.zeros(rows, np.float32), {}, 0)
+
+    @property
+    def is_known(self) -> bool:
+        return self.reference_rows > 0
 
     def par(self, metric: str, classes: int, rows: Bools) -> float | None:
         """The errors that the reference's model would make in some rows, by the higher estimate."""

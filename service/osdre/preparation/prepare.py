@@ -1,6 +1,7 @@
 """From a user's tables to a reference: the steps that `compare`, `baseline` and `fit` share."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
@@ -20,7 +21,7 @@ from osdre.engines.engine import DriftEngine
 from osdre.errors import InputError
 from osdre.model.manifest import FORMAT_VERSION, FORMAT_WITHOUT_TEXT, Diagnostics, Manifest
 from osdre.model.reference_rows import ReferenceRows
-from osdre.model.versions import versions_in
+from osdre.model.versions import reading_versions, versions_in
 from osdre.order import TIME_IMPLIES_ORDER, Order, ordered_notice
 from osdre.preparation.flattening import flattened
 from osdre.preparation.survey import Survey, with_categories
@@ -38,7 +39,7 @@ from osdre.tables.messages import quoted, within
 from osdre.tables.names import is_among
 from osdre.tables.nested.flatten import flatten_by
 from osdre.tables.read.samples import Drawn, draw
-from osdre.tables.read.sources import Source
+from osdre.tables.read.sources import FileName, Source
 
 MIN_KNOWN_ROWS = 50
 """Fewer leave too little to regress on."""
@@ -84,6 +85,8 @@ class Side(NamedTuple):
             columns.model_version,
             *_names(columns.outcome),
         }
+        if names is None and isinstance(table, str | os.PathLike | FileName):
+            names = reading_versions(columns.model_version)
         source = as_source(table, names, lambda name: name not in ignored)
         return cls(source, draw(source, seed))
 

@@ -1,5 +1,6 @@
 """Which versions of the watched model a monitor has met, and which columns each of them sends."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,7 +9,8 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from osdre.model.manifest import Manifest
-from osdre.model.versions import MAX_VERSIONS, Versions, own_columns
+from osdre.model.mismatches import extra_columns
+from osdre.model.versions import MAX_OWN_COLUMNS, MAX_VERSIONS, Versions, own_columns
 from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.tables import Schema
 
@@ -54,11 +56,11 @@ class VersionBook(BaseModel):
         for value, rows in by_arrival:
             own, places = self.known.setdefault(value, KnownVersion()), np.flatnonzero(rows)
             first = places[: max(_SETTLING_ROWS - own.rows, 0)]
-            sent = [
-                name
-                for name in filled.keys() - own.columns
-                if filled[name][places if name in schema.groups else first].any()
-            ]
+            unsent = sorted(filled.keys() - own.columns)
+            sent = [x for x in unsent if x in schema.groups and filled[x][places].any()]
+            brought = Counter({x: filled[x][first].sum() for x in unsent if x not in schema.groups})
+            room = max(MAX_OWN_COLUMNS - len(set(own.columns) - schema.groups.keys()), 0)
+            sent += [name for name, count in brought.most_common(room) if count]
             own.columns = sorted([*own.columns, *sent])
             own.rows, own.last_row = own.rows + len(places), row
         later = sorted(list(self.known)[1:], key=lambda value: -self.known[value].last_row)
@@ -89,7 +91,7 @@ class VersionBook(BaseModel):
     def adds(self, value: str, schema: Schema) -> list[str]:
         """The columns that a version has brought, which the model and another version lack."""
         columns = self.known[value].columns if value in self.known else []
-        return [name for name in columns if name not in schema.groups and self._differ_in(name)]
+        return [name for name in extra_columns(columns, schema) if self._differ_in(name)]
 
     def added(self, schema: Schema) -> set[str]:
         """The columns that any version `adds`."""

@@ -7,7 +7,7 @@ takes the NaN that Python writes, and it is three times as fast as the standard 
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from osdre.tables.limits import (
 )
 from osdre.tables.messages import counting_from, reading
 from osdre.tables.nested.paths import Paths
-from osdre.tables.read.formats.records import from_columns, from_rows
+from osdre.tables.read.formats.records import from_columns, from_rows, keys_of
 from osdre.tables.schema import Schema
 
 _FORMS = 'send records, [{"age": 39}], or {"columns": ["age"], "data": [[39]]}'
@@ -50,7 +50,7 @@ def read_json_body(text: str, schema: Schema | None) -> pa.Table:
         rows = document.get("data") if isinstance(document, dict) else document
         if isinstance(rows, list):
             # Records need not share keys, so their table may be far larger than their text.
-            check_body_shape(len(rows), len(_keys(rows)))
+            check_body_shape(len(rows), len(keys_of(rows, schema)))
         return _to_table(document, schema)
 
 
@@ -77,7 +77,7 @@ def read_json_lines(
     tables, done, keys = [], 0, set[str]()
     parsed = _parsed_lines(text, first_line)
     while rows := list(islice(parsed, _SLICE_LINES)):
-        keys |= _keys(rows)
+        keys.update(keys_of(rows, schema))
         check_columns(len(keys))
         if is_body:
             check_body_shape(done + len(rows), len(keys))
@@ -99,11 +99,6 @@ def _parsed_lines(text: str, first_line: int) -> Iterator[Any]:
             raise UnreadableError(
                 f"line {number} is not JSON ({cause}); write one whole record on each line"
             ) from error
-
-
-def _keys(rows: list[Any]) -> set[str]:
-    """The keys that any record among the rows has."""
-    return set(chain.from_iterable(row for row in rows if isinstance(row, dict)))
 
 
 def check_depth(content: bytes) -> None:

@@ -1,5 +1,6 @@
 """Python's lists and dicts → an Arrow table."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -14,7 +15,7 @@ from osdre.errors import InputError
 from osdre.tables.convert.cells import MISSING, TEXT, TEXTS
 from osdre.tables.limits import check_columns
 from osdre.tables.messages import BadRowError, quoted
-from osdre.tables.names import by_position
+from osdre.tables.names import by_position, fold
 from osdre.tables.nested.marks import of_records
 from osdre.tables.nested.paths import LENGTH, Paths
 from osdre.tables.nested.spelling import NESTED, as_text, spell
@@ -24,6 +25,8 @@ _ROWS = (list, tuple, np.ndarray)
 _ARROW_KEEPS = ({str}, {bool}, {int}, {float}, {int, float})
 """Mixtures that Arrow converts faithfully. Among floats, it would read True as 1.0."""
 _NOT_CONVERTIBLE = (pa.ArrowException, OverflowError, TypeError)
+_MANY_KEYS, _RARE_SHARE = 200, 0.01
+"""More keys than that, which a model lacks and so few records have, are data, such as ids."""
 
 
 def from_rows(rows: Sequence[Any], names: list[str] | None, schema: Schema | None) -> pa.Table:
@@ -33,7 +36,7 @@ def from_rows(rows: Sequence[Any], names: list[str] | None, schema: Schema | Non
         check_columns(len(names))
         return pa.table([pa.nulls(0)] * len(names), names=names)
     if names is None and isinstance(rows[0], Mapping):
-        return _from_records(rows)
+        return _from_records(rows, schema)
 
     _check_rows(rows, _ROWS, "a list of cells" if names else "a record or a list of cells")
     width = len(rows[0] if names is None else names)
@@ -63,6 +66,18 @@ def from_columns(columns: Mapping[Any, Any], schema: Schema | None = None) -> pa
                 column=str(name),
             )
     return pa.table(list(map(to_column, columns.values())), names=list(map(str, columns)))
+
+
+def keys_of(rows: Sequence[Any], schema: Schema | None) -> list[Any]:
+    """The keys of the records among some rows, but for ever new ones that a model does not read."""
+    records = [row for row in rows if isinstance(row, dict | Mapping)]
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    if len(keys) <= _MANY_KEYS or schema is None or not (paths := Paths.of(schema)).needed:
+        return keys
+    counts, elements = Counter(chain.from_iterable(records)), set(map(fold, schema.names))
+    rare = {key for key in keys if counts[key] < _RARE_SHARE * len(records)}
+    rare = {key for key in rare if not (paths.knows(str(key)) or fold(str(key)) in elements)}
+    return [key for key in keys if key not in rare] if len(rare) > _MANY_KEYS else keys
 
 
 def _has_lists(record: Mapping[Any, Any], schema: Schema | None) -> bool:
@@ -146,9 +161,9 @@ def _flattened(rows: list[Any]) -> pa.Array | None:
     return to_column(cells)
 
 
-def _from_records(records: Sequence[Any]) -> pa.Table:
+def _from_records(records: Sequence[Any], schema: Schema | None = None) -> pa.Table:
     _check_rows(records, (Mapping,), "a record like the first")
-    keys = dict.fromkeys(chain.from_iterable(records))
+    keys = keys_of(records, schema)
     check_columns(len(keys))
     columns = [to_column([record.get(key) for record in records]) for key in keys]
     return of_records(columns, list(map(str, keys)))
