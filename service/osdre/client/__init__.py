@@ -269,7 +269,7 @@ class Client:
         """That by which a monitor would read a file of text."""
         monitor = self.monitor(name)
         if not monitor.version:
-            return reading_schema_without_model(monitor.rules)
+            return reading_schema_without_model(monitor.rules, monitor.columns)
         return reading_schema(monitor_schema(self, name), monitor.rules)
 
     def _rows(self, name: str, query: dict[str, Any]) -> pa.Table:

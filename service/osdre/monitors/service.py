@@ -9,7 +9,6 @@ from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 from sqlalchemy import Connection
 
@@ -25,7 +24,6 @@ from osdre.errors import (
 from osdre.monitors.access import ATTEMPTS
 from osdre.monitors.baselines import Baselines
 from osdre.monitors.intake import without_sent_at
-from osdre.monitors.labels import keys_and_labels
 from osdre.monitors.mutes import check_mutes
 from osdre.monitors.offsets import advanced, is_history
 from osdre.monitors.sourced import SourcedMonitors
@@ -37,12 +35,10 @@ from osdre.monitors.store.repository import Repository
 from osdre.monitors.store.retention import prune
 from osdre.monitors.stream import Stream, farewell, warnings_for
 from osdre.profiles.periods import as_datetime
-from osdre.profiles.profiler import as_sampling_keys
 from osdre.rules.rulebook import reading_schema, reading_schema_without_model
 from osdre.schemas.incidents import Acknowledgement, Incident, Mute
 from osdre.schemas.monitors import (
     Ingested,
-    Joined,
     Monitor,
     MonitorSettings,
     check_monitor_name,
@@ -50,7 +46,6 @@ from osdre.schemas.monitors import (
 from osdre.schemas.offsets import Progress
 from osdre.schemas.rules import Rule
 from osdre.tables import Schema
-from osdre.tables.convert.labels import LabelIndex, labels_schema, read_late_labels
 from osdre.tables.messages import quoted
 
 _MISUSES = "bad_parameter", "outside_period"
@@ -186,7 +181,7 @@ class Monitors(Baselines, SourcedMonitors):
         )
         if earlier:
             return earlier
-        table = read(reading_schema_without_model(state.settings.rules))
+        table = read(reading_schema_without_model(state.settings.rules, state.settings.columns))
         batch = HeldBatch.of(table, state.settings, sending, time.time())
         self._start_if_ready(name, batch, None)
 
@@ -217,33 +212,6 @@ class Monitors(Baselines, SourcedMonitors):
             if isinstance(stream, Stream):
                 stream.windows.flush(end)
             return self._save(name, repository, stream)
-
-        return self._write(name, work)
-
-    def add_labels(self, name: str, read: Callable[[Schema | None], pa.Table]) -> Joined:
-        """Add labels. `read` gives their table, and runs outside the lock."""
-        engine = self._warm(name)
-        schema = engine.manifest
-        keys, labels = read_late_labels(read(labels_schema(schema)), schema)
-
-        def work(repository: Repository) -> Joined:
-            index, book = LabelIndex(keys, labels), repository.labels
-            if repository.state.version != engine.bundle.version:
-                raise BusyError("the monitor has just changed its model; try again")
-            stream = self._stream(name, repository)
-            in_closed, in_open = np.zeros((2, len(index.keys)), bool)
-            for group in book.matching(index):
-                for window, waiting in group:
-                    stream.judge.labels.join(window, waiting, index)
-                    in_closed[index.among(waiting.keys)] = True
-                book.rewrite(group)
-            for part in stream.windows.waiting_rows():
-                in_open[index.among(keys_and_labels(part.table, schema)[0])] = True
-            may_come = as_sampling_keys(index.keys) < stream.windows.sampling_rate
-            waits = in_open | (~in_closed & may_come)
-            book.keep_early(index.keys[waits], index.labels[waits], in_open[waits])
-            self._save(name, repository, stream)
-            return Joined(**index.tally(in_closed | in_open))
 
         return self._write(name, work)
 

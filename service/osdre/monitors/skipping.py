@@ -15,11 +15,13 @@ import pyarrow as pa
 from osdre.arrays import Bools
 from osdre.errors import InputError, OsdreError, TooLargeError, UnsupportedFormatError
 from osdre.model.manifest import Manifest
+from osdre.monitors import held_labels
 from osdre.monitors.access import MonitorAccess
 from osdre.monitors.intake import Intake
 from osdre.monitors.starting import HeldBatch, Sending
 from osdre.monitors.state import UNSTARTED
 from osdre.rules.rulebook import reading_schema, reading_schema_without_model
+from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.monitors import MonitorSettings
 from osdre.tables import Schema, read_body
 from osdre.tables.convert.labels import (
@@ -78,6 +80,13 @@ def sift_rows(monitors: MonitorAccess, name: str, content: bytes, content_type: 
 
 
 def sift_labels(monitors: MonitorAccess, name: str, content: bytes, content_type: str) -> Sifted:
+    state = monitors.read(name, lambda repository: repository.state)
+    if state.version == UNSTARTED:
+        columns = state.settings.columns or ColumnOptions()
+        held = _Sieve(
+            held_labels.reading_schema(columns), lambda x: held_labels.spelled(x, columns)
+        )
+        return held.sift(_lines(content, content_type))
     model = monitors.engine(name).manifest
 
     def with_bad_label(table: pa.Table) -> Bools:

@@ -10,10 +10,12 @@ import pyarrow as pa
 
 from osdre.arrays import Bools, Ints
 from osdre.model.manifest import Manifest
+from osdre.model.versions import reading_versions
 from osdre.rules.cells import Cells
 from osdre.rules.keys import Keys, combined
 from osdre.rules.records import MAX_CELLS, record_of
 from osdre.rules.tally import Tally
+from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.rules import BOUNDS, LENGTHS, Breach, Constraint, Rule, constraints
 from osdre.tables import Column, Schema
 from osdre.tables.convert.cells import MISSING
@@ -189,9 +191,12 @@ def reading_schema(schema: SchemaT, rules: Iterable[Rule]) -> SchemaT:
     return schema.model_copy(update={"columns": (*columns, *added), "left_out": left_out})
 
 
-def reading_schema_without_model(rules: Iterable[Rule]) -> Schema | None:
+def reading_schema_without_model(
+    rules: Iterable[Rule], columns: ColumnOptions | None = None
+) -> Schema | None:
     """The same where no model names the columns. None leaves them all to the reader."""
-    schema = reading_schema(NO_COLUMNS, rules)
+    versions = reading_versions(columns.model_version) if columns else None
+    schema = reading_schema(versions or NO_COLUMNS, rules)
     return schema if schema.columns else None
 
 

@@ -12,7 +12,7 @@ from osdre.rules.rulebook import Rulebook, needed_columns, reading_schema
 from osdre.rules.tally import Tally
 from osdre.schemas.rules import Breach, Constraint, Rule
 from osdre.tables import TableLike, as_source
-from osdre.tables.names import find
+from osdre.tables.names import find, is_among
 from osdre.tables.read.sources import Place, Source
 from osdre.tables.read.spark import Distributed, struct_fields
 
@@ -20,8 +20,16 @@ from osdre.tables.read.spark import Distributed, struct_fields
 def ruled_source(
     table: TableLike, model: Manifest, rules: Sequence[Rule], categories: Collection[str] = ()
 ) -> Source:
-    """A table with the columns that a model and some rules read, as they need them."""
-    return as_source(table, reading_schema(model, rules), needed_columns(model, rules), categories)
+    """A table with the columns that a model and some rules read, as they need them.
+
+    If the model has versions, any column that it does not leave out may be one's own.
+    """
+    reads = needed_columns(model, rules)
+
+    def needs(name: str) -> bool:
+        return reads(name) or bool(model.model_version and not is_among(name, model.left_out))
+
+    return as_source(table, reading_schema(model, rules), needs, categories)
 
 
 def tally_of(book: Rulebook, piece: pa.Table, *, with_keys: bool = True) -> Tally:

@@ -28,6 +28,7 @@ from osdre.checks.forecast.journal import Entry, Journal
 from osdre.checks.forecast.last_hours import over_last_hours, with_last_hours
 from osdre.checks.forecast.lesson import Lesson, Occasion
 from osdre.checks.forecast.residuals import Residuals
+from osdre.checks.versions.blame import with_version
 from osdre.checks.versions.counting import in_shared_columns
 from osdre.profiles.counts import REPEATS, VOLUME, WHOLE
 from osdre.profiles.metrics import Categories, Missing, NewCategories, Repeats
@@ -266,6 +267,7 @@ class ForecastCheck(Check[ForecastState]):
 
     def _open(self, cause: Cause, found: Anomalies, closed: ClosedWindow) -> IncidentState | None:
         finding, window = describe(cause, found, self.context), closed.window
+        finding = with_version(finding, cause.lead, found, self.context)
         if found.is_pooled:
             finding = finding._replace(change=over_last_hours(finding.change))
         cause.shift = found.window.error(*cause.lead.cell)

@@ -22,6 +22,7 @@ from osdre.cli.status import DRIFTED
 from osdre.cli.terminal import end_quietly_under_head
 from osdre.errors import InputError
 from osdre.model.bundle import MANIFEST
+from osdre.model.versions import reading_versions
 from osdre.monitors.first_rows import first_rows, start_from
 from osdre.preparation.comparison import labelled
 from osdre.preparation.prepare import warn
@@ -158,7 +159,7 @@ def _started(
     """A baseline of a file's first rows, and that file."""
     if (Path(file) / MANIFEST).is_file():
         raise InputError(f"{quoted(file)} is a model; give a file of rows after it")
-    source = as_source(FileName(file, dialect))
+    source = as_source(FileName(file, dialect), reading_versions(columns.model_version))
     baseline, notices = start_from(first := first_rows(source, columns), columns)
     warn(
         [

@@ -24,6 +24,8 @@ from osdre.tables.names import find, locate
 from osdre.tables.schema import Column, Schema
 
 NO_ID = 0
+OTHER_CLASS = "(other)"
+"""The class of any other label, where only that of the one probability is known."""
 TALLY = "Labels that matched a row: {matched:,}; none: {unmatched:,}. Repeated ids: {repeated:,}."
 _ROUNDING = 1e-6
 _INTEGER = r"^(?:\+|(-))?0*([0-9]+)(?:\.0*)?$"
@@ -66,7 +68,7 @@ def usable_labels(column: pa.ChunkedArray, schema: Schema) -> tuple[Floats, Bool
     codes = {label.casefold(): code for code, label in enumerate(schema.classes)}
     for flag, number in ("false", "0"), ("true", "1"):
         if {*codes} <= {"false", "true", "0", "1"}:
-            codes[flag] = codes[number] = int(number)
+            codes[flag] = codes[number] = codes.get(flag, codes.get(number, -1))
     spellings = (text and seen_label(text) for text in labelled.labels)
     found = np.array([_class_of(text, codes) for text in spellings], float)
     labels = found[labelled.indices]
@@ -77,7 +79,7 @@ def _class_of(label: str | None, codes: dict[str, int]) -> float:
     """NaN if it is missing, and -1 if it is no class."""
     if label is None:
         return np.nan
-    return codes.get(label.casefold(), np.nan if label in MISSING else -1)
+    return codes.get(label.casefold(), np.nan if label in MISSING else codes.get(OTHER_CLASS, -1))
 
 
 def read_labels(column: pa.ChunkedArray, schema: Schema) -> Floats:

@@ -20,6 +20,7 @@ from osdre.tables.schema import Schema
 MAX_GIVEN, MAX_CLASSES = 12, 50
 ROLES = ("given", "id", "label", "prediction", "model-version")
 OTHER_OPTIONS = ("ignore", "time", "by", "outcome", "categorical", "text")
+NO_PERFORMANCE = "performance is not estimated: it takes --label and --prediction"
 _CALLER = Caller(options=(*OTHER_OPTIONS, *ROLES))
 
 
@@ -94,9 +95,14 @@ class Roles:
                 f"the reference has no column {quoted(self.model_version)}, so versions are read "
                 "only from later rows"
             )
+        if self.model_version and not self.predictions:
+            notices.append(
+                "no --prediction is given, so every column is expected to be alike in all "
+                "versions; if one is the model's output, name it, or a new version will page"
+            )
         if not (self.label and self.predictions):
             if self.label or self.predictions:
-                notices.append("performance is not estimated: it takes --label and --prediction")
+                notices.append(NO_PERFORMANCE)
             return schema.model_copy(update=fields), notices
         if lists := [name for name in self.predictions if name in schema.lists]:
             raise InputError(
