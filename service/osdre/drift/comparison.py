@@ -11,7 +11,7 @@ from osdre.drift.baseline import Baseline
 from osdre.drift.divergence.ratio import DensityRatio
 from osdre.drift.divergence.words import WordRatio
 from osdre.drift.features.encoder import Block, EncodedRows
-from osdre.drift.testing.bunches import without_copies
+from osdre.drift.testing.bunches import copies
 from osdre.drift.testing.words import sum_name
 from osdre.lazy import unshared_property
 from osdre.schemas.drift import MAX_BLAMED_ROWS, MIN_WINDOW_ROWS, ColumnDrift
@@ -60,30 +60,35 @@ class Comparison:
             self._reference = replace(self._reference, terms=kept)
             self._reference_summary = battery.summarise(self._reference)
         self.summary = battery.summarise(rows)
-        self._found = tested = battery.compare(self.summary, self._reference_summary)
+        self._found = found = battery.compare(self.summary, self._reference_summary)
         # A larger window than the reference would mostly test what the reference happens to lack.
-        if len(rows) > len(baseline):
-            part = battery.summarise(rows[chosen(len(rows), len(baseline))])
-            tested = battery.compare(part, self._reference_summary)
-        evidence = self._without_bunches(tested.evidence) / inflation
+        tested = chosen(len(rows), len(baseline))
+        if len(tested) < len(rows):
+            found = battery.compare(battery.summarise(rows[tested]), self._reference_summary)
+        evidence = found.evidence / inflation
+        if self._terms and self._null.test.p_value(evidence) < SUSPECT:
+            evidence = np.minimum(evidence, self._without_copies(tested) / inflation)
         self.p_value = self._null.test.p_value(evidence)
         self._is_suspect = changed or self.p_value < SUSPECT
         self._is_wide = bool(baseline.encoder.blocks)
         self._unusualness = self._null.test.unusualness(evidence)
 
-    def _without_bunches(self, evidence: Floats) -> Floats:
-        """Where texts come in bunches of copies, what reads them is tested on one of each."""
+    def _without_copies(self, tested: Ints) -> Floats:
+        """The evidence of what reads a text, with one row of each bunch of copies. Else infinity.
+
+        Copies vouch for each other in every one of their terms, so a change must show without them.
+        """
         baseline, battery = self.baseline, self.baseline.battery
-        if baseline.schema.ordered:  # the stretches of its null have the bunches too
-            return evidence
+        evidence = np.full(len(battery.columns), np.inf)
         for name, terms in self._terms.items():
             known = baseline.encoder.terms[name].fingerprints
-            if kept := without_copies(terms.fingerprints(), known):
-                ours, theirs = kept
-                sides = self.rows[ours[chosen(len(ours), len(theirs))]], self._reference[theirs]
-                once = battery.compare(*map(battery.summarise, sides)).evidence
-                reads_text = np.isin(battery.columns, [-1, *baseline.schema.texts[name]])
-                evidence = np.where(reads_text, once, evidence)
+            ours, theirs = copies(terms.fingerprints()[tested], known)
+            reference = self._reference_summary
+            if len(theirs):
+                reference -= battery.summarise(self._reference[theirs])
+            once = battery.compare(battery.summarise(self.rows[np.delete(tested, ours)]), reference)
+            reads_text = np.isin(battery.columns, [-1, *baseline.schema.texts[name]])
+            np.minimum(evidence, once.evidence, out=evidence, where=reads_text)
         return evidence
 
     @unshared_property
