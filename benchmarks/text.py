@@ -3,7 +3,7 @@
 python -m benchmarks.text [--trials 20] [--unchanged 25] [--seed 0] [--no-peer]
 
 Each trial withholds one topic from a reference of 5,000 questions. Its windows of 1,000 are drawn
-from the other questions. Times are CPU seconds.
+from the other questions, and as many unchanged ones again with replacement. Times are CPU seconds.
 """
 
 import argparse
@@ -38,6 +38,8 @@ class Trial(NamedTuple):
     changed: list[np.ndarray]
     """For each of `SHARES`."""
     unchanged: list[np.ndarray]
+    with_copies: list[np.ndarray]
+    """Unchanged too, but drawn with replacement."""
 
 
 class Answer(NamedTuple):
@@ -61,7 +63,9 @@ def trials_of(data: pd.DataFrame, count: int, unchanged: int, rng) -> list[Trial
             return rng.permutation(np.concatenate(parts))
 
         changed = [window(share) for share in SHARES]
-        trials.append(Trial(topic, reference, changed, [window(0) for _ in range(unchanged)]))
+        calm = [window(0) for _ in range(unchanged)]
+        with_copies = list(rng.spawn(1)[0].choice(pool, (unchanged, WINDOW)))
+        trials.append(Trial(topic, reference, changed, calm, with_copies))
     return trials
 
 
@@ -71,7 +75,7 @@ def answers_of(texts: np.ndarray, trial: Trial) -> tuple[float, list[Answer]]:
     model = osdre.baseline({"text": texts[trial.reference]})
     model.drift({"text": texts[trial.unchanged[0]]})
     fit, answers = time.process_time() - start, []
-    for rows in [*trial.changed, *trial.unchanged]:
+    for rows in [*trial.changed, *trial.unchanged, *trial.with_copies]:
         start = time.process_time()
         answers.append(Answer(model.drift({"text": texts[rows]}), time.process_time() - start))
     return fit, answers
@@ -131,9 +135,11 @@ def main() -> None:
         found = sum(each.p_value < ALPHA for each in drifts)
         drifted, kl = sum(each.drifted for each in drifts), np.mean([x.kl for x in drifts])
         rows.append([f"{share:.0%}", len(drifts), found, drifted, sum(named), kl])
-    calm = [each.drift for own in answers for each in own[len(SHARES) :]]
-    alarms, drifted = sum(x.p_value < ALPHA for x in calm), sum(x.drifted for x in calm)
-    rows.append(["None", len(calm), alarms, drifted, "", np.mean([each.kl for each in calm])])
+    for i, name in enumerate(["None", "None, drawn with replacement"]):
+        start = len(SHARES) + i * options.unchanged
+        calm = [each.drift for own in answers for each in own[start : start + options.unchanged]]
+        found, drifted = sum(x.p_value < ALPHA for x in calm), sum(x.drifted for x in calm)
+        rows.append([name, len(calm), found, drifted, "", np.mean([each.kl for each in calm])])
     header = ["New topic", "Windows", "p < 0.01", "Drifted", "With its word first", "Mean KL"]
     print_table(header, rows)
     if options.no_peer:
@@ -141,13 +147,14 @@ def main() -> None:
 
     auc, theirs = ask_evidently(texts, trials)
     # Its threshold is set afterwards, for as many false alarms as osdre had, and at least 1%.
-    rate = max(alarms / len(calm), ALPHA)
+    _, windows, alarms, *_ = rows[len(SHARES)]
+    rate = max(alarms / windows, ALPHA)
     threshold = np.quantile(auc[:, len(SHARES) :], 1 - rate, method="lower")
     ours = np.array([[each.seconds for each in own[: auc.shape[1]]] for own in answers])
     print_table(
         ["Tool", *(f"Found at {share:.0%}" for share in SHARES), "False alarms"],
         [
-            ["osdre", *(row[2] for row in rows[:-1]), f"{alarms / len(calm):.1%}"],
+            ["osdre", *(row[2] for row in rows[: len(SHARES)]), f"{alarms / windows:.1%}"],
             [
                 f"Evidently, AUC above {threshold:.3f}",
                 *(auc[:, : len(SHARES)] > threshold).sum(axis=0),

@@ -8,6 +8,7 @@ import json
 import logging
 import sys
 from collections.abc import Callable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -88,8 +89,9 @@ FAULTS = [
 class Traffic:
     """A monitor whose texts come from all topics but one. None of them is in its reference."""
 
-    def __init__(self, seed, rows):
+    def __init__(self, seed, rows, replace=False):
         self.rng, self.rows, self.day = np.random.default_rng(seed), rows, 0
+        self.replace = replace
         table = pd.read_csv(data_file("banking77.csv")).sample(frac=1, random_state=seed)
         is_new = table["category"] == table["category"].iloc[0]
         self.new_topic, texts = (table["text"][x].to_numpy(object) for x in (is_new, ~is_new))
@@ -101,8 +103,8 @@ class Traffic:
         )
 
     def texts(self):
-        """A day has no text twice, as the reference has none, unless there are too few for it."""
-        return self.rng.choice(self.pool, self.rows, replace=self.rows > len(self.pool))
+        """A day has a text twice only with `replace`, or if there are too few for it."""
+        return self.rng.choice(self.pool, self.rows, self.replace or self.rows > len(self.pool))
 
     def go_on(self, days):
         for _ in range(days):
@@ -186,13 +188,15 @@ def calm(trials=4, days=180):
     """Half years in which nothing changes, with drift measured too."""
 
     def measure():
-        for seed in range(trials):
-            (traffic := Traffic(seed, 1000)).go_on(days)
+        for replace, seed in product((False, True), range(trials)):
+            (traffic := Traffic(seed, 1000, replace)).go_on(days)
             incidents = traffic.monitor.store.incidents.values()
             alarms = len(traffic.monitor.store.alarms)
-            yield days, len(incidents), alarms, "; ".join(each.change for each in incidents)
+            words = "; ".join(each.change for each in incidents)
+            yield days, "Yes" if replace else "No", len(incidents), alarms, words
 
-    print_table(["Days of 1,000 texts", "False pages", "False alarms", "Their words"], measure())
+    header = "Days of 1,000 texts", "With replacement", "False pages", "False alarms", "Their words"
+    print_table(header, measure())
 
 
 if __name__ == "__main__":

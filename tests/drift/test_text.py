@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import osdre
+from osdre.drift.testing.bunches import copies
 from osdre.errors import InputError
 from osdre.tables.read import pieces, samples
 from tests.sentences import NEW_TOPIC, sentences, unspaced
@@ -42,7 +43,7 @@ FAULTS = {
     "message": (
         0.04,
         lambda *_: "Upstream timeout, retry later.",
-        r'one repeated text \("\w+", "\w+", "\w+"\) 0% → 4%',
+        r'one repeated text \("\w+", "\w+"\) 0% → 4%',
     ),
     "empty": (0.04, lambda *_: "", "missing 0% → 4%"),
     "vanished": (1, lambda text, _: text.replace("parcel", "refund"), r'"parcel" 1\d% → 0%'),
@@ -136,6 +137,32 @@ def test_bunches_of_copies_and_stock_phrases_are_no_drift(rng):
     bunched = osdre.baseline(retried(500))
     assert sum(bunched.drift(retried(120)).drifted for _ in range(10)) <= 1
     assert bunched.drift(with_topic(retried(120))).drifted
+    assert bunched.drift(broken(retried(120), 0.1, FAULTS["message"][1], rng)).drifted
+
+
+def test_copies_in_the_window_alone_are_no_drift(rng):
+    def asked(rows):
+        """Each has words of its own, as real texts do."""
+        own = ["".join(letters) for letters in rng.choice(list("klmnoprstu"), (3 * rows, 7))]
+        return sentences(rows, rng) + [" " + " ".join(own[i::rows]) for i in range(rows)]
+
+    distinct, pool = osdre.baseline({"message": asked(2500)}), asked(600)
+    windows = [{"message": rng.choice(pool, 400)} for _ in range(10)]
+    assert sum(distinct.drift(each).p_value < 0.01 for each in windows) <= 1
+    assert distinct.drift(with_topic(windows[0])).drifted
+
+
+def test_several_messages_stand_clear_unless_the_other_side_has_such_bunches():
+    def side(first, *sizes):
+        rows = [*sizes, *[2] * 50, *[1] * 800]
+        return np.arange(first, first + len(rows), dtype=np.uint32).repeat(rows)
+
+    def dropped(ours, theirs):
+        return [len(rows) for rows in copies(side(1, *ours), side(10_000, *theirs))]
+
+    assert dropped([30, 20], []) == [50, 50]
+    assert dropped([30], [40]) == [50, 50]
+    assert dropped([30, 20], [40, 25]) == [50 + 48, 50 + 63]
 
 
 def test_words_that_follow_the_context_are_no_drift_given_it(rng):
