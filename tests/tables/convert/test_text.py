@@ -33,6 +33,13 @@ LEFT_OUT = {
     "names": [f"{a} van {b}" for a, b in pairwise(NAMES)],
     "Chinese names": ["".join(rng.choice(list(HAN), 3)) for _ in range(ROWS)],
     "addresses": [f"{i} {NAMES[i]} Street, North London, NW{i % 9} 6XE" for i in range(ROWS)],
+    "long addresses": [
+        f"{i} {NAMES[i]} Luther King Street, Salt Lake City, United States" for i in range(ROWS)
+    ],
+    "user agents": [
+        f"Mozilla/5.0 (iPhone; CPU iPhone OS 17_{i} like Mac OS X) (KHTML, like Gecko) Safari/604.1"
+        for i in range(ROWS)
+    ],
     "French addresses": [f"{i} rue de la {NAMES[i]}, Paris" for i in range(ROWS)],
     "mail": [f"{name}@example.com" for name in NAMES[:ROWS]],
     "links": [f"https://example.com/how-to-find-my/{name}/now" for name in NAMES[:ROWS]],

@@ -13,7 +13,7 @@ _MANY_SENTENCES = 100
 """More than the answers that a form offers."""
 _PHRASE_WORDS, _SENTENCE_WORDS, _LONGEST_NAME = 3, 6, 8
 """Means over the rows. Names and addresses have few words, and those begin with capitals."""
-_NEARLY_ALL = 0.8
+_NEARLY_ALL, _MOST = 0.8, 0.6
 
 
 def holds_sentences(cells: Spellings, mostly_new: bool) -> bool:
@@ -26,5 +26,6 @@ def holds_sentences(cells: Spellings, mostly_new: bool) -> bool:
     if not mostly_new and words < _SENTENCE_WORDS:
         return False
     has_number = np.average(np.asarray(pc.match_substring_regex(texts, r"\d")), weights=rows)
-    is_address = has_number > _NEARLY_ALL and in_lower_case < _LONGEST_NAME * _NEARLY_ALL
-    return bool(words >= _LONGEST_NAME or (in_lower_case >= _PHRASE_WORDS and not is_address))
+    if has_number > _NEARLY_ALL:  # as addresses and user agents do, however long they are
+        return bool(words >= _LONGEST_NAME * _NEARLY_ALL and in_lower_case > words * _MOST)
+    return bool(words >= _LONGEST_NAME or in_lower_case >= _PHRASE_WORDS)
