@@ -11,7 +11,7 @@ from osdre.arrays import Floats, Ints
 from osdre.drift.divergence.design import ReferenceDesign
 from osdre.drift.divergence.joint import JointDivergence, ListDivergence
 from osdre.drift.divergence.remainder import RemainderDivergence
-from osdre.drift.features.encoder import Encoder
+from osdre.drift.features.encoder import EncodedRows, Encoder
 from osdre.drift.testing.battery import Battery
 from osdre.drift.testing.calibration import (
     MIN_STRETCHES,
@@ -22,6 +22,8 @@ from osdre.drift.testing.calibration import (
     null_windows,
 )
 from osdre.drift.testing.outages import find_outages
+from osdre.drift.testing.summary import Summary
+from osdre.drift.testing.words import LEAST_ROWS
 from osdre.schemas.drift import MIN_WINDOW_ROWS
 from osdre.tables.convert.text.vocabulary import Vocabulary
 from osdre.tables.messages import quoted
@@ -94,7 +96,7 @@ class Baseline:
         """It is found when it is first asked for."""
         if (size := null_size(rows, self.longest_window)) not in self._nulls:
             windows = null_windows(len(self), size, self._windows, self.schema.ordered)
-            test = Calibration(self.battery, self.encoder.reference, self.summary, windows)
+            test = Calibration(*self._of_null, windows)
             if self.encoder.blocks and not self.schema.ordered:
                 # So many features need most of the rows, or the rest would add noise of its own.
                 short = min(size, len(self) / MIN_STRETCHES)
@@ -102,6 +104,14 @@ class Baseline:
             remainders = [each.noise(windows) for each in self.remainders]
             self._nulls[size] = Null(test, self.divergence.noise(windows), remainders)
         return self._nulls[size]
+
+    @cached_property
+    def _of_null(self) -> tuple[Battery, EncodedRows, Summary]:
+        """A term that is too rare to count in the reference counts in no part of it either."""
+        if not self.encoder.terms:
+            return self.battery, self.encoder.reference, self.summary
+        battery = Battery(encoder := self.encoder.of_common_terms(LEAST_ROWS))
+        return battery, encoder.reference, battery.summarise(encoder.reference)
 
     @cached_property
     def divergence(self) -> JointDivergence:

@@ -1,6 +1,7 @@
 """Finds the clearest change in a text column, and says what kind of fault it looks like."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,14 @@ from osdre.stats.evidence import bonferroni_threshold
 from osdre.tables.convert.text.characters import SCRIPTS
 from osdre.tables.convert.text.shape import MEASURES
 from osdre.tables.convert.text.vocabulary import Vocabulary
-from osdre.tables.convert.text.words import MIN_NAMED_WORD_ROWS, Hashes, Terms, is_pair, spelled
+from osdre.tables.convert.text.words import (
+    MIN_NAMED_WORD_ROWS,
+    Hashes,
+    Terms,
+    is_pair,
+    spelled,
+    tallied,
+)
 from osdre.tables.messages import quoted
 
 _FLAGS = {"garbled": "wrongly decoded", "markup": "with markup"}
@@ -141,12 +149,9 @@ class _WordSides:
 
     def __init__(self, sides: _TextSides, before: Terms, now: Terms) -> None:
         self._sides, self._terms = sides, (before, now)
-        (known, was), (seen, has) = (terms.counts() for terms in self._terms)
-        every = np.sort(np.r_[known, seen])
-        self._hashes = every[np.diff(every, append=-1) != 0]
-        self._counts = np.zeros((2, len(self._hashes)), int)
-        self._counts[0, self._hashes.searchsorted(known)] = was
-        self._counts[1, self._hashes.searchsorted(seen)] = has
+        self._hashes, places, _ = tallied(np.concatenate([before.hashes, now.hashes]))
+        self._places = np.split(places, [len(before.hashes)])
+        self._counts = np.array([np.bincount(x, minlength=len(self._hashes)) for x in self._places])
         filled = np.array([terms.filled for terms in self._terms]).clip(1)
         self._common = np.flatnonzero(self._counts.sum(axis=0) >= MIN_NAMED_ROWS)
         counts = self._counts[:, self._common]
@@ -187,8 +192,10 @@ class _WordSides:
 
     def _one_text(self) -> Iterator[Finding]:
         """The text that has most clearly become common, as a fixed message of error does."""
-        before, now = (terms.fingerprints() for terms in self._terms)
         texts, rows = self._terms[1].copies()
+        if rows.max(initial=0) < MIN_NAMED_ROWS:
+            return
+        before, now = (terms.fingerprints() for terms in self._terms)
         texts = texts[np.argsort(-rows, kind="stable")[:_CANDIDATES]][
             : np.sum(rows >= MIN_NAMED_ROWS)
         ]
@@ -198,27 +205,29 @@ class _WordSides:
         if gained := [text for text, found in each.items() if _has_risen(found)]:
             text = max(gained, key=lambda text: each[text].evidence)
             own = self._terms[1].take(np.flatnonzero(now == text)[:1]).hashes
-            words = self._with_words("one repeated text", np.isin(self._hashes, own))
+            # At most half of its words, or they would spell a short text out to a pager.
+            most = int(np.sum(~is_pair(own))) // 2
+            words = self._with_words("one repeated text", np.isin(self._hashes, own), most)
             yield each[text]._replace(change=each[text].change._replace(quantity=words))
 
     def _new_words(self) -> Iterator[Finding]:
         """The rows most of whose words are in no other row of the reference."""
         flags = []
-        for terms, own_rows in zip(self._terms, (1, 0), strict=True):
-            is_word = ~is_pair(terms.hashes)
-            rows, places = terms.rows[is_word], self._hashes.searchsorted(terms.hashes[is_word])
-            votes = np.where(self._counts[0, places] > own_rows, -1, 1)
-            flags.append(np.bincount(rows, votes, minlength=len(terms)) > 0)
-        words = self._with_words("mostly new words", self._counts[0] == 0)
-        found = self._sides.share(words, flags[0], flags[1])
+        for terms, places, own_rows in zip(self._terms, self._places, (1, 0), strict=True):
+            words = np.flatnonzero(~is_pair(terms.hashes))
+            votes = np.where(self._counts[0].take(places[words]) > own_rows, -1, 1)
+            flags.append(np.bincount(terms.rows[words], votes, minlength=len(terms)) > 0)
+        quantity = self._with_words("mostly new words", self._counts[0] == 0)
+        found = self._sides.share(quantity, flags[0], flags[1])
         if _has_risen(found):
             yield _with_remark(found, ", as in another language")
 
-    def _with_words(self, quantity: str, among: Bools) -> str:
+    def _with_words(self, quantity: str, among: Bools, most: int = _NAMED) -> str:
         """With those of these terms that have gained most, if any may be named."""
         has_gained = self._gain > bonferroni_threshold(0)
         own = np.flatnonzero((among & ~is_pair(self._hashes))[self._common] & has_gained)
-        names = self._leading(own[np.argsort(-self._gain[own], kind="stable")])
+        leading = self._leading(own[np.argsort(-self._gain[own], kind="stable")])
+        names = dict(islice(leading.items(), most))
         return f"{quantity} ({_listed(names)})" if names else quantity
 
     def _leading(self, order: Ints) -> dict[int, str]:
@@ -233,7 +242,10 @@ class _WordSides:
         places = self._common[order[ranked[merits[ranked] >= merits.max(initial=0) / 2]]]
         hashes = self._hashes[places]
         in_reference = dict(zip(hashes.tolist(), self._counts[0, places].tolist(), strict=True))
-        known = {**spelled(self._sides.now.cells, hashes, in_reference), **self._sides.before.names}
+        known = dict(self._sides.before.names)
+        if unknown := [term for term in hashes.tolist() if term not in known]:
+            rows = np.flatnonzero(self._terms[1].having(unknown))
+            known |= spelled(self._sides.now.cells.take(rows), unknown, in_reference)
         names, used = dict[int, str](), set[str]()
         for term in filter(known.__contains__, hashes.tolist()):
             if len(names) < _NAMED and used.isdisjoint(words := _words_of(known[term])):

@@ -1,8 +1,9 @@
 """A table's values, encoded once for every statistic, estimator and regression."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -123,6 +124,14 @@ class Encoder:
         """The column of each coordinate. That of a component is the first of its block."""
         self.factor_owners = np.r_[np.tile(self.owners, len(STEPS)), self._of_levels.columns]
         self.blocks = list(self._placed(schema))
+
+    def of_common_terms(self, least_rows: int) -> Self:
+        """The same, but for the terms that fewer rows of the reference have. Those are most."""
+        fewer = copy(self)
+        fewer.terms = {name: own.common(least_rows) for name, own in self.terms.items()}
+        placed = {name: places.reference for name, places in fewer.terms.items()}
+        fewer.reference = replace(self.reference, terms=placed)
+        return fewer
 
     def set_aside(self) -> EncodedRows:
         """The `held_out` rows, for whatever else may not be fitted on the reference."""

@@ -1,5 +1,8 @@
 """The statistic of a text column's words."""
 
+import math
+from functools import cache
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -12,10 +15,12 @@ from osdre.stats.evidence import binomial
 
 _LUCK = 5
 """Among thousands of terms, dozens have this much evidence by chance. Only the excess counts."""
-_LEAST_ROWS = 3
+LEAST_ROWS = 3
 """Two rows with one rare term are a person who has asked twice."""
 _NORMAL_MEAN, _MOST_ROWS, _TOTALS = 16, 48, 32
-"""The table of `_by_chance`: a count with this mean is about normal, and is seldom so high."""
+"""Of `_chance_table`: a count with this mean is about normal, and is seldom so high."""
+_TABLES_PER_OCTAVE = 16
+"""Shares that are so close have the same table."""
 
 
 class Words(Statistic):
@@ -61,9 +66,9 @@ def _gains_and_losses(ours: Ints, theirs: Ints) -> Floats:
     if n > m:
         return _gains_and_losses(theirs, ours)[::-1]
     share, totals = n / (n + m), ours[:-1] + theirs[:-1]
-    counted = np.flatnonzero(totals >= _LEAST_ROWS)
+    counted = np.flatnonzero(totals >= LEAST_ROWS)
     ours, totals = ours[counted], totals[counted]
-    may_count = np.flatnonzero((ours >= _LEAST_ROWS) | (totals >= _LEAST_ROWS / share))
+    may_count = np.flatnonzero((ours >= LEAST_ROWS) | (totals >= LEAST_ROWS / share))
     found = _squared_excess(ours[may_count], totals[may_count], share).sum(axis=1)
     return np.asarray((np.sqrt(found) - np.sqrt(_by_chance(totals, share))).clip(0))
 
@@ -72,16 +77,24 @@ def _squared_excess(ours: Ints, totals: Ints, share: float) -> Floats:
     """(2, ·): of the terms that the side with this `share` of the rows has gained, and has lost."""
     excess = (binomial(ours, totals, share) - _LUCK).clip(0) ** 2
     is_gain = ours > share * totals
-    return np.array([excess * (is_gain & (ours >= _LEAST_ROWS)), excess * ~is_gain])
+    return np.array([excess * (is_gain & (ours >= LEAST_ROWS)), excess * ~is_gain])
 
 
 def _by_chance(totals: Ints, share: float) -> Floats:
     """The mean sums of `_squared_excess`, if the rows that have each term fall on either side."""
-    grid = np.unique(np.geomspace(_LEAST_ROWS, _NORMAL_MEAN / share, _TOTALS).round().astype(int))
+    grid, means = _chance_table(round(math.log2(share) * _TABLES_PER_OCTAVE))
     at_most = np.bincount(totals.clip(max=grid[-1]), minlength=grid[-1] + 1).cumsum()
-    terms = np.diff(at_most[grid], prepend=0)
+    return np.asarray(means @ np.diff(at_most[grid], prepend=0))
+
+
+@cache
+def _chance_table(step: int) -> tuple[Ints, Floats]:
+    """Some numbers of rows, and the mean `_squared_excess` of a term that so many have."""
+    share = 2 ** (step / _TABLES_PER_OCTAVE)
+    grid = np.unique(np.geomspace(LEAST_ROWS, _NORMAL_MEAN / share, _TOTALS).round().astype(int))
     places, ours = np.nonzero(np.arange(_MOST_ROWS) <= grid[:, None])
     total = grid[places]
     ways = gammaln(total + 1) - gammaln(ours + 1) - gammaln(total - ours + 1)
     chances = np.exp(ways + ours * np.log(share) + (total - ours) * np.log1p(-share))
-    return np.asarray(_squared_excess(ours, total, share) @ (chances * terms[places]))
+    excesses = _squared_excess(ours, total, share)
+    return grid, np.array([np.bincount(places, each * chances) for each in excesses])

@@ -28,6 +28,7 @@ _REACH, _OPENING_WORDS = 5, 32
 _LONGEST_WORD = 32
 """A longer run of letters is a key."""
 _SHORTEST_HEX_KEY = 8
+_FEW = 16
 _JOINERS = "_/\\=:.+#%&~|"
 """Between two letters, these make a path, a host's name or the like."""
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -82,8 +83,10 @@ class Terms:
 
     def having(self, hashes: Iterable[int]) -> Bools:
         """The rows that have any of these terms."""
-        places = np.flatnonzero(np.isin(self.hashes, np.fromiter(hashes, np.uint32)))
-        return np.isin(np.arange(len(self)), self.offsets.searchsorted(places, "right") - 1)
+        places = np.flatnonzero(_among(self.hashes, np.fromiter(hashes, np.uint32)))
+        found = np.zeros(len(self), bool)
+        found[self.offsets.searchsorted(places, "right") - 1] = True
+        return found
 
     def only(self, kept: Bools) -> "Terms":
         """The same rows, with no terms in those that are not `kept`."""
@@ -94,11 +97,21 @@ class Terms:
         starts, sizes = self.offsets[:-1][rows], np.diff(self.offsets)[rows]
         offsets = np.r_[0, sizes.cumsum()]
         places = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes)
-        return Terms(self.hashes[places], offsets)
+        return Terms(self.hashes.take(places), offsets)
 
     def counts(self) -> tuple[Hashes, Ints]:
         """The distinct terms, sorted, and how many rows have each."""
         return np.unique(self.hashes, return_counts=True)
+
+
+def tallied(hashes: Hashes) -> tuple[Hashes, Hashes, Ints]:
+    """What `np.unique` gives with the inverse and the counts, by one sort of values, not places."""
+    keys = np.sort(hashes.astype(np.uint64) << np.uint64(32) | np.arange(len(hashes), dtype="u8"))
+    ordered, is_first = (keys >> np.uint64(32)).astype(np.uint32), np.ones(len(keys), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    firsts, inverse = np.flatnonzero(is_first), np.empty(len(keys), np.uint32)
+    inverse[keys.astype(np.uint32)] = is_first.cumsum(dtype=np.uint32) - 1
+    return ordered[firsts], inverse, np.diff(firsts, append=len(keys))
 
 
 def is_pair(hashes: Hashes) -> Bools:
@@ -118,7 +131,7 @@ def spelled(
     times, spellings = np.zeros((len(wanted), 2), int), dict[tuple[int, int], str]()
     for _, characters in pieces(_beginnings(texts)):
         found, lower = _spans(characters), characters.lower_case().astype("<u4")
-        spans = np.flatnonzero(np.asarray(pc.is_in(pa.array(found.hashes), pa.array(wanted))))
+        spans = np.flatnonzero(_among(found.hashes, wanted))
         terms, first, last = wanted.searchsorted(found.hashes[spans]), *found.words(spans)
         once_a_row = _distinct(found.rows[first] * len(wanted) + terms)
         rows += np.bincount(once_a_row % max(len(wanted), 1), minlength=len(wanted))
@@ -211,6 +224,13 @@ def _spans(characters: Characters) -> _Spans:
     gaps = np.append(starts[1:], -1) - ends
     is_followed = (gaps == 0) | ((gaps == 1) & (characters.points[ends] == ord(" ")))
     return _Spans(hashes, first, last, rows, starts, ends, is_followed)
+
+
+def _among(hashes: Hashes, wanted: Hashes) -> Bools:
+    """What `np.isin` gives. That sorts them all, unless only a few are wanted."""
+    if len(wanted) <= _FEW:
+        return np.isin(hashes, wanted, kind="sort")
+    return np.asarray(pc.is_in(pa.array(hashes), pa.array(wanted)))
 
 
 def _distinct(keys: Ints) -> Ints:
