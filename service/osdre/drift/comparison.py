@@ -80,9 +80,8 @@ class Comparison:
         """
         baseline, battery = self.baseline, self.baseline.battery
         evidence = np.full(len(battery.columns), np.inf)
-        for name, terms in self._terms.items():
-            known = baseline.encoder.terms[name].fingerprints
-            ours, theirs = copies(terms.fingerprints()[tested], known)
+        for name in self._terms:
+            ours, theirs = self._copies(name, tested)
             reference = self._reference_summary
             if len(theirs):
                 reference -= battery.summarise(self._reference[theirs])
@@ -90,6 +89,11 @@ class Comparison:
             reads_text = np.isin(battery.columns, [-1, *baseline.schema.texts[name]])
             np.minimum(evidence, once.evidence, out=evidence, where=reads_text)
         return evidence
+
+    def _copies(self, name: str, among: Ints | slice) -> tuple[Ints, Ints]:
+        """In a text column, those `among` some current rows, and those in the reference."""
+        known = self.baseline.encoder.terms[name].fingerprints
+        return copies(self._terms[name].fingerprints()[among], known)
 
     @unshared_property
     def ratio(self) -> DensityRatio:
@@ -189,7 +193,13 @@ class Comparison:
         for name, current in self.rows.terms.items():
             if texts[name][0] in unusual:
                 was, has = (x.sums[sum_name(name)] for x in (self._reference_summary, self.summary))
-                found[name] = WordRatio(self._reference.terms[name], current, (was, has))
+                count, reference = (
+                    self.baseline.encoder.terms[name].count,
+                    self._reference.terms[name],
+                )
+                ours, theirs = self._copies(name, slice(None))
+                counts = was - count(reference.take(theirs)), has - count(current.take(ours))
+                found[name] = WordRatio(reference, current, counts)
         return found
 
     @unshared_property

@@ -23,7 +23,7 @@ class WordRatio:
     """
 
     def __init__(self, reference: Terms, current: Terms, counts: tuple[Ints, Ints]) -> None:
-        """The terms are placed, and `counts` are each side's `TermPlaces.count`."""
+        """The terms are placed, and `counts` are each side's `TermPlaces.count`, without copies."""
         theirs, ours = counts
         share = ours[-1] / (ours[-1] + theirs[-1])
         sides = (
