@@ -242,10 +242,10 @@ class _WordSides:
         places = self._common[order[ranked[merits[ranked] >= merits.max(initial=0) / 2]]]
         hashes = self._hashes[places]
         in_reference = dict(zip(hashes.tolist(), self._counts[0, places].tolist(), strict=True))
-        known = dict(self._sides.before.names)
-        if unknown := [term for term in hashes.tolist() if term not in known]:
+        known, cells = dict(self._sides.before.names), self._sides.now.cells
+        if cells is not None and (unknown := [x for x in hashes.tolist() if x not in known]):
             rows = np.flatnonzero(self._terms[1].having(unknown))
-            known |= spelled(self._sides.now.cells.take(rows), unknown, in_reference)
+            known |= spelled(cells.take(rows), unknown, in_reference)
         names, used = dict[int, str](), set[str]()
         for term in filter(known.__contains__, hashes.tolist()):
             if len(names) < _NAMED and used.isdisjoint(words := _words_of(known[term])):
