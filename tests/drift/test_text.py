@@ -103,6 +103,16 @@ def test_rare_words_and_addresses_are_not_named(rows, added, rng):
     assert not re.search("moriarty|crime|example", drift.model_dump_json(), re.IGNORECASE)
 
 
+def test_a_report_without_rows_has_common_words_and_no_text(rng, tmp_path):
+    current = broken(table(500, rng), 0.08, lambda text, _: f"{text} Reactivate.", rng)
+    current = broken(current, 19 / 500, lambda text, _: f"{text} Moriarty", rng)
+    model().drift(current).save_html(path := tmp_path / "report.html", rows=False)
+    page = path.read_text().lower()
+    assert "reactivate" in page
+    assert "moriarty" not in page
+    assert not any(text.lower() in page for text in current["message"])
+
+
 def test_a_bundle_holds_no_text_and_no_rare_word(rng, tmp_path):
     texts = sentences(400, rng)
     texts[:19] += " Moriarty"

@@ -227,6 +227,17 @@ def test_late_texts_are_judged_with_their_day_and_can_be_replaced(stored, rng):
     assert (replaced.rows, replaced.drifted) == (200, False)
 
 
+def test_a_warning_does_not_quote_a_bad_cell_of_text(stored):
+    monitors, _ = stored
+    put(monitors, "lenient", model="texts", window_seconds=DAY, on_bad_rows="keep")
+    for number in range(3):
+        day = day_of(number, [""] * 50).set_column(1, "message", [[["Dear Ms Okonkwo"]] * 50])
+        feed(monitors, day, name="lenient")
+    window = history(monitors, "lenient")[0][0]
+    assert 'bad cells count as missing: 50 in "message"' in window.warnings
+    assert "Okonkwo" not in window.model_dump_json()
+
+
 def test_long_texts_count_towards_the_bound_on_retained_bytes(stored, rng, monkeypatch):
     monkeypatch.setattr(footprint, "MAX_KEPT_BYTES", 2**20)
     monkeypatch.setattr(footprint, "_STEP_BYTES", 2**15)

@@ -18,8 +18,8 @@ class BadCells(BaseModel, frozen=True):
     """The cells of one column that could not be used."""
 
     rows: int
-    example: str
-    """The start of the first. It is empty for a time that was missing."""
+    example: str | None
+    """The start of the first. It is empty for a time that was missing, and None for a text."""
 
 
 class SchemaViolations(BaseModel, frozen=True):
@@ -47,7 +47,8 @@ class SchemaViolations(BaseModel, frozen=True):
         bad = {}
         for name, cells in faults.bad.items():
             if len(found := rows[cells.mask[rows]]):
-                bad[name] = BadCells(rows=len(found), example=cells.text(int(found[0])))
+                example = None if cells.is_free_text else cells.text(int(found[0]))
+                bad[name] = BadCells(rows=len(found), example=example)
         keys = {name: int(has[rows].sum()) for name, has in faults.keys.items() if name in extra}
         extra, absent = [x for x in extra if x not in keys], dict.fromkeys(faults.absent, len(rows))
         return _NONE + cls(extra=extra, absent=absent, bad=bad, keys=keys, versions=versions or {})
@@ -70,7 +71,8 @@ class SchemaViolations(BaseModel, frozen=True):
     def warnings(self) -> list[str]:
         absent = [f"{quoted(name)} in {rows:,} rows" for name, rows in self.absent.items()]
         bad = [
-            f"{cells.rows:,} in {quoted(name)}, such as {quoted(cells.example)}"
+            f"{cells.rows:,} in {quoted(name)}"
+            + ("" if cells.example is None else f", such as {quoted(cells.example)}")
             for name, cells in self.bad.items()
         ]
         return [

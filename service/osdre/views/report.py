@@ -58,7 +58,8 @@ def _drift(drift: Drift, details: DriftDetails, rows: bool) -> Json:
             distributions.append(distribution(bins, own, counts.unseen.get(bins.column, ())))
     if not rows:
         names = [*details.header, *(column.name for column in drift.columns)]
-        drift, blamed = Withholder(names, details.rows_of_categories()).drift(drift), None
+        texts = [bins.column for bins in details.binnings if bins.lengths]
+        drift, blamed = Withholder(names, details.rows_of_categories(), texts).drift(drift), None
         distributions = list(map(without_rare_bars, distributions))
         of_segments = [each and without_rare_bars(each) for each in of_segments]
     moved = [column.name for column in drift.columns if column.change]
@@ -90,8 +91,9 @@ def _backtest(result: Backtest, details: BacktestDetails, rows: bool) -> Json:
     incidents = result.incidents
     evidence = {id: details.evidence[id] for id in sorted(details.evidence)[-MAX_EVIDENCE:]}
     if not rows:
-        drawn = (each.distribution for each in details.evidence.values() if each.distribution)
-        withholder = Withholder(_names(result), rows_of_bars(drawn))
+        drawn = [each.distribution for each in details.evidence.values() if each.distribution]
+        texts = {each.column for each in drawn if each.lengths}
+        withholder = Withholder(_names(result), rows_of_bars(drawn), texts)
         incidents = list(map(withholder.incident, incidents))
         evidence = {id: withholder.evidence(each) for id, each in evidence.items()}
     by_time = details.has_times and _follow_in_time(windows)

@@ -25,11 +25,18 @@ _SINGLE_NUMBER = re.compile(r"\b(value|such as) -?\d[\d.]*(?:e[+-]\d+)?")
 class Withholder:
     """Takes the values that are not known to be common out of results and their sentences."""
 
-    def __init__(self, names: Collection[str], rows_of_values: Iterable[tuple[str, int]]) -> None:
+    def __init__(
+        self,
+        names: Collection[str],
+        rows_of_values: Iterable[tuple[str, int]],
+        texts: Collection[str] = (),
+    ) -> None:
         """`names` are of columns and segments, and always stay.
 
         A value is listed once for each column that has it, and must be common in each.
+        The changes in columns of `texts` stay, since they name only words that are common.
         """
+        self._texts = texts
         common, rare = set[str](), set[str]()
         for value, rows in rows_of_values:
             (common if rows >= MIN_NAMED_ROWS else rare).add(quoted(value))
@@ -75,6 +82,8 @@ class Withholder:
 
     def incident(self, incident: Incident) -> Incident:
         # All that a broken rule's words quote, beside their example, is of the rule itself.
+        if incident.kind == "values" and incident.column in self._texts:
+            return incident
         withheld = without_example if incident.kind == "rule" else self._of_incident
         return incident.model_copy(update={"change": withheld(incident.change)})
 
@@ -92,7 +101,9 @@ class Withholder:
 
     def _columns(self, columns: Sequence[ColumnDrift]) -> list[ColumnDrift]:
         return [
-            each.model_copy(update={"change": each.change and self.sentence(each.change)})
+            each
+            if each.name in self._texts
+            else each.model_copy(update={"change": each.change and self.sentence(each.change)})
             for each in columns
         ]
 

@@ -27,6 +27,8 @@ class BadColumn:
 
     cells: pa.ChunkedArray
     mask: Bools
+    is_free_text: bool = False
+    """Such cells may hold personal data, and are shown only among example rows."""
 
     def text(self, row: int) -> str:
         cell = _spelled(self.cells)[row]
@@ -44,9 +46,11 @@ class Faults:
     keys: dict[str, Bools] = field(default_factory=dict)
     """For each key of records that is not read, the rows that have it."""
 
-    def note(self, name: str, cells: pa.ChunkedArray, mask: Bools) -> None:
+    def note(
+        self, name: str, cells: pa.ChunkedArray, mask: Bools, is_free_text: bool = False
+    ) -> None:
         if mask.any():
-            self.bad[name] = BadColumn(cells, mask)
+            self.bad[name] = BadColumn(cells, mask, is_free_text)
 
 
 def coerce(table: pa.Table, schema: Schema) -> tuple[pa.Table, Faults]:
@@ -73,7 +77,7 @@ def coerce(table: pa.Table, schema: Schema) -> tuple[pa.Table, Faults]:
             coerced[name], bad = cells, np.zeros(len(cells), bool)
         else:
             coerced[name], bad = _single_values(name, cells)
-        faults.note(name, cells, bad)
+        faults.note(name, cells, bad, name in schema.texts)
     return pa.table(coerced), faults
 
 
