@@ -40,8 +40,8 @@ def test_requests_that_run_together_get_their_own_answers(http, client, rng):
 
     def check(i):
         name, records = [*expected][i % 2], rows[i : i + i % 4].to_pylist()
-        is_bad = i % 7 == 0
-        answer = http.post(f"/v1/models/{name}/score", json=[{"amount": 1}] if is_bad else records)
+        is_bad, bad = i % 7 == 0, [{"amount": "abc"}]
+        answer = http.post(f"/v1/models/{name}/score", json=bad if is_bad else records)
         if is_bad:
             return answer.status_code == 422
         return answer.json()["log_ratio"] == pytest.approx(expected[name][i : i + i % 4], abs=1e-4)

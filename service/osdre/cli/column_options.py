@@ -42,9 +42,9 @@ def with_column_options(command: Callable[..., None]) -> Callable[..., None]:
     """A command that has an option for each field of its parameter `columns`, in place of that."""
 
     @wraps(command)
-    def run(**arguments: Any) -> None:
-        others = {name: given for name, given in arguments.items() if name not in _OPTIONS}
-        command(**others, columns=ColumnOptions.among(arguments))
+    def run(*given: Any, **arguments: Any) -> None:
+        others = {name: each for name, each in arguments.items() if name not in _OPTIONS}
+        command(*given, **others, columns=ColumnOptions.among(dict.fromkeys(_OPTIONS) | arguments))
 
     signature, parameters = inspect.signature(command), []
     for parameter in signature.parameters.values():
