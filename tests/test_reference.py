@@ -97,7 +97,8 @@ def http(tmp_path_factory, moved):
         rows, settings = moved.to_pylist(), {"model": "shop", "window_rows": 200}
         server.http.put(MONITOR, json=settings).raise_for_status()
         server.http.post(f"{MONITOR}/rows", json=rows).raise_for_status()
-        server.http.post("/v1/models/example/score", json=rows).raise_for_status()
+        server.http.post("/v1/models/example/score?monitor=other", json=rows).raise_for_status()
+        server.http.get("/v1/monitors/other")  # which waits for those rows
         yield server.http
 
 

@@ -127,14 +127,14 @@ def test_a_bad_label_costs_only_itself(server, client, monitor):
     assert (log.dropped, accuracy.labelled_rows) == (1, 29)
 
 
-def test_records_wait_for_their_monitor_and_labels_for_its_baseline(server, client, name, caplog):
+def test_records_wait_for_their_monitor_and_labels_outlast_its_start(server, client, name, caplog):
     with osdre.Logger(server.url, name) as log:
         for order in orders(range(30)):
             log.label({"id": order["id"], "paid": 1})
             log.record(order)
         wait_for(lambda: "there is no monitor" in caplog.text)
         client.put_monitor(name, columns=COLUMNS)
-        wait_for(lambda: not log.flush(0.1) and client.monitor(name).rows_seen == 30)
+        wait_for(lambda: log.flush(0.1) and client.monitor(name).rows_seen == 30)
         client.rebase(name, reference=[x | {"paid": x["id"] % 2} for x in orders(range(-300, 0))])
     assert client.flush(name).windows[0].performance["accuracy"].labelled_rows == 30
     assert (log.dropped, client.incidents(name)) == (0, [])

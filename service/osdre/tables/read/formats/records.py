@@ -70,7 +70,7 @@ def from_columns(columns: Mapping[Any, Any], schema: Schema | None = None) -> pa
 
 def keys_of(rows: Sequence[Any], schema: Schema | None) -> list[Any]:
     """The keys of the records among some rows, but for ever new ones that a model does not read."""
-    records = [row for row in rows if isinstance(row, dict | Mapping)]
+    records = [row for row in rows if isinstance(row, (dict, Mapping))]
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     if len(keys) <= _MANY_KEYS or schema is None or not (paths := Paths.of(schema)).needed:
         return keys
