@@ -83,6 +83,10 @@ class Performance(BaseModel, frozen=True):
         exclude_if=lambda value: value is None,
     )
 
+    def is_clear_loss(self, alpha: float = ALPHA) -> bool:
+        """Whether the labels show that the model is clearly worse in this metric."""
+        return self.loss_p_value is not None and self.loss_p_value < alpha
+
 
 Performances = Annotated[
     dict[str, Performance],
@@ -105,11 +109,7 @@ class VersionDrift(BaseModel, frozen=True, coerce_numbers_to_str=True):
 
 
 def _clear_losses(metrics: dict[str, Performance], alpha: float) -> dict[str, Performance]:
-    return {
-        name: metric
-        for name, metric in metrics.items()
-        if metric.loss_p_value is not None and metric.loss_p_value < alpha
-    }
+    return {name: metric for name, metric in metrics.items() if metric.is_clear_loss(alpha)}
 
 
 VersionDrifts = Annotated[
