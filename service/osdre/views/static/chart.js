@@ -1,7 +1,7 @@
 // Lines over time or over rows, with a band and with marks. uPlot draws them.
 
 import { colour, h } from "./dom.js";
-import { tick } from "./format.js";
+import { tick, zoneName } from "./format.js";
 
 /** The width of the axis of values. charts.css indents other tracks by as much. */
 export const GUTTER = 52;
@@ -70,6 +70,7 @@ function options({ range, isTime, bare, lines, marks = [], format = tick, top },
     width,
     height,
     padding: [marks.length ? 20 : 8, 0, bare ? 8 : 0, 0],
+    tzDate: (time) => uPlot.tzDate(new Date(1000 * time), zoneName()),
     legend: { show: false },
     cursor: { show: false },
     scales: {

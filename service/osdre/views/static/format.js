@@ -1,10 +1,6 @@
-// Numbers and times as people read them. Times are in the browser's zone.
+// Numbers and times as people read them. Times are in the zone given to `useZone`.
 
 const numbers = (options) => new Intl.NumberFormat("en", options).format;
-const times = (options) => {
-  const format = new Intl.DateTimeFormat("en-GB", options);
-  return (time) => format.format(new Date(time));
-};
 
 export const count = numbers();
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
@@ -40,10 +36,41 @@ export function percent(share) {
   return share > 0 && share < 0.001 ? "< 0.1%" : `${(100 * share).toFixed(1)}%`;
 }
 
-const clock = times({ timeStyle: "medium" });
-const day = times({ dateStyle: "medium" });
-export const moment = (time) => `${day(time)}, ${clock(time)}`;
-export const zone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+let zone = "UTC";
+/** Times are in this IANA zone from now on. */
+export function useZone(ianaName) {
+  zone = ianaName ?? "UTC";
+}
+export const zoneName = () => zone;
+
+/** A format takes long to make, so each zone's is kept. */
+function times(locale, options) {
+  const formats = new Map();
+  return (time, timeZone) => {
+    if (!formats.has(timeZone)) {
+      formats.set(timeZone, new Intl.DateTimeFormat(locale, { ...options, timeZone }));
+    }
+    return formats.get(timeZone).format(new Date(time));
+  };
+}
+
+const clock = times("en-GB", { timeStyle: "medium" });
+const day = times("en-GB", { dateStyle: "medium" });
+export const moment = (time, own = zone) => `${day(time, own)}, ${clock(time, own)}`;
+
+const offsets = times("en-GB", { timeZoneName: "longOffset" });
+/** By how many seconds the zone's clocks are ahead of UTC at a time in seconds. */
+function offset(time) {
+  const [, sign, hours = 0, minutes = 0] = /GMT(?:(.)(\d+):(\d+))?/.exec(offsets(1000 * time, zone));
+  return (sign === "+" ? 60 : -60) * (60 * hours + +minutes);
+}
+
+/** When a date such as "2026-03-29" begins in the zone, in seconds. */
+export function midnight(date) {
+  const wall = Date.parse(`${date}T00:00Z`) / 1000;
+  const tried = [-86400, 86400].map((step) => wall - offset(wall + step));
+  return Math.min(...tried.filter((time) => time + offset(time) >= wall));
+}
 
 const UNITS = [
   ["day", 86400],

@@ -6,7 +6,7 @@ import { distribution } from "./distribution.js";
 import { caption, card, facts, h, joined, name } from "./dom.js";
 import { status } from "./events.js";
 import { excerpt } from "./excerpt.js";
-import { count, moment, percent, tick, zone } from "./format.js";
+import { count, moment, percent, tick, zoneName } from "./format.js";
 
 const KINDS = {
   values: "A column's values have moved further than they usually do.",
@@ -47,7 +47,7 @@ export function particulars(incident, byRows) {
       column !== null && ["Column", name(column)],
       segment && ["Segment", segmentName(segment)],
       slice?.length > 0 && ["Slice", joined(slice.map(segmentName))],
-      !byRows && ["Began", `${moment(start_time)} ${zone}`],
+      !byRows && ["Began", `${moment(start_time)} ${zoneName()}`],
       !byRows && end_time && ["Ended", moment(end_time)],
       ["From row", count(start_row)],
       note && ["Note", name(note)],

@@ -6,7 +6,7 @@ import { chart, key } from "./chart.js";
 import { badge, byId, caption, card, facts, h, name, patch, quiet } from "./dom.js";
 import { context, outcomes, performance } from "./estimates.js";
 import { lanes } from "./events.js";
-import { count, counted, moment, nats, often, pValue, zone } from "./format.js";
+import { count, counted, moment, nats, often, pValue, zoneName } from "./format.js";
 import { map } from "./map.js";
 import { versionTracks } from "./versions.js";
 import { between, controls, held } from "./zoom.js";
@@ -55,7 +55,7 @@ export function timeline(points, jump, column) {
       axis.breaks.size > 0 && "A gap is a time without rows. ",
       thinned && "Where several share a point, the worst is drawn. ",
       "Click a window to choose it, or drag to zoom.",
-      !points.by_rows && ` Times are in ${zone}.`,
+      !points.by_rows && ` Times are in ${zoneName()}.`,
     ),
     h("div", { id: "tracks", ...pointing(points, axis, show) }, tracks(points, axis, column, show)),
   );
