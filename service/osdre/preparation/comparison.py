@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +25,10 @@ from osdre.rules.tally import Tally
 from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift
 from osdre.schemas.rules import Rule
+from osdre.schemas.scope import table_name
 from osdre.snapshots.details import DriftDetails
 from osdre.snapshots.histograms import Counts, Histograms
+from osdre.snapshots.scope import left_out_of, options_of, period_of
 from osdre.tables import Rows, Schema, TableLike, as_source, bind
 from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.convert.labels import (
@@ -123,7 +125,19 @@ def table_drift(
     if rules:
         tally = digest.tally if digest else tally_of(book, drawn.table)
         drift = with_broken_rules(drift, book, tally, source)
-    return ComparedTables(drift._with_details(details), drawn, model)
+    drift._with_details(details)._with_scope(
+        period=period_of(drawn.table, model),
+        reference="a bundle's reference",
+        options={
+            "alpha": alpha,
+            "min_kl": min_kl,
+            **options_of(model),
+            "rules": len(rules) or None,
+        },
+        left_out=left_out_of(model),
+        notices=model.diagnostics.warnings,
+    )
+    return ComparedTables(drift, drawn, model)
 
 
 def with_broken_rules(drift: Drift, book: Rulebook, tally: Tally, source: Source) -> Drift:
@@ -193,7 +207,7 @@ def compare_tables(
     with within("the reference"):
         prepared = prepare_baseline(reference, columns, seed)
     model = prepared.manifest
-    warn([*prepared.notices, *model.diagnostics.warnings])
+    warn(notices := [*prepared.notices, *model.diagnostics.warnings])
     with within("the current rows"):
         source = ruled_source(current, model, rules)
         small = source.small
@@ -206,7 +220,19 @@ def compare_tables(
                 f"drift needs at least {MIN_WINDOW_ROWS} rows, and there are {len(small)}",
                 code="too_few_rows",
             )
-        return table_drift(prepared.engine, source, alpha, min_kl, rules)
+        found = table_drift(prepared.engine, source, alpha, min_kl, rules)
+    options = {"alpha": alpha, "min_kl": min_kl, "seed": seed, **asdict(columns)}
+    found.drift._with_scope(
+        table=table_name(current),
+        reference=table_name(reference),
+        options=options
+        | {
+            "labels": table_name(labels) if labels is not None else None,
+            "rules": len(rules) or None,
+        },
+        notices=notices,
+    )
+    return found
 
 
 def current_rows(source: Source, model: Schema) -> Rows:

@@ -2,19 +2,21 @@
 
 import os
 import uuid
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from osdre.errors import OsdreError
+from osdre.schemas.scope import Scope
 
 
 class Reportable(BaseModel, frozen=True):
     """A result that has a report."""
 
     # Pydantic copies, compares and pickles __dict__ but not slots, so details change no result.
-    __slots__ = ("_details",)
+    __slots__ = ("_details", "_scope")
 
     def save_html(self, path: str | os.PathLike[str], *, rows: bool = True) -> None:
         """Write a report that needs no server. Without `rows` it has no row or rare value."""
@@ -32,10 +34,16 @@ class Reportable(BaseModel, frozen=True):
         # The one import of a view from below. It runs only when a user asks for a report.
         from osdre.views.report import report
 
-        return report(self, getattr(self, "_details", None), rows=rows, in_frame=in_frame)
+        details, scope = getattr(self, "_details", None), getattr(self, "_scope", Scope())
+        return report(self, details, scope, rows=rows, in_frame=in_frame)
 
     def _with_details(self, details: object) -> Self:
         object.__setattr__(self, "_details", details)
+        return self
+
+    def _with_scope(self, **known: Any) -> Self:
+        """Add some fields of its `Scope`. Each caller on the way up knows a few more."""
+        object.__setattr__(self, "_scope", replace(getattr(self, "_scope", Scope()), **known))
         return self
 
 

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from osdre.schemas.backtests import Backtest
+from osdre.schemas.change import numbers
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import ALPHA, ColumnDrift, Drift, Performance, SegmentDrift
 from osdre.schemas.incidents import Incident
@@ -77,7 +78,7 @@ def p_value_in_words(p: float) -> str:
 
 def _of_rows(judged: Judged, alpha: float) -> Verdict:
     """Faults come before drift, since rows can drift with nothing broken."""
-    faults, drifts = _faults(judged, alpha), _drifts(judged)
+    faults, drifts = _faults(judged, alpha), _drifts(judged, alpha)
     harder = _harder_traffic(judged, alpha)
     if drifts:
         if harder:
@@ -156,34 +157,49 @@ def _harder_traffic(judged: Judged, alpha: float) -> str | None:
     return None
 
 
-def _drifts(judged: Judged) -> list[str]:
+def _drifts(judged: Judged, alpha: float) -> list[str]:
     """The drift of the whole and that of the gravest segment, the larger change first."""
     segments = [each for each in judged.segments if each.drifted]
-    if not judged.drifted:
-        if not segments:
-            return []
-        gravest = max(segments, key=lambda each: each.kl)
-        words = _of_segment(gravest, next(iter(gravest.columns), None))
-        if len(segments) == 1:
-            return [words, "The rows as a whole have not drifted"]
-        others = _counted(len(segments) - 1, "more segment")
-        return [words, f"Drifted in {others}, but not as a whole"]
-
-    lead = next((column for column in judged.columns if column.change), None)
-    where = f"most of all in {_change(lead)}" if lead else "though no column alone shows it"
-    of_all = {column.name: column.kl for column in judged.columns}
     own_changes = [
         (segment, column)
         for segment in segments
         for column in segment.columns
-        if column.kl > _STANDS_OUT * of_all.get(column.name, 0)
+        if _is_confined(column, segment, judged)
     ]
-    if not own_changes:
-        return [f"Drifted, {where}"]
-    segment, column = max(own_changes, key=lambda pair: pair[1].kl)
-    if lead and column.kl <= lead.kl:
-        return [f"Drifted, {where}", _of_segment(segment, column)]
-    return [_of_segment(segment, column), f"Drifted as a whole too, {where}"]
+    gravest = max(own_changes, key=lambda pair: pair[1].kl, default=None)
+    if judged.drifted:
+        lead = next((column for column in judged.columns if column.change), None)
+        if gravest is None:
+            return [f"Drifted, {_most_of_all(lead)}"]
+        if lead and gravest[1].kl <= lead.kl:
+            return [f"Drifted, {_most_of_all(lead)}", _of_segment(*gravest)]
+        return [_of_segment(*gravest), f"Drifted as a whole too, {_most_of_all(lead)}"]
+    if not segments:
+        return []
+    largest = max(segments, key=lambda each: each.kl)
+    first = _of_segment(largest, next(iter(largest.columns), None))
+    whole = "and too uncertain to say" if _is_uncertain(judged, alpha) else "but not"
+    return [first, f"Drifted in {_counted(len(segments), 'segment')}, {whole} as a whole"]
+
+
+def _is_confined(column: ColumnDrift, segment: SegmentDrift, judged: Judged) -> bool:
+    """Whether a column's change in a segment is its own, and not one that most rows share."""
+
+    def have_it_too(columns: Sequence[ColumnDrift]) -> bool:
+        return any(x.name == column.name and _STANDS_OUT * x.kl >= column.kl for x in columns)
+
+    peers = (each for each in judged.segments if each.column == segment.column)
+    rows = sum(each.rows for each in peers if have_it_too(each.columns))
+    return not have_it_too(judged.columns) and _STANDS_OUT * rows <= judged.rows
+
+
+def _is_uncertain(judged: Judged, alpha: float) -> bool:
+    """Whether the rows seem far from the reference, though the test cannot tell it from chance."""
+    return (judged.p_value or 0) >= alpha and (judged.kl or 0) > _CLEAR_KL
+
+
+def _most_of_all(column: ColumnDrift | None) -> str:
+    return f"most of all in {_change(column)}" if column else "though no column alone shows it"
 
 
 def _of_segment(segment: SegmentDrift, column: ColumnDrift | None) -> str:
@@ -192,16 +208,13 @@ def _of_segment(segment: SegmentDrift, column: ColumnDrift | None) -> str:
 
 
 def _without_drift(judged: Judged, alpha: float, is_alone: bool) -> tuple[str, Tone]:
-    """Only where nothing else `is_alone` found does a line begin with "Not drifted"."""
+    """Programs take "Not drifted" for all being well, so it is said only if it `is_alone`."""
     if judged.kl is None or judged.p_value is None:
         return "Too few rows to say whether they have drifted", "warn"
-    if judged.p_value >= alpha and judged.kl > _CLEAR_KL:
+    if _is_uncertain(judged, alpha):
         lead = next((each for each in judged.columns if each.kl > 0), None)
-        where = f", most of all in {_change(lead)}" if lead else ""
-        return (
-            f"Too uncertain to say: the rows differ by {judged.kl:.2g} nats{where}, but chance "
-            f"could do that ({p_value_in_words(judged.p_value)})"
-        ), "warn"
+        differ = f"the rows differ by {numbers(judged.kl)[0]} nats, {_most_of_all(lead)}"
+        return f"Too uncertain to say: {differ}, but chance cannot be ruled out", "warn"
     calm = "Not drifted" if is_alone else "The columns have not drifted"
     if judged.outside_rows and judged.outside_rows > _FEW_ROWS * judged.rows:
         outside = f"{judged.outside_rows:,} rows are outside the context and were not judged"
@@ -213,9 +226,8 @@ def _without_drift(judged: Judged, alpha: float, is_alone: bool) -> tuple[str, T
 
 
 def _of_alarm(alarm: Alarm, timezone: str | None) -> Verdict:
-    moved = [_change(column) for column in alarm.columns[:_COLUMNS_OF_AN_ALARM]]
-    where = f"most of all in {moved[0]}" if moved else "though no column alone shows it"
-    findings = [f"Drifted, {where}", *(f"Also in {each}" for each in moved[1:])]
+    findings = [f"Drifted, {_most_of_all(next(iter(alarm.columns), None))}"]
+    findings += [f"Also in {_change(each)}" for each in alarm.columns[1:_COLUMNS_OF_AN_ALARM]]
     began = _moment(alarm.change_time, alarm.change_row, timezone)
     detail = f"The stream left its reference at about {began}."
     if alarm.resolved_row is not None:
@@ -236,7 +248,7 @@ def _of_backtest(result: Backtest, timezone: str | None) -> Verdict:
         which = f"the gravest from {began}" if len(pages) > 1 else f"from {began}"
         findings = [f"{_counted(len(pages), 'incident')} {windows}, {which}: {gravest.change}"]
     else:
-        findings = [f"No incidents {windows} would have paged"]
+        findings = [f"No incidents {windows}" + " would have paged" * bool(result.incidents)]
     if muted := len(result.incidents) - len(pages):
         findings.append(f"Mutes kept {_counted(muted, 'incident')} from paging")
     detail = (

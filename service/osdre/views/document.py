@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from osdre.schemas.verdicts import Verdict
 from osdre.snapshots.brief import Json
-from osdre.views.verdicts import Verdict
 
 STATIC = Path(__file__).parent / "static"
 _UPLOT = "vendor/uplot-1.6.32"
@@ -29,7 +29,7 @@ _PAGE = """<!doctype html>
 </head>
 <body>
 <main class="report">
-<header class="verdict {tone}"><p>osdre · {title}</p><h1>{sentence}</h1></header>
+<header class="verdict {tone}"><p>osdre · {title}{subject}</p><h1>{headline}</h1>{rest}</header>
 <noscript><p class="card">The rest of this report needs JavaScript.</p></noscript>
 </main>
 <script id="data" type="application/json">{data}</script>
@@ -39,7 +39,10 @@ _PAGE = """<!doctype html>
 """
 
 
-def document(title: str, verdict: Verdict, data: Json) -> str:
+def document(title: str, subject: str, verdict: Verdict, data: Json) -> str:
+    rest = [f'<p class="finding">{html.escape(each)}</p>' for each in verdict.findings[1:]]
+    if verdict.detail:
+        rest.append(f'<p class="detail">{html.escape(verdict.detail)}</p>')
     style, script = _assets()
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
@@ -49,7 +52,9 @@ def document(title: str, verdict: Verdict, data: Json) -> str:
         policy=policy,
         title=title,
         tone=verdict.tone,
-        sentence=html.escape(verdict.sentence),
+        subject=f" · {html.escape(subject)}" if subject else "",
+        headline=html.escape(verdict.headline),
+        rest="".join(rest),
         style=style,
         # With no "<" in it, no text of the user's can end its element.
         data=to_json(data, inf_nan_mode="null").decode().replace("<", "\\u003c"),

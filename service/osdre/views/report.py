@@ -3,17 +3,21 @@
 from dataclasses import asdict, replace
 from itertools import chain, pairwise
 from statistics import median
+from typing import NamedTuple
 
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import Drift
 from osdre.schemas.monitors import Window
+from osdre.schemas.scope import Scope, period_in_words
+from osdre.schemas.verdicts import Verdict, verdict_of
 from osdre.snapshots.brief import Json, gravity
 from osdre.snapshots.details import BacktestDetails, ChangePointDetails, DriftDetails
 from osdre.snapshots.distribution import distribution
 from osdre.snapshots.excerpts import excerpt
-from osdre.views import sensitivity, verdicts
+from osdre.views import sensitivity
 from osdre.views.document import document, framed
+from osdre.views.scope import scope_data, subject
 from osdre.views.timeline import timeline
 from osdre.views.withholding import Withholder, rows_of_bars, without_rare_bars
 
@@ -21,50 +25,61 @@ MAX_WINDOWS = 10_000
 MAX_EVIDENCE = 150
 """Of the latest incidents. Each takes about 6 kB."""
 _MAX_READINGS = 100
+_TITLES = {"drift": "Drift", "backtest": "Backtest", "changepoints": "Change points"}
+_STILL_LEARNING = "That is too short to learn the stream, so only plain faults would page."
 
 
-def report(result: object, details: object, *, rows: bool, in_frame: bool = False) -> str:
+class _Content(NamedTuple):
+    """What one kind of result puts into a report. What is to be withheld is gone from it."""
+
+    verdict: Verdict
+    data: Json
+    rows: int
+    scope: Scope
+
+
+def report(
+    result: object, details: object, scope: Scope, *, rows: bool, in_frame: bool = False
+) -> str:
     """A result as an HTML page or, `in_frame`, as a part of a notebook.
 
     Without `rows` it has no row and no rare value. A service's result has no `details`.
     """
-    page = _page(result, details, rows)
+    content = _content(result, details, scope, rows)
+    data = content.data | {"scope": scope_data(content.scope, content.rows, rows)}
+    page = document(_TITLES[data["kind"]], subject(scope), content.verdict, data)
     return framed(page) if in_frame else page
 
 
-def _page(result: object, details: object, rows: bool) -> str:
+def _content(result: object, details: object, scope: Scope, rows: bool) -> _Content:
     if isinstance(result, Drift):
         of_drift = details if isinstance(details, DriftDetails) else DriftDetails()
-        verdict = verdicts.of_drift(result, of_drift.alpha)
-        return document("Drift", verdict, _drift(result, of_drift, rows))
+        return _drift(result, of_drift, scope, rows)
     if isinstance(result, Backtest):
         of_backtest = details if isinstance(details, BacktestDetails) else BacktestDetails()
-        return document(
-            "Backtest",
-            verdicts.of_backtest(result, of_backtest.is_learning),
-            _backtest(result, of_backtest, rows),
-        )
+        return _backtest(result, of_backtest, scope, rows)
     assert isinstance(result, ChangePoints)
     of_points = details if isinstance(details, ChangePointDetails) else ChangePointDetails()
-    data = _changepoints(result, of_points, rows)
-    return document("Change points", verdicts.of_changepoints(result), data)
+    return _changepoints(result, of_points, scope, rows)
 
 
-def _drift(drift: Drift, details: DriftDetails, rows: bool) -> Json:
+def _drift(drift: Drift, details: DriftDetails, scope: Scope, rows: bool) -> _Content:
     counts, blamed, of_segments = details.counts, details.blamed, details.of_segments
     distributions = []
     if counts:
         for bins, own in zip(details.binnings, counts.columns, strict=True):
             distributions.append(distribution(bins, own, counts.unseen.get(bins.column, ())))
     if not rows:
-        names = [*details.header, *(column.name for column in drift.columns)]
+        names = [*details.header, *scope.left_out, *(column.name for column in drift.columns)]
         texts = [bins.column for bins in details.binnings if bins.lengths]
-        drift, blamed = Withholder(names, details.rows_of_categories(), texts).drift(drift), None
+        withholder = Withholder(names, details.rows_of_categories(), texts)
+        drift, scope, blamed = withholder.drift(drift), withholder.scope(scope), None
         distributions = list(map(without_rare_bars, distributions))
         of_segments = [each and without_rare_bars(each) for each in of_segments]
     moved = [column.name for column in drift.columns if column.change]
-    return {
+    data = {
         "kind": "drift",
+        "alpha": details.alpha,
         "drift": drift.model_copy(update={"blamed_rows": []}),
         "given": details.given,
         "outcome_labels": list(details.outcome_labels.items()),
@@ -72,20 +87,25 @@ def _drift(drift: Drift, details: DriftDetails, rows: bool) -> Json:
         "of_segments": of_segments,
         "blamed": None if blamed is None else excerpt(blamed, drift.blamed_rows, moved),
     }
+    return _Content(verdict_of(drift, alpha=details.alpha), data, drift.rows, scope)
 
 
-def _changepoints(result: ChangePoints, details: ChangePointDetails, rows: bool) -> Json:
+def _changepoints(
+    result: ChangePoints, details: ChangePointDetails, scope: Scope, rows: bool
+) -> _Content:
     if not rows:
         names = [column.name for point in result.changepoints for column in point.columns]
         names += [curve.name for curve in details.curves]
         drawn = chain.from_iterable(details.distributions)
-        result = Withholder(names, rows_of_bars(drawn)).changepoints(result)
+        withholder = Withholder([*names, *scope.left_out], rows_of_bars(drawn))
+        result, scope = withholder.changepoints(result), withholder.scope(scope)
         distributions = [list(map(without_rare_bars, each)) for each in details.distributions]
         details = replace(details, distributions=distributions)
-    return {"kind": "changepoints", "result": result, **asdict(details)}
+    data = {"kind": "changepoints", "result": result, **asdict(details)}
+    return _Content(verdict_of(result), data, result.rows, scope)
 
 
-def _backtest(result: Backtest, details: BacktestDetails, rows: bool) -> Json:
+def _backtest(result: Backtest, details: BacktestDetails, scope: Scope, rows: bool) -> _Content:
     windows, step = result.windows, -(-len(result.windows) // MAX_WINDOWS) or 1
     shown = [max(windows[i : i + step], key=gravity) for i in range(0, len(windows), step)]
     incidents = result.incidents
@@ -93,7 +113,8 @@ def _backtest(result: Backtest, details: BacktestDetails, rows: bool) -> Json:
     if not rows:
         drawn = [each.distribution for each in details.evidence.values() if each.distribution]
         texts = {each.column for each in drawn if each.lengths}
-        withholder = Withholder(_names(result), rows_of_bars(drawn), texts)
+        withholder = Withholder({*_names(result), *scope.left_out}, rows_of_bars(drawn), texts)
+        scope = withholder.scope(scope)
         incidents = list(map(withholder.incident, incidents))
         evidence = {id: withholder.evidence(each) for id, each in evidence.items()}
     by_time = details.has_times and _follow_in_time(windows)
@@ -101,8 +122,9 @@ def _backtest(result: Backtest, details: BacktestDetails, rows: bool) -> Json:
     if step > 1:
         seconds = median((each.end_time - each.start_time).total_seconds() for each in windows)
         points["step"] = step * (1000 * seconds if by_time else max(x.rows for x in windows))
-    return {
+    data = {
         "kind": "backtest",
+        "timezone": result.timezone,
         "points": points | {"windows": len(windows), "by_rows": not details.has_times},
         "drifted": sum(window.drifted for window in windows),
         "planted": _planted(result, details),
@@ -118,6 +140,17 @@ def _backtest(result: Backtest, details: BacktestDetails, rows: bool) -> Json:
             for id in evidence
         ],
     }
+    timezone = result.timezone if details.has_times else None
+    verdict = verdict_of(result.model_copy(update={"incidents": incidents}), timezone=timezone)
+    if windows and details.is_learning:
+        tone = "warn" if verdict.tone == "good" else verdict.tone
+        verdict = Verdict([*verdict.findings, _STILL_LEARNING], tone, verdict.detail)
+    if windows and timezone:
+        first, last = min(x.start_time for x in windows), max(x.end_time for x in windows)
+        scope = replace(
+            scope, period=period_in_words(first.timestamp(), last.timestamp(), timezone)
+        )
+    return _Content(verdict, data, sum(window.rows for window in windows), scope)
 
 
 def _planted(result: Backtest, details: BacktestDetails) -> Json | None:

@@ -6,12 +6,14 @@ sentence of a new kind, withholds too much and never too little.
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from osdre.rules.breaking import without_cells, without_example
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import ColumnDrift, Drift
 from osdre.schemas.incidents import Incident
 from osdre.schemas.naming import MIN_NAMED_ROWS
+from osdre.schemas.scope import Scope
 from osdre.snapshots.distribution import NEW, OTHER_CATEGORIES, OTHER_VALUES, Bin, Distribution
 from osdre.snapshots.evidence import Evidence
 from osdre.tables.messages import quoted
@@ -95,6 +97,9 @@ class Withholder:
                 "examples": None,
             }
         )
+
+    def scope(self, scope: Scope) -> Scope:
+        return replace(scope, notices=list(map(self._of_incident, scope.notices)))
 
     def _of_incident(self, text: str) -> str:
         return _SINGLE_NUMBER.sub(rf"\1 {WITHHELD}", self.sentence(text))

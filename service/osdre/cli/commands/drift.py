@@ -30,6 +30,7 @@ from osdre.preparation.comparison import ComparedTables, compare_tables, table_d
 from osdre.rules.files import given_rules
 from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.drift import ALPHA, MIN_KL
+from osdre.schemas.scope import table_name
 from osdre.tables.read.files import Dialect
 from osdre.tables.read.sources import FileName
 from osdre.views.terminal.drift import print_drift
@@ -92,6 +93,7 @@ def drift(
     engine = Engine(Bundle.load(folder))
     source = current_source(file, labels, engine.manifest, dialect, rules=own)
     found = table_drift(engine, source, alpha, min_kl, own)
+    found.drift._with_scope(table=table_name(file), reference=f"the bundle {folder}")
     if html:
         found.drift.save_html(html, rows=html_rows)
     _answer(found, alpha, json, fail_on_drift)

@@ -7,10 +7,10 @@ from typing import Literal, TypedDict
 from osdre.schemas.events import Notification, StoreNotification
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm
+from osdre.schemas.verdicts import verdict_of
 
 _MAX_CHARACTERS = 500
 """Of a line. It leaves room for the link in PagerDuty's 1,024."""
-_COLUMNS = 3
 _INERT = re.compile(r"[^\W_]+(?:[ ._-][^\W_]+)*")
 """Words that are markup in no service."""
 _ENDINGS = {
@@ -45,11 +45,13 @@ def describe(notification: Notification) -> Message:
     incident, alarm, monitor = notification.incident, notification.alarm, notification.monitor
     if incident:
         name, began = f"{incident.kind} incident {incident.id}", incident.start_time
-        quotes, lines = _of_incident(incident)
+        subject: Incident | Alarm = incident
     else:
         assert alarm
         name, began = "drift alarm", alarm.time
-        quotes, lines = _of_alarm(alarm)
+        subject = alarm
+    verdict = verdict_of(subject)
+    note = [f"Note: {incident.note}"] if incident and incident.note else []
     # Apprise escapes a body for its service, but hands most titles over as they are.
     where = f" in {monitor}" if _INERT.fullmatch(monitor) else ""
     # With the time, since a monitor that is made again counts from 1 again.
@@ -58,8 +60,8 @@ def describe(notification: Notification) -> Message:
         type="success" if notification.resolved else "failure" if incident else "warning",
         is_alarm=alarm is not None,
         title=f"osdre: {name} {'resolved' if notification.resolved else 'opened'}{where}",
-        quotes=[_one_line(text) for text in (*quotes, f"Monitor: {monitor}")],
-        lines=lines,
+        quotes=[_one_line(text) for text in (*verdict.findings, *note, f"Monitor: {monitor}")],
+        lines=[verdict.detail, *(_ending(incident) if incident else [])],
         link=notification.link,
         key=_key(identity),
     )
@@ -71,36 +73,22 @@ def _key(identity: str) -> str:
 
 def _of_store(notification: StoreNotification) -> Message:
     incident, resolved = notification.incident, notification.resolved
-    began = f"It began at {incident.start_time:%Y-%m-%d %H:%M %Z}."
+    verdict = verdict_of(incident)
     return Message(
         type="success" if resolved else "failure",
         is_alarm=False,
         title=f"osdre: store incident {'resolved' if resolved else 'opened'}",
         quotes=[],
-        lines=["The store takes writes again." if resolved else incident.change, began],
+        lines=["The store takes writes again." if resolved else verdict.headline, verdict.detail],
         link=notification.link,
         # Without the time, so that the replicas behind one address make one page.
         key=_key(f"store {notification.link}"),
     )
 
 
-def _of_incident(incident: Incident) -> tuple[list[str], list[str]]:
-    quotes = [incident.change, *([f"Note: {incident.note}"] if incident.note else [])]
-    lines = [f"It began at {incident.start_time:%Y-%m-%d %H:%M %Z}, row {incident.start_row:,}."]
+def _ending(incident: Incident) -> list[str]:
     endings = _ENDINGS | _RULE_ENDINGS if incident.kind == "rule" else _ENDINGS
-    return quotes, lines + ([endings[incident.ending]] if incident.ending in endings else [])
-
-
-def _of_alarm(alarm: Alarm) -> tuple[list[str], list[str]]:
-    quotes = [
-        f"{column.name}: {column.change or f'{column.kl:.2g} nats'}"
-        for column in alarm.columns[:_COLUMNS]
-    ]
-    began = f"{alarm.change_time:%Y-%m-%d %H:%M %Z}, row {alarm.change_row:,}"
-    lines = [f"The stream left its reference at about {began}."]
-    if alarm.resolved_row is not None:
-        lines.append(f"The alarm ended at row {alarm.resolved_row:,}.")
-    return quotes, lines
+    return [endings[incident.ending]] if incident.ending in endings else []
 
 
 def _one_line(text: str) -> str:

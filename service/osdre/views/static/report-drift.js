@@ -20,11 +20,11 @@ export function driftReport(data, show) {
   return [
     drift.broken_rules && card("rules", "Broken rules", brokenRules(drift.broken_rules)),
     figures(data),
+    drift.performance && performance(data),
     drift.versions && card("versions", "Versions of the model", versionsTable(drift.versions)),
     columns(data, show),
     drift.segments && segments(data),
     data.blamed && card("blame", "Rows to blame", blamed(data.blamed)),
-    drift.performance && performance(drift.performance),
     drift.outcomes && outcomes(drift.outcomes, new Map(data.outcome_labels)),
   ];
 }
@@ -125,45 +125,45 @@ function segments({ drift, of_segments }) {
   );
 }
 
-function performance(metrics) {
-  const isLabelled = Object.values(metrics).some(({ labelled_rows }) => labelled_rows);
-  const row = ([metric, each]) => {
-    const [reference, estimate, realised, low, high] = apart([
-      each.reference,
-      each.estimate,
-      each.realised,
-      ...(each.interval ?? []),
-    ]);
-    const { concept_change: change, concept_p_value: p } = each;
-    const labelled = [
-      realised,
-      change === null ? null : apart([change])[0],
-      p === null ? null : pValue(p),
-    ];
-    const cells = [
-      reference,
-      estimate,
-      low && `${low} to ${high}`,
-      ...(isLabelled ? labelled : []),
-    ];
-    return [metric, [metricName(metric), ...cells.map((cell) => cell ?? "–")]];
+/** Whether the model is worse on the rows that have labels than was expected of those very rows. */
+function onItsLabels({ realised, concept_change, concept_p_value: p, loss_p_value }, alpha) {
+  if (realised === null || concept_change === null || p === null) return "Cannot say";
+  if (loss_p_value < alpha) return badge("bad", "Worse");
+  return p < alpha ? "No clear loss" : "As expected";
+}
+
+function performance({ drift, alpha }) {
+  const metrics = Object.entries(drift.performance);
+  const labels = Math.max(...metrics.map(([, each]) => each.labelled_rows));
+  const ofAllRows = ([metric, each]) => {
+    const figures = apart([each.reference, each.estimate, ...(each.interval ?? [])]);
+    const [reference, estimate, low, high] = figures;
+    return row(metric, [reference, estimate, low && `${low} to ${high}`]);
   };
-  const heads = [
-    "Metric",
-    "Reference",
-    "Estimate",
-    "90% interval",
-    ...(isLabelled ? ["Realised", "Unexplained", "Its p-value"] : []),
-  ];
+  const ofLabelled = ([metric, each]) => {
+    const { realised, concept_change: change, concept_p_value: p } = each;
+    const expected = realised === null || change === null ? null : realised - change;
+    const figures = [...apart([realised, expected]), p === null ? null : pValue(p)];
+    return row(metric, [onItsLabels(each, alpha), ...figures]);
+  };
+  const row = (metric, cells) => [metric, [metricName(metric), ...cells.map((x) => x ?? "–")]];
   return card(
     "performance",
     "The watched model",
-    caption(
-      "An estimate needs no labels: it is what the change of traffic alone does to the metric.",
-      isLabelled &&
-        " What that leaves unexplained is concept drift: the label's link to the columns has changed.",
-    ),
-    table("Metrics", heads, Object.entries(metrics).map(row)),
+    caption("An estimate needs no labels: it is what the change of traffic alone does to the metric."),
+    table("Metrics", ["Metric", "Reference", "Estimate", "90% interval"], metrics.map(ofAllRows)),
+    labels > 0 && [
+      h("h3", {}, `On the ${count(labels)} of ${counted(drift.rows, "row")} that have labels`),
+      caption(
+        "These rows may be harder or easier than the rest, so each figure is set beside what was ",
+        "expected of these very rows. A gap is concept drift: the label's link to the columns has changed.",
+      ),
+      table(
+        "Metrics on the labelled rows",
+        ["Metric", "Verdict", "Realised", "Expected", "p-value"],
+        metrics.map(ofLabelled),
+      ),
+    ],
   );
 }
 

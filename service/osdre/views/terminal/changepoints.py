@@ -2,10 +2,10 @@
 
 from rich import box
 from rich.table import Column, Table
-from rich.text import Text
 
 from osdre.schemas.changepoints import ChangePoint, ChangePoints
-from osdre.views.terminal.text import literal_console, printable
+from osdre.schemas.verdicts import verdict_of
+from osdre.views.terminal.text import literal_console, print_verdict, printable
 
 _NAMED_COLUMNS = 3
 _SMALLEST_P = 1e-4
@@ -13,11 +13,8 @@ _SMALLEST_P = 1e-4
 
 def print_changepoints(result: ChangePoints) -> None:
     console = literal_console()
-    count = len(result.changepoints)
-    verdict = f"{count or 'No'} change point{'s' * (count != 1)}"
-    rows = f" in {result.rows:,} {'ordered ' * result.ordered}rows"
-    console.print(Text.assemble((verdict, "bold red" if count else "bold green"), rows))
-    if count:
+    print_verdict(console, verdict_of(result))
+    if result.changepoints:
         console.print(_table(result.changepoints))
     for warning in result.warnings:
         console.print(f"Note: {printable(warning)}", soft_wrap=True)

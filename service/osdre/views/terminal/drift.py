@@ -3,17 +3,16 @@
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
-from rich.text import Text
 
 from osdre.model.manifest import Manifest
 from osdre.schemas.drift import MIN_WINDOW_ROWS, Drift, SegmentDrift
+from osdre.schemas.verdicts import p_value_in_words, verdict_of
 from osdre.snapshots.excerpts import for_python
 from osdre.tables.names import locate
 from osdre.tables.read.samples import Drawn
 from osdre.views.terminal.performance import performance_table
-from osdre.views.terminal.text import literal_console, printable
+from osdre.views.terminal.text import literal_console, print_verdict, printable
 from osdre.views.terminal.versions import print_versions
-from osdre.views.verdicts import WORSE, loss_in_words, rules_in_words, worse_versions_in_words
 
 _MAX_COLUMNS = 20
 _SHOWN_ROWS, _SHOWN_CELLS, _STATEMENTS = 5, 4, 5
@@ -25,14 +24,9 @@ _SMALLEST_FULL_BAR = 0.1
 
 def print_drift(drift: Drift, alpha: float, rows: Drawn, model: Manifest) -> None:
     console = literal_console()
-    low, high = drift.kl_interval
-    p_value, segments = _p_value(drift.p_value), [each for each in drift.segments if each.drifted]
+    segments = [each for each in drift.segments if each.drifted]
+    print_verdict(console, verdict_of(drift, alpha=alpha))
     _print_broken_rules(console, drift)
-    _print_losses(console, drift, alpha)
-    console.print(_verdict(drift, alpha, len(segments)))
-    console.print(
-        f"KL {drift.kl:.3f} nats ({low:.3f} to {high:.3f}), {p_value}, {drift.rows:,} rows"
-    )
     _print_estimates(console, drift, model)
 
     table = Table("Column", Column("KL", justify="right"), "", box=box.SIMPLE_HEAD, pad_edge=False)
@@ -61,16 +55,9 @@ def print_drift(drift: Drift, alpha: float, rows: Drawn, model: Manifest) -> Non
 
 def _print_broken_rules(console: Console, drift: Drift) -> None:
     if drift.broken_rules:
-        console.print(Text(rules_in_words(drift), "bold red"))
+        console.print("Broken rules:")
     for broken in drift.broken_rules:
         console.print(f"  {printable(broken.change)}", soft_wrap=True)
-
-
-def _print_losses(console: Console, drift: Drift, alpha: float) -> None:
-    if loss := loss_in_words(drift, alpha):
-        console.print(Text.assemble((WORSE, "bold red"), f": {loss}"), soft_wrap=True)
-    for sentence in worse_versions_in_words(drift, alpha):
-        console.print(Text(printable(sentence), "bold red"), soft_wrap=True)
 
 
 def _print_estimates(console: Console, drift: Drift, model: Manifest) -> None:
@@ -92,31 +79,13 @@ def _print_estimates(console: Console, drift: Drift, model: Manifest) -> None:
         )
 
 
-def _verdict(drift: Drift, alpha: float, segments: int) -> Text:
-    if drift.drifted:
-        return Text("Drifted", "bold red")
-    if segments:
-        count = f"{segments} segment" + "s" * (segments > 1)
-        return Text.assemble((f"Drifted in {count}", "bold red"), ", but not as a whole")
-    if drift.broken_rules or drift.clear_losses(alpha) or drift.worse_versions(alpha):
-        return Text("The columns have not drifted")
-    aside = ": a real change, but too small to matter" if drift.p_value < alpha else ""
-    if drift.outside_rows and drift.outside_rows > drift.rows / 20:
-        aside = f", but {drift.outside_rows:,} rows are outside the context and were not judged"
-    return Text.assemble(("Not drifted", "bold green"), aside)
-
-
-def _p_value(p: float) -> str:
-    return f"p = {p:.2g}" if p >= 1e-6 else "p < 0.000001"
-
-
 def _print_segments(console: Console, drifted: list[SegmentDrift], judged: int) -> None:
     if not judged:
         console.print(f"\nNo segment has the {MIN_WINDOW_ROWS} rows that it needs to be judged.")
         return
     console.print(f"\nSegments that have drifted: {len(drifted) or 'none'} of {judged}")
     for each in drifted[:_MAX_SEGMENTS]:
-        figures = f"KL {each.kl:.3f} nats, {_p_value(each.p_value)}, {each.rows:,} rows"
+        figures = f"KL {each.kl:.3f} nats, {p_value_in_words(each.p_value)}, {each.rows:,} rows"
         lines = [f"  {each.column} {each.value}: {figures}"]
         lines += [f"    {column.name}: {column.change}" for column in each.columns if column.change]
         console.print("\n".join(map(printable, lines)), soft_wrap=True)

@@ -5,12 +5,12 @@ from zoneinfo import ZoneInfo
 
 from rich import box
 from rich.table import Column, Table
-from rich.text import Text
 
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.incidents import Incident
+from osdre.schemas.verdicts import verdict_of
 from osdre.views.terminal.sensitivity import print_sensitivity
-from osdre.views.terminal.text import literal_console, printable
+from osdre.views.terminal.text import literal_console, print_verdict, printable
 
 _ENDINGS = {
     "recovered": "",
@@ -23,16 +23,7 @@ _ENDINGS = {
 
 def print_backtest(result: Backtest, timezone: str | None) -> None:
     """Without a `timezone` the rows have no times, and their numbers are shown."""
-    console, windows = literal_console(), result.windows
-    count = len(result.incidents)
-    verdict = f"{count:,} incident{'s' * (count != 1)}" if count else "No incidents"
-    console.print(
-        Text.assemble((verdict, "bold red" if count else "bold green")),
-        f"in {len(windows):,} windows. Windows with one: "
-        f"{sum(bool(window.incidents) for window in windows):,}. "
-        f"Drifted: {sum(window.drifted for window in windows):,}. Alarms: {len(result.alarms):,}.",
-        soft_wrap=True,
-    )
+    print_verdict(literal_console(), verdict_of(result, timezone=timezone))
     print_incidents(result.incidents, timezone)
     print_sensitivity(result.sensitivity)
 
