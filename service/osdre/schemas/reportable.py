@@ -42,8 +42,10 @@ class Reportable(BaseModel, frozen=True):
         return self
 
     def _with_scope(self, **known: Any) -> Self:
-        """Add some fields of its `Scope`. Each caller on the way up knows a few more."""
-        object.__setattr__(self, "_scope", replace(getattr(self, "_scope", Scope()), **known))
+        """Add some fields of its `Scope`. Each caller knows a few more, and its notices add up."""
+        scope = getattr(self, "_scope", Scope())
+        notices = list(dict.fromkeys([*known.pop("notices", ()), *scope.notices]))
+        object.__setattr__(self, "_scope", replace(scope, notices=notices, **known))
         return self
 
 
