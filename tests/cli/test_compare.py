@@ -32,8 +32,8 @@ def files(tmp_path_factory):
 
 def test_compare_reports_and_imports_only_what_it_uses(files):
     done = run("compare", *files, "--fail-on-drift", command=[sys.executable, "-v", "-m", "osdre"])
-    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "Drifted")
-    assert re.search(r"amount: median", done.stdout)
+    assert done.returncode == 1
+    assert done.stdout.startswith('Drifted, most of all in "amount": median')
     assert 'column "id" is left out' in done.stderr
     imported = set(re.findall(r"^import '(\w+)'", done.stderr, re.MULTILINE))
     assert "numpy" in imported

@@ -40,6 +40,7 @@ def test_of_a_drift(rng, tmp_path):
 
     data = data_of(tmp_path / "report.html")
     assert data["drift"]["columns"][0]["change"].startswith('new ("Derby", [withheld], ')
+    assert "[withheld]" in re.search("<h1>.*</h1>", without)[0]
     bars = data["distributions"][0]["bars"]
     labels = {"Ayr", "Bath", "Cork", "other values", "new categories"}
     assert {bar["label"] for bar in bars} == labels

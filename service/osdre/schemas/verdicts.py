@@ -248,7 +248,9 @@ def _of_backtest(result: Backtest, timezone: str | None) -> Verdict:
         which = f"the gravest from {began}" if len(pages) > 1 else f"from {began}"
         findings = [f"{_counted(len(pages), 'incident')} {windows}, {which}: {gravest.change}"]
     else:
-        findings = [f"No incidents {windows}" + " would have paged" * bool(result.incidents)]
+        calm = f"No incidents {windows}" + " would have paged" * bool(result.incidents)
+        alarms = f", but {_counted(len(result.alarms), 'alarm')} of drift" * bool(result.alarms)
+        findings = [calm + alarms]
     if muted := len(result.incidents) - len(pages):
         findings.append(f"Mutes kept {_counted(muted, 'incident')} from paging")
     detail = (
@@ -280,7 +282,9 @@ def _of_changepoints(result: ChangePoints) -> Verdict:
     largest = max(points, key=lambda point: point.kl)
     place = f"row {largest.row:,}" if largest.time is None else str(largest.time)
     which = f"the largest at {place}" if len(points) > 1 else f"at {place}"
-    where = f", in {_change(largest.columns[0])}" if largest.columns else ""
+    kind = "missing values" if largest.kind == "missing" else largest.kind
+    how = f"a change of {kind}" if kind else "a change"
+    where = f": {how}, {_most_of_all(next(iter(largest.columns), None))}"
     finding = f"{_counted(len(points), 'change point')} in {rows}, {which}{where}"
     detail = f"KL {largest.kl:.3f} nats there, {p_value_in_words(largest.p_value)}"
     return Verdict([_sentence(finding)], "bad", detail)

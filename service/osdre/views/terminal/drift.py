@@ -54,10 +54,13 @@ def print_drift(drift: Drift, alpha: float, rows: Drawn, model: Manifest) -> Non
 
 
 def _print_broken_rules(console: Console, drift: Drift) -> None:
-    if drift.broken_rules:
-        console.print("Broken rules:")
+    if (
+        len(drift.broken_rules) == 1
+        and drift.broken_rules[0].change == drift.broken_rules[0].summary
+    ):
+        return  # the verdict has said it all
     for broken in drift.broken_rules:
-        console.print(f"  {printable(broken.change)}", soft_wrap=True)
+        console.print(f"Broken: {printable(broken.change)}", soft_wrap=True)
 
 
 def _print_estimates(console: Console, drift: Drift, model: Manifest) -> None:

@@ -20,6 +20,7 @@ def literal_console() -> Console:
 
 def print_verdict(console: Console, verdict: Verdict) -> None:
     """Each finding on a line that is never folded, so that a program can look for its start."""
-    console.print(Text(printable(verdict.headline), _STYLES[verdict.tone]), soft_wrap=True)
-    for line in filter(None, [*verdict.findings[1:], verdict.detail]):
-        console.print(printable(line), soft_wrap=True)
+    headline, *others = (printable(each.removesuffix(".")) for each in verdict.findings)
+    console.print(Text(headline, _STYLES[verdict.tone]), soft_wrap=True)
+    for line in filter(None, [*others, verdict.detail]):
+        console.print(line, soft_wrap=True)
