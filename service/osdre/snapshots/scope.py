@@ -44,4 +44,4 @@ def period_of(table: pa.Table, model: Manifest) -> str | None:
 def period_of_times(times: Floats | None, timezone: str | None) -> str | None:
     if times is None or np.isnan(times).all():
         return None
-    return period_in_words(np.nanmin(times), np.nanmax(times), timezone)
+    return period_in_words(float(np.nanmin(times)), float(np.nanmax(times)), timezone)

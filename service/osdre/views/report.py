@@ -47,7 +47,7 @@ def report(
     """
     content = _content(result, details, scope, rows)
     data = content.data | {"scope": scope_data(content.scope, content.rows, rows)}
-    page = document(_TITLES[data["kind"]], subject(scope), content.verdict, data)
+    page = document(_TITLES[content.data["kind"]], subject(scope), content.verdict, data)
     return framed(page) if in_frame else page
 
 
