@@ -18,6 +18,7 @@ from osdre.rules.sources import ruled_source
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.drift import ALPHA, MIN_KL, Drift
+from osdre.schemas.scope import table_name
 from osdre.tables import TableLike, as_source
 from osdre.tables.read.sources import Source
 from osdre.tables.read.spark import is_spark
@@ -168,7 +169,8 @@ class Model(Bundle):
         """
         own = given_rules(rules)
         source = ruled_source(table, self.manifest, own)
-        return table_drift(self._engine, source, alpha, min_kl, own).drift
+        found = table_drift(self._engine, source, alpha, min_kl, own)
+        return found.drift._with_scope(table=table_name(table))
 
     def weights(self, table: TableLike, current: TableLike) -> Weights:
         """For each row of `table`, a weight that moves the reference toward `current`."""

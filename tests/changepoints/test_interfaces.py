@@ -97,7 +97,8 @@ def test_a_request_past_the_limit_is_refused_and_the_next_is_served(file):
 def test_the_report_gives_its_verdict_first_and_keeps_names_harmless(orders, file):
     orders.rename(columns={"amount": "\x1b[2J[red]x", "at": "\x07at"}).to_csv(file, index=False)
     result = run("changepoints", file, fresh=True)
-    assert (result.returncode, result.stdout.splitlines()[0]) == (0, "1 change point in 700 rows")
+    assert result.returncode == 0
+    assert result.stdout.startswith("1 change point in 700 rows, at row")
     assert r"\x1b[2J[red]x (" in result.stdout
     assert "is left out" in result.stdout
     assert " level " in result.stdout

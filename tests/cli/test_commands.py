@@ -38,7 +38,7 @@ def test_score_writes_csv(model, orders):
 @pytest.mark.parametrize(("drift", "verdict"), [(0, "Not drifted"), (1, "Drifted")])
 def test_drift_gives_its_verdict_first_and_in_its_status(orders, drift, verdict):
     result = run("drift", example.BUNDLE, orders(drift=drift), "--fail-on-drift")
-    assert (result.returncode, result.stdout.splitlines()[0]) == (drift, verdict)
+    assert (result.returncode, result.stdout[: len(verdict)]) == (drift, verdict)
     assert re.search(r"amount +\d\.\d{3}", result.stdout)
 
 

@@ -164,7 +164,8 @@ def test_a_drifted_segment_is_reported_and_fails_the_command(tmp_path, capsys, m
         compare(*files, fail_on_drift=True, by=["shop"], min_kl=0.6)
     report = capsys.readouterr().out
     assert stopped.value.exit_code == 1
-    assert report.startswith("Drifted in 1 segment, but not as a whole")
+    assert report.startswith('Drifted where "shop" is "[bold]d\\u001b", in "price": median 300')
+    assert report.splitlines()[1] == "Drifted in 1 segment, but not as a whole"
     assert "drifted: 1 of 5\n  shop [bold]d\\x1b: KL" in report
     assert "\n    price: median 300 → 30" in report
 

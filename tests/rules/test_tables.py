@@ -96,7 +96,8 @@ def test_the_commands_fail_for_a_broken_rule(tmp_path):
     )
     assert run("compare", good, good, *gate).returncode == 0
     failed = run("drift", example.BUNDLE, bad, *gate)
-    assert (failed.returncode, failed.stdout.splitlines()[0]) == (1, "3 rules are broken")
+    assert failed.returncode == 1
+    assert failed.stdout.startswith("3 rules are broken, among them: amount")
     assert "Not drifted" not in failed.stdout
 
     past = json.loads(run("backtest", bad, "--rules", rules, "--json").stdout)
@@ -114,7 +115,9 @@ def test_a_report_leads_with_broken_rules_and_may_withhold_their_rows(model, bro
     drift.save_html(path)
     with watching(browser) as page:
         page.goto(path.as_uri())
-        expect(page.locator(".verdict.bad h1")).to_contain_text('3 rules are broken, in "amount"')
+        expect(page.locator(".verdict.bad h1")).to_contain_text(
+            "3 rules are broken, among them: amount"
+        )
         expect(page.locator("#rules")).to_contain_text("such as -5 in row 700")
         expect(page.locator("#rules table").last).to_contain_text(MARKUP)
         assert findings(page) == []

@@ -16,7 +16,7 @@ import osdre
 from benchmarks.performance import ROLES, classified
 from osdre import example
 from osdre.schemas.drift import Drift
-from osdre.views import verdicts
+from osdre.schemas.verdicts import verdict_of
 from tests.checks import test_slices as slices
 from tests.dashboard.browser import MARKUP, findings, pixels_of, watching
 from tests.dashboard.days import day, days_of_bar
@@ -61,9 +61,12 @@ def test_a_drift_has_its_verdict_columns_segments_rows_and_metrics(opened, rng):
     drift = osdre.compare(before, pl.from_pandas(now), by=[SCRIPT], id="id", **ROLES)
     page = opened(drift)
 
-    expect(page.locator("h1")).to_contain_text(
-        '1,000 rows have drifted from the reference, most of all in "size"'
+    expect(page.locator("h1")).to_contain_text(f'is "{MARKUP}", in "size": median')
+    expect(page.locator("#scope")).to_contain_text("a Polars DataFrame, 1,000 rows")
+    expect(page.locator("#performance h3")).to_have_text(
+        "On the 1,000 of 1,000 rows that have labels"
     )
+    expect(page.get_by_label("Metrics on the labelled rows")).to_contain_text("As expected")
     assert page.locator("#columns h3").all_text_contents() == [c.name for c in drift.columns]
     expect(page.locator("#segments tbody tr").first).to_contain_text(f"{MARKUP}")
     expect(page.locator("#segments .tile h3")).to_have_text(["size"])
@@ -95,7 +98,7 @@ def test_rows_can_be_left_out_and_ignored_columns_always_are(backtest, rng, tmp_
 def test_many_columns_come_a_few_at_a_time(opened, rng):
     before, now = rng.normal(size=(2, 200, 60))
     page = opened(osdre.compare(before, now))
-    expect(page.locator("h1")).to_contain_text("have not drifted")
+    expect(page.locator("h1")).to_contain_text("Not drifted")
     expect(page.locator(".tile")).to_have_count(24)
     page.get_by_role("button", name="Show more").click()
     expect(page.locator(".tile")).to_have_count(60)
@@ -105,7 +108,7 @@ def test_many_columns_come_a_few_at_a_time(opened, rng):
 
 def test_a_backtest_has_its_timeline_and_its_incidents(opened, backtest):
     page, incident = opened(backtest), backtest.incidents[-1]
-    expect(page.locator("h1")).to_contain_text("Over 92 windows, a monitor would have paged for")
+    expect(page.locator("h1")).to_contain_text(incident.change)
     expect(page.locator("#particulars h2")).to_contain_text(incident.change)
     assert pixels_of(page.locator("#trace"), "bad").size
     assert findings(page) == []
@@ -163,7 +166,7 @@ def test_change_points_have_curves_and_both_sides(opened, rng):
     rows = pa.concat_tables([example.orders(400, rng), example.orders(600, rng, drift=2)])
     page = opened(found := osdre.find_changepoints(rows))
     (point,) = found.changepoints
-    expect(page.locator("h1")).to_have_text(f"These 1,000 rows change once, at row {point.row}.")
+    expect(page.locator("h1")).to_contain_text(f"1 change point in 1,000 rows, at row {point.row}:")
     expect(page.locator(".legend").first).to_have_text(
         f"Before {point.row} rowsAfter {1000 - point.row} rows"
     )
@@ -224,7 +227,7 @@ def test_a_verdict_tells_of_a_loss_though_the_columns_are_calm(rng):
     now = classified(2000, rng)
     now.loc[:400, "label"] = 1 - now["label"][:401]
     drift = osdre.compare(classified(2000, rng), now, id="id", **ROLES)
-    sentence, tone = verdicts.of_drift(drift, 0.01)
+    (sentence, _), tone, _ = verdict_of(drift)
     assert (drift.drifted, tone) == (False, "bad")
     accuracy = drift.performance["accuracy"].realised
     assert sentence.startswith(
@@ -246,7 +249,7 @@ def test_a_notebook_shows_it_in_a_frame_whose_links_stay_there(browser, tmp_path
         kernel.stop_channels()
         manager.shutdown_kernel(now=True)
     (shown,) = (m["content"]["data"] for m in messages if m["msg_type"] == "execute_result")
-    assert "Over 20 windows" in html.unescape(shown["text/html"])
+    assert "in 20 windows" in html.unescape(shown["text/html"])
     (tmp_path / "notebook.html").write_text(f'<meta charset="utf-8">{shown["text/html"]}')
     with watching(browser) as page:
         page.goto(url := (tmp_path / "notebook.html").as_uri())

@@ -4,6 +4,7 @@ import html
 import re
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -15,6 +16,7 @@ from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Window
 from osdre.schemas.verdicts import verdict_of
 from osdre.views.terminal.text import literal_console, print_verdict
+from tests.views.test_report import data_of
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
 TEMP = {"name": "temp", "kl": 1.1, "change": "median 38 → 30"}
@@ -165,3 +167,37 @@ def test_the_terminal_and_the_report_have_the_same_words_as_text(capsys, tmp_pat
     result.save_html(path := tmp_path / "report.html")
     assert '<header class="verdict warn">' in path.read_text()
     assert f"<h1>{html.escape(verdict.headline)}</h1>" in path.read_text()
+
+
+def test_a_report_says_what_it_compared_when_and_what_it_left_out(rng, tmp_path):
+    def orders(rows, start):
+        times = pd.date_range(start, periods=rows, freq="h", tz="Europe/Paris")
+        return pd.DataFrame(
+            {"at": times, "x": rng.random(rows), "id": np.arange(rows), "mail": "m"}
+        )
+
+    def said(result):
+        result.save_html(tmp_path / "report.html")
+        scope = data_of(tmp_path / "report.html")["scope"]
+        return dict(scope["facts"]), " ".join(scope["notices"])
+
+    orders(240, "2024-01-01").to_parquet(past := tmp_path / "past.parquet")
+    now, options = orders(48, "2024-02-01"), {"time": "at", "ignore": ["mail"]}
+    facts, notices = said(osdre.compare(past, now, **options))
+    february = "48 rows, 2024-02-01 00:00 to 2024-02-02 23:00 (Europe/Paris)"
+    assert facts["Table"] == f"a pandas DataFrame, {february}"
+    assert facts["Reference"].startswith(f"{past}, 240 rows, 2024-01-01 00:00 to 2024-01-10 23:00")
+    assert "ignore = mail; time = at" in facts["Options"]
+    assert facts["Columns left out"] == "id, mail"
+    assert 'column "id" is left out' in notices
+    made = datetime.fromisoformat(facts["Made"][:16]).replace(tzinfo=UTC)
+    assert abs(datetime.now(UTC) - made) < timedelta(minutes=5)
+
+    facts, _ = said(osdre.baseline(past, **options).backtest(now, window_seconds=86400))
+    assert facts["Table"].startswith("a pandas DataFrame, 48 rows, 2024-02-01 00:00 to 2024-02-03")
+    assert "window_seconds = 86400" in facts["Options"]
+    assert facts["Columns left out"] == "id, mail"
+
+    facts, _ = said(osdre.find_changepoints(past, **options))
+    assert facts["Table"].startswith(f"{past}, 240 rows, 2024-01-01T00:00")
+    assert facts["Columns left out"] == "id, mail"

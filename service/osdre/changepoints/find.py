@@ -12,8 +12,11 @@ from osdre.changepoints.reading import read_sequence
 from osdre.changepoints.sequence import Options
 from osdre.drift.explain.warnings import shortened
 from osdre.schemas.changepoints import ChangePoint, ChangePoints
+from osdre.schemas.scope import table_name
 from osdre.snapshots.details import ChangePointDetails
+from osdre.snapshots.scope import options_of
 from osdre.tables import Schema, TableLike, as_table
+from osdre.tables.names import is_among
 
 
 def find_changepoints(
@@ -68,5 +71,17 @@ def find_changepoints(
         rows=len(values), ordered=schema.ordered, changepoints=found, warnings=warnings
     )
     if for_report:
+        first, last = (sequence.time_of(int(row)) for row in sequence.order[[0, -1]])
+        result._with_scope(
+            table=table_name(table),
+            period=None if first is None else f"{first} to {last}",
+            options=options_of(schema)
+            | {"ignore": ignore, "categorical": categorical, "numeric": numeric},
+            left_out=[
+                name
+                for name in arrow.column_names
+                if not is_among(name, [*schema.groups, *schema.names, *schema.in_roles])
+            ],
+        )
         return result._with_details(ChangePointDetails.of(result, schema, values, rows))
     return result

@@ -26,7 +26,9 @@ from osdre.profiles.profiler import WHOLE_ROWS
 from osdre.rules.sources import ruled_source
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.monitors import MonitorSettings
+from osdre.schemas.scope import table_name
 from osdre.snapshots.details import BacktestDetails
+from osdre.snapshots.scope import left_out_of, options_of
 from osdre.tables import TableLike
 from osdre.tables.convert.calendar import DAY
 from osdre.tables.convert.zones import zone_of
@@ -34,6 +36,8 @@ from osdre.tables.read.sources import Source
 from osdre.tables.read.spark import Distributed
 
 _PREFETCHED = 3
+_UNSAID = {"model", "late_days"}
+"""The settings that a backtest fills in itself."""
 
 
 def backtest(
@@ -43,7 +47,21 @@ def backtest(
     settings, model = _settings(engine, options), engine.manifest
     source = ruled_source(given, model, settings.rules, model.categorical_names)
     settings = _with_zone(settings, engine, source)
-    warn(warnings_for(settings, engine, is_zone_assumed=not settings.gives_zone))
+    warn(notices := warnings_for(settings, engine, is_zone_assumed=not settings.gives_zone))
+    result = _replayed(engine, settings, source, plant_faults)
+    given_settings = settings.model_dump(mode="json", exclude_defaults=True, exclude=_UNSAID)
+    counts = {"rules": len(settings.rules) or None, "mute": len(settings.mute) or None}
+    return result._with_scope(
+        table=table_name(given),
+        options=options_of(model) | given_settings | counts,
+        left_out=left_out_of(model),
+        notices=[*model.diagnostics.warnings, *notices],
+    )
+
+
+def _replayed(
+    engine: Engine, settings: MonitorSettings, source: Source, plant_faults: bool
+) -> Backtest:
     if not settings.has_windows_of_time:
         return _run(engine, settings, lambda: _slices(source, engine, settings), plant_faults)
     if not isinstance(source, Distributed):

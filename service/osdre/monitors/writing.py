@@ -56,7 +56,8 @@ class MonitorWriter(MonitorReader):
     def _addressed(self, name: str, state: State, occurrences: list[Occurrence]) -> list[Event]:
         """Events with their recipients, whom the state notes, so it is to be saved afterwards."""
         routing, notify = self._outbox.routing, state.settings.notify
-        return [routing.addressed(Event.of(name, x), notify, state.notified) for x in occurrences]
+        events = [Event.of(name, each, state.settings.timezone) for each in occurrences]
+        return [routing.addressed(event, notify, state.notified) for event in events]
 
     def _tell(self, repository: Repository, events: list[Event]) -> None:
         if events:

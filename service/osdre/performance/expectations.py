@@ -13,9 +13,10 @@ from scipy.special import ndtr
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.performance.lineup import Lineup, pooled_gap
-from osdre.performance.losses import Gap, errors_of, judged_metrics
+from osdre.performance.losses import Gap, judged_metrics
 from osdre.performance.metrics import metrics_of, targets_of
 from osdre.schemas.drift import Performance, VersionDrift
+from osdre.schemas.metrics import errors_of
 from osdre.stats.linear import TINY
 from osdre.tables.schema import Schema
 

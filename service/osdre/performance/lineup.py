@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from osdre.arrays import Bools, Floats, Ints
-from osdre.performance.losses import MIN_LABELS, Gap, errors_of, judged_metrics
+from osdre.performance.losses import MIN_LABELS, Gap, judged_metrics
 from osdre.performance.yardstick import Difficulty, decided_classes
+from osdre.schemas.metrics import errors_of
 from osdre.stats.linear import TINY
 
 _LEAST_OF_CLASS = MIN_LABELS // 2

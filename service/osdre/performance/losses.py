@@ -11,11 +11,10 @@ from scipy.special import ndtr
 
 from osdre.arrays import Floats
 from osdre.schemas.drift import MIN_WINDOW_ROWS
+from osdre.schemas.metrics import LEAST_LOSS, errors_of
 
 MIN_LABELS = MIN_WINDOW_ROWS
 """With fewer, a metric is too far from normally distributed to be tested."""
-_LEAST_LOSS = 0.15
-"""Of the errors that were expected. With many labels, far less is significant."""
 _NEARLY_ALL = 0.9
 """The share of rows with labels from which those may well be all of one class."""
 
@@ -45,7 +44,7 @@ class Gap(NamedTuple):
 
         None if the loss is too small to matter, or rests on too few labels.
         """
-        least = _LEAST_LOSS * max(errors_of(self.metric, self.expected), 0)
+        least = LEAST_LOSS * max(errors_of(self.metric, self.expected), 0)
         if self.rows < MIN_LABELS or self.loss <= least:
             return None
         return min(tests * float(ndtr(-self.z)), 1)
@@ -53,11 +52,6 @@ class Gap(NamedTuple):
     def is_clear(self, tests: int, level: float) -> bool:
         p_value = self.loss_p_value(tests)
         return p_value is not None and p_value < level
-
-
-def errors_of(metric: str, figure: float) -> float:
-    """A metric's figure on a scale on which less is better. It is its own inverse."""
-    return figure if metric in ("mae", "rmse") else 1 - figure
 
 
 def judged_metrics(classes: int, labels: Floats) -> list[str]:

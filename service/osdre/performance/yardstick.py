@@ -11,10 +11,10 @@ import numpy as np
 
 from osdre.arrays import Bools, Floats
 from osdre.drift.baseline import Baseline
-from osdre.performance.losses import errors_of
 from osdre.performance.metrics import metrics_of, targets_of
 from osdre.reweighting.forms import Classes, Numbers, Sizes, TwoClasses
 from osdre.reweighting.outcomes import TargetModel
+from osdre.schemas.metrics import errors_of
 from osdre.stats.clusters import FIT_ROWS
 
 

@@ -225,6 +225,8 @@ def compare_tables(
     found.drift._with_scope(
         table=table_name(current),
         reference=table_name(reference),
+        reference_rows=prepared.rows,
+        reference_period=prepared.period,
         options=options
         | {
             "labels": table_name(labels) if labels is not None else None,

@@ -27,6 +27,7 @@ from osdre.preparation.flattening import flattened
 from osdre.preparation.survey import Survey, with_categories
 from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.drift import MIN_REFERENCE_ROWS
+from osdre.snapshots.scope import period_of_times
 from osdre.tables import Rows, Schema, TableLike, as_source, bind, infer_schema, read_times
 from osdre.tables.convert.binding import bind_for_drift
 from osdre.tables.convert.outcomes import Outcome, read_outcome
@@ -60,6 +61,10 @@ class Prepared:
     """What was decided for the user."""
     engine: DriftEngine
     """Already fitted, since some of the reference's warnings come from that."""
+    rows: int
+    """Of the whole reference, kept or not."""
+    period: str | None
+    """From its first time to its last, in words."""
 
 
 def check_seed(seed: int) -> None:
@@ -164,7 +169,8 @@ def prepare(whole: Side, other: Side | None, columns: ColumnOptions, seed: int) 
     engine = DriftEngine(manifest, rows)
     warnings = tuple(engine.reference_warnings())
     manifest = manifest.model_copy(update={"diagnostics": Diagnostics(warnings=warnings)})
-    return Prepared(manifest, rows, sides, notices, engine)
+    period = period_of_times(times, manifest.timezone)
+    return Prepared(manifest, rows, sides, notices, engine, whole.drawn.rows, period)
 
 
 def prepare_baseline(table: TableLike, columns: ColumnOptions, seed: int) -> Prepared:

@@ -27,13 +27,20 @@ class Event(BaseModel, frozen=True):
     monitor: str
     incident: Incident | None = Field(default=None, exclude_if=lambda value: value is None)
     alarm: Alarm | None = Field(default=None, exclude_if=lambda value: value is None)
+    timezone: str = Field(
+        default="UTC",
+        description="The monitor's, in which a message gives its times. UTC is left out.",
+        exclude_if=lambda zone: zone == "UTC",
+    )
     recipients: list[Recipient] | None = Field(default=None, exclude=True)
     """Where it is to go, which is not sent with it. With None, every destination gets it."""
 
     @classmethod
-    def of(cls, monitor: str, occurrence: Occurrence) -> Self:
+    def of(cls, monitor: str, occurrence: Occurrence, timezone: str = "UTC") -> Self:
         name, subject = occurrence
-        return cls.model_validate({"event": name, "monitor": monitor, name.split(".")[0]: subject})
+        return cls.model_validate(
+            {"event": name, "monitor": monitor, name.split(".")[0]: subject, "timezone": timezone}
+        )
 
     @model_validator(mode="after")
     def _has_its_subject(self) -> Self:

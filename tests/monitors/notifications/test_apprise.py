@@ -46,9 +46,16 @@ def test_an_incident_is_a_failure_an_alarm_a_warning_and_an_end_a_success(receiv
     assert receiver.taken[0]["message"].splitlines() == [
         "distance: median 1,010 → 1,625",
         "Monitor: flights",
-        "It began at 2024-05-01 03:00 UTC, row 2,000.",
+        "It began at 2024-05-01 03:00 UTC.",
         "https://osdre.example/#monitor=m",
     ]
+
+
+def test_a_message_has_the_verdict_with_times_in_the_zone_of_its_monitor():
+    sent = notification(alarm().model_copy(update={"timezone": "Asia/Tokyo"}))
+    message = describe(type(sent).model_validate_json(sent.model_dump_json()))
+    assert message["quotes"][0] == 'Drifted, most of all in "distance".'
+    assert message["lines"] == ["The stream left its reference at about 2024-05-01 12:00 JST."]
 
 
 def test_pagerduty_resolves_the_incident_that_it_opened(receiver, monkeypatch):

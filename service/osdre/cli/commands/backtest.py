@@ -31,6 +31,7 @@ from osdre.rules.rulebook import reading_schema
 from osdre.schemas.columns import ColumnOptions
 from osdre.schemas.monitors import MonitorSettings
 from osdre.schemas.rules import Rule
+from osdre.schemas.scope import table_name
 from osdre.tables import as_source
 from osdre.tables.messages import quoted
 from osdre.tables.read.files import Dialect
@@ -116,7 +117,7 @@ def backtest(
     dialect = Dialect(encoding, decimal, format)
     own = given_rules(rules)
     if second is None:
-        model, source = _started(first, columns, dialect, own)
+        model, source, notices = _started(first, columns, dialect, own)
         source = labelled(source, FileName(labels, dialect), model.manifest) if labels else source
     else:
         model = _loaded(first, columns)
@@ -142,6 +143,10 @@ def backtest(
         rules=own,
         plant_faults=plant_faults,
     )
+    if second is None:
+        result._with_scope(table=table_name(first), notices=notices)
+    else:
+        result._with_scope(table=table_name(second), reference=f"the bundle {first}")
     if html:
         result.save_html(html, rows=html_rows)
     end_quietly_under_head()
@@ -155,23 +160,18 @@ def backtest(
 
 def _started(
     file: str, columns: ColumnOptions, dialect: Dialect, rules: list[Rule]
-) -> tuple[Model, Source]:
-    """A baseline of a file's first rows, and that file."""
+) -> tuple[Model, Source, list[str]]:
+    """A baseline of a file's first rows, that file, and what was decided for the user."""
     if (Path(file) / MANIFEST).is_file():
         raise InputError(f"{quoted(file)} is a model; give a file of rows after it")
     source = as_source(FileName(file, dialect), reading_versions(columns.model_version))
     baseline, notices = start_from(first := first_rows(source, columns), columns)
-    warn(
-        [
-            f"the baseline is made of the first {len(first):,} rows",
-            *notices,
-            *baseline.manifest.diagnostics.warnings,
-        ]
-    )
+    notices = [f"the baseline is made of the first {len(first):,} rows", *notices]
+    warn([*notices, *baseline.manifest.diagnostics.warnings])
     schema = reading_schema(baseline.manifest, rules)
     if schema is not baseline.manifest and Path(file).is_file():  # a pipe cannot be read anew
         source = as_source(FileName(file, dialect), schema)
-    return Model(baseline.manifest, baseline.version, baseline.files, {}), source
+    return Model(baseline.manifest, baseline.version, baseline.files, {}), source, notices
 
 
 def _loaded(folder: str, columns: ColumnOptions) -> Model:

@@ -22,6 +22,7 @@ from osdre.cli.options import (
 )
 from osdre.cli.terminal import end_quietly_under_head
 from osdre.model.bundle import Bundle
+from osdre.schemas.scope import table_name
 from osdre.tables import read_file
 from osdre.views.terminal.changepoints import print_changepoints
 
@@ -54,7 +55,7 @@ def changepoints(
     )
     result = find_changepoints(table, schema, **vars(options), for_report=bool(html))
     if html:
-        result.save_html(html)
+        result._with_scope(table=table_name(file)).save_html(html)
     if json:
         print(result.model_dump_json(ensure_ascii=True), flush=True)
     else:

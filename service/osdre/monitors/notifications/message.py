@@ -50,7 +50,7 @@ def describe(notification: Notification) -> Message:
         assert alarm
         name, began = "drift alarm", alarm.time
         subject = alarm
-    verdict = verdict_of(subject)
+    verdict = verdict_of(subject, timezone=notification.timezone)
     note = [f"Note: {incident.note}"] if incident and incident.note else []
     # Apprise escapes a body for its service, but hands most titles over as they are.
     where = f" in {monitor}" if _INERT.fullmatch(monitor) else ""
