@@ -1,4 +1,4 @@
-"""Links between the pages of the manual lead somewhere."""
+"""Links in the manual lead somewhere, and the pages of a newcomer are short and plain."""
 
 import re
 from functools import cache
@@ -10,6 +10,16 @@ from tests.tools import ROOT
 
 README = ROOT / "README.md"
 PAGES = sorted((ROOT / "docs").glob("*.md"))
+JOBS = (
+    *("compare-two-tables", "gate-a-pipeline", "watch-a-table", "watch-a-model"),
+    *("score-rows", "answer-a-page", "run-the-service"),
+)
+FIRST_PAGES = README, *(ROOT / f"docs/{job}.md" for job in JOBS)
+TERMS = (
+    *("alarm", "backtest", "baseline", "bundle", "drift", "flush", "incident", "KL", "monitor"),
+    *("rebase", "reference", "replay", "replica", "segment", "slice", "store", "window"),
+)
+"""Words that have a meaning of their own here. A page sets one in italics where it explains it."""
 
 
 @cache
@@ -63,3 +73,26 @@ def test_a_missing_file_or_heading_is_found(tmp_path):
         "| [d](#code) | ![e](gone.png) |\n|---|---|\n"
     )
     assert broken(page) == ["page.md#code", "gone.png#"]
+
+
+def unexplained(page):
+    """The terms whose first use in a page's prose is not in italics."""
+    first_uses, in_italics = {}, False
+    for child in (child for token in tokens(page) for child in token.children or []):
+        if child.type in ("em_open", "em_close"):
+            in_italics = child.type == "em_open"
+        elif child.type == "text":
+            for term in TERMS:
+                if re.search(rf"\b{term}(s|es|d|ed|ing)?\b", child.content, re.IGNORECASE):
+                    first_uses.setdefault(term, in_italics)
+    return [term for term, explained in first_uses.items() if not explained]
+
+
+def test_a_newcomer_reads_under_ten_thousand_words():
+    assert sum(len(page.read_text().split()) for page in FIRST_PAGES) < 10_000
+
+
+def test_a_newcomer_meets_no_term_before_it_is_explained(tmp_path):
+    assert {page.name: found for page in FIRST_PAGES if (found := unexplained(page))} == {}
+    (page := tmp_path / "page.md").write_text("A *monitor* has windows. Monitors cut a *window*.")
+    assert unexplained(page) == ["window"]

@@ -51,15 +51,20 @@ def compare(
 ) -> Drift:
     """How far `current` has drifted from `reference`, and in which columns.
 
-    Each is a pandas, Polars, Arrow or NumPy table, or the path of a file. The result is `drifted`
-    if p < `alpha` and KL ≥ `min_kl`. The other options are those of `baseline`, which is the
-    better call where one reference meets many tables.
+    Args:
+        reference: Normal rows: a pandas, Polars, Arrow or NumPy table, or the path of a file.
+        current: The rows to judge, in any of those forms.
+        alpha: The result is `drifted` only if its p-value is under this.
+        min_kl: And only if its KL is at least this, in nats.
+        rules: A list of rules, or the path of a file of them or of a data contract.
 
-    `rules` is a list of rules for `current`, or the path of a file of them or of a data contract:
+    The other arguments are those of `baseline`, which is the better call where one reference meets
+    many tables.
 
-        drift = osdre.compare(reference, current, rules=[{"column": "price", "min": 0.01}])
-        for broken in drift.broken_rules:
-            print(broken.change)
+    Example:
+        >>> drift = osdre.compare(past, today, rules=[{"column": "amount", "min": 0.01}])
+        >>> drift.drifted, drift.columns[0].name
+        (True, 'amount')
     """
     columns = ColumnOptions.among(locals())
     found = compare_tables(
@@ -87,17 +92,28 @@ def baseline(
     prediction: Sequence[str] = (),
     model_version: str | None = None,
 ) -> "Model":
-    """A model of `reference` that does all but `score`, and so needs no training.
+    """Keep `reference` as a baseline, which does all but `score`, and so needs no training.
 
-    With `only`, a column is left out unless that or another option names it.
-    `ignore`, `categorical`, `numeric` and `text` name columns whose type should not be inferred.
-    `outcome` names columns that only the reference has, whose means each drift then estimates.
-    `time` names a column to sort by; it and `ordered=True` declare that neighbouring rows may
-    depend on each other, and `ordered=False` that they do not. With neither, the rows decide.
-    `by` names columns each of whose common values is a segment, which is judged apart as well.
-    `given` names a context: drift is then that of the other columns, given these. With `label` and
-    `prediction` each drift estimates a watched model's metrics, and `id` joins late labels to rows.
-    `model_version` names the column that says which version of that model answered.
+    Args:
+        reference: Normal rows: a pandas, Polars, Arrow or NumPy table, or the path of a file.
+        seed: The same seed gives the same result.
+        ignore: Columns to leave out.
+        only: Leave out every column that neither this nor another argument names.
+        categorical: Columns to read as categories, whatever they look like.
+        numeric: Columns to read as numbers.
+        text: Columns to read as sentences.
+        outcome: Columns that only the reference has, whose means each drift then estimates.
+        time: A column to sort by. It implies `ordered`.
+        ordered: Whether neighbouring rows may depend on each other. By default the rows decide.
+        by: Columns each of whose common values is a segment, which is judged apart as well.
+        given: A context. Drift is then that of the other columns, given these.
+        id: The column that joins late labels to rows.
+        label: The column of the truth. With `prediction`, each drift has your model's metrics.
+        prediction: The column of your model's output, or "LABEL=COLUMN" for each class.
+        model_version: The column that says which version of your model answered.
+
+    Example:
+        >>> osdre.baseline(past, by=["country"]).save(folder / "orders")
     """
     columns = ColumnOptions.among(locals())
     prepared = prepare_baseline(reference, columns, seed)
@@ -106,7 +122,15 @@ def baseline(
 
 
 def load(path: str | os.PathLike[str]) -> "Model":
-    """Open the bundle that `osdre baseline` or `osdre train` wrote to the folder `path`."""
+    """Open a bundle.
+
+    Args:
+        path: The folder that `osdre baseline`, `osdre train` or `save` wrote.
+
+    Example:
+        >>> osdre.load(folder / "orders").manifest.kind
+        'baseline'
+    """
     return Model.load(path)
 
 
@@ -119,12 +143,19 @@ def find_changepoints(
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
 ) -> ChangePoints:
-    """The rows at which the table's distribution changed, in all its columns but `ignore`.
+    """The rows at which a table's distribution changed.
 
-    `time` names a column to sort by. It implies `ordered`, which declares a time series: its
-    neighbouring rows may depend on each other, and trends and cycles are normal. With neither,
-    the rows themselves decide. `categorical` and `numeric` name columns whose type should not be
-    inferred.
+    Args:
+        table: The whole sequence.
+        time: A column to sort by. It implies `ordered`.
+        ordered: True for a time series, in which trends and cycles are normal. False for
+            independent rows. By default the rows decide.
+        ignore: Columns to leave out.
+        categorical: Columns to read as categories, whatever they look like.
+        numeric: Columns to read as numbers.
+
+    Example:
+        >>> points = osdre.find_changepoints(today, ordered=False).to_pandas()
     """
     from osdre.changepoints import find  # slow to import, and `compare` does not need it
 
@@ -142,9 +173,17 @@ class Model(Bundle):
     """
 
     def score(self, table: TableLike, *, explain: bool = False) -> Scores:
-        """Each row's log-ratio and, from a reference-only model, its log-density and percentile.
+        """How unusual each row is, or how like the target. It needs a trained bundle.
 
-        With `explain`, `shares` has each column's share of each row's score.
+        Args:
+            table: The rows to score.
+            explain: Also give `shares`, each column's part in each row's score.
+
+        Returns:
+            Each row's `log_ratio` and, without a target, its `log_density` and `percentile`.
+
+        Example:
+            >>> unusual = model.score(today).percentile < 1
         """
         self.manifest.require_network("scoring")
         if is_spark(table):
@@ -162,16 +201,32 @@ class Model(Bundle):
         min_kl: float = MIN_KL,
         rules: RulesLike | None = None,
     ) -> Drift:
-        """KL(table ‖ reference). It is `drifted` if p < `alpha` and KL ≥ `min_kl`.
+        """How far a table has drifted from the reference, as KL(table ‖ reference).
 
-        Its `broken_rules` are of `rules`: a list, or the path of a file of them or of a contract.
+        Args:
+            table: The rows to judge.
+            alpha: The result is `drifted` only if its p-value is under this.
+            min_kl: And only if its KL is at least this, in nats.
+            rules: A list of rules, or the path of a file of them or of a data contract.
+
+        Example:
+            >>> model.drift(today).drifted
+            True
         """
         own = given_rules(rules)
         source = ruled_source(table, self.manifest, own)
         return table_drift(self._engine, source, alpha, min_kl, own).drift
 
     def weights(self, table: TableLike, current: TableLike) -> Weights:
-        """For each row of `table`, a weight that moves the reference toward `current`."""
+        """Sample weights that make rows like the reference stand for current ones.
+
+        Args:
+            table: The rows to weight, such as a training set.
+            current: The rows that they should stand for.
+
+        Example:
+            >>> sample_weight = model.weights(past, current=today).weights
+        """
         rows = None if is_spark(table) else self._engine.bind(table)
         traffic = current_rows(self._source(current), self.manifest)
         if rows is None:
@@ -186,11 +241,19 @@ class Model(Bundle):
         ordered: bool | None = None,
         ignore: Sequence[str] = (),
     ) -> ChangePoints:
-        """The rows at which the table's distribution changed, in the model's columns but `ignore`.
+        """The rows at which a table's distribution changed, in the bundle's columns.
 
-        `time` names a column to sort by, in place of the model's own. It implies `ordered`, which
-        declares that neighbouring rows may depend on each other, as an ordered model does too.
-        Where neither the call nor the model says, the rows themselves decide.
+        Args:
+            table: The whole sequence.
+            time: A column to sort by. It implies `ordered`.
+            ordered: True for a time series, in which trends and cycles are normal. False for
+                independent rows. By default the rows decide.
+            ignore: Columns to leave out.
+
+        The bundle's own time column and order hold unless these arguments give others.
+
+        Example:
+            >>> points = model.changepoints(today).to_pandas()
         """
         from osdre.changepoints import find
 
@@ -206,15 +269,18 @@ class Model(Bundle):
         plant_faults: bool = False,
         **settings: Any,
     ) -> "Backtest":
-        """The windows, alarms and incidents of a monitor with these settings, on past rows.
+        """The windows, alarms and incidents that a monitor would have had on past rows.
 
-        `rules` is a list of rules, or the path of a file of them or of a data contract.
+        Args:
+            table: The past rows.
+            rules: A list of rules, or the path of a file of them or of a data contract.
+            plant_faults: Also put the usual kinds of fault into copies of some days. The result's
+                `sensitivity` says for each column how often they were caught.
+            **settings: Those of `Client.put_monitor`.
 
-        With `plant_faults`, the usual kinds of fault are also put into copies of some days, and
-        the result's `sensitivity` says for each column how often they were caught:
-
-            result = model.backtest(last_year, window_seconds=86400, plant_faults=True)
-            missed = [each for each in result.sensitivity if each.caught < each.tried]
+        Example:
+            >>> len(model.backtest(today, window_rows=250).windows)
+            2
         """
         from osdre.monitors.backtest import backtest
 

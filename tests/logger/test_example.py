@@ -1,4 +1,4 @@
-"""The example of docs/watch-a-model.md, against a real service."""
+"""The example of docs/logger.md, against a real service."""
 
 from examples.checkout import tour
 

@@ -13,7 +13,7 @@ from tests.monitors.test_production import LEARNT, ROWS, orders, with_weight
 from tests.processes import serving
 from tests.streams import refusal
 
-MANUAL = Path(__file__).parents[2] / "docs/being-paged.md"
+MANUAL = Path(__file__).parents[2] / "docs/watch-a-table.md"
 
 
 def day(number):
@@ -31,7 +31,7 @@ def service(tmp_path_factory):
 
 def test_the_job_of_the_manual(service):
     (client, _), names = service, {"timedelta": timedelta}
-    exec(re.search(r"```python\n(def send_day.*?)```", MANUAL.read_text(), re.S)[1], names)
+    exec(re.search(r"(def send_day.*?)\n\n", MANUAL.read_text(), re.S)[1], names)
 
     def send(number, table):
         return [each.kind for each in names["send_day"](client, day(number), table)]

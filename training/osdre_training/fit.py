@@ -46,11 +46,25 @@ def fit(
     steps: int | None = None,
     progress: bool = True,
 ) -> Model:
-    """Train a model of `target` over `reference`, or of the density of `reference` alone.
+    """Train a bundle that scores rows: by `target` over `reference`, or by `reference` alone.
 
-    Each is a pandas, Polars, Arrow or NumPy table, or the path of a file. The options that name
-    columns are those of `osdre.baseline`. `steps` caps training.
-    The result answers as a loaded model does, and `save(folder)` keeps it.
+    Args:
+        reference: Normal rows: a pandas, Polars, Arrow or NumPy table, or the path of a file.
+        target: Rows of another kind, such as frauds, in any of those forms.
+        kernel: The functions of time: "gaussian", "imq", "rq" or "matern".
+        path: How the two distributions are blended: "rotation", "linear", "vp" or "bridge".
+        objective: The loss: "tsm", "joint", "ctsm" or "ctsm-v".
+        device: "cpu", "cuda", or "auto" for a GPU if there is one.
+        steps: A cap on the training steps.
+        progress: Show a progress bar.
+
+    The other arguments are those of `osdre.baseline`. The result answers as a loaded bundle does,
+    and `save(folder)` keeps it.
+
+    Example:
+        >>> from osdre_training import fit
+        >>> fit(past, steps=20, progress=False).manifest.kind
+        'reference_only'
     """
     settings = Settings(
         seed, kernel, path_for(objective, path, target is not None), objective, device, steps

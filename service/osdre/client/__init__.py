@@ -47,8 +47,18 @@ Time = datetime | date | str
 class Client:
     """A connection to `osdre serve`, safe to share between threads.
 
-    It takes the same tables as a loaded model. A request that fails for a passing reason is tried
-    again for `retry_seconds`, and no row is counted twice. `api_key` defaults to `OSDRE_API_KEY`.
+    It takes the same tables as a loaded bundle. Its `model` arguments name served bundles.
+
+    Args:
+        url: The service's address.
+        api_key: By default `OSDRE_API_KEY`.
+        timeout: The seconds to wait for an answer.
+        retry_seconds: For so long, a request that fails for a passing reason is tried again. No
+            row is counted twice.
+
+    Example:
+        >>> with osdre.Client(url) as client:
+        ...     drift = client.drift("example", today)
     """
 
     def __init__(
@@ -64,10 +74,16 @@ class Client:
     def score(
         self, model: str, table: TableLike, *, explain: bool = False, monitor: str | None = None
     ) -> Scores:
-        """Each row's log-ratio and, from a reference-only model, its log-density and percentile.
+        """Each row's scores, as a loaded bundle's `score` gives them.
 
-        With `explain`, `shares` has each column's share of each row's score. With `monitor`, that
-        monitor gets the rows too, and its faults never fail the score.
+        Args:
+            model: A served bundle that has been trained.
+            table: The rows to score.
+            explain: Also give `shares`, each column's part in each row's score.
+            monitor: A monitor that gets the rows too. Its faults never fail the score.
+
+        Example:
+            >>> unusual = client.score("example", today).percentile < 1
         """
         query = {name: x for name, x in {"explain": explain, "monitor": monitor}.items() if x}
         headers = {"Idempotency-Key": str(uuid.uuid4())} if monitor else {}
@@ -86,9 +102,19 @@ class Client:
         min_kl: float = MIN_KL,
         rules: RulesLike | None = None,
     ) -> Drift:
-        """KL(table ‖ reference). It is `drifted` if p < `alpha` and KL ≥ `min_kl`.
+        """How far a table has drifted from a served bundle's reference.
 
-        `rules` is a list, or the path of a file of rules or of a contract. They are counted here.
+        Args:
+            model: The bundle.
+            table: The rows to judge.
+            alpha: The result is `drifted` only if its p-value is under this.
+            min_kl: And only if its KL is at least this, in nats.
+            rules: A list of rules, or the path of a file of them or of a data contract.
+                They are counted here, and not in the service.
+
+        Example:
+            >>> client.drift("example", today).drifted
+            True
         """
         path, query = _model(model), {"alpha": alpha, "min_kl": min_kl}
         if not (own := given_rules(rules)):
@@ -110,7 +136,21 @@ class Client:
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
     ) -> ChangePoints:
-        """Where a sequence changes. Without a model, its columns are inferred."""
+        """The rows at which a table's distribution changed.
+
+        Args:
+            model: A served bundle whose columns to read, or None to infer them.
+            table: The whole sequence.
+            time: A column to sort by. It implies `ordered`.
+            ordered: True for a time series, in which trends and cycles are normal. False for
+                independent rows. By default the rows decide.
+            ignore: Columns to leave out.
+            categorical: Columns to read as categories, whatever they look like.
+            numeric: Columns to read as numbers.
+
+        Example:
+            >>> points = client.changepoints(None, today).to_pandas()
+        """
         given: dict[str, object] = {"model": model, "time": time}
         columns = {"ignore": ignore, "categorical": categorical, "numeric": numeric}
         query = {name: value for name, value in (given | columns).items() if value}
@@ -122,8 +162,16 @@ class Client:
     def put_monitor(self, name: str, model: str | None = None, **settings: Any) -> Monitor:
         """Make or change a monitor.
 
-        Settings that are not given take their defaults, but `mute` and `timezone` stay as they are.
-        `rules` may be the path of a file of rules or of a data contract, which is read here.
+        Args:
+            name: Up to 128 printable characters, with no slash.
+            model: A served bundle. Without one, the monitor makes a baseline of its first rows.
+            **settings: Such as `window_seconds`, `false_page_days`, `holidays`, `rules` (a list, or
+                the path of a file), or `columns` (the arguments of `osdre.baseline`). Those that
+                are not given take their defaults, but `mute` and `timezone` stay as they are.
+
+        Example:
+            >>> rules = [{"column": "amount", "max": 100}]
+            >>> monitor = client.put_monitor("shop", "example", window_rows=250, rules=rules)
         """
         if "rules" in settings:
             settings["rules"] = given_rules(settings["rules"])
@@ -141,10 +189,18 @@ class Client:
     ) -> Monitor:
         """Give a monitor a new baseline. Its settings and history stay. A failure changes nothing.
 
-        Without a `model`, the service makes one: from the table `reference`, from the retained
-        rows since `since_row`, or by default from those since the traffic last changed. With one,
-        this waits for the service to load `version` of it or, if none is given, any that the
-        monitor is not on already.
+        By default it is made of the retained rows since the traffic last changed.
+
+        Args:
+            name: The monitor.
+            model: Move to this served bundle instead.
+            since_row: Make it of the retained rows from this one on.
+            reference: Make it of this table, such as a new training set.
+            version: The version of `model` to wait for. By default, any that the monitor is not on.
+            wait_seconds: How long to wait for that.
+
+        Example:
+            >>> monitor = client.rebase("shop", reference=today)
         """
         if reference is not None:
             if (model, since_row, version) != (None, None, None):
@@ -163,14 +219,37 @@ class Client:
         return Monitor(**self._send("POST", f"{_monitor(name)}/rebase", {"since_row": since_row}))
 
     def monitor(self, name: str) -> Monitor:
+        """A monitor's settings and present state.
+
+        Args:
+            name: The monitor.
+
+        Example:
+            >>> client.monitor("shop").learning
+            True
+        """
         return Monitor(**self._connection.json("GET", _monitor(name)))
 
     def monitors(self) -> list[Monitor]:
+        """Every monitor of the service.
+
+        Example:
+            >>> drifting = [each.name for each in client.monitors() if each.open_alarm]
+        """
         return [
             Monitor(**fields) for fields in self._connection.json("GET", "/v1/monitors")["monitors"]
         ]
 
     def delete_monitor(self, name: str) -> None:
+        """Delete a monitor, with its rows and its history.
+
+        Args:
+            name: The monitor.
+
+        Example:
+            >>> monitor = client.put_monitor("trial")
+            >>> client.delete_monitor("trial")
+        """
         self._connection.request("DELETE", _monitor(name))
 
     def ingest(
@@ -182,10 +261,22 @@ class Client:
         replay: bool = False,
         replace: Time | None = None,
     ) -> Ingested:
-        """Add rows to a monitor. Give a `key` if your own code may send the batch again.
+        """Add a batch of rows to a monitor.
 
-        With `replay` they are rows of the past, which warm the monitor and page no one. With
-        `replace`, they take the place of all rows of the period that holds that time.
+        Args:
+            name: The monitor.
+            table: The rows, of any number.
+            key: Names the batch, so that it counts once if your own code sends it again.
+            replay: They are rows of the past, which the monitor learns from. They page no one.
+            replace: They take the place of all rows of the period that holds this time.
+
+        Returns:
+            The `windows` that the batch closed, its `alarms`, and the `incidents` that are open or
+            were in those windows.
+
+        Example:
+            >>> [incident.kind for incident in client.ingest("shop", today).incidents][:1]
+            ['rule']
         """
         headers = {"Idempotency-Key": quote(str(uuid.uuid4() if key is None else key))}
         path, query = _monitor(name), {"replay": replay, "replace": _text(replace)}
@@ -195,36 +286,91 @@ class Client:
         return Ingested(**self._post(f"{path}/rows", table, f"{path}/model", **options))
 
     def send_labels(self, name: str, table: TableLike) -> Joined:
-        """Give a monitor's rows their labels, from a table that has the model's id and label."""
+        """Give a monitor's rows their labels. It is safe to repeat.
+
+        Args:
+            name: The monitor.
+            table: The columns that the baseline knows as its `id` and its `label`.
+
+        Example:
+            >>> roles = {"id": "id", "label": "defaulted", "prediction": ["risk"]}
+            >>> monitor = client.put_monitor("loans", columns=roles)
+            >>> client.send_labels("loans", [{"id": 7, "defaulted": "no"}]).unmatched
+            1
+        """
         return Joined(**self._post(f"{_monitor(name)}/labels", table, None))
 
     def flush(self, name: str, until: Time | None = None) -> Ingested:
-        """Judge every window that has rows waiting, and each period that ends by `until`."""
+        """Have a monitor judge every window that has rows waiting, as at the end of a job.
+
+        Args:
+            name: The monitor.
+            until: Also judge each period that ends by this time, even an empty one.
+
+        Example:
+            >>> incidents = client.flush("shop").incidents
+        """
         return Ingested(**self._send("POST", f"{_monitor(name)}/flush", {"until": _text(until)}))
 
     def windows(
         self, name: str, *, after: int = -1, changed_after: int | None = None
     ) -> list[Window]:
-        """A monitor's windows that start after row `after`, in the order of their first rows.
+        """A monitor's judged windows, in the order of their first rows.
 
-        With `changed_after`, they are those whose `sequence` is higher, in the order of that.
+        Args:
+            name: The monitor.
+            after: Only those that start after this row.
+            changed_after: Only those whose `sequence` is higher, in the order of that. Poll with
+                it to miss no revision.
+
+        Example:
+            >>> [window.drifted for window in client.windows("shop")]
+            [True, True]
         """
         key, start = ("after", after) if changed_after is None else ("changed_after", changed_after)
         found = (Window(**fields) for fields in self._pages(name, "windows", start, key))
         return [window for window in found if window.start_row > after]
 
     def alarms(self, name: str, *, after: int = -1) -> list[Alarm]:
-        """Those raised after row `after`, oldest first."""
+        """A monitor's alarms, oldest first.
+
+        Args:
+            name: The monitor.
+            after: Only those raised after this row.
+
+        Example:
+            >>> began = [alarm.change_time for alarm in client.alarms("shop")]
+        """
         return [Alarm(**fields) for fields in self._pages(name, "alarms", after)]
 
     def incidents(self, name: str, *, open: bool = False, after: int = -1) -> list[Incident]:
-        """Those with an id past `after`, oldest first. With `open`, only those that go on."""
+        """A monitor's incidents, oldest first.
+
+        Args:
+            name: The monitor.
+            open: Only those that go on.
+            after: Only those with a higher id.
+
+        Example:
+            >>> causes = [incident.change for incident in client.incidents("shop", open=True)]
+        """
         return [Incident(**fields) for fields in self._pages(name, "incidents", after, open=open)]
 
     def acknowledge(
         self, name: str, id: int, note: str | None = None, expected: bool = False
     ) -> Incident:
-        """Mark an incident as seen. If it is `expected` it ends, and the change is normal."""
+        """Mark an incident as seen.
+
+        Args:
+            name: The monitor.
+            id: The incident.
+            note: What others should know.
+            expected: The change was intended. The incident ends, and the new values are normal.
+
+        Example:
+            >>> client.acknowledge("shop", 1, "Asked payments").acknowledged
+            True
+        """
         path = f"{_monitor(name)}/incidents/{quote(str(id), safe='')}/acknowledge"
         return Incident(**self._send("POST", path, {"note": note, "expected": expected}))
 
@@ -237,12 +383,33 @@ class Client:
         kind: str | None = None,
         until: datetime | str | None = None,
     ) -> Monitor:
-        """Let such incidents page no one. The same fields with a past `until` lift that again."""
+        """Let the incidents that match page no one. A field that is left out matches anything.
+
+        Args:
+            name: The monitor.
+            column: The incidents' column.
+            segment: Their segment, such as `{"column": "country", "value": "DE"}`.
+            kind: Their kind, such as "missing".
+            until: When the mute ends. A past time lifts the mute that has the same fields.
+
+        Example:
+            >>> monitor = client.mute("shop", column="amount", kind="missing")
+        """
         fields = {"column": column, "segment": segment, "kind": kind, "until": until}
         return Monitor(**self._send("POST", f"{_monitor(name)}/mute", fields))
 
     def weights(self, name: str, table: TableLike, *, last_rows: int | None = None) -> Weights:
-        """For each row of `table`, a weight that moves the reference toward a monitor's traffic."""
+        """Sample weights that make rows like the reference stand for a monitor's traffic.
+
+        Args:
+            name: The monitor.
+            table: The rows to weight, such as a training set.
+            last_rows: Take so many of the latest rows as the traffic, and not those since it
+                changed.
+
+        Example:
+            >>> sample_weight = client.weights("shop", past).weights
+        """
         path, query = _monitor(name), {} if last_rows is None else {"last_rows": last_rows}
         fields = self._post(f"{path}/weights", table, f"{path}/model", params=query)
         known: dict[str, Any] = {field: fields[field] for field in Weights.__dataclass_fields__}
@@ -250,7 +417,15 @@ class Client:
         return Weights(**known)
 
     def rows(self, name: str, numbers: Sequence[int] | None = None) -> pa.Table:
-        """The retained rows, oldest first, or those with some `numbers`, such as `blamed_rows`."""
+        """The rows that a monitor has retained, oldest first.
+
+        Args:
+            name: The monitor.
+            numbers: Only these, such as a window's `blamed_rows`.
+
+        Example:
+            >>> blamed = client.rows("shop", client.windows("shop")[-1].blamed_rows)
+        """
         if numbers is not None:
             query = {"row": list(map(int, numbers)), "limit": 1}
             return self._rows(name, query).replace_schema_metadata()[: len(numbers)]

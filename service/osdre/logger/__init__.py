@@ -12,16 +12,24 @@ from osdre.logger.pipeline import WAIT_SECONDS, Pipeline, Settings
 class Logger:
     """Sends records and labels to a monitor from threads of its own.
 
-        log = osdre.Logger("http://osdre:8000", "checkout", spool="/var/spool/osdre")
-        log.record({"id": 7, "user": {"age": 39}, "risk": 0.12})
-        log.label({"id": 7, "defaulted": "no"})
-
     `record` and `label` neither wait nor raise. Threads, coroutines and forked processes may share
     one logger. Trouble is reported to the standard `logging`, under the name "osdre.logger".
 
-    What has not been sent waits in the folder `spool`, where it outlives the process, or else in
-    memory. Past `spool_bytes` or `memory_bytes`, the oldest records are dropped. `api_key`
-    defaults to `OSDRE_API_KEY`.
+    Args:
+        url: The service's address.
+        monitor: The monitor's name.
+        spool: A folder in which unsent records wait, and outlive the process. Without one they
+            wait in memory.
+        api_key: By default `OSDRE_API_KEY`.
+        spool_bytes: Past about so many in the spool, the oldest records are dropped.
+        memory_bytes: The same for memory.
+
+    Example:
+        >>> with osdre.Logger(url, "loans", spool=folder / "spool") as log:
+        ...     log.record({"id": 7, "user": {"age": 39}, "risk": 0.12})
+        ...     log.label({"id": 7, "defaulted": "no"})
+        >>> log.dropped
+        0
     """
 
     def __init__(
