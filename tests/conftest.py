@@ -15,7 +15,7 @@ from tests.postgres import running_postgres
 from tests.processes import forking, running_templates, serving
 
 LONGEST = (
-    "tests/test_tutorial.py",
+    "tests/test_jobs.py",
     "tests/http/test_spec.py",
     "tests/test_spark.py",
     "tests/kafka/",

@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal
@@ -66,12 +67,13 @@ AllowedHosts = Annotated[
         "in the variable, separate them by spaces.",
     ),
 ]
+_USUAL_MODELS = Path("models")
 
 
 def serve(
     models: Annotated[
         Path, Option(envvar="OSDRE_MODELS", metavar="DIR", help="A folder of bundles.")
-    ] = Path("models"),
+    ] = _USUAL_MODELS,
     host: Host = "127.0.0.1",
     port: Port = 8000,
     store: Annotated[
@@ -104,6 +106,9 @@ def serve(
             "address"
         )
     listener = guarded_listener(host, port, no_key)
+    if models == _USUAL_MODELS:  # monitors that start themselves need no bundle
+        with suppress(OSError):
+            models.mkdir(exist_ok=True)
     registry = Registry(models, lambda bundle: Engine(bundle, chosen, threads))
     if not sys.stderr.isatty():
         log_as_json()
