@@ -7,6 +7,7 @@ from osdre.errors import InputError
 from osdre.monitors.state import State
 from osdre.schemas.incidents import MAX_MUTES, Mute
 from osdre.schemas.rules import Rule
+from osdre.tables import Schema
 from osdre.tables.messages import listed, quoted
 
 
@@ -18,6 +19,16 @@ def with_mute(mutes: Iterable[Mute], new: Mute, now: float) -> list[Mute]:
     return kept
 
 
+def mutable_columns(
+    schema: Schema | None, state: State | None, rules: Iterable[Rule] = ()
+) -> list[str]:
+    """The columns that a mute may name: the baseline's, and those of the monitor's rules."""
+    names = [*schema.groups, *filter(None, [schema.time])] if schema else []
+    for rule in [*rules, *(state.settings.rules if state else [])]:
+        names.extend(rule.names)
+    return list(dict.fromkeys(names))
+
+
 def check_mutes(
     mutes: Iterable[Mute], engine: Engine, state: State | None = None, rules: Iterable[Rule] = ()
 ) -> None:
@@ -25,11 +36,7 @@ def check_mutes(
 
     It may name a column of the monitor's rules, or of the `rules` that it is about to have.
     """
-    schema = engine.manifest
-    ruled = [
-        name for rule in [*rules, *(state.settings.rules if state else [])] for name in rule.names
-    ]
-    columns = list(dict.fromkeys([*schema.groups, *filter(None, [schema.time]), *ruled]))
+    columns = mutable_columns(engine.manifest, state, rules)
     old, states = (state.settings.mute, state.alerts.open) if state else ([], [])
     others = [each.incident.column for each in states]  # such as one that only batches have
     known = engine.segments.names

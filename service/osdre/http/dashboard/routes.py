@@ -14,6 +14,7 @@ from osdre.http.dashboard.subjects import Kind, blame, compared, name_of, record
 from osdre.http.state import Service
 from osdre.model.manifest import Manifest
 from osdre.monitors.brief import Brief
+from osdre.monitors.mutes import mutable_columns
 from osdre.monitors.store.history import PLACE_LIMIT
 from osdre.monitors.store.repository import Repository
 from osdre.schemas.incidents import Incident
@@ -47,6 +48,8 @@ def head(monitor: str, service: Service) -> Response:
         return dict(service.monitors.record(monitor, state)) | {
             "condition": Brief.of(state).condition(time.time()),
             "given": manifest.given if manifest else (),
+            "mutes_in_force": [each for each in state.settings.mute if each.ends > time.time()],
+            "mutable_columns": mutable_columns(manifest, state),
             "has_own_baseline": bool(state.replaced_versions),
             "revision": (repository.id, repository.revision),
         }
