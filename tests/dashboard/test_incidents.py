@@ -1,19 +1,32 @@
 """From a page to its cause, and to an answer. Also each kind of page, for axe-core and Firefox."""
 
 import re
-from datetime import UTC, datetime
+import signal
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
+from selenium.webdriver import Keys
 
 from benchmarks.performance import ROLES, classified
 from osdre import Client, baseline, example
-from tests.dashboard.browser import MARKUP, feed, findings, firefox, heat, pixels_of, watching
+from tests.dashboard.browser import (
+    MARKUP,
+    PHONE,
+    feed,
+    findings,
+    firefox,
+    heat,
+    pixels_of,
+    watching,
+)
 from tests.processes import serving, wait_for
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
+TOKYO = ZoneInfo("Asia/Tokyo")
 DAILY = {"model": "shop", "window_rows": None, "window_seconds": 6 * 3600, "retain_rows": 5000}
 
 
@@ -94,7 +107,7 @@ def test_the_api_is_documented_without_another_host(page, server):
 
 
 @pytest.mark.heavy
-def test_firefox_draws_the_main_pages(server, incident, tmp_path):
+def test_firefox_draws_the_main_pages_and_takes_a_note(server, incident, tmp_path):
     rng = np.random.default_rng(0)
     model = baseline(example.orders(500, rng))
     model.drift(example.orders(500, rng, drift=1)).save_html(tmp_path / "drift.html")
@@ -111,6 +124,20 @@ def test_firefox_draws_the_main_pages(server, incident, tmp_path):
             drawn = wait_for(lambda part=part: driver.find_elements("css selector", part))
             assert max(each.size["height"] for each in drawn[:8]) > 10
 
+        def shown(part):
+            return wait_for(lambda: driver.find_elements("css selector", part))[0]
+
+        with_new_column(server, "typed")
+        driver.get(f"{server.url}/#monitor=typed&incident=1")
+        shown("#by").send_keys("Ops", Keys.TAB, "a typed note")
+        driver.refresh()
+        shown("#note").send_keys(Keys.ENTER)
+        assert shown(".notes p").text == "a typed note"
+        shown("#respond .controls + .controls button").click()
+        assert "coupon" in shown(".mutes").text
+        assert shown("#standing").text.endswith("Ops has it.")
+    server.http.delete("/v1/monitors/typed").raise_for_status()
+
 
 def test_a_page_of_another_origin_cannot_acknowledge(browser, server, incident, tmp_path):
     path = f"/v1/monitors/orders/incidents/{incident['id']}/acknowledge"
@@ -123,28 +150,120 @@ def test_a_page_of_another_origin_cannot_acknowledge(browser, server, incident, 
     assert server.http.get("/v1/monitors/orders").json()["open_incidents"] == [incident]
 
 
-def test_an_incident_is_muted_acknowledged_and_expected_by_keyboard(browser, server):
+def with_new_column(server, name):
+    """A monitor whose first incident is of a column that the baseline lacks."""
     rows = traffic(range(1))
-    feed(server, "form", rows.append_column("coupon", pa.nulls(len(rows))), **DAILY)
+    feed(server, name, rows.append_column("coupon", pa.nulls(len(rows))), **DAILY)
+
+
+def places_of_buttons(page):
+    return page.locator("#respond .controls button").evaluate_all(
+        "all => all.map(each => [each.offsetLeft, each.offsetTop])"
+    )
+
+
+def test_an_incident_is_muted_acknowledged_and_expected_by_keyboard(browser, server):
+    with_new_column(server, "form")
     assert server.http.post("/v1/monitors/form/rows", json=[{"amount": 1}]).status_code == 422
     with watching(browser, server) as page, Client(server.url) as client:
+        page.set_viewport_size(PHONE)
         page.goto(f"{server.url}/#monitor=form&incident=1")
-        steps = ("Mute", "Muted"), ("Lift", "Open"), ("Acknowledge", "Acknowledged")
-        page.get_by_label("Note").press_sequentially(MARKUP)
+        page.get_by_label("Your name").press_sequentially("<b>Ops")
         page.keyboard.press("Tab")
+        page.keyboard.type(MARKUP)
+        page.reload()
+        expect(page.get_by_label("Note")).to_have_value(MARKUP)
+        places = places_of_buttons(page)
+        page.get_by_label("Note").press("Tab")
         expect(page.get_by_role("button", name="Acknowledge")).to_be_focused()
-        for name, state in (*steps, ("Mark as expected", "Expected")):
+        steps = ("Mute", "Muted"), ("Lift", "Open"), ("Acknowledge", "Acknowledged")
+        for name, state in steps:
             page.get_by_role("button", name=name).press("Enter")
             expect(page.locator(".facts .badge")).to_have_text(state)
-        expect(page.locator("dd").last).to_have_text(MARKUP)
+            expect(page.locator(".notes p")).to_have_text([MARKUP])
+            assert places_of_buttons(page) == places
+        expect(page.locator("#standing")).to_contain_text("<b>Ops has it.")
+        assert page.locator("main :is(img, b)").count() == 0
+        page.get_by_role("button", name="Mark as expected").press("Enter")
+        expect(page.locator(".facts .badge")).to_have_text("Expected")
         added, refused = client.incidents("form")
-        assert (added.note, added.ending) == (MARKUP, "expected")
+        assert (added.note, added.acknowledged_by, added.ending) == (MARKUP, "<b>Ops", "expected")
 
         page.goto(f"{server.url}/#monitor=form&incident={refused.id}")
         expect(page.get_by_role("heading", level=1)).to_contain_text("batches are refused")
-        expect(page.get_by_role("button", name="Mark as expected")).to_have_count(0)
-        client.delete_monitor("form")
+        expect(page.get_by_role("button", name="Mark as expected")).to_be_disabled()
+        page.get_by_label("What to mute").select_option(index=1)
+        page.get_by_role("button", name="Mute").dblclick()
+        expect(page.locator(".mutes span")).to_contain_text(f"All incidents in {refused.column}")
+        assert not client.incidents("form")[1].acknowledged
+        page.get_by_role("link", name="Monitors").click()
+        listed = page.locator("#attention li", has_text="form")
+        expect(listed.locator("h3 .badge")).to_contain_text(["Incident", "Refusing rows", "Muted"])
         page.goto("about:blank")
+        client.delete_monitor("form")
+
+
+def test_two_people_write_through_two_replicas(browser, postgres, rng):
+    env = {"OSDRE_STORE": postgres.new_database(), "OSDRE_MODELS": str(example.BUNDLE)}
+    with (
+        serving("serve", env=env) as one,
+        serving("serve", env=env) as other,
+        watching(browser, one) as first,
+        watching(browser, other, allowed=["net::ERR_"]) as second,
+    ):
+        rows = example.orders(30, rng)
+        feed(one, "orders", rows.append_column("coupon", pa.nulls(30)), timezone="Asia/Tokyo")
+        for page, server, person in (first, one, "Day"), (second, other, "Night"):
+            page.goto(f"{server.url}/#monitor=orders&incident=1")
+            page.get_by_label("Your name").press_sequentially(person)
+            page.get_by_label("Note").press_sequentially(f"from {person}")
+        first.get_by_role("button", name="Acknowledge").click()
+        expect(first.locator(".notes p")).to_have_text(["from Day"])
+
+        other.process.send_signal(signal.SIGSTOP)
+        try:
+            second.get_by_role("button", name="Save the note").click()
+            expect(second.get_by_role("status")).to_contain_text("Not saved yet")
+            expect(second.get_by_label("Note")).to_have_value("from Night")
+        finally:
+            other.process.send_signal(signal.SIGCONT)
+        expect(second.locator(".notes p")).to_have_text(["from Day", "from Night"])
+        (stored,) = one.http.get("/v1/monitors/orders").json()["open_incidents"]
+        assert (stored["note"], stored["acknowledged_by"]) == ("from Night", "Day")
+        written = datetime.fromisoformat(stored["notes"][1]["time"]).astimezone(TOKYO)
+        expect(second.locator(".notes small").last).to_have_text(
+            re.compile(f"Night, .*{written:%H:%M:%S}")
+        )
+
+        other.process.terminate()
+        second.get_by_label("Note").press_sequentially("kept")
+        other.process.wait(30)
+        second.keyboard.press("Enter")
+        expect(second.get_by_role("status")).to_contain_text("Not saved. The service cannot be")
+        expect(second.get_by_label("Note")).to_have_value("kept")
+
+        first.get_by_role("link", name="Monitors").click()
+        expect(first.locator("h1")).to_have_text("1 monitor has an open incident")
+        expect(first.locator("#open li")).to_contain_text(re.compile("Asia/Tokyo.*Day has it"))
+
+
+def test_a_silence_goes_on_counting(page, server):
+    page.goto(f"{server.url}/#monitor=orders")
+    page.clock.set_fixed_time(START + timedelta(hours=5))
+    began, later = START.isoformat(), (START + timedelta(minutes=9)).isoformat()
+    found = "no rows for 60.1 seconds; the usual gap is up to 2 seconds"
+    silence = {"kind": "silence", "change": found, "start_time": began}
+    recounted = """async ([incident, lastRowAt]) => {
+      (await import("./ui/static/silence.js")).recount([incident], lastRowAt);
+      return incident.change;
+    }"""
+    for end, last_row_at, words in (
+        (None, began, "for 5 hours"),
+        (later, later, "for 9 minutes"),
+        (None, later, "since 2 Mar 2026, 00:00:00"),
+    ):
+        shown = page.evaluate(recounted, [silence | {"end_time": end}, last_row_at])
+        assert shown == found.replace("for 60.1 seconds", words)
 
 
 def test_a_monitor_with_no_baseline_says_so_and_shows_its_broken_rule(page, server):

@@ -1,6 +1,8 @@
 import pytest
 
 from osdre import example
+from osdre.monitors.brief import Brief
+from osdre.schemas.incidents import MAX_NOTES, Incident
 from tests.processes import serving
 
 
@@ -67,6 +69,65 @@ def test_a_distribution_is_of_the_latest_rows(http):
         "new: phone": 0.25,
         "missing": 0.25,
     }
+
+
+def test_all_notes_are_kept_and_one_that_is_sent_again_is_kept_once(http):
+    path = "/v1/monitors/noted"
+    http.put(path, json={"model": "example"}).raise_for_status()
+    assert http.post(f"{path}/rows", json=[example.ROW | {"amount": "?"}]).status_code == 422
+
+    def say(**body):
+        return http.post(f"{path}/incidents/1/acknowledge", json=body)
+
+    assert not say(note="a", by="Day", note_only=True).json()["acknowledged"]
+    assert say(note_only=True).status_code == 422
+    for body in {"note": "b", "by": "Night"}, {"note": "b", "by": "Night"}, {"note": "c"}, {}:
+        last = say(**body).json()
+    notes = [(note["text"], note["by"]) for note in last["notes"]]
+    assert notes == [("a", "Day"), ("b", "Night"), ("c", None)]
+    assert (last["note"], last["acknowledged_by"]) == ("c", "Night")
+    stored_earlier = Incident(**{key: last[key] for key in last.keys() - {"notes"}})
+    assert [(note.text, note.time) for note in stored_earlier.notes] == [("c", None)]
+
+    statuses = [say(note=str(i)).status_code for i in range(MAX_NOTES - 2)]
+    assert statuses == [200] * (MAX_NOTES - 3) + [422]
+    assert say().is_success
+
+
+def test_each_way_of_being_unwatched_is_named(http):
+    def conditions(name):
+        (listed,) = http.get("/ui/overview", params={"filter": name}).json()["monitors"]
+        head = http.get("/ui/monitor", params={"monitor": name}).json()
+        assert head["conditions"] == listed["conditions"]
+        return listed["conditions"]
+
+    http.put("/v1/monitors/bare", json={}).raise_for_status()
+    assert conditions("bare") == ["waiting", "unstarted"]
+    http.put(path := "/v1/monitors/young", json={"model": "example"}).raise_for_status()
+    http.post(f"{path}/rows", json=[example.ROW]).raise_for_status()
+    assert conditions("young") == ["learning"]
+    http.post(f"{path}/mute", json={"column": "amount"}).raise_for_status()
+    assert conditions("young") == ["muted", "learning"]
+    muted = http.get("/ui/overview", params={"only": "muted"}).json()["monitors"]
+    assert [each["name"] for each in muted] == ["young"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "now", "conditions"),
+    [
+        ({}, 0, ["ok"]),
+        ({}, 3601, ["stale"]),
+        ({"is_unreadable": True}, 0, ["incident", "unreachable"]),
+        ({"notifies_no_one": True}, 0, ["muted"]),
+        ({"mutes": [{"until": 60}]}, 59, ["muted"]),
+        ({"mutes": [{"until": 60}]}, 61, ["ok"]),
+    ],
+)
+def test_a_brief_without_the_later_fields_reads(fields, now, conditions):
+    stored = dict.fromkeys(["alarm", "kl", "window_seconds"]) | {"paging": 0, "incidents": []}
+    brief = Brief(**stored, last_row_at=0, **fields)
+    assert brief.conditions(now) == conditions
+    assert "halted" in brief.conditions(now, is_halted=True)
 
 
 @pytest.mark.parametrize("action", ["incidents/1/acknowledge", "mute", "rebase", "flush", "labels"])

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from osdre.drift.features.segments import OTHER
+from osdre.errors import InputError
 from osdre.schemas.change import Change
 from osdre.schemas.drift import Segment
 from osdre.schemas.events import Occurrence
-from osdre.schemas.incidents import Acknowledgement, Ending, Incident, Kind, Mute
+from osdre.schemas.incidents import MAX_NOTES, Acknowledgement, Ending, Incident, Kind, Mute, Note
 from osdre.schemas.monitors import Alarm
 from osdre.tables.convert.calendar import DAY
 
@@ -196,7 +197,12 @@ class AlertTracker:
         To expect a refusal does not make the rows acceptable, so that incident stays open.
         """
         state = self.find(incident.id) or IncidentState(incident=incident, check="")
-        self._update(state, acknowledged=True, note=said.note or incident.note)
+        if said.note:
+            self._add_note(state, Note(text=said.note, by=said.by or None, time=self.now))
+        if not said.note_only:
+            self._update(
+                state, acknowledged=True, acknowledged_by=said.by or incident.acknowledged_by
+            )
         if said.expected and incident.end_time is None and not state.is_refusal:
             self.end(state, time, "expected")
         return state.incident
@@ -228,6 +234,18 @@ class AlertTracker:
             if alerts.is_alarm_announced:
                 self.changes.events.append(("alarm.resolved", alarm))
         alerts.alarm, alerts.is_alarm_announced, alerts.normal_row = None, False, row
+
+    def _add_note(self, state: IncidentState, note: Note) -> None:
+        """A note that repeats the last one is a request that was sent again, and is kept once."""
+        notes = state.incident.notes
+        if notes and (notes[-1].text, notes[-1].by) == (note.text, note.by):
+            return
+        if len(notes) >= MAX_NOTES:
+            raise InputError(
+                f"incident {state.id} has {MAX_NOTES} notes, which is the limit; leave out the note",
+                code="bad_parameter",
+            )
+        self._update(state, note=note.text, notes=[*notes, note])
 
     def _update(self, state: IncidentState, **fields: object) -> None:
         state.incident = self.changes.incidents[state.id] = state.incident.model_copy(update=fields)

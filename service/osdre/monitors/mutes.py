@@ -37,10 +37,13 @@ def check_mutes(
     It may name a column of the monitor's rules, or of the `rules` that it is about to have.
     """
     columns = mutable_columns(engine.manifest, state, rules)
-    old, states = (state.settings.mute, state.alerts.open) if state else ([], [])
+    old = state.settings.mute if state else []
+    states = [*state.alerts.open, *state.alerts.settled] if state else []
     others = [each.incident.column for each in states]  # such as one that only batches have
+    others += [engine.manifest.id, engine.manifest.label, *(state.added_columns if state else [])]
     known = engine.segments.names
     broken = [each.incident.segment for each in states]  # which a later model may lack
+    broken += [value for each in states for value in each.incident.slice]
     for mute in (each for each in mutes if not any(map(each.has_fields_of, old))):
         if mute.column not in (None, *columns, *others):
             raise InputError(

@@ -2,9 +2,9 @@
 
 import math
 from datetime import UTC, datetime
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from osdre.schemas.drift import Segment
 from osdre.tables.messages import quoted
@@ -23,7 +23,15 @@ Kind = Literal[
     "rule",
 ]
 Ending = Literal["recovered", "expected", "lasted", "new_baseline", "deleted"]
-MAX_NOTE_LENGTH, MAX_MUTES = 2000, 100
+MAX_NOTE_LENGTH, MAX_NOTES, MAX_PERSON_LENGTH, MAX_MUTES = 2000, 50, 100, 100
+
+
+class Note(BaseModel, frozen=True):
+    """What a person has written on an incident."""
+
+    text: str
+    by: str | None = Field(default=None, description="The name that they gave. It is not checked.")
+    time: datetime | None = Field(default=None, description="Null if it was stored without one.")
 
 
 class Incident(BaseModel, frozen=True):
@@ -46,12 +54,23 @@ class Incident(BaseModel, frozen=True):
     start_time: datetime
     end_time: datetime | None = Field(default=None, description="Null while it is open.")
     acknowledged: bool = False
+    acknowledged_by: str | None = Field(
+        default=None, description="The last name that was given with an acknowledgement."
+    )
     muted: bool = False
-    note: str | None = Field(default=None, description="From whoever acknowledged it.")
+    note: str | None = Field(default=None, description="The text of the latest note.")
+    notes: list[Note] = Field(default=[], description="All its notes, the oldest first.")
     ending: Ending | None = Field(
         default=None,
         description="Why it ended. One that has `lasted` is not repaired: it is the new normal.",
     )
+
+    @model_validator(mode="after")
+    def _note_among_notes(self) -> Self:
+        """An incident may have been stored with a `note` alone."""
+        if self.note and not self.notes:
+            self.notes.append(Note(text=self.note))
+        return self
 
 
 class Incidents(BaseModel, frozen=True):
@@ -66,6 +85,14 @@ class Acknowledgement(BaseModel, frozen=True, extra="forbid"):
 
     note: str | None = Field(default=None, max_length=MAX_NOTE_LENGTH)
     expected: bool = Field(default=False, description="End it, and take its windows for normal.")
+    by: str | None = Field(default=None, max_length=MAX_PERSON_LENGTH, description="Your name.")
+    note_only: bool = Field(default=False, description="Add the note, and do not acknowledge.")
+
+    @model_validator(mode="after")
+    def _note_only_has_a_note(self) -> Self:
+        if self.note_only and (self.expected or not self.note):
+            raise ValueError("`note_only` adds a note and no more; give `note`, and no `expected`")
+        return self
 
 
 class Mute(BaseModel, frozen=True, extra="forbid"):

@@ -13,7 +13,7 @@ from osdre.http.dashboard.overview import overview
 from osdre.http.dashboard.subjects import Kind, blame, compared, name_of, record_of
 from osdre.http.state import Service
 from osdre.model.manifest import Manifest
-from osdre.monitors.brief import Brief
+from osdre.monitors.brief import Brief, Condition
 from osdre.monitors.mutes import mutable_columns
 from osdre.monitors.store.history import PLACE_LIMIT
 from osdre.monitors.store.repository import Repository
@@ -28,10 +28,12 @@ Place = Annotated[int | None, Query(gt=-PLACE_LIMIT, lt=PLACE_LIMIT)]
 
 
 @router.get("/overview")
-def front_page(service: Service, filter: str = "", limit: Number = 50) -> Response:
-    registry, found = service.models, overview(service.monitors, filter, limit)
+def front_page(
+    service: Service, filter: str = "", only: Condition | None = None, limit: Number = 50
+) -> Response:
+    registry, found = service.models, overview(service.monitors, filter, only, limit)
     found["broken"] = list(registry.broken.items())
-    if not found["counts"]:  # for the steps to a first monitor
+    if not found["total"]:  # for the steps to a first monitor
         vacancy = registry.vacancy
         found["model"] = next(iter(registry.models), vacancy.name)
         found["vacancy"] = None if registry.models else str(vacancy)
@@ -45,8 +47,10 @@ def head(monitor: str, service: Service) -> Response:
 
     def read(repository: Repository) -> Json:
         state = repository.state
+        conditions = Brief.of(state).conditions(time.time(), is_halted=bool(service.monitors.fault))
         return dict(service.monitors.record(monitor, state)) | {
-            "condition": Brief.of(state).condition(time.time()),
+            "condition": conditions[0],
+            "conditions": conditions,
             "given": manifest.given if manifest else (),
             "mutes_in_force": [each for each in state.settings.mute if each.ends > time.time()],
             "mutable_columns": mutable_columns(manifest, state),

@@ -2,6 +2,9 @@
 
 import { byId, h, patch } from "./views/dom.js";
 
+/** An action that takes longer is reported as not saved yet, and goes on waiting. */
+const SLOW_MS = 1500;
+
 /** By the id of a place on the page: a function that tells what its latest action came to. */
 const outcomes = new Map();
 /** The places whose action is under way. */
@@ -19,13 +22,15 @@ export async function attempt(id, act) {
   if (busy.has(id)) return;
   busy.add(id);
   report(id, () => "Saving…");
+  const fail = (words) => report(id, () => h("strong", { class: "failure" }, words));
+  const slow = setTimeout(fail, SLOW_MS, "Not saved yet. The service does not answer.");
   try {
     const words = await act();
     report(id, () => words);
   } catch (error) {
-    const words = `Not saved. ${error.message}.`;
-    report(id, () => h("strong", { class: "failure" }, words));
+    fail(`Not saved. ${error.message}.`);
   } finally {
+    clearTimeout(slow);
     busy.delete(id);
   }
 }

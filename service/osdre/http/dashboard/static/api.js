@@ -1,15 +1,16 @@
 // Requests to the service, with its API key if it has asked for one.
 
 const KEY = "osdre-api-key";
-const GET_MS = 15_000;
+const PATIENCE_MS = 15_000;
 /** A new baseline takes a while. */
-const POST_MS = 300_000;
+const REBASE_MS = 300_000;
 
 /** A request that failed. `status` is 0 if no answer came, and `reason` is the service's own. */
 export class Failure extends Error {
-  constructor(status, reason) {
+  constructor(status, reason, hasTimedOut = false) {
     const answer = `The service answered ${status}${reason ? `: ${reason}` : ""}`;
-    super(status ? answer : "The service cannot be reached");
+    const silence = hasTimedOut ? "The service does not answer" : "The service cannot be reached";
+    super(status ? answer : silence);
     Object.assign(this, { status, reason });
   }
 }
@@ -24,7 +25,7 @@ export const authorization = () =>
 export function get(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => (value ?? null) !== null);
   const search = given.length ? `?${new URLSearchParams(given)}` : "";
-  return request(path + search, { cache: "no-store", signal: AbortSignal.timeout(GET_MS) });
+  return request(path + search, { cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS) });
 }
 
 /** Null for what the monitor does not have. */
@@ -41,15 +42,15 @@ export async function change(monitor, action, body) {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify(body),
-    signal: AbortSignal.timeout(POST_MS),
+    signal: AbortSignal.timeout(action === "rebase" ? REBASE_MS : PATIENCE_MS),
   });
   dispatchEvent(new Event("refresh"));
 }
 
 async function request(url, options) {
   const headers = { ...options.headers, ...authorization() };
-  const response = await fetch(url, { ...options, headers }).catch(() => {
-    throw new Failure(0);
+  const response = await fetch(url, { ...options, headers }).catch((error) => {
+    throw new Failure(0, null, error.name === "TimeoutError");
   });
   // A proxy's answer may not be JSON.
   const body = await response.json().catch(() => null);

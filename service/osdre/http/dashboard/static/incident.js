@@ -1,20 +1,15 @@
 // The page that a notification links to: one incident, its evidence, and what to do about it.
 
-import { change } from "./api.js";
+import { respond } from "./respond.js";
 import { address, chosen } from "./views/address.js";
 import { Axis, incidentSpan } from "./views/axis.js";
 import { chart } from "./views/chart.js";
-import { byId, caption, card, h, name } from "./views/dom.js";
+import { caption, card, h, name } from "./views/dom.js";
 import { performance } from "./views/estimates.js";
-import { moment } from "./views/format.js";
+import { ago } from "./views/format.js";
 import { evidenceOf, particulars, segmentName } from "./views/incident.js";
 import { brokenRules } from "./views/rules.js";
-
-const HOUR_MS = 3600_000;
-const MUTES = { "for an hour": 1, "for a day": 24, "for a week": 168, "until it is lifted": "" };
-
-/** Why the last action failed, and on which page. */
-let failure = null;
+import { versionsTable } from "./views/versions.js";
 
 /** Null if the monitor has no such incident. */
 export async function incidentPage(monitor, ask) {
@@ -22,7 +17,12 @@ export async function incidentPage(monitor, ask) {
   if (!found) return null;
   const { incident, evidence, readings, window, by_time } = found;
   const points = !evidence && (await ask("ui/timeline", { kind: "incident", key: incident.id }));
-  const broken = incident.kind === "rule" && window && (await brokenIn(window, incident, ask));
+  const needsRecord = ["rule", "performance"].includes(incident.kind) && window;
+  const record = needsRecord ? await recordOf(window, ask) : null;
+  const broken =
+    incident.kind === "rule" &&
+    record?.broken_rules?.filter((each) => each.column === incident.column);
+  const versions = incident.kind === "performance" && record?.versions;
   const around = {
     monitor: monitor.name,
     column: evidence?.distribution?.column ?? null,
@@ -38,12 +38,14 @@ export async function incidentPage(monitor, ask) {
     h("h1", {}, name(incident.change)),
     h(
       "div",
-      { class: "stack" },
-      particulars(incident, false),
+      { id: "about", class: "stack" },
+      h("p", { id: "standing" }, standing(incident)),
+      particulars({ ...incident, note: null, notes: [] }, false),
       h("p", {}, h("a", { href: address(around) }, "See this time in the monitor's history")),
     ),
     respond(monitor.name, found),
     broken?.length > 0 && card("rules", "In its first window", brokenRules(broken)),
+    versions?.length > 0 && card("versions", "Versions of the model", versionsTable(versions)),
     evidence
       ? evidenceOf(incident, evidence, readings, { by_time })
       : points?.rows?.length > 0 && background(incident, points),
@@ -51,11 +53,17 @@ export async function incidentPage(monitor, ask) {
   return { title: `Incident ${incident.id} in ${monitor.name}`, content };
 }
 
-/** The rules of an incident's column that a window breaks. It is named as in the page's address. */
-async function brokenIn(window, { column }, ask) {
+/** How long it has gone on, and who has it. */
+function standing({ start_time, end_time, acknowledged, acknowledged_by }) {
+  const who = acknowledged_by === null ? "Someone" : h("strong", {}, name(acknowledged_by));
+  if (end_time) return [`Ended ${ago(end_time)}. `, acknowledged && [who, " had it."]];
+  return [`Began ${ago(start_time)}. `, acknowledged ? [who, " has it."] : "No one has it yet."];
+}
+
+/** The record of a window, which is named as in the page's address. */
+async function recordOf(window, ask) {
   const [, kind, key] = window.match(/^(\w+)-(.+)$/);
-  const found = await ask("ui/blame", { kind, key });
-  return found?.record.broken_rules?.filter((each) => each.column === column);
+  return (await ask("ui/blame", { kind, key }))?.record;
 }
 
 /** For an incident that is of no forecast: a loss, a silence, or rows of the wrong form. */
@@ -87,91 +95,4 @@ function background(incident, points) {
       marks: [{ x: axis.x(start - 1e-3), text: "began", tone: "bad" }],
     })),
   );
-}
-
-function respond(monitor, { incident, mutes, can_be_expected }) {
-  const { id, kind, column, segment, ending, acknowledged } = incident;
-  const place = address({ monitor, id });
-  const button = (text, act, isPrimary) => {
-    const onclick = async () => {
-      failure = null;
-      await act().catch((error) => (failure = { place, text: `${error.message}.` }));
-      byId("respond")?.focus({ preventScroll: true });
-      dispatchEvent(new Event("refresh"));
-    };
-    return h("button", { class: isPrimary && "primary", "data-key": text, onclick }, text);
-  };
-  const acknowledge = (expected) => async () => {
-    await change(monitor, `incidents/${id}/acknowledge`, {
-      note: byId("note").value || null,
-      expected,
-    });
-    byId("note").value = "";
-  };
-  const mute = () => {
-    const hours = byId("until").value;
-    const until = hours ? new Date(Date.now() + hours * HOUR_MS) : null;
-    return change(monitor, "mute", { kind, column, segment, until });
-  };
-  const muted = (each) =>
-    h(
-      "p",
-      { class: "controls" },
-      h(
-        "span",
-        {},
-        "Muted ",
-        each.until ? `until ${moment(each.until)}` : "until it is lifted",
-        ": ",
-        covered(each),
-        ".",
-      ),
-      button("Lift the mute", () => change(monitor, "mute", { ...each, until: new Date(0) })),
-    );
-  const choices = Object.entries(MUTES).map(([text, value]) =>
-    h("option", { value, selected: value === 24 && "" }, text),
-  );
-  return card(
-    "respond",
-    "Respond",
-    h(
-      "div",
-      { class: "controls" },
-      h("input", {
-        id: "note",
-        maxlength: 2000,
-        placeholder: "A note, if you like",
-        "aria-label": "Note",
-        onkeydown: ({ key, target }) => key === "Enter" && target.nextSibling.click(),
-      }),
-      button(
-        acknowledged ? "Save the note" : "Acknowledge",
-        acknowledge(false),
-        !acknowledged && !ending,
-      ),
-      can_be_expected && button("Mark as expected", acknowledge(true)),
-      !mutes.length && [
-        button("Mute", mute),
-        h("select", { id: "until", "aria-label": "How long to mute" }, choices),
-      ],
-    ),
-    mutes.map(muted),
-    caption(
-      "Acknowledge says that someone has seen it. ",
-      can_be_expected &&
-        (kind === "rule"
-          ? "Expected ends it, and the next window that breaks the rule pages again. "
-          : "Expected ends it, and takes the change for normal from now on. "),
-      !mutes.length && ["Mute keeps ", covered(incident), " from paging."],
-    ),
-    h("p", { class: "failure", role: "alert" }, failure?.place === place && failure.text),
-  );
-}
-
-function covered({ kind, column, segment }) {
-  return [
-    kind ? `all incidents of the kind “${kind}”` : "all incidents",
-    column !== null && column !== segment?.column && [" in ", name(column)],
-    segment && [" within ", segmentName(segment)],
-  ];
 }

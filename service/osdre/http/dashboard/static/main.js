@@ -1,13 +1,15 @@
 // Keeps the page in step with the service and with the address.
 
+import { forgetOutcomes } from "./actions.js";
 import { Failure, find } from "./api.js";
 import { frontPage } from "./front.js";
 import { incidentPage } from "./incident.js";
 import { login } from "./login.js";
 import { monitorPage } from "./monitor.js";
-import { chosen, settle } from "./views/address.js";
+import { recount } from "./silence.js";
+import { address, chosen, settle } from "./views/address.js";
 import { byId, h, patch } from "./views/dom.js";
-import { moment } from "./views/format.js";
+import { moment, useZone, zoneName } from "./views/format.js";
 
 const REFRESH_MS = 2000;
 /** Only the title of a hidden tab is read. */
@@ -32,8 +34,9 @@ async function refresh() {
   );
   const { monitor, incident } = chosen();
   const next = { place: JSON.stringify([monitor, incident]), answers: new Map() };
+  if (next.place !== shown.place) forgetOutcomes();
   try {
-    const { title, content } = await load(next.answers);
+    const { title, content } = await load(next.answers, isCurrent);
     if (!isCurrent()) return;
     document.title = `${title} · osdre`;
     show(next, content);
@@ -51,28 +54,35 @@ async function refresh() {
   timer = setTimeout(refresh, document.hidden ? HIDDEN_REFRESH_MS : REFRESH_MS);
 }
 
-async function load(answers) {
+async function load(answers, isCurrent) {
   const { monitor: name, incident } = chosen();
-  if (name === null) return frontPage();
+  if (name === null) {
+    useZone(new Intl.DateTimeFormat().resolvedOptions().timeZone);
+    return frontPage();
+  }
   const monitor = await find("ui/monitor", { monitor: name });
   if (!monitor) return absent(`There is no monitor “${name}”.`);
+  if (isCurrent()) useZone(monitor.timezone);
+  recount(monitor.open_incidents, monitor.last_row_at);
   // Only what may have changed is asked for again.
   const ask = async (path, query) => {
     const key = JSON.stringify([path, query, monitor.revision]);
     const known = shown.answers.has(key);
-    answers.set(
-      key,
-      known ? shown.answers.get(key) : await find(path, { monitor: name, ...query }),
-    );
-    return answers.get(key);
+    const answer = known ? shown.answers.get(key) : await find(path, { monitor: name, ...query });
+    answers.set(key, answer);
+    recount(answer?.incident ? [answer.incident] : (answer?.incidents ?? []), monitor.last_row_at);
+    return answer;
   };
   if (incident === null) return monitorPage(monitor, ask);
   const page = await incidentPage(monitor, ask);
-  return page ?? absent(`The monitor “${name}” has no incident ${incident}.`);
+  return page ?? absent(`The monitor “${name}” has no incident ${incident}.`, name);
 }
 
-function absent(sentence) {
-  const way = h("p", {}, "It may have been deleted. ", h("a", { href: "#" }, "See all monitors"));
+/** The page of a link that leads nowhere. It leads on to the `monitor`, if that is there. */
+function absent(sentence, monitor = null) {
+  const onward = monitor === null ? "See all monitors" : "See the monitor";
+  const link = h("a", { href: address({ monitor }) }, onward);
+  const way = h("p", {}, "It may have been deleted. ", link);
   return {
     title: "Not found",
     content: h("div", { class: "card lone" }, h("h1", {}, sentence), way),
@@ -96,7 +106,7 @@ function showConnection(trouble) {
   if (!trouble) updatedAt = Date.now();
   document.body.dataset.connection = trouble ? "lost" : "live";
   patch(byId("connection"), trouble ? "Not updating" : "Live");
-  const age = updatedAt ? ` What you see is from ${moment(updatedAt)}.` : "";
+  const age = updatedAt ? ` What you see is from ${moment(updatedAt)} ${zoneName()}.` : "";
   byId("problem").hidden = !trouble;
   patch(byId("problem"), trouble && `${trouble}.${age} The page keeps trying.`);
 }

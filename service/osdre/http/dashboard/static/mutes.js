@@ -65,12 +65,11 @@ export function muteList(monitor, mutes, told) {
   return h("ul", { class: "mutes" }, mutes.map(item));
 }
 
-/** Its end is told in the time `zone`, or else in that of the page. */
-export function muteInWords({ kind, column, segment, until }, zone) {
+export function muteInWords({ kind, column, segment, until }) {
   return [
     kind ? `Incidents of the kind “${kind}”` : "All incidents",
     column !== null && [" in ", name(column)],
     segment && [" within ", segmentName(segment)],
-    until ? `, until ${moment(until, zone)}` : ", until it is lifted",
+    until ? `, until ${moment(until)}` : ", until it is lifted",
   ];
 }
