@@ -74,7 +74,7 @@ def test_a_distribution_is_of_the_latest_rows(http):
 def test_all_notes_are_kept_and_one_that_is_sent_again_is_kept_once(http):
     path = "/v1/monitors/noted"
     http.put(path, json={"model": "example"}).raise_for_status()
-    assert http.post(f"{path}/rows", json=[example.ROW | {"amount": "?"}]).status_code == 422
+    assert http.post(f"{path}/rows", json=[example.ROW | {"amount": "abc"}]).status_code == 422
 
     def say(**body):
         return http.post(f"{path}/incidents/1/acknowledge", json=body)

@@ -242,7 +242,7 @@ class AlertTracker:
             return
         if len(notes) >= MAX_NOTES:
             raise InputError(
-                f"incident {state.id} has {MAX_NOTES} notes, which is the limit; leave out the note",
+                f"incident {state.id} has {MAX_NOTES} notes, which is the limit; send no note",
                 code="bad_parameter",
             )
         self._update(state, note=note.text, notes=[*notes, note])
