@@ -1,5 +1,7 @@
 """Headless browsers, kept off the network, and monitors for them to show."""
 
+import re
+import subprocess
 from contextlib import contextmanager
 from itertools import product
 from urllib.parse import quote
@@ -119,6 +121,28 @@ def pixels_of(chart, tone):
         tone,
     )
     return np.reshape(places, (-1, 2)).T
+
+
+def printed(page, folder):
+    """Each A4 sheet of a page's PDF: its text, and its pixels as rows of red, green and blue."""
+    pdf = folder / "printed.pdf"
+    page.pdf(path=pdf, format="A4")
+    texts = subprocess.check_output([tool("pdftotext"), pdf, "-"], text=True).split("\f")[:-1]
+    images, sheets = subprocess.check_output([tool("pdftoppm"), "-r", "96", pdf]), []
+    for text in texts:
+        head = re.match(rb"P6\s(\d+) (\d+)\s255\s", images)
+        shape = int(head[2]), int(head[1]), 3
+        end = head.end() + np.prod(shape)
+        sheets.append((text, np.frombuffer(images[head.end() : end], np.uint8).reshape(shape)))
+        images = images[end:]
+    return sheets
+
+
+def red_marks(pixels):
+    """Where across a sheet, from 0 to 1, a red line runs down a chart."""
+    red, green, blue = np.moveaxis(pixels.astype(int), 2, 0)
+    totals = ((red - green > 35) & (abs(green - blue) < 15)).cumsum(axis=0)
+    return np.flatnonzero((totals[60:] - totals[:-60] >= 55).any(axis=0)) / pixels.shape[1]
 
 
 def across(track, share):

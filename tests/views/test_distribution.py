@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from osdre.drift.explain.changes import column_change
 from osdre.snapshots.distribution import between
 from osdre.snapshots.histograms import Counts, Histograms
 from osdre.tables.schema import UNSEEN, Column, Rows, Schema
@@ -84,6 +85,14 @@ def test_a_rare_category_shows_once_it_is_common():
     assert (found["c49"], found["new: zebra"]) == ((0.02, 0.5), (0, 0.25))
     assert found["other categories"] == pytest.approx((0.8, 0))
     assert [one.label for one in result.bars if one.special][-1] == "missing"
+
+
+def test_the_category_that_a_change_names_has_a_bar_however_rare():
+    column = Column(name="c", kind="categorical", categories=tuple(f"c{i}" for i in range(30)))
+    reference = np.repeat(np.arange(30.0), [*range(529, 500, -1), 100])
+    current = reference[reference != 29]
+    assert str(column_change(column, reference, current, [])).startswith('"c29"')
+    assert shares(compare(column, reference, current).bars)["c29"] == (100 / len(reference), 0)
 
 
 @given(st.lists(CELLS, min_size=1, max_size=40), st.lists(CELLS), st.lists(CELLS))

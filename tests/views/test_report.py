@@ -18,7 +18,7 @@ from osdre import example
 from osdre.schemas.drift import Drift
 from osdre.views import verdicts
 from tests.checks import test_slices as slices
-from tests.dashboard.browser import MARKUP, findings, pixels_of, watching
+from tests.dashboard.browser import MARKUP, PHONE, findings, pixels_of, printed, red_marks, watching
 from tests.dashboard.days import day, days_of_bar
 from tests.processes import python, run
 from tests.streams import refusal
@@ -45,7 +45,7 @@ def backtest():
         for *hours, cents in [(0, 168, ""), (168, 672, ""), (672, 684, "FR"), (684, 720, "")]
     )
     model = osdre.baseline(week, time="at", by=["country"])
-    return model.backtest(pa.concat_tables(parts), window_seconds=6 * 3600)
+    return model.backtest(pa.concat_tables(parts), window_seconds=6 * 3600, timezone="Asia/Tokyo")
 
 
 def data_of(path):
@@ -103,16 +103,61 @@ def test_many_columns_come_a_few_at_a_time(opened, rng):
     expect(page.locator(".tile")).to_have_count(1)
 
 
-def test_a_backtest_has_its_timeline_and_its_incidents(opened, backtest):
+def test_a_backtest_has_its_timeline_and_its_incidents(opened, backtest, tmp_path):
     page, incident = opened(backtest), backtest.incidents[-1]
-    expect(page.locator("h1")).to_contain_text("Over 92 windows, a monitor would have paged for")
+    expect(page.locator("h1")).to_contain_text("Over 93 windows, a monitor would have paged for")
     expect(page.locator("#particulars h2")).to_contain_text(incident.change)
     assert pixels_of(page.locator("#trace"), "bad").size
+    expect(page.locator("#particulars")).to_contain_text("30 Mar 2026, 06:00:00 Asia/Tokyo")
+    expect(page.locator("#examples time").first).to_contain_text("30 Mar 2026, 09:")
     assert findings(page) == []
+
+    (trace,) = (pixels for text, pixels in printed(page, tmp_path) if "What came" in text)
+    assert 0.75 < red_marks(trace).max() < 0.92
+    page.locator("#incidents a").click()
     page.get_by_label("Date").fill("2026-03-10")
     page.keyboard.press("Enter")
     expect(page.locator("#readout")).to_contain_text("10 Mar 2026, 00:00:00")
     expect(page.locator("#incidents")).not_to_contain_text(incident.change)
+    expect(page.locator("#trace")).to_have_count(0)
+    page.get_by_label("Date").fill("2026-03-29")
+    page.keyboard.press("Enter")
+    expect(page.locator("#particulars h2")).to_contain_text(incident.change)
+
+    page.locator("#chart").hover(position={"x": 100, "y": 50})
+    expect(page.locator("#readout h3")).to_have_text("Window")
+    page.evaluate("location.hash = ''")
+    expect(page.locator("#readout h3")).to_have_text("Latest window")
+
+    page.set_viewport_size(PHONE)
+    assert min(each.bounding_box()["height"] for each in page.locator("button, input").all()) >= 44
+    bins = page.locator("#sides .histogram li")
+    read_out = "bins => bins.map(bin => getComputedStyle(bin, '::after').content)"
+    assert re.search(r"or more: 0\.\d% → 4\d\.\d%", bins.evaluate_all(read_out)[-1])
+    bins.nth(3).click()
+    page.mouse.move(0, 0)
+    page.keyboard.press("ArrowRight")
+    shown = [text for text in bins.evaluate_all(read_out) if text != "none"]
+    assert shown == [f'"{bins.nth(4).get_attribute("title")}"']
+    expect(page.locator("#sides .levels small")).to_have_text(["50%", "25%", "0%"])
+
+
+def test_labels_of_the_hardest_rows_do_not_make_a_healthy_model_look_worse(opened, rng):
+    model = osdre.baseline(classified(3000, rng), id="id", **ROLES)
+    rows = classified(4000, rng)
+    doubt = (rows["probability"] - 0.5).abs().groupby(rows.index // 1000).rank()
+    rows["label"] = rows["label"].where(doubt <= 200)
+    rows.loc[3000:, "label"] = 1.0 * (rows["probability"] < 0.5)
+    result = model.backtest(rows, window_rows=1000)
+    page, first = opened(result), result.windows[0].performance["accuracy"]
+    accuracy = page.locator("#performance .beside", has_text="Accuracy")
+    expect(page.locator(".finding")).to_contain_text("WorseThis window has 1,000 labels")
+    assert pixels_of(accuracy, "bad")[0].min() > 3 / 4
+    page.locator("#chart").press("Home")
+    expect(page.locator(".finding")).to_contain_text("No clear lossThis window has 200 labels")
+    assert first.realised < first.estimate - 0.1
+    expected = first.realised - first.concept_change
+    assert float(accuracy.locator("dd").last.inner_text()) == pytest.approx(expected, abs=1e-3)
 
 
 def test_an_incident_shows_its_slice_and_charts_the_rows_that_its_sentence_names(opened):
@@ -122,7 +167,7 @@ def test_an_incident_shows_its_slice_and_charts_the_rows_that_its_sentence_names
     rows = pa.concat_tables(map(pa.table, [slices.days(0, 25), last]))
     model = osdre.baseline(slices.days(-10, 0), time="at")
     page = opened(model.backtest(rows, window_seconds=86400, false_incident_windows=1e4))
-    expect(page.locator("#particulars")).to_contain_text("Sliceshop south, pay cash")
+    expect(page.locator("#particulars")).to_contain_text("where shop is south and pay is cash")
     expect(page.locator("#sides h2")).to_have_text(
         "Distribution of latency, within shop south, pay cash"
     )
@@ -171,6 +216,43 @@ def test_change_points_have_curves_and_both_sides(opened, rng):
     places = pixels_of(page.locator(".chart").first, "bad")[0]
     assert np.median(places) == pytest.approx(point.row / 1000, abs=0.005)
     assert findings(page) == []
+
+
+def test_change_points_have_dates_gaps_spikes_and_close_ups_also_on_paper(opened, rng, tmp_path):
+    hours = np.r_[0:300, 500:1400]
+    x, y = rng.normal(size=(2, 1200))
+    x[100], y[600:800] = 777, np.nan
+    x[1100:] += 6
+    at = pa.array(1_767_225_600 + 3600 * hours, pa.timestamp("s", "Asia/Tokyo"))
+    found = osdre.find_changepoints(pa.table({"at": at, "x": x, "y": y}), time="at")
+    assert [point.row for point in found.changepoints] == [600, 800, 1100]
+    page = opened(found)
+    of_x = page.locator("#curves .tile", has_text="to 777")
+    drawn = pixels_of(of_x, "accent")[0] * 1400
+    assert drawn.min() < 300
+    assert not ((drawn > 310) & (drawn < 490)).any()
+    assert np.median(pixels_of(of_x, "heat")[0]) == pytest.approx(100 / 1400, abs=0.01)
+    expect(page.locator("#change-1")).to_contain_text("Share of missing values")
+    page.get_by_role("link", name="3. At 24 Feb 2026, 13:00:00").click()
+    expect(page.locator("#change-3 .chart").first).to_be_in_viewport()
+
+    sheets = printed(page, tmp_path)
+    assert "Change 3, at 24 Feb 2026" in "".join(text for text, _ in sheets)
+    (overview, *_) = (pixels for text, pixels in sheets if "to 777" in text)
+    assert 0.83 < red_marks(overview).max() < 0.92
+    found.save_html(tmp_path / "report.html", rows=False)
+    data = data_of(tmp_path / "report.html")
+    curves = [curve for each in [data["overview"], *data["close_ups"]] for curve in each["curves"]]
+    assert not any(curve["extremes"] for curve in curves)
+
+
+def test_a_wide_table_keeps_its_columns_on_paper(opened, rng, tmp_path):
+    names = [f"a_long_name_{i}" for i in range(8)]
+    before, now = (pa.table(list(rng.normal(mean, size=(8, 200))), names) for mean in (0, 2))
+    page = opened(osdre.compare(before, now))
+    of_rows = "".join(text for text, _ in printed(page, tmp_path)).split("Rows to blame")[-1]
+    assert all(name in of_rows for name in names)
+    expect(page.locator("#blame table")).to_have_count(1)
 
 
 def test_a_result_is_the_same_with_its_details_and_reports_without_them(opened, model, rng):

@@ -14,6 +14,7 @@ from osdre.drift.explain.warnings import shortened
 from osdre.schemas.changepoints import ChangePoint, ChangePoints
 from osdre.snapshots.details import ChangePointDetails
 from osdre.tables import Schema, TableLike, as_table
+from osdre.tables.convert.zones import zone_of
 
 
 def find_changepoints(
@@ -68,5 +69,7 @@ def find_changepoints(
         rows=len(values), ordered=schema.ordered, changepoints=found, warnings=warnings
     )
     if for_report:
-        return result._with_details(ChangePointDetails.of(result, schema, values, rows))
+        zone = (schema.time and zone_of(arrow, schema.time)) or "UTC"
+        details = ChangePointDetails.of(result, schema, values, rows, sequence.clock, zone)
+        return result._with_details(details)
     return result

@@ -1,29 +1,31 @@
 """What each kind of report needs beyond its result, taken while the rows are at hand."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from osdre.arrays import Floats, Ints
+from osdre.arrays import Floats
 from osdre.drift.features.segments import Segments
 from osdre.model.manifest import Manifest
 from osdre.schemas.changepoints import ChangePoints
 from osdre.schemas.drift import ALPHA, Drift
-from osdre.schemas.naming import MIN_NAMED_ROWS
+from osdre.snapshots.curves import Curve, Curves, even_cuts
 from osdre.snapshots.distribution import Distribution, across, between
 from osdre.snapshots.evidence import Evidence, Reading
-from osdre.snapshots.histograms import Binning, ColumnHistogram, Counts
+from osdre.snapshots.histograms import Binning, Counts
 from osdre.tables.convert.binding import UNSEEN_NAMED, pick
 from osdre.tables.convert.categories import Labelled
 from osdre.tables.names import is_among, locate_one
 from osdre.tables.schema import Rows, Schema
 
 _DRAWN_SEGMENTS, _DRAWN_POINTS, _COLUMNS_OF_A_POINT = 6, 100, 3
-_CURVES, _STRETCHES = 6, 600
+_CURVES, _STRETCHES = 6, 400
+_LEAST_REACH, _STRETCHES_OF_A_SIDE = 60, 30
+_LEAST_DATE = 1e8
+"""Seconds. A time column that stays so near to 1970 counts steps, and has no dates."""
 
 
 @dataclass(frozen=True)
@@ -90,44 +92,57 @@ class BacktestDetails:
 
 
 @dataclass(frozen=True)
-class Curve:
-    """One column along a sequence, in stretches of rows."""
-
-    name: str
-    category: str | None
-    """If it has one, the figures are that category's share. Otherwise they are quantiles."""
-    middle: list[float]
-    low: list[float]
-    high: list[float]
-
-
-@dataclass(frozen=True)
 class ChangePointDetails:
     """The columns that changed: along the whole sequence, and on both sides of each point."""
 
-    stretches: Sequence[float] = ()
-    """The middle of each, in rows of the sequence."""
-    places: Sequence[int] = ()
-    """Of the points, likewise. A point's `row` is in the table, whose order may be another."""
-    curves: Sequence[Curve] = ()
+    overview: Curves = field(default_factory=Curves)
+    places: Sequence[float] = ()
+    """Of the points, on the axis. A point's `row` is in the table, whose order may be another."""
+    timezone: str | None = None
+    """If there is one, the axis is of seconds. Otherwise it is of rows of the sequence."""
+    close_ups: Sequence[Curves] = ()
     distributions: Sequence[Sequence[Distribution]] = ()
 
+    @property
+    def curves(self) -> Sequence[Curve]:
+        return self.overview.curves
+
     @classmethod
-    def of(cls, result: ChangePoints, schema: Schema, values: Floats, places: list[int]) -> Self:
-        """`values` are in the order of time."""
-        points = result.changepoints
-        sides = pairwise(np.split(values, places))
-        distributions = [
-            [across(before, after, schema, c.name) for c in p.columns[:_COLUMNS_OF_A_POINT]]
-            for p, (before, after) in zip(points[:_DRAWN_POINTS], sides, strict=False)
-        ]
+    def of(
+        cls,
+        result: ChangePoints,
+        schema: Schema,
+        values: Floats,
+        rows: list[int],
+        clock: Floats,
+        timezone: str,
+    ) -> Self:
+        """`values` are in the order of their `clock`, and the points are at those `rows`."""
+        points, size = result.changepoints, len(values)
+        is_dated = bool(schema.time and np.ptp(clock) and np.abs(clock).max() > _LEAST_DATE)
+        axis = clock if is_dated else np.arange(size, dtype=float)
+        close_ups, distributions = [], []
+        edges = [0, *rows, size]
+        for point, start, row, end in zip(
+            points[:_DRAWN_POINTS], edges, rows, edges[2:], strict=False
+        ):
+            own = [column.name for column in point.columns[:_COLUMNS_OF_A_POINT]]
+            before, after = values[start:row], values[row:end]
+            distributions.append([across(before, after, schema, name) for name in own])
+            # Far enough to show both ends of a short segment, with what is usual around it.
+            reach = max(min(3 * min(row - start, end - row), size // 8), _LEAST_REACH)
+            left = even_cuts(max(row - reach, 0), row, _STRETCHES_OF_A_SIDE)
+            right = even_cuts(row, min(row + reach, size), _STRETCHES_OF_A_SIDE)
+            close_ups.append(Curves.of(values, axis, schema, own, np.r_[left, right[1:]]))
         moved = sorted((c for point in points for c in point.columns), key=lambda c: -c.kl)
         names = list(dict.fromkeys([c.name for c in moved] or schema.groups))[:_CURVES]
-        # A curve through shorter stretches would be the rows themselves.
-        count = min(max(len(values) // MIN_NAMED_ROWS, 1), _STRETCHES)
-        stretches = np.array_split(np.arange(len(values)), count)
-        curves = [_curve(values, schema, name, stretches) for name in names]
-        return cls([float(each.mean()) for each in stretches], places, curves, distributions)
+        overview = Curves.of(values, axis, schema, names, even_cuts(0, size, _STRETCHES))
+        zone = timezone if is_dated else None
+        return cls(overview, axis[rows].tolist(), zone, close_ups, distributions)
+
+    def without_extremes(self) -> Self:
+        close_ups = [each.without_extremes() for each in self.close_ups]
+        return replace(self, overview=self.overview.without_extremes(), close_ups=close_ups)
 
 
 def _of_segments(
@@ -167,25 +182,3 @@ def _blamed(numbers: Sequence[int], model: Schema, table: pa.Table) -> pa.Table:
     features = {name: cells for name, (_, cells) in pick(table, model).items()}
     columns |= {name: features[name] for name in model.texts} | features  # before any are cut off
     return pa.table(columns).take(numbers)
-
-
-def _curve(values: Floats, schema: Schema, name: str, stretches: Sequence[Ints]) -> Curve:
-    column, cells = (
-        schema.columns[schema.groups[name][0]],
-        ColumnHistogram(values, schema, name).cells,
-    )
-    parts = [part[~np.isnan(part)] for part in np.array_split(cells(values), len(stretches))]
-    if column.kind == "numeric":
-        gap = np.full(3, np.nan)
-        figures = [
-            np.quantile(x, [0.5, 0.1, 0.9], method="nearest") if len(x) else gap for x in parts
-        ]
-        return Curve(name, None, *np.transpose(figures).tolist())
-    codes = np.arange(min(len(column.categories), 50))
-    codes = codes[(np.concatenate(parts)[:, None] == codes).sum(axis=0) >= MIN_NAMED_ROWS]
-    shares = np.array([(part[:, None] == codes).sum(axis=0) / max(len(part), 1) for part in parts])
-    if not len(codes):
-        return Curve(name, None, [], [], [])
-    # The category whose running total strays furthest from a steady one.
-    place = int(np.abs((shares - shares.mean(axis=0)).cumsum(axis=0)).max(axis=0).argmax())
-    return Curve(name, column.categories[codes[place]], shares[:, place].tolist(), [], [])

@@ -9,9 +9,12 @@ from pydantic import BaseModel
 from osdre.arrays import Floats, Ints
 from osdre.schemas.naming import new_categories
 from osdre.snapshots.histograms import MAX_BARS, Binning, ColumnHistogram
+from osdre.stats.evidence import binomial
 from osdre.tables.schema import Rows, Schema
 
 OTHER_VALUES, OTHER_CATEGORIES, NEW = "other values", "other categories", "new categories"
+_MOST_CHANGED = 4
+"""The categories that get a bar however rare they are."""
 
 
 class Bin(BaseModel, frozen=True):
@@ -77,8 +80,8 @@ def distribution(
         histogram = list(map(bin_of, labels, range(len(labels)), [None, *texts]))
     elif bins.form == "values":
         bars = [*map(bin_of, texts, range(len(texts))), described(OTHER_VALUES, -2)]
-    else:  # the largest on either side, so that a rare category shows once it is common
-        ranked = np.argsort(-shares[:, :-2].max(axis=0), kind="stable")
+    else:
+        ranked = _ranked(counts[:, :-1], shares[:, :-2])
         bars = [bin_of(bins.categories[code], code) for code in sorted(ranked[:MAX_BARS])]
         bars.append(described(OTHER_CATEGORIES, ranked[MAX_BARS:]))
         names = new_categories(unseen, least_unseen, spelled=str)
@@ -92,3 +95,15 @@ def distribution(
         distances=bins.distances,
         lengths=bins.lengths,
     )
+
+
+def _ranked(counts: Ints, shares: Floats) -> Ints:
+    """The categories that changed most clearly, as a change's words name them, then the largest.
+
+    `counts` has the new categories too, in its last place.
+    """
+    sizes = shares.max(axis=0)
+    if counts.sum(axis=1).all():
+        evidence = binomial(counts[1], counts.sum(axis=0), counts[1].sum() / counts.sum())
+        sizes[np.argsort(-evidence[:-1], kind="stable")[:_MOST_CHANGED]] += 1
+    return np.argsort(-sizes, kind="stable")

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from osdre.schemas.drift import OutcomeEstimate, Performance
+from osdre.performance.losses import MIN_LABELS
+from osdre.schemas.drift import ALPHA, OutcomeEstimate, Performance
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Window
 from osdre.snapshots.brief import Json, in_brief
@@ -13,6 +14,9 @@ from osdre.snapshots.brief import Json, in_brief
 MAX_STRIPS = 12
 _MAX_VERSIONS = 4
 """Each has a line of its own colour."""
+_BEYOND_CHANCE = ALPHA / 1000
+"""A chart has up to thousands of windows, so some of a healthy model's would pass `ALPHA`."""
+_TOO_FEW, _NO_LOSS, _PERHAPS_WORSE, _WORSE = range(4)
 
 Key = TypeVar("Key")
 
@@ -35,6 +39,7 @@ def timeline(
     columns = [{each.name: each.kl for each in window.columns} for window in windows]
     segments = [{(s.column, s.value): s.kl for s in window.segments} for window in windows]
     ends = {each.id: window.end_row for window in windows for each in window.incidents}
+    labels = [_labelled_rows(window) for window in windows]
     return {
         "by_time": by_time,
         "start_row": [window.start_row for window in windows],
@@ -53,6 +58,8 @@ def timeline(
         "columns": _strips(columns, lambda name: {"name": name}),
         "segments": _strips(segments, lambda key: {"column": key[0], "name": key[1]}),
         "metrics": _estimates([window.performance for window in windows], {}),
+        "labelled_rows": labels if any(labels) else None,
+        "label_findings": list(map(_finding, windows)) if any(labels) else None,
         "outcomes": _estimates([window.outcomes for window in windows], outcome_labels),
         "versions": _versions(windows),
         "baselines": _baselines(windows, by_time),
@@ -62,6 +69,22 @@ def timeline(
             for each in incidents
         ],
     }
+
+
+def _labelled_rows(window: Window) -> int:
+    return max((each.labelled_rows for each in window.performance.values()), default=0)
+
+
+def _finding(window: Window) -> int:
+    """What a window's labels show of the watched model, beside what was expected of their rows."""
+    metrics = window.performance.values()
+    if _labelled_rows(window) < MIN_LABELS or all(x.concept_change is None for x in metrics):
+        return _TOO_FEW
+    p_value = min((x.loss_p_value for x in metrics if x.loss_p_value is not None), default=1)
+    if p_value >= ALPHA:
+        return _NO_LOSS
+    has_paged = any(incident.kind == "performance" for incident in window.incidents)
+    return _WORSE if has_paged or p_value < _BEYOND_CHANCE else _PERHAPS_WORSE
 
 
 def _baselines(windows: Sequence[Window], by_time: bool) -> list[int]:
@@ -96,18 +119,23 @@ def _estimates(
 ) -> list[Json]:
     def figures(one: Performance | OutcomeEstimate | None) -> Iterable[float | None]:
         if one is None:
-            return [None] * 5
-        realised = one.realised if isinstance(one, Performance) else None
-        found = one.reference, one.estimate, *(one.interval or (None, None)), realised
-        # An outcome may be a large number that moves little.
-        return found if isinstance(one, OutcomeEstimate) else map(_short, found)
+            return [None] * 6
+        found = one.reference, one.estimate, *(one.interval or (None, None))
+        if isinstance(one, OutcomeEstimate):  # it may be a large number that moves little
+            return *found, None, None
+        realised, change = one.realised, one.concept_change
+        expected = None if realised is None or change is None else realised - change
+        return map(_short, (*found, realised, expected))
 
-    fields = "reference", "estimate", "low", "high", "realised"
-    return [
-        {"name": name, "label": labels.get(name)}
-        | dict(zip(fields, zip(*(figures(w.get(name)) for w in windows), strict=True), strict=True))
-        for name in dict.fromkeys(name for window in windows for name in window)
-    ]
+    def series(name: str) -> Json:
+        *estimated, realised, expected = zip(*(figures(w.get(name)) for w in windows), strict=True)
+        return dict(zip(("reference", "estimate", "low", "high"), estimated, strict=True)) | {
+            "realised": _unless_empty(list(realised)),
+            "expected": _unless_empty(list(expected)),
+        }
+
+    names = dict.fromkeys(name for window in windows for name in window)
+    return [{"name": name, "label": labels.get(name)} | series(name) for name in names]
 
 
 def _versions(windows: Sequence[Window]) -> Json:

@@ -21,18 +21,18 @@ const plots = new WeakMap();
 
 /**
  * It is drawn again when `data` is another object. `describe` then gives:
- * - `x`, with the `range` of the axis, and whether it `isTime` or is `bare` of labels;
- * - `lines`, each with `values`, a `tone`, perhaps a `dash` or `dots`, or `only` dots;
+ * - `x`, with the `range` of the axis, and whether it `isTime`;
+ * - `lines`, each with `values`, a `tone`, perhaps `thin`, a `dash` or `dots`, or `only` dots;
  * - perhaps `breaks`, a set of the points after which no line goes on;
- * - perhaps a `band` of lows and highs, `marks` with `x` and `text`, a `format` for values, and a
- *   `top` that an axis from zero must reach.
+ * - perhaps a `band` of lows and highs, `marks` with `x` and `text` from left to right, a `format`
+ *   for values, and a `top` that an axis from zero must reach.
  */
 export function chart(data, height, attributes, describe) {
   const draw = (element) => {
     plots.get(element)?.destroy();
     const spec = withBreaks(describe());
-    const [low, high] = spec.band ?? [0, 1].map(() => spec.x.map(() => null));
-    const series = [spec.x, high, low, ...spec.lines.map(({ values }) => values)];
+    const bounds = spec.band?.toReversed() ?? [];
+    const series = [spec.x, ...bounds, ...spec.lines.map(({ values }) => values)];
     plots.set(element, new uPlot(options(spec, element.clientWidth, height), series, element));
   };
   return h("div", {
@@ -60,7 +60,8 @@ function withBreaks(spec) {
   };
 }
 
-function options({ range, isTime, bare, lines, marks = [], format = tick, top }, width, height) {
+function options(spec, width, height) {
+  const { range, isTime, lines, marks = [], format = tick, top } = spec;
   const axis = { font: FONT, stroke: colour("muted"), ticks: { show: false } };
   const bound = { width: 0, points: { show: false } };
   const values = isTime ? DATES : (_, splits) => splits.map(tick);
@@ -69,7 +70,7 @@ function options({ range, isTime, bare, lines, marks = [], format = tick, top },
   return {
     width,
     height,
-    padding: [marks.length ? 20 : 8, 0, bare ? 8 : 0, 0],
+    padding: [marks.length ? 20 : 8, 0, 0, 0],
     tzDate: (time) => uPlot.tzDate(new Date(1000 * time), zoneName()),
     legend: { show: false },
     cursor: { show: false },
@@ -78,11 +79,11 @@ function options({ range, isTime, bare, lines, marks = [], format = tick, top },
       y: { range: (_, least, most) => padded(least ?? 0, most ?? 0, top) },
     },
     axes: [
-      { ...axis, ...label, show: !bare, size: isTime ? 42 : 26, space: 80, values, filter: inside },
+      { ...axis, ...label, size: isTime ? 42 : 26, space: 80, values, filter: inside },
       { ...axis, ...levels, values: (_, splits) => splits.map(format) },
     ].map((each) => ({ grid: { show: false }, ...each })),
-    series: [{}, bound, bound, ...lines.map(line)],
-    bands: [{ series: [1, 2], fill: colour("accent-wash") }],
+    series: [{}, ...(spec.band ? [bound, bound] : []), ...lines.map(line)],
+    bands: spec.band ? [{ series: [1, 2], fill: colour("accent-wash") }] : [],
     hooks: { draw: [(plot) => mark(plot, marks)] },
   };
 }
@@ -99,7 +100,7 @@ function padded(least, most, top) {
   return [least < 0 ? least - margin : Math.max(least - margin, 0), most + margin];
 }
 
-function line({ values, tone, dash, dots, only }) {
+function line({ values, tone, thin, dash, dots, only }) {
   const has = (i) => (values[i] ?? null) !== null;
   const isDotted = only || (dots && values.length <= MAX_DOTS);
   const dotted = [...values.keys()].filter(
@@ -108,28 +109,40 @@ function line({ values, tone, dash, dots, only }) {
   const size = only && values.length <= MAX_DOTS ? 7 : 4.5;
   return {
     stroke: colour(tone),
-    width: only ? 0 : dash || values.length > 500 ? 1.25 : 2,
+    width: only ? 0 : thin || dash || values.length > 500 ? 1.25 : 2,
     dash: dash ? [5, 4] : [],
     points: { show: false, filter: dotted, size, width: 0, fill: colour(tone) },
   };
 }
 
+/** Marks whose labels would overlap share one, such as "2–5". */
 function mark(plot, marks) {
   const { ctx, bbox } = plot;
   const scale = uPlot.pxRatio;
-  let taken = Infinity;
   ctx.save();
   const font = FONT.replace("12", 12 * scale);
   Object.assign(ctx, { font, textAlign: "left", textBaseline: "bottom" });
-  for (const { x, text, tone = "muted" } of marks.toReversed()) {
-    const at = Math.round(plot.valToPos(x, "x", true));
-    ctx.fillStyle = colour(tone);
-    ctx.fillRect(at - scale, bbox.top, scale, bbox.height);
+  const labelOf = (first, last, tone) => {
+    const text = first.text === last.text ? first.text : `${first.text}–${last.text}`;
     const { width } = ctx.measureText(text);
-    const left = Math.min(at - width / 2, bbox.left + bbox.width - width);
-    if (left + width + 6 * scale > taken) continue;
+    const left = Math.min((first.at + last.at - width) / 2, bbox.left + bbox.width - width);
+    return { first, last, tone, text, left, right: left + width };
+  };
+  const labels = [];
+  for (const { x, text, tone = "muted" } of marks) {
+    const own = { text, at: Math.round(plot.valToPos(x, "x", true)) };
+    ctx.fillStyle = colour(tone);
+    ctx.fillRect(own.at - scale, bbox.top, scale, bbox.height);
+    let label = labelOf(own, own, tone);
+    while (labels.at(-1)?.right + 6 * scale > label.left) {
+      const before = labels.pop();
+      label = labelOf(before.first, own, label.tone === "muted" ? before.tone : label.tone);
+    }
+    labels.push(label);
+  }
+  for (const { text, left, tone } of labels) {
+    ctx.fillStyle = colour(tone);
     ctx.fillText(text, left, bbox.top - 4 * scale);
-    taken = left;
   }
   ctx.restore();
 }

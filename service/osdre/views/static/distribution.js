@@ -1,11 +1,11 @@
 // One column in two sets of rows, side by side.
 
 import { caption, h, name } from "./dom.js";
-import { counted, percent } from "./format.js";
+import { counted, percent, tick } from "./format.js";
 
 const SIDES = ["reference", "current"];
 /** The characters of edge labels that fit under a histogram on a narrow screen. */
-const LABEL_ROOM = 36;
+const LABEL_ROOM = 34;
 const DISTANCES =
   "Each vector's distance from the reference's mean vector. A change of direction may not show.";
 
@@ -38,7 +38,9 @@ const largest = (bins) => Math.max(...bins.flatMap((bin) => SIDES.map((side) => 
 const fill = (bin, side, top) => h("i", { class: side, "--share": bin[side] / top });
 
 function histogramOf(bins, inWords) {
-  const top = largest(bins);
+  const top = roundedUp(largest(bins));
+  const moves = bins.map((bin) => Math.abs(bin.current - bin.reference));
+  const mostChanged = moves.indexOf(Math.max(...moves));
   const longest = Math.max(...bins.map(({ edge }) => edge?.length ?? 0));
   const every =
     [2, 4, 5, 10, 20].find((n) => (bins.length / n) * (longest + 2) <= LABEL_ROOM) ?? 20;
@@ -47,12 +49,29 @@ function histogramOf(bins, inWords) {
     const labelled = last || (i % every === 1 && i + every < bins.length);
     return h(
       "li",
-      { title: inWords(bin), "aria-label": inWords(bin) },
+      { title: inWords(bin), "aria-label": inWords(bin), tabindex: i === mostChanged ? 0 : -1 },
       SIDES.map((side) => fill(bin, side, top)),
       labelled && h("span", { "aria-hidden": "true" }, last ? `≥ ${bin.edge}` : bin.edge),
     );
   };
-  return h("ol", { class: "histogram" }, bins.map(item));
+  const level = (share) => h("small", {}, `${tick(100 * share)}%`);
+  return h(
+    "div",
+    { class: "scaled" },
+    h("div", { class: "levels", "aria-hidden": "true" }, [top, top / 2, 0].map(level)),
+    h("ol", { class: "histogram", onkeydown: toNeighbour }, bins.map(item)),
+  );
+}
+
+/** The least share from this one up that is round, and whose half is. */
+function roundedUp(share) {
+  const power = 10 ** Math.floor(Math.log10(share || 1));
+  return power * ([1, 1.2, 1.6, 2, 3, 4, 5, 6, 8].find((n) => n * power >= share) ?? 10);
+}
+
+function toNeighbour({ key, target }) {
+  if (key === "ArrowLeft") target.previousSibling?.focus();
+  if (key === "ArrowRight") target.nextSibling?.focus();
 }
 
 function barsOf(bins, titles) {

@@ -1,5 +1,7 @@
 // Elements from data. A string only ever becomes a text node or an attribute's value.
 
+import { followPrinting } from "./paper.js";
+
 export const byId = (id) => document.getElementById(id);
 
 /** Each element's handlers and drawing, which are no attributes. */
@@ -127,3 +129,4 @@ function patchNode(old, fresh) {
 // A canvas follows neither the width nor the theme by itself.
 new ResizeObserver(() => requestAnimationFrame(() => draw(document))).observe(document.body);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw(document));
+followPrinting(() => draw(document));

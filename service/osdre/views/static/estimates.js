@@ -1,11 +1,20 @@
 // Figures that go with each window's KL: the context's, the watched model's, and outcomes.
 
 import { chart, key } from "./chart.js";
-import { caption, facts, h, name } from "./dom.js";
-import { apart, nats, percent, tick } from "./format.js";
+import { badge, caption, facts, h, name } from "./dom.js";
+import { apart, count, counted, nats, percent, tick } from "./format.js";
 
-const HEIGHT = 110;
+const HEIGHT = 150;
 const METRICS = { roc_auc: "AUROC", f1: "F1", mae: "MAE", rmse: "RMSE" };
+const ERRORS = ["mae", "rmse"];
+/** What a window's labels show, by the code that views/timeline.py gives it. */
+const FINDINGS = [
+  ["", "Too few labels", "are too few to judge the model by."],
+  ["good", "No clear loss", "show no clear loss beside what was expected of those very rows."],
+  ["", "Perhaps worse", "fall short of what was expected of those rows, but that may be chance."],
+  ["bad", "Worse", "show a loss that the traffic does not explain. That is concept drift."],
+];
+const WORSE = 3;
 
 export const metricName = (metric) =>
   Object.hasOwn(METRICS, metric) ? METRICS[metric] : metric[0].toUpperCase() + metric.slice(1);
@@ -28,14 +37,41 @@ export function context(view) {
 }
 
 export function performance(view) {
-  const { metrics } = view.points;
+  const { metrics, labelled_rows } = view.points;
+  if (!metrics.length) return null;
   const meaning = [
-    key("line", "Estimated without labels, with a 90% interval"),
-    key("dot realised", "Realised, where labels have come"),
+    key("line", "Estimated for all rows, with a 90% interval"),
     key("dashed", "In the reference"),
+    labelled_rows && [
+      key("dot", "Realised on the rows with labels"),
+      key("dot expected", "Expected of those rows"),
+      key("dot bad", "The model is clearly worse"),
+    ],
   ];
   const charts = metrics.map((each) => estimate(view, each, `${metricName(each.name)}, estimated`));
-  return charts.length > 0 && part("performance", "The watched model", meaning, charts);
+  return part("performance", "The watched model", meaning, [finding(view), charts]);
+}
+
+/** In words: whether a window's labels show a worse model, and whether its traffic is harder. */
+function finding({ points, i }) {
+  const labels = points.labelled_rows?.[i];
+  const [tone, title, words] = labels ? FINDINGS[points.label_findings[i]] : ["", "No labels"];
+  const isHarder = ({ name: metric, reference, low, high }) =>
+    reference[i] !== null &&
+    low[i] !== null &&
+    (ERRORS.includes(metric) ? low[i] > reference[i] : high[i] < reference[i]);
+  const harder = points.metrics.find(isHarder);
+  const [before, now] = harder ? apart([harder.reference[i], harder.estimate[i]]) : [];
+  return h(
+    "p",
+    { class: "finding" },
+    badge(tone, title),
+    labels
+      ? `This window has ${counted(labels, "label")} for ${counted(points.rows[i], "row")}. They ${words}`
+      : "Until this window's labels come, its figures show only what the traffic does.",
+    harder &&
+      ` The traffic is harder: that alone takes ${metricName(harder.name)} from ${before} to ${now}.`,
+  );
 }
 
 export function outcomes(view) {
@@ -54,39 +90,43 @@ function part(id, title, meaning, charts) {
 }
 
 function estimate(view, series, title) {
+  const { points, i } = view;
   const isShare = series.label !== null;
+  const dots = (tone, values) => ({ values, tone, only: true });
+  const where = (isWorse) =>
+    series.realised.map((x, j) => ((points.label_findings?.[j] === WORSE) === isWorse ? x : null));
   const describe = () => ({
     band: [series.low, series.high],
     lines: [
       { values: series.reference, tone: "muted", dash: true },
       { values: series.estimate, tone: "accent" },
-      { values: series.realised, tone: "heat", only: true },
+      ...(series.expected ? [dots("reference", series.expected)] : []),
+      ...(series.realised ? [dots("text", where(false)), dots("bad", where(true))] : []),
     ],
     format: isShare ? (value) => `${tick(100 * value)}%` : tick,
   });
-  const figures = ["estimate", "low", "high", "realised", "reference"].map(
-    (f) => series[f][view.i],
+  const figures = ["estimate", "low", "high", "reference", "realised", "expected"].map(
+    (field) => series[field]?.[i] ?? null,
   );
-  const [estimated, low, high, realised, reference] = isShare
+  const [estimated, low, high, reference, realised, expected] = isShare
     ? figures.map((value) => (value === null ? null : percent(value)))
     : apart(figures);
   return beside(view, series.name, describe, title, estimated, [
     low && ["Interval", `${low} to ${high}`],
-    realised && ["Realised", realised],
     reference && ["Reference", reference],
+    realised && ["Labels", count(points.labelled_rows[i])],
+    realised && ["Realised", realised],
+    expected && ["Expected of those rows", expected],
   ]);
 }
 
-function beside({ points, axis, dated }, id, describe, title, headline, pairs) {
-  const { middles, range, isTime, breaks } = axis;
-  const shared = { x: middles, range, isTime, breaks, bare: !dated };
+function beside({ points, axis }, id, describe, title, headline, pairs) {
+  const { middles: x, range, isTime, breaks } = axis;
+  const drawn = () => ({ x, range, isTime, breaks, ...describe() });
   return h(
     "div",
     { class: "beside", "data-key": id },
-    chart(points, HEIGHT + (dated ? 50 : 0), { "aria-hidden": "true" }, () => ({
-      ...shared,
-      ...describe(),
-    })),
+    chart(points, HEIGHT, { "aria-hidden": "true" }, drawn),
     h(
       "div",
       { class: "readout" },

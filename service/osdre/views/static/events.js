@@ -45,7 +45,7 @@ export function lanes({ points, axis }) {
     return bar(each.id, target, each.change, incidentSpan(each, points));
   });
   const alarms = points.alarms.map((each) => {
-    const title = `Alarm at row ${count(each.row)}`;
+    const title = `Alarm at ${points.by_rows ? `row ${count(each.row)}` : moment(each.time)}`;
     return bar(each.row, toAlarm(each, points, axis), title, alarmSpan(each, points));
   });
   return h(

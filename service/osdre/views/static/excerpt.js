@@ -1,7 +1,9 @@
 // A few rows of a table, with the columns that moved first.
 
 import { caption, h, name, table } from "./dom.js";
-import { count, counted, rough, rounded } from "./format.js";
+import { count, counted, moment, rough, rounded, zoneName } from "./format.js";
+
+const INSTANT = /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
 
 export function excerpt({ columns, moved, more_columns, rows }, label, meaning) {
   const head = (column, i) => h("span", { class: i < moved && "moved" }, name(column));
@@ -23,6 +25,9 @@ export function blamed(rows) {
 export function cell(value) {
   if (value === null) return h("span", { class: "special" }, "missing");
   if (typeof value === "number") return rounded(value);
+  if (zoneName() !== "UTC" && INSTANT.test(value) && Date.parse(value)) {
+    return h("time", { title: `${zoneName()}. It came as ${value}` }, moment(value));
+  }
   if (typeof value !== "object") return name(String(value));
   const { head, length } = value;
   const shown = head.map((element) => (element === null ? "missing" : rough(element))).join(", ");

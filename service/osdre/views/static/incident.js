@@ -33,8 +33,16 @@ function within(values, column) {
 }
 
 export function particulars(incident, byRows) {
-  const { kind, column, segment, slice, start_time, start_row, end_time, note } = incident;
+  const { kind, column, start_time, start_row, end_time, note } = incident;
+  const condition = (each, i) => [
+    i > 0 && " and ",
+    name(each.column),
+    " is ",
+    h("strong", {}, name(each.value)),
+  ];
+  const place = placeOf(incident);
   return [
+    place.length > 0 && h("p", { class: "where" }, "In the rows where ", place.map(condition), "."),
     caption(
       KINDS[kind],
       incident.ending === "lasted" &&
@@ -45,11 +53,9 @@ export function particulars(incident, byRows) {
       ["State", status(incident)],
       ["Kind", kind],
       column !== null && ["Column", name(column)],
-      segment && ["Segment", segmentName(segment)],
-      slice?.length > 0 && ["Slice", joined(slice.map(segmentName))],
       !byRows && ["Began", `${moment(start_time)} ${zoneName()}`],
       !byRows && end_time && ["Ended", moment(end_time)],
-      ["From row", count(start_row)],
+      byRows && ["From row", count(start_row)],
       note && ["Note", name(note)],
     ]),
   ];

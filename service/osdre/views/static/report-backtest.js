@@ -4,27 +4,27 @@ import { chosen, go } from "./address.js";
 import { alarmSpan, bisect, incidentSpan, placesOf } from "./axis.js";
 import { card, h, name, quiet } from "./dom.js";
 import { lists } from "./events.js";
+import { useZone } from "./format.js";
 import { evidenceOf, particulars } from "./incident.js";
 import { plantedFaults } from "./sensitivity.js";
-import { timeline } from "./timeline.js";
+import { chosenPlace, timeline } from "./timeline.js";
 
 /** On each side of a date that is jumped to. */
 const AROUND = 50;
 
-export function backtestReport({ points: all, evidence, planted }) {
+export function backtestReport({ points: all, evidence, planted, timezone }) {
+  useZone(timezone);
   const { from, to, incident: id } = chosen();
   const jump = (time) => {
     const i = all.end.findIndex((end) => end > time);
     const at = i < 0 ? all.end.length - 1 : i;
     const { starts } = placesOf(all);
     const [first, end] = [-AROUND, AROUND].map((step) => starts[at + step] ?? null);
-    go({ from: first, to: end, blame: `window-${all.start_row[at]}` });
+    go({ from: first, to: end, incident: null, blame: `window-${all.start_row[at]}` });
   };
   const points = stretch(all, from ?? -Infinity, to ?? Infinity);
-  const incident =
-    id === null
-      ? all.incidents.findLast(({ muted }) => !muted)
-      : all.incidents.find((each) => each.id === id);
+  const isUnknown = id !== null && !all.incidents.some((each) => each.id === id);
+  const incident = !isUnknown && (points.incidents.find((it) => it.id === id) ?? nearest(points));
   const [, found, readings] = evidence.find(([own]) => own === incident?.id) ?? [];
   return [
     timeline(points, jump),
@@ -32,7 +32,7 @@ export function backtestReport({ points: all, evidence, planted }) {
     h(
       "div",
       { id: "incident", class: "stack", tabindex: -1 },
-      id !== null && !incident && quiet(`There is no incident ${id}.`),
+      isUnknown && quiet(`There is no incident ${id}.`),
       incident &&
         card(
           "particulars",
@@ -43,6 +43,18 @@ export function backtestReport({ points: all, evidence, planted }) {
     ),
     planted && plantedFaults(planted),
   ];
+}
+
+/** Of the incidents in view that page, the nearest to the chosen window, or else the latest. */
+function nearest(points) {
+  const paging = points.incidents.filter(({ muted }) => !muted).reverse();
+  const place = chosenPlace(points, placesOf(points));
+  if (place === undefined) return paging[0];
+  const distance = (incident) => {
+    const [first, end] = incidentSpan(incident, points);
+    return Math.max(first - place, place + 1 - end, 0);
+  };
+  return paging.sort((a, b) => distance(a) - distance(b))[0];
 }
 
 function stretch(all, from, to) {

@@ -34,6 +34,8 @@ export const KL =
 let pointed = null;
 /** Where a button went down, and where the pointer is since. */
 let drag = null;
+// A link takes the charts away without a last event of the pointer.
+addEventListener("hashchange", () => (pointed = drag = null));
 
 /** `column` is the one whose distribution is shown, if the page has one. */
 export function timeline(points, jump, column) {
@@ -51,7 +53,7 @@ export function timeline(points, jump, column) {
     caption(
       `${KL} `,
       key("line", `KL of ${counted(points.windows, "window")}, with its 95% interval`),
-      isRevised && key("dot revised", "Revised since it was first judged"),
+      isRevised && key("dot", "Revised since it was first judged"),
       axis.breaks.size > 0 && "A gap is a time without rows. ",
       thinned && "Where several share a point, the worst is drawn. ",
       "Click a window to choose it, or drag to zoom.",
@@ -69,7 +71,7 @@ function chosenWindow(points, axis) {
 }
 
 /** Where the window or the alarm begins that the address names, if it is shown. */
-function chosenPlace(points, axis) {
+export function chosenPlace(points, axis) {
   const { kind, key } = chosen().subject ?? {};
   const alarm = kind === "alarm" && points.alarms.find(({ row }) => row === key);
   return alarm ? alarmSpan(alarm, points)[0] : axis.starts[chosenWindow(points, axis)];
@@ -171,7 +173,7 @@ function klChart({ points, axis, i }, show) {
     pointed = null;
     setTimeout(() => byId("chart")?.draw[0] === points && show());
   };
-  const began = points.by_time ? moment(1000 * start[i]) : `row ${count(start_row[i])}`;
+  const began = points.by_rows ? `row ${count(start_row[i])}` : moment(1000 * start[i]);
   const slider = {
     id: "chart",
     tabindex: 0,

@@ -5,7 +5,7 @@ import { caption, h, name, quiet, table } from "./dom.js";
 import { metricName } from "./estimates.js";
 import { apart, count, nats, percent, tick } from "./format.js";
 
-const HEIGHT = 110;
+const HEIGHT = 150;
 const TONES = ["accent", "heat", "good", "text"];
 
 /** A row for each version: its share, what differs in its rows, and its metrics on the labels. */
@@ -64,7 +64,7 @@ function track({ points, axis, i }, field, title, inWords, scale) {
   const { series } = points.versions;
   const { middles, range, isTime, breaks } = axis;
   const lines = series.map((each, j) => ({ values: each[field], tone: TONES[j] }));
-  const describe = () => ({ x: middles, range, isTime, breaks, bare: true, lines, ...scale });
+  const describe = () => ({ x: middles, range, isTime, breaks, lines, ...scale });
   const entry = (each) =>
     each[field][i] !== null &&
     h("div", {}, h("dt", {}, name(each.value)), h("dd", {}, inWords(each[field][i])));
