@@ -63,10 +63,11 @@ export function changesReport({ result, overview, places, timezone, close_ups, d
 }
 
 function list(changes) {
+  const toChange = (change) => ({ href: link({ change }), "data-show": `change-${change}` });
   const row = ({ number, when, kind, columns }) => [
     number,
     [
-      h("a", { href: link({}), "data-show": `change-${number}` }, `${number}. At ${when}`),
+      h("a", toChange(number), `${number}. At ${when}`),
       [columnNames(columns.map((each) => each.name)), kind && h("small", {}, KINDS[kind])],
     ],
   ];
