@@ -16,6 +16,7 @@ from osdre.schemas.scope import table_name
 from osdre.snapshots.details import ChangePointDetails
 from osdre.snapshots.scope import options_of
 from osdre.tables import Schema, TableLike, as_table
+from osdre.tables.convert.zones import zone_of
 from osdre.tables.names import is_among
 
 
@@ -83,5 +84,7 @@ def find_changepoints(
                 if not is_among(name, [*schema.groups, *schema.names, *schema.in_roles])
             ],
         )
-        return result._with_details(ChangePointDetails.of(result, schema, values, rows))
+        zone = (schema.time and zone_of(arrow, schema.time)) or "UTC"
+        details = ChangePointDetails.of(result, schema, values, rows, sequence.clock, zone)
+        return result._with_details(details)
     return result
