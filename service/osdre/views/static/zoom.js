@@ -2,6 +2,7 @@
 
 import { go } from "./address.js";
 import { h } from "./dom.js";
+import { midnight } from "./format.js";
 
 const LEAST_WINDOWS = 4;
 
@@ -36,7 +37,7 @@ export function controls(points, { from, to }, kept, jump) {
   };
   const onsubmit = (event) => {
     event.preventDefault();
-    jump(new Date(`${event.target.elements.date.value}T00:00`) / 1000);
+    jump(midnight(event.target.elements.date.value));
   };
   return h(
     "div",
