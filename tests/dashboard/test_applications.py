@@ -37,8 +37,9 @@ def test_a_report_names_the_worse_version_and_shows_the_texts(browser, reference
         assert findings(page) == []
 
 
-def test_the_dashboard_sets_versions_side_by_side(page, server, client, reference, rng):
-    client.put_monitor("canary", columns=ROLES, window_rows=500)
+def test_the_dashboard_shows_versions_texts_and_rules(page, server, client, reference, rng):
+    rules = [{"min_rows": 100}, {"column": "message", "min_length": 13}]
+    client.put_monitor("canary", columns=ROLES, window_rows=500, rules=rules)
     client.rebase("canary", reference=reference)
     for share in 0, 0.2, 0.4:
         client.ingest("canary", traffic(rng, 500, share))
@@ -49,5 +50,15 @@ def test_the_dashboard_sets_versions_side_by_side(page, server, client, referenc
     page.keyboard.press("ArrowLeft")
     expect(shares.locator("dd")).to_have_text(["20.0%", "80.0%"])
     page.keyboard.press("Enter")
-    expect(page.locator("#blame .versions tbody tr").last).to_contain_text(f"{MARKUP}100")
+    expect(page.locator("#window-versions tbody tr").last).to_contain_text(f"{MARKUP}100")
+    expect(page.locator("#summary")).to_contain_text("Read as textmessage")
+    expect(page.locator("#rules tbody tr")).to_contain_text(
+        ["messageat least 13 charactersBroken", "at least 100 rowsNo open incident"]
+    )
+
+    client.ingest("canary", traffic(rng, 400).drop(columns=ROLES["label"]))
+    asked = {"monitor": "canary", "since_row": 1500}
+    unlabelled = server.http.get("/ui/baseline", params=asked).json()
+    assert (unlabelled["rows"], unlabelled["labelled_rows"]) == (400, 0)
+    assert "estimate performance" in unlabelled["losses"][0]
     client.delete_monitor("canary")

@@ -12,19 +12,34 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
-from osdre import example
+from osdre import baseline, example
 from osdre.model.bundle import Bundle
 from osdre.tables.schema import Column
-from tests.dashboard.browser import MARKUP, across, feed, heat, pixels_of, watching, windows
+from tests.dashboard.browser import (
+    MARKUP,
+    across,
+    feed,
+    findings,
+    heat,
+    pixels_of,
+    watching,
+    windows,
+)
 from tests.processes import run, serving, wait_for
 
 COLUMNS = ["<script>alert(1)</script>", "two\nlines", "__proto__", f"\"'{MARKUP}", "a&b=c#d %41"]
 CATEGORIES = (MARKUP, "say \"hi\"\nand 'bye'", "missing")
 
 
+def dated(table, first):
+    """With a row in each hour, the `first` so many hours into 2024."""
+    hours = np.datetime64("2024-01-01", "s") + 3600 * (first + np.arange(len(table)))
+    return table.append_column("at", pa.array(hours))
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """The example model, and the same under names that look like code."""
+    """The example model, the same under names that look like code, and one with a time."""
     folder = tmp_path_factory.mktemp("dashboard")
     shutil.copytree(example.BUNDLE, folder / "example")
     bundle = Bundle.load(example.BUNDLE)
@@ -36,6 +51,8 @@ def folder(tmp_path_factory):
     )
     manifest = bundle.manifest.model_copy(update={"columns": columns})
     Bundle.build(manifest, bundle.graph, bundle.arrays).save(folder / "names")
+    reference = dated(example.orders(1000, np.random.default_rng(1)), 0)
+    baseline(reference, time="at", ordered=False).save(folder / "dated")
     return folder
 
 
@@ -102,7 +119,7 @@ def test_a_drifting_monitor_comes_first_with_its_alarm_and_columns(page, server,
     expect(page).to_have_title("No incident needs attention · osdre")
 
     page.get_by_role("link", name="orders").click()
-    expect(page.locator(".notice.alarm")).to_contain_text(f"from row {alarm['change_row']:,}")
+    expect(page.locator(".notice.alarm")).to_contain_text(re.compile(r"since about \d+ \w+ 20"))
     expect(page.locator("#alarms tbody tr")).to_contain_text([f"row {alarm['row']:,}"])
     expect(shown_kl(page)).to_have_text(f"{monitor['last_window']['kl']:.3f}")
     expect(page.get_by_label("Column", exact=True)).to_have_value(alarm["columns"][0]["name"])
@@ -137,27 +154,60 @@ def test_the_page_follows_new_rows_and_keeps_the_users_place(page, server, rng):
     expect(choice).to_have_value("country")
 
 
-def test_an_address_shows_its_alarm_though_later_ones_come(page, server, rng):
-    first = feed(server, "orders", *drifting(rng), retain_rows=0)["open_alarm"]
-    show(page, server, "orders")
-    expect(page.locator("#blame")).to_be_visible()
-    page.get_by_role("link", name="channel", exact=True).first.click()
+def picture(page):
+    """What two people who open one address must both see."""
     expect(page.locator(".bars")).to_be_visible()
-    copied, title = page.url, page.locator("#blame h2").inner_text()
-    later = example.orders(600, rng), example.orders(600, rng, drift=-1)
-    assert feed(server, "orders", *later, retain_rows=0)["open_alarm"]["row"] > first["row"]
+    parts = "#readout .headline", "#readout .facts", "#blame .facts", "#blame h3", ".bars"
+    windows = page.locator("#chart").get_attribute("aria-valuemax")
+    return [windows, *(page.locator(each).text_content() for each in parts)]
 
+
+def reopen(page, address):
+    """As someone else would, with nothing of the sender's tab."""
     page.goto("about:blank")
-    page.goto(copied)
-    expect(page.locator("#blame h2")).to_have_text(title)
-    expect(page.locator("#alarms tr:has([aria-current])")).to_contain_text(f"row {first['row']:,}")
-    expect(page.locator("#alarms td").last).to_have_text(re.compile(r"\d\d:\d\d:\d\drow 1,400"))
-    # No rows are retained, so these are from stored counts. Buyers moved to the app, and then away.
-    in_app = page.locator(".bars li", has_text="app").locator("small").last
-    assert float(in_app.inner_text()[:-1]) == pytest.approx(60, abs=8)
-    page.locator("#alarms a").first.click()
-    page.get_by_label("Column", exact=True).select_option("channel")
-    expect(in_app).to_have_text(re.compile(r"^\d\.\d%"))
+    page.goto(address)
+
+
+def test_an_address_gives_the_same_picture_whatever_follows(page, server, rng):
+    first = feed(server, "orders", *drifting(rng), retain_rows=400)["open_alarm"]
+    show(page, server, "orders", column="channel")
+    sent, copied = picture(page), page.url
+    own_rows = first["row"] + 1 - first["change_row"]
+    expect(page.locator(".legend")).to_contain_text(f"The chosen alarm {own_rows} rows")
+
+    later = example.orders(600, rng), example.orders(600, rng, drift=-1)
+    assert feed(server, "orders", *later, retain_rows=400)["open_alarm"]["row"] > first["row"]
+    page.reload()
+    expect_windows(page, 12)  # the sender's tab goes on following
+    server.http.post("/v1/monitors/orders/rebase", json={}).raise_for_status()
+    reopen(page, copied)
+    assert picture(page) == sent
+    expect(page.locator("#blame")).to_contain_text("no longer retained")
+    expect(page.locator("#blame")).to_contain_text("an earlier model")
+    page.get_by_role("link", name="Go to the present").press("Enter")
+    expect_windows(page, 12)
+    assert page.url.endswith("#monitor=orders")
+
+    reopen(page, f"{server.url}/#monitor=orders&blame=alarm-{first['row']}")
+    own = windows(server, "orders")[first["row"] // 200]
+    expect(page.locator("#readout")).to_contain_text(f"The alarm's window{own['kl']:.3f}")
+
+    server.http.delete("/v1/monitors/orders").raise_for_status()
+    feed(server, "orders")
+    reopen(page, copied)
+    expect(page.locator("h1")).to_contain_text("of this address has been deleted")
+
+
+def test_the_page_opens_on_the_present_though_its_alarm_is_old(page, server, rng):
+    rows = example.orders(206 * 30, rng, drift=3)
+    assert feed(server, "old", rows, window_rows=30)["open_alarm"]["row"] < 6 * 30
+    show(page, server, "old")
+    present = re.compile(f"^Latest window.*from row {205 * 30:,}")
+    expect(page.locator("#readout")).to_contain_text(present)
+    page.get_by_role("link", name="Drifting").click()
+    expect(page.locator("#readout")).to_contain_text("The alarm's window")
+    page.get_by_role("button", name="Latest").click()
+    expect(page.locator("#readout")).to_contain_text(present)
 
 
 def test_keyboard_and_pointer_read_earlier_windows_and_a_chosen_one_stays(page, server, rng):
@@ -203,34 +253,53 @@ def test_names_stay_text(page, server, rng):
     assert page.locator("main :is(img, script, b)").count() == 0
 
 
+def place_of_mark(page):
+    """Of the upright line in the chart, across it."""
+    places, heights = np.unique(pixels_of(page.locator("#chart"), "muted")[0], return_counts=True)
+    return places[heights.argmax()]
+
+
 def test_a_new_baseline_needs_a_confirmation_and_leaves_the_history(browser, server, rng):
-    feed(server, "orders", example.orders(20, rng))
-    with watching(browser, server, allowed=["status of 422"]) as page:
+    # The rows have times of their own, so that the axis does not depend on when they are sent.
+    def send(*tables):
+        for table in tables:
+            first = feed(server, "orders", model="dated")["rows_seen"]
+            feed(server, "orders", dated(table, first), model="dated")
+
+    send(example.orders(20, rng))
+    with watching(browser, server, allowed=["net::ERR_FAILED"]) as page:
         show(page, server, "orders")
         offer, confirm = (page.get_by_role("button", name=x) for x in ("New baseline", "Make the"))
         offer.click()
-        confirm.click()
-        expect(page.locator("dialog .failure")).to_contain_text("rows")
+        expect(page.locator("dialog .failure")).to_contain_text("needs at least")
+        expect(confirm).to_be_disabled()
         page.keyboard.press("Escape")
-        feed(server, "orders", *drifting(rng))
+        send(example.orders(380, rng), *(example.orders(400, rng, drift=x) for x in (2, -2)))
         expect_windows(page, 6)
         offer.click()
         page.keyboard.press("Enter")
         expect(page.locator("dialog")).to_be_hidden()
-        assert feed(server, "orders")["state"] == "drifting"
+        assert feed(server, "orders", model="dated")["state"] == "drifting"
 
-        offer.click()
-        confirm.click()
-        expect(page.locator("#summary")).to_contain_text("its own rows since row")
-        expect(page.locator("#summary .badge")).to_have_text("OK")
-        expect_windows(page, 6)  # the open window stays open
-        expect(page.locator(".legend")).to_contain_text(re.compile("The latest 1,\\d+ rows"))
-        feed(server, "orders", example.orders(400, rng, drift=1))
+        offer.press("Enter")
+        rows = page.locator("#preview dd").first
+        assert int(rows.inner_text()) == pytest.approx(400, abs=10), "since the second change"
+        assert findings(page) == []
+        page.get_by_role("radio", name="advised").press("ArrowDown")
+        expect(rows).to_have_text(re.compile(r"^[78]\d\d$"))
+        page.get_by_role("radio", name="The beginning of a day").check()
+        page.get_by_label("First day").fill("2024-02-07")
+        expect(page.locator("#preview dd")).to_contain_text(["312", "7 Feb 2024, 00:00:00"])
+
+        page.route("**/rebase", lambda route: route.abort(), times=1)
+        confirm.press("Enter")
+        expect(page.locator("dialog .failure")).to_contain_text("Not saved")
+        confirm.press("Enter")
+        expect(page.locator("#summary")).to_contain_text("its own rows since 7 Feb 2024, 00:00:00")
+        expect(page.locator(".notice.alarm")).to_have_count(0)
+        send(example.orders(400, rng, drift=-2))
         expect_windows(page, 8)
-        places, heights = np.unique(
-            pixels_of(page.locator("#chart"), "muted")[0], return_counts=True
-        )
-        assert places[heights.argmax()] == pytest.approx(1200 / 1600, abs=0.005)
+        assert place_of_mark(page) == pytest.approx(1200 / 1600, abs=0.005)
 
 
 def test_a_window_with_too_few_rows_says_so(page, server, rng):
@@ -339,7 +408,9 @@ def test_the_summary_shows_the_rates_the_calendar_and_the_destinations(page, ser
         expect(page.locator("#summary h1")).to_have_text(name)
         return " ".join(page.locator("#summary").inner_text().split())
 
-    plain = summary("plain")
+    plain = summary("plain", mute=[{"column": "amount"}])
+    assert re.search("No rows.*Learning.*Muted. All incidents in amount", plain)
+    assert "No baseline" in summary("unstarted", model=None)
     assert "Alarms 1 in 90 days by chance" in plain
     assert [word for word in ("Holidays", "Notifies", "Time zone") if word in plain] == []
 

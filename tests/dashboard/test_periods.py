@@ -66,7 +66,7 @@ def test_swapped_days_and_late_rows_stand_at_their_dates(page, server, client):
     days = np.array([part.mean() for part in np.array_split(heat(page, "amount"), 6)])
     assert days[3] > 2 * np.delete(days, 3).max()
 
-    over.click(position=across(over, 1.5 / 6))
+    page.locator("#revised").get_by_role("link", name="2 Jan 2024").press("Enter")
     expect(page.locator("#blame")).to_contain_text("has been revised once")
     expect(page.locator(".legend")).to_contain_text("The chosen window 250 rows")
     assert findings(page) == []
@@ -81,12 +81,17 @@ def test_a_replaced_old_day_keeps_its_date_and_its_link(page, server, client):
     page.mouse.move(0, 0)
     expect(page.locator("#blame")).to_contain_text("did not drift")
 
+    copied = page.url
     replace(client, 2, day(2, 1500, drift=2))
     expect(readout).to_contain_text(re.compile("^Chosen.*1,500 from row 6,000Began3 Jan.*Revised"))
     expect(page.locator("#blame h2")).to_contain_text("What moved in the window of 3 Jan 2024")
     expect(page.locator("#blame tbody tr")).to_have_count(50)
     places, heights = np.unique(pixels_of(page.locator("#chart"), "muted")[0], return_counts=True)
     assert places[heights > 100] == pytest.approx([20 / 30], abs=0.005), "one new baseline"
+
+    page.goto("about:blank")
+    page.goto(copied)
+    expect(page.locator("#blame")).to_contain_text("changed once since this address was copied")
 
     page.get_by_role("button", name="Latest").click()
     expect(readout).to_contain_text(re.compile("^Latest window.*30 Jan 2024"))

@@ -37,7 +37,7 @@ def rows_to_use(state: State, model: Manifest, since_row: int | None) -> range:
             f"{state.retained_row:,}, or none",
             code="rows_not_retained",
         )
-    start = max(_last_change(state), state.retained_row) if since_row is None else since_row
+    start = max(last_change(state), state.retained_row) if since_row is None else since_row
     rows, needed = range(start, state.rows_seen), MIN_REFERENCE_ROWS[model.ordered]
     if len(rows) < needed:
         remedy = "send it more" + ", or give an earlier since_row" * (start > state.retained_row)
@@ -48,6 +48,11 @@ def rows_to_use(state: State, model: Manifest, since_row: int | None) -> range:
             f"row {start:,} on; {remedy}",
             code="too_few_rows",
         )
+    return latest_that_fit(rows, model)
+
+
+def latest_that_fit(rows: range, model: Manifest) -> range:
+    """As many of the latest of those rows as one request could hold."""
     return rows[-(MAX_BODY_CELLS // len(model.columns)) :]
 
 
@@ -92,16 +97,17 @@ def new_baseline(
 
     `rows` are their numbers, if they are the monitor's own.
     """
-    _check_columns(model, batches)
+    check_columns(model, batches)
     warnings = []
-    retained = Batch.join(batches).table
+    whole = Batch.join(batches)
+    retained = whole.table
     outcomes = [each.name for each in model.outcomes if _is_known(retained, each.name)]
     version = model.model_version if model.model_version in retained.column_names else None
     table = retained.select([*model.groups_as_given, *outcomes, *filter(None, [version])])
     if is_labelled := _are_enough(labels, retained, model):
         table = table.append_column(model.label, spelled_labels(labels, model))
     if model.time is not None:
-        table = table.append_column(model.time, _times(Batch.join(batches), model))
+        table = table.append_column(model.time, _times(whole, model))
     table, left_out = with_left_out(table, model)
     if series := _new_series(model, batches):
         warnings.append(
@@ -131,17 +137,7 @@ def new_baseline(
             "have it, or give an earlier since_row",
             column=min(empty),
         )
-    lost = [each.name for each in model.outcomes if each.name not in outcomes]
-    if lost:
-        warnings.append(
-            f"too few retained rows came with {listed(lost)} for this baseline to estimate that; "
-            "make one from a file of recent rows in which it is known"
-        )
-    if model.predictions and not is_labelled:
-        warnings.append(
-            "too few retained rows have labels for this baseline to estimate performance; rebase "
-            "again when more have come"
-        )
+    warnings += losses(model, retained, labels)
     manifest, diagnostics = prepared.manifest, prepared.manifest.diagnostics
     warnings += [*prepared.notices, *diagnostics.warnings]
     update = {
@@ -155,10 +151,27 @@ def new_baseline(
         "timezone": model.timezone,
         "settings": manifest.settings
         | ({"start_row": rows.start, "end_row": rows.stop} if rows else {})
+        | ({"start_time": float(whole.times[0])} if rows else {})
         | ({"labelled_rows": int(np.sum(~np.isnan(labels)))} if model.predictions else {}),
         "diagnostics": diagnostics.model_copy(update={"warnings": tuple(warnings)}),
     }
     return Bundle.build(manifest.model_copy(update=update), b"", prepared.reference.arrays())
+
+
+def losses(model: Manifest, retained: pa.Table, labels: Floats) -> list[str]:
+    """What `model` estimates, and a baseline of those rows and labels would not."""
+    found = []
+    if lost := [each.name for each in model.outcomes if not _is_known(retained, each.name)]:
+        found.append(
+            f"too few retained rows came with {listed(lost)} for this baseline to estimate that; "
+            "make one from a file of recent rows in which it is known"
+        )
+    if model.predictions and not _are_enough(labels, retained, model):
+        found.append(
+            "too few retained rows have labels for this baseline to estimate performance; rebase "
+            "again when more have come"
+        )
+    return found
 
 
 def _new_series(model: Manifest, batches: Sequence[Batch]) -> str | None:
@@ -175,7 +188,7 @@ def _new_series(model: Manifest, batches: Sequence[Batch]) -> str | None:
     return Order(table, bind(table, model).values, model, numbers).dependent_column()
 
 
-def _last_change(state: State) -> int:
+def last_change(state: State) -> int:
     """The first row of the traffic as it is now, so that a baseline does not mix two kinds."""
     if state.alerts.alarm:
         return state.alerts.alarm.change_row
@@ -185,7 +198,7 @@ def _last_change(state: State) -> int:
     return state.alerts.normal_row
 
 
-def _check_columns(model: Manifest, batches: Sequence[Batch]) -> None:
+def check_columns(model: Manifest, batches: Sequence[Batch]) -> None:
     """Once the batches are stacked, a column that an earlier model lacked would seem missing."""
     for batch in reversed(batches):
         if absent := model.groups.keys() - set(batch.table.column_names):

@@ -100,6 +100,7 @@ def stretch(
     return points | {
         "windows": thinned.total,
         "step": thinned.step,
+        "since": places.start,
         "until": end,
         "bounds": {"first": bounds.first, "latest": bounds.latest, "last": bounds.last},
         "latest_row": latest and latest.start_row,

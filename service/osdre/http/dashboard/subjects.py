@@ -11,11 +11,13 @@ from osdre.errors import NotFoundError
 from osdre.http.dashboard.history import bounds_of, history_of
 from osdre.monitors.queries import retained_among
 from osdre.monitors.service import Monitors
+from osdre.monitors.state import State
 from osdre.monitors.store import tables
 from osdre.monitors.store.history import PLACE_LIMIT, History, Mark
 from osdre.monitors.store.repository import Repository
 from osdre.profiles.periods import Periods
 from osdre.schemas.monitors import Alarm, Page, Window
+from osdre.schemas.verdicts import verdict_of
 from osdre.snapshots.brief import Json
 from osdre.snapshots.distribution import distribution
 from osdre.snapshots.excerpts import excerpt
@@ -59,7 +61,14 @@ def name_of(history: History, window: Mark | None) -> str | None:
 
 def blame(monitors: Monitors, name: str, kind: Kind, key: int) -> Json:
     """What moved in a window or an alarm, and those of its rows to blame that are still kept."""
-    record, state = monitors.read(name, lambda it: (record_of(it, kind, key), it.state))
+
+    def read(repository: Repository) -> tuple[Window | Alarm, State]:
+        record = record_of(repository, kind, key)
+        if isinstance(record, Window):
+            (record,) = repository.with_latest([record])
+        return record, repository.state
+
+    record, state = monitors.read(name, read)
     if isinstance(record, Window):
         is_earlier = record.version != state.version
         # What leads in a window without drift is noise.
@@ -76,6 +85,7 @@ def blame(monitors: Monitors, name: str, kind: Kind, key: int) -> Json:
     lost = set(record.blamed_rows) - found.keys()
     return {
         "record": record.model_copy(update={"columns": moved}),
+        "verdict": verdict_of(record, timezone=state.settings.timezone)._asdict(),
         "earlier_model": is_earlier,
         "rows": rows and excerpt(rows, numbers, [column.name for column in moved]),
         "were_replaced": any(number >= state.retained_row for number in lost),
@@ -83,16 +93,24 @@ def blame(monitors: Monitors, name: str, kind: Kind, key: int) -> Json:
 
 
 def compared(
-    repository: Repository, engine: Engine, column: str | None, kind: Kind | None, key: int
+    repository: Repository,
+    engine: Engine,
+    column: str | None,
+    kind: Kind | None,
+    key: int,
+    end: int | None = None,
 ) -> Json:
-    """A column of a window, an alarm or else the latest rows, beside the reference of that time."""
+    """A column of a window, an alarm or else the last rows, beside the reference of that time.
+
+    The last rows are those before the place `end`, or the latest.
+    """
     record = record_of(repository, kind, key) if kind else None
-    counted = _total(_of_record(repository, record) if record else _of_latest(repository))
+    counted = _of_record(repository, record) if record else _of_latest(repository, end)
     if counted:
         binnings = repository.archive.binnings(counted.counts.version)
     else:
         binnings = engine.histograms.binnings
-        counted = None if record else _of_first_rows(repository, engine)
+        counted = None if record or end is not None else _of_first_rows(repository, engine)
     names = [bins.column for bins in binnings]
     leading = record or repository.state.last_window
     wanted = [column, *(each.name for each in (leading.columns if leading else ()) if each.change)]
@@ -127,31 +145,25 @@ def _in_sample(repository: Repository, record: Window | Alarm) -> dict[int, pa.T
     return found
 
 
-def _of_record(repository: Repository, record: Window | Alarm) -> list[Counted]:
-    """An alarm has the rows that raised it, and the windows that began while it was open."""
-    archive, history = repository.archive, history_of(repository)
+def _of_record(repository: Repository, record: Window | Alarm) -> Counted | None:
+    """The counts that were stored with a window, or with an alarm of the rows that raised it."""
     if isinstance(record, Window):
-        counts = archive.counts(tables.windows, record.start_row)
-        return [Counted(counts, record.sampled_rows is not None)] if counts else []
-    counts, end = archive.counts(tables.alarms, record.row), history.end_of(record)
-    found = [Counted(counts)] if counts else []
-    if end < PLACE_LIMIT and (resolving := history.window_at(end - 1)):
-        end = resolving.place
-    places = range(history.place_of(record) + 1, min(end, bounds_of(repository).latest))
-    for window, counts in history.counted_windows(places, _MAX_WINDOWS):
-        found.append(Counted(counts, window.sampled_rows is not None))
-    return found
+        counts = repository.archive.counts(tables.windows, record.start_row)
+        return counts and Counted(counts, record.sampled_rows is not None)
+    counts = repository.archive.counts(tables.alarms, record.row)
+    return counts and Counted(counts)
 
 
-def _of_latest(repository: Repository) -> list[Counted]:
-    """The latest windows, the last first."""
-    history, places = history_of(repository), range(-PLACE_LIMIT, bounds_of(repository).latest)
+def _of_latest(repository: Repository, end: int | None) -> Counted | None:
+    """The sum of the last windows before the place `end`, or of the latest."""
+    places = range(-PLACE_LIMIT, bounds_of(repository).latest if end is None else end)
+    windows = history_of(repository).counted_windows(places, _MAX_WINDOWS)
     found, rows = [], 0
-    for window, counts in history.counted_windows(places, _MAX_WINDOWS, latest_first=True):
+    for window, counts in windows:
         found.append(Counted(counts, window.sampled_rows is not None))
         if (rows := rows + window.rows) >= _CURRENT_ROWS:
             break
-    return found
+    return _total(found)
 
 
 def _total(parts: list[Counted]) -> Counted | None:

@@ -89,11 +89,9 @@ class History:
         found = self.connection.execute(query.group_by(group)).all()
         return Thinned([best % _ROW_LIMIT for best, _ in found], sum(n for _, n in found), step)
 
-    def counted_windows(
-        self, places: range, most: int, *, latest_first: bool = False
-    ) -> Iterator[tuple[Window, Counts]]:
-        """The first windows that begin in those places and have counts, each with those."""
-        query = self._marks(*self._inside(windows, places), latest_first=latest_first).limit(most)
+    def counted_windows(self, places: range, most: int) -> Iterator[tuple[Window, Counts]]:
+        """The last windows that begin in those places, the last first, each with its counts."""
+        query = self._marks(*self._inside(windows, places), latest_first=True).limit(most)
         query = query.with_only_columns(windows.c.record, windows.c.counts)
         for record, counts in self.connection.execute(query).all():
             if counts is not None:
