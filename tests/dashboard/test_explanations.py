@@ -136,9 +136,9 @@ def test_a_list_is_one_column_and_shows_its_distances(page, server, reference, r
     table = reviews(400, rng, shift=2)
     feed(server, "lists", table, model="reviews")
     page.goto(f"{server.url}/#monitor=lists")
-    expect(page.locator("option")).to_have_text(["size", TEXT, VECTOR])
+    expect(page.locator("#distribution option")).to_have_text(["size", TEXT, VECTOR])
     expect(page.locator("#columns a")).to_have_text([VECTOR, TEXT, "size"])
-    expect(page.locator("select")).to_have_value(VECTOR)
+    expect(page.locator("#distribution select")).to_have_value(VECTOR)
     expect(page.locator("#distribution")).to_contain_text("distance from the reference's mean")
 
     last = page.locator(".histogram li").last

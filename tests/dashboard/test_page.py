@@ -52,7 +52,7 @@ def folder(tmp_path_factory):
     manifest = bundle.manifest.model_copy(update={"columns": columns})
     Bundle.build(manifest, bundle.graph, bundle.arrays).save(folder / "names")
     reference = dated(example.orders(1000, np.random.default_rng(1)), 0)
-    baseline(reference, time="at", ordered=False).save(folder / "dated")
+    baseline(reference, time="at").save(folder / "dated")
     return folder
 
 
@@ -109,13 +109,14 @@ def test_with_a_broken_bundle_and_no_monitor_the_steps_work_in_order(browser, rn
         expect(page.locator(".legend")).to_contain_text("The latest 30 rows")
 
 
-def test_a_drifting_monitor_comes_first_with_its_alarm_and_columns(page, server, rng):
+def test_a_drifting_monitor_is_listed_with_its_alarm_and_columns(page, server, rng):
     feed(server, "calm", example.orders(400, rng))
     feed(server, "empty")
     monitor = feed(server, "orders", *drifting(rng))
     alarm = monitor["open_alarm"]
     page.goto(server.url)
-    expect(page.locator(".monitors h3")).to_have_text(["ordersDrifting", "calmOK", "emptyNo rows"])
+    heads = ["emptyNo rows", "ordersDriftingLearning", "calmLearning"]
+    expect(page.locator(".monitors h3")).to_have_text(heads)
     expect(page).to_have_title("No incident needs attention · osdre")
 
     page.get_by_role("link", name="orders").click()

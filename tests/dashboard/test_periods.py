@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from osdre import Client, baseline
 from tests.dashboard.browser import across, findings, heat, pixels_of
 from tests.dashboard.days import DAY, ROWS, START, date, day, days_of_bar
-from tests.processes import serving
+from tests.processes import serving, wait_for
 
 
 def in_cents(table):
@@ -170,6 +170,22 @@ def test_stray_rows_from_far_ahead_are_not_the_latest(page, server, client):
     expect(page.locator("#timeline > .caption")).to_contain_text("KL of 6 windows")
     page.get_by_role("button", name="All").click()
     expect(page.locator("#timeline > .caption")).to_contain_text("KL of 7 windows")
+
+
+def test_an_address_says_that_its_time_has_been_deleted(page, server, client):
+    send(client, *map(day, range(6)))
+    first, third = (round(1000 * date(number).timestamp()) for number in (0, 2))
+    client.put_monitor("m", "dated", window_seconds=DAY, retain_days=1.5)
+    wait_for(lambda: len(client.windows("m")) < 4)
+    show(page, server, f"&from={first}&to={third}")
+    expect(page.locator("#showing")).to_contain_text("All of the time that this address names")
+
+
+def test_a_watched_table_is_named_with_its_last_reading(page, server, client):
+    looked = {"now": START.timestamp(), "is_history": True, "bookmark": "", "source": "the table t"}
+    server.http.post("/v1/monitors/m/source/advance", json=looked).raise_for_status()
+    show(page, server)
+    expect(page.locator("#summary")).to_contain_text("Sourcethe table tLast read")
 
 
 def test_a_silence_says_that_its_day_came_late(page, server, client):

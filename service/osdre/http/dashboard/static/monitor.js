@@ -14,12 +14,11 @@ import {
 import { address, chosen, fillIn, go, link } from "./views/address.js";
 import { h, name } from "./views/dom.js";
 import { lists } from "./views/events.js";
-import { counted, moment, useZone } from "./views/format.js";
+import { counted, moment } from "./views/format.js";
 import { timeline } from "./views/timeline.js";
 import { backtestCard, revisedCard, rulesCard } from "./watching.js";
 
 export async function monitorPage(monitor, ask) {
-  useZone(monitor.timezone);
   const [choice, asked] = [chosen(), link({})];
   const { column, from, to } = choice;
   const made = Date.parse(monitor.created_at);

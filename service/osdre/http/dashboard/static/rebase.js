@@ -65,6 +65,13 @@ function content(offer) {
   const hasRows = Boolean(preview) && !preview.problem;
   const isReady = hasRows && !isBusy;
   const action = hasRows && preview.losses.length ? "Make the baseline anyway" : "Make the baseline";
+  const close = { autofocus: "", onclick: () => byId("dialog").close() };
+  const cancel = h("button", close, isBusy ? "Close" : "Cancel");
+  const confirm = h(
+    "button",
+    { class: "primary", onclick: isReady && (() => make(offer)), "aria-disabled": !isReady && "true" },
+    isBusy ? "Making it…" : action,
+  );
   return h(
     "div",
     { class: "stack" },
@@ -77,24 +84,11 @@ function content(offer) {
       !found && !failure && quiet("Looking for the last change in its rows…"),
       hasRows && consequences(monitor, preview),
     ),
-    h("p", { class: "failure sentence", role: "alert", "data-key": "failure" }, failure),
     h(
       "div",
-      { class: "controls", "data-key": "buttons" },
-      h(
-        "button",
-        { autofocus: "", onclick: () => byId("dialog").close() },
-        isBusy ? "Close" : "Cancel",
-      ),
-      h(
-        "button",
-        {
-          class: "primary",
-          onclick: isReady && (() => make(offer)),
-          "aria-disabled": !isReady && "true",
-        },
-        isBusy ? "Making it…" : action,
-      ),
+      { class: "stack foot", "data-key": "foot" },
+      h("p", { class: "failure sentence", role: "alert" }, failure),
+      h("div", { class: "controls" }, cancel, confirm),
     ),
   );
 }

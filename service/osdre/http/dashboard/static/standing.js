@@ -65,18 +65,18 @@ function alarmNotice({ row, change_time, columns }) {
 }
 
 /** Why the monitor might not page, though something were wrong. */
-function blindSpots({ version, learning, condition, last_row_at, mutes_in_force }) {
+function blindSpots({ version, learning, conditions, last_row_at, mutes_in_force }) {
   const line = (title, ...words) =>
     h("li", { "data-key": title }, h("strong", {}, `${title}. `), words);
   const [mute, ...others] = mutes_in_force;
   const lines = [
     last_row_at === null && line("No rows", "None has come yet."),
-    condition === "stale" && line("Silent", `Its last row came ${ago(last_row_at)}.`),
+    conditions.includes("stale") && line("Silent", `Its last row came ${ago(last_row_at)}.`),
     version === "" &&
       line("No baseline", "It waits for two weeks of rows, or 50,000, and until then sees no drift."),
     version !== "" &&
       learning &&
-      line("Learning", "It has seen too few windows to know what is usual, and may miss a fault."),
+      line("Learning", "Until it knows what is usual, it reports only plain faults."),
     mute &&
       line(
         "Muted",
@@ -105,7 +105,9 @@ function settings(monitor, { texts, model_version, reading, rule_incidents, base
   const toColumn = (column) =>
     h("a", { href: link({ column }), "data-show": "distribution" }, name(column));
   const broken = rule_incidents.filter((id) => id !== null).length;
-  const rules = `${count(monitor.rules.length)}${broken ? `, ${count(broken)} broken` : ""}`;
+  const rules = broken
+    ? `${count(broken)} of ${count(monitor.rules.length)} broken`
+    : `${count(monitor.rules.length)} in force`;
   return facts([
     monitor.model !== null && [
       "Model",
@@ -116,7 +118,7 @@ function settings(monitor, { texts, model_version, reading, rule_incidents, base
       baseline(monitor, baseline_time),
     ],
     reading?.source && ["Source", name(reading.source)],
-    reading && ["Last read with news", since(reading.time)],
+    reading && ["Last read", since(reading.time)],
     given.length > 0 && ["Given", joined(given.map(name))],
     texts.length > 0 && ["Read as text", joined(texts.map(toColumn))],
     model_version && ["Versions in", name(model_version)],

@@ -29,7 +29,7 @@ export function blameCard(subject, blame, monitor) {
     revisions(record),
     earlier_model && remark("This comparison was with an earlier model, and its reference."),
     isAlarm(record) && alarmFigures(record),
-    record.incidents?.length > 0 && h("ul", { class: "statements" }, record.incidents.map(incident)),
+    record.incidents?.length > 0 && h("ul", {}, record.incidents.map(incident)),
     record.broken_rules && [h("h3", {}, "Broken rules"), brokenRules(record.broken_rules)],
     isCalm && quiet(`This window ${reason}, so no rows are blamed.`),
     record.columns.length > 0 && h("ul", { class: "statements" }, record.columns.map(statement)),
