@@ -135,7 +135,7 @@ def test_rows_that_are_gone_or_from_an_earlier_model_are_said_to_be(page, server
 def test_a_list_is_one_column_and_shows_its_distances(page, server, reference, rng):
     table = reviews(400, rng, shift=2)
     feed(server, "lists", table, model="reviews")
-    page.goto(f"{server.url}/#monitor=lists")
+    page.goto(f"{server.url}/#monitor=lists&blame=window-200")
     expect(page.locator("#distribution option")).to_have_text(["size", TEXT, VECTOR])
     expect(page.locator("#columns a")).to_have_text([VECTOR, TEXT, "size"])
     expect(page.locator("#distribution select")).to_have_value(VECTOR)
@@ -144,7 +144,7 @@ def test_a_list_is_one_column_and_shows_its_distances(page, server, reference, r
     last = page.locator(".histogram li").last
     edge, share = re.match(r"(.+) or more: .+ → (.+)%", last.get_attribute("title")).groups()
     mean = np.mean(reference[VECTOR].to_pylist(), axis=0)
-    distances = np.linalg.norm(np.array(table[VECTOR].to_pylist()) - mean, axis=1)
+    distances = np.linalg.norm(np.array(table[VECTOR][200:].to_pylist()) - mean, axis=1)
     assert float(share) == pytest.approx(100 * np.mean(distances >= float(edge)), abs=3)
     page.get_by_label("Column", exact=True).select_option("size")
     expect(page.locator("#distribution")).not_to_contain_text("distance")

@@ -149,9 +149,9 @@ def _of_record(repository: Repository, record: Window | Alarm) -> Counted | None
     """The counts that were stored with a window, or with an alarm of the rows that raised it."""
     if isinstance(record, Window):
         counts = repository.archive.counts(tables.windows, record.start_row)
-        return counts and Counted(counts, record.sampled_rows is not None)
+        return Counted(counts, record.sampled_rows is not None) if counts else None
     counts = repository.archive.counts(tables.alarms, record.row)
-    return counts and Counted(counts)
+    return Counted(counts) if counts else None
 
 
 def _of_latest(repository: Repository, end: int | None) -> Counted | None:
