@@ -21,6 +21,8 @@ from tests.dashboard.browser import (
     firefox,
     heat,
     pixels_of,
+    printed,
+    red_marks,
     watching,
 )
 from tests.processes import serving, wait_for
@@ -76,6 +78,13 @@ def test_the_front_page_leads_to_an_incidents_evidence(page, server, incident):
     assert findings(page) == []
 
 
+def test_an_incident_prints_with_its_mark(page, server, incident, tmp_path):
+    page.goto(f"{server.url}/#monitor=orders&incident={incident['id']}")
+    expect(page.locator("#trace canvas")).to_be_visible()
+    (trace,) = (pixels for text, pixels in printed(page, tmp_path) if "What came" in text)
+    assert 0.8 < red_marks(trace).max() < 0.92
+
+
 def test_the_usual_range_holds_the_usual_windows(server, incident):
     query = {"monitor": "orders", "id": incident["id"]}
     readings = server.http.get("/ui/incident", params=query).json()["readings"]
@@ -93,8 +102,9 @@ def test_estimated_and_realised_metrics_share_a_chart(page, server):
     accuracy = page.locator("#performance .beside", has_text="Accuracy")
     expect(accuracy).to_contain_text(f"Realised{last.performance['accuracy'].realised:.3g}")
     expect(page.locator("#context strong")).to_have_text(f"{last.context_kl:.3f}")
-    (x, y), estimates = pixels_of(accuracy, "heat"), pixels_of(accuracy, "accent")[1]
-    assert y[x > 2 / 3].min() > max(estimates.max(), y[x < 2 / 3].max()) + 30
+    x, y = pixels_of(accuracy, "bad")
+    assert x.min() > 2 / 3
+    assert y.min() > max(pixels_of(accuracy, tone)[1].max() for tone in ("accent", "text")) + 30
     page.locator("#incidents a").click()
     expect(page.locator("h1")).to_have_text(loss.change)
     expect(page.locator("#trace")).to_contain_text("Realised")

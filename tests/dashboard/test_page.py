@@ -102,10 +102,15 @@ def test_with_a_broken_bundle_and_no_monitor_the_steps_work_in_order(browser, rn
         first, *others = page.locator(".steps pre").all_inner_texts()
         assert run("-ec", setting + first, command=["sh"], cwd=tmp_path).returncode == 0
         expect(page.locator(".steps pre")).to_have_text(others)
-        assert run("-ec", setting + "\n".join(others), command=["sh"], cwd=tmp_path).returncode == 0
+        for i, command in enumerate(others):
+            expect(page.locator(".steps pre").last).to_have_text(others[-1])
+            assert run("-ec", setting + command, command=["sh"], cwd=tmp_path).returncode == 0
+            if i == 0:
+                expect(page.locator("#first-window pre")).to_have_text(others[1:])
+        expect(page.locator(".steps")).to_have_count(0)
         page.get_by_role("link", name="my-monitor").click()
         expect(page.locator("#summary dd").nth(2)).to_have_text("30")
-        expect(page.locator("#timeline")).to_contain_text("when the first window closes")
+        expect_windows(page, 1)
         expect(page.locator(".legend")).to_contain_text("The latest 30 rows")
 
 

@@ -1,9 +1,11 @@
+import socket
+
 import pytest
 
 from osdre import example
 from osdre.monitors.brief import Brief
 from osdre.schemas.incidents import MAX_NOTES, Incident
-from tests.processes import serving
+from tests.processes import serving, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +130,18 @@ def test_a_brief_without_the_later_fields_reads(fields, now, conditions):
     brief = Brief(**stored, last_row_at=0, **fields)
     assert brief.conditions(now) == conditions
     assert "halted" in brief.conditions(now, is_halted=True)
+
+
+def test_a_notification_that_cannot_be_delivered_shows():
+    with socket.socket() as deaf:  # it is bound, and takes no connection
+        deaf.bind(("127.0.0.1", 0))
+        hook = f"http://127.0.0.1:{deaf.getsockname()[1]}/hook"
+        with serving("serve", "--models", example.BUNDLE, "--notify", hook) as server:
+            server.http.put("/v1/monitors/m", json={"model": "example"}).raise_for_status()
+            server.http.post("/v1/monitors/m/rows", json=[example.ROW | {"amount": "abc"}])
+            found = wait_for(lambda: server.http.get("/ui/overview").json()["undelivered"])
+            assert found["count"] == 1
+            assert "undelivered" in server.http.get("/ui/monitor?monitor=m").json()["conditions"]
 
 
 @pytest.mark.parametrize("action", ["incidents/1/acknowledge", "mute", "rebase", "flush", "labels"])

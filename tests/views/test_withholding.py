@@ -65,7 +65,7 @@ def test_of_change_points(rng, tmp_path):
     assert "secret one" in whole
     assert "secret" not in without
     assert "Derby" in without
-    assert np.diff(data_of(tmp_path / "report.html")["stretches"]).min() >= 5
+    assert np.diff(data_of(tmp_path / "report.html")["overview"]["stretches"]).min() >= 5
 
 
 def test_a_value_must_be_common_in_each_column_and_quotes_do_not_confuse():

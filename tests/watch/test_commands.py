@@ -41,7 +41,7 @@ def test_two_commands_give_a_dashboard_of_three_tables_with_their_history(duck, 
             return [len(page.json()["windows"]) for page in pages]
 
         wait_for(lambda: windows() == [20] * 3)
-        assert server.http.get("/ui/overview").json()["counts"] == {"ok": 3}
+        assert server.http.get("/ui/overview").json()["counts"] == {"learning": 3}
 
 
 def test_the_suggested_rules_are_those_that_every_row_has_kept(warehouse, tmp_path):

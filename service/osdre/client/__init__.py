@@ -357,7 +357,13 @@ class Client:
         return [Incident(**fields) for fields in self._pages(name, "incidents", after, open=open)]
 
     def acknowledge(
-        self, name: str, id: int, note: str | None = None, expected: bool = False
+        self,
+        name: str,
+        id: int,
+        note: str | None = None,
+        expected: bool = False,
+        *,
+        by: str | None = None,
     ) -> Incident:
         """Mark an incident as seen.
 
@@ -372,7 +378,8 @@ class Client:
             True
         """
         path = f"{_monitor(name)}/incidents/{quote(str(id), safe='')}/acknowledge"
-        return Incident(**self._send("POST", path, {"note": note, "expected": expected}))
+        said = {"note": note, "expected": expected} | ({"by": by} if by else {})
+        return Incident(**self._send("POST", path, said))
 
     def mute(
         self,

@@ -14,6 +14,7 @@ from osdre.http import v2
 from osdre.http.backlog import Backlog
 from osdre.http.clock import every
 from osdre.http.dashboard import files as pages
+from osdre.http.dashboard import monitor_routes as monitor_page
 from osdre.http.dashboard import routes as dashboard
 from osdre.http.events import routes as events
 from osdre.http.events.joining import release_overdue
@@ -42,6 +43,7 @@ _ROUTERS = (
     health.router,
     pages.router,
     dashboard.router,
+    monitor_page.router,
 )
 _TICK_SECONDS = 0.5
 _RELOAD_SECONDS = _PROBE_SECONDS = 2

@@ -8,6 +8,7 @@ import pyarrow as pa
 from osdre.model.manifest import Manifest
 from osdre.monitors.access import MonitorAccess
 from osdre.monitors.brief import Brief
+from osdre.monitors.notifications.backlog import overdue
 from osdre.monitors.state import UNSTARTED, State
 from osdre.monitors.store import catalogue, halves, tables
 from osdre.monitors.store.repository import Repository
@@ -51,6 +52,9 @@ class MonitorReader(MonitorAccess):
 
     def briefs(self) -> dict[str, Brief]:
         return self._transact(catalogue.briefs)
+
+    def undelivered(self, now: float) -> dict[str, tuple[int, float]]:
+        return self._transact(lambda connection: overdue(connection, now))
 
     def all(self) -> list[Monitor]:
         return [self.record(name, state) for name, state in self.states().items()]

@@ -1,9 +1,12 @@
 """The calls by which `osdre watch` gives a monitor the periods of a table."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pyarrow as pa
+from pydantic import BaseModel
 
+from osdre.checks.check import Blobs
 from osdre.checks.source import report_reading, unreadable_tables
 from osdre.errors import InputError, UnstartedError
 from osdre.monitors.starting import Starter
@@ -17,6 +20,26 @@ from osdre.schemas.sources import Advance, CountingPlan, Failure, PeriodReading,
 
 _BOOKMARK = "bookmark"
 """The name of its blob. Other windows clear it, and the table is then read from its start."""
+_LAST_READING = "last_reading"
+
+
+class LastReading(BaseModel, frozen=True):
+    """What a monitor's reader reads, and when that last had news."""
+
+    source: str
+    time: datetime
+
+
+def last_reading(repository: Repository) -> LastReading | None:
+    """None unless the monitor watches a table."""
+    stored = repository.blob(_LAST_READING)
+    return LastReading.model_validate_json(stored) if stored else None
+
+
+def _keep_place(blobs: Blobs, advance: Advance) -> None:
+    blobs[_BOOKMARK] = advance.bookmark.encode()
+    reading = LastReading(source=advance.source, time=datetime.now(UTC))
+    blobs[_LAST_READING] = reading.model_dump_json().encode()
 
 
 class SourcedMonitors(MonitorWriter):
@@ -47,7 +70,7 @@ class SourcedMonitors(MonitorWriter):
 
         def work(repository: Repository) -> Ingested:
             if isinstance(starter := self._stream_or_starter(name, repository), Starter):
-                starter.changes.blobs[_BOOKMARK] = reading.bookmark.encode()
+                _keep_place(starter.changes.blobs, reading)
                 if not reading.is_history:
                     starter.rules.judge(sample, reading.start, is_rerun=True)
                 return self._save(name, repository, starter)
@@ -92,6 +115,6 @@ class SourcedMonitors(MonitorWriter):
                 "`window_seconds` alone",
                 code="bad_parameter",
             )
-        stream.changes.blobs[_BOOKMARK] = advance.bookmark.encode()
+        _keep_place(stream.changes.blobs, advance)
         stream.windows = periods = ReadPeriods(stream.judge, stream.tracker.now.timestamp())
         return stream, periods

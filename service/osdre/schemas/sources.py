@@ -10,6 +10,7 @@ from osdre.tables.convert.calendar import YEARS_2_TO_9998
 
 READING = b"osdre.reading"
 """Where an Arrow stream of a period's sample has its `PeriodReading`, among its metadata."""
+MAX_SOURCE_LENGTH = 300
 
 Seconds = Annotated[float, Field(ge=YEARS_2_TO_9998[0], le=YEARS_2_TO_9998[1])]
 Count = Annotated[int, Field(ge=0, lt=10**13)]
@@ -65,6 +66,8 @@ class Advance(BaseModel, frozen=True):
     is_history: bool
     """Whether the table had those periods before it was watched. They page no one."""
     bookmark: Bookmark
+    source: str = Field(default="", max_length=MAX_SOURCE_LENGTH)
+    """What is read, in words for a person. It is no address, which could hold a secret."""
     may_be_loading: bool = False
     """Whether rows are to be taken for late ones until the table has shown that they are not."""
 

@@ -100,7 +100,7 @@ def _changepoints(
         withholder = Withholder([*names, *scope.left_out], rows_of_bars(drawn))
         result, scope = withholder.changepoints(result), withholder.scope(scope)
         distributions = [list(map(without_rare_bars, each)) for each in details.distributions]
-        details = replace(details, distributions=distributions)
+        details = replace(details.without_extremes(), distributions=distributions)
     data = {"kind": "changepoints", "result": result, **asdict(details)}
     return _Content(verdict_of(result), data, result.rows, scope)
 

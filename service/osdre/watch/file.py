@@ -13,6 +13,7 @@ from osdre.errors import InputError
 from osdre.rules.files import read_rules
 from osdre.schemas.monitors import MonitorSettings, check_monitor_name
 from osdre.schemas.rules import Name
+from osdre.schemas.sources import MAX_SOURCE_LENGTH
 from osdre.sql.addresses import Address
 from osdre.tables.convert.calendar import DAY
 from osdre.tables.messages import quoted
@@ -53,6 +54,17 @@ class WatchedTable:
         """The table's, after those of its catalog and its schema where they are given."""
         table = self.reading.table
         return table.split(".", 2) if isinstance(table, str) else table or []
+
+    @property
+    def in_words(self) -> str:
+        """What is read, with nothing of an address that could hold a secret."""
+        if self.name:
+            words = f"the table {'.'.join(self.name)}"
+        elif self.query:
+            words = "a query"
+        else:
+            words = "files in a bucket" if self.address.scheme else Path(self.address.text).name
+        return words[:MAX_SOURCE_LENGTH]
 
     @property
     def query(self) -> str | None:

@@ -182,6 +182,7 @@ class Run:
             mark.fingerprints[number], mark.end = changed[number], max(mark.end, number + 1)
             reading = PeriodReading(
                 now=self._now,
+                source=self._watched.in_words,
                 is_history=number < mark.history_end and not was_over,
                 bookmark=_packed(mark, late),
                 start=self._periods.bounds(number)[0],
@@ -203,6 +204,7 @@ class Run:
         mark.end, mark.is_watched = max(mark.end, self._end), True
         advance = Advance(
             now=self._now,
+            source=self._watched.in_words,
             is_history=is_history,
             bookmark=_packed(mark, late),
             may_be_loading=may_be_loading,
@@ -247,6 +249,7 @@ class Run:
         sample = table.sample(self._session.fetch, [share]).rows
         reading = PeriodReading(
             now=self._now,
+            source=self._watched.in_words,
             is_history=number < float(history_end),
             bookmark=history_end,
             start=share.stretch[0],

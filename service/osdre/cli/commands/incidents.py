@@ -45,13 +45,15 @@ def acknowledge(
     expected: Annotated[
         bool, Option("--expected", help="End it, and take the change for normal.")
     ] = False,
+    by: Annotated[
+        str | None, Option(metavar="NAME", help="Your name, so that others see who has it.")
+    ] = None,
 ) -> None:
     """Mark an incident as seen, so that it pages no more."""
     find_monitor(url, monitor)
     with Client(url) as client:
-        print(
-            f"Incident {incident}:", sentence(client.acknowledge(monitor, incident, note, expected))
-        )
+        answered = client.acknowledge(monitor, incident, note, expected, by=by)
+    print(f"Incident {incident}:", sentence(answered))
 
 
 def mute(

@@ -12,8 +12,10 @@ from osdre.snapshots.brief import Json
 def overview(monitors: Monitors, wanted: str, only: Condition | None, limit: int) -> Json:
     """List the monitors whose names contain `wanted`, in any case, and that have a condition."""
     briefs, now, fault = monitors.briefs(), time.time(), monitors.fault
+    undelivered = monitors.undelivered(now)
     conditions = {
-        name: brief.conditions(now, is_halted=bool(fault)) for name, brief in briefs.items()
+        name: brief.conditions(now, is_halted=bool(fault), is_undelivered=name in undelivered)
+        for name, brief in briefs.items()
     }
     names = [
         name
@@ -32,4 +34,13 @@ def overview(monitors: Monitors, wanted: str, only: Condition | None, limit: int
         "matching": len(names),
         "monitors": [listed(name) for name in names[:limit]],
         "store_fault": fault,
+        "undelivered": _summed(list(undelivered.values())),
     }
+
+
+def _summed(overdue: list[tuple[int, float]]) -> Json | None:
+    """The overdue notifications of all monitors, also of those that have been deleted."""
+    if not overdue:
+        return None
+    counts, times = zip(*overdue, strict=True)
+    return {"count": sum(counts), "since": min(times)}

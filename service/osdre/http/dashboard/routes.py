@@ -15,6 +15,7 @@ from osdre.http.state import Service
 from osdre.model.manifest import Manifest
 from osdre.monitors.brief import Brief, Condition
 from osdre.monitors.mutes import mutable_columns
+from osdre.monitors.notifications.backlog import overdue
 from osdre.monitors.store.history import PLACE_LIMIT
 from osdre.monitors.store.repository import Repository
 from osdre.schemas.incidents import Incident
@@ -47,7 +48,11 @@ def head(monitor: str, service: Service) -> Response:
 
     def read(repository: Repository) -> Json:
         state = repository.state
-        conditions = Brief.of(state).conditions(time.time(), is_halted=bool(service.monitors.fault))
+        conditions = Brief.of(state).conditions(
+            now := time.time(),
+            is_halted=bool(service.monitors.fault),
+            is_undelivered=monitor in overdue(repository.connection, now),
+        )
         return dict(service.monitors.record(monitor, state)) | {
             "condition": conditions[0],
             "conditions": conditions,
@@ -108,9 +113,11 @@ def distribution(
     column: str | None = None,
     kind: Kind | None = None,
     key: Key = 0,
+    end: Place = None,
 ) -> Response:
     engine = service.monitors.engine(monitor)
-    return _json(service.monitors.read(monitor, lambda it: compared(it, engine, column, kind, key)))
+    found = service.monitors.read(monitor, lambda it: compared(it, engine, column, kind, key, end))
+    return _json(found)
 
 
 @router.get("/incident")

@@ -13,6 +13,8 @@ _ROW = notifications.c
 _PAUSE = "pause:"
 """Before a destination's key, it marks a row that is no notification: none is sent until `due`."""
 _IS_PAUSE = _ROW.destination.startswith(_PAUSE)
+_OVERDUE_SECONDS = 60
+"""Longer than one attempt takes."""
 _earlier = notifications.alias()
 _NEXT = (
     sql.select(*_ROW["id", "record", "created", "due", "attempts"])
@@ -26,6 +28,14 @@ _NEXT = (
     .order_by(_ROW.due, _ROW.id)
     .limit(1)
 )
+
+
+def overdue(connection: sql.Connection, now: float) -> dict[str, tuple[int, float]]:
+    """By monitor: how many notifications have failed or waited long, and since when."""
+    is_overdue = (_ROW.attempts > 1) | (_ROW.created < now - _OVERDUE_SECONDS)
+    query = sql.select(_ROW.monitor, sql.func.count(), sql.func.min(_ROW.created))
+    rows = connection.execute(query.where(~_IS_PAUSE, is_overdue).group_by(_ROW.monitor))
+    return {monitor: (count, oldest) for monitor, count, oldest in rows}
 
 
 @dataclass(frozen=True)

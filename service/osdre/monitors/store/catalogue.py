@@ -1,6 +1,7 @@
 """Which monitors there are, and the bundles that they use."""
 
 import secrets
+from functools import lru_cache
 
 import sqlalchemy as sql
 
@@ -25,7 +26,13 @@ def states(connection: sql.Connection) -> dict[str, State]:
 
 def briefs(connection: sql.Connection) -> dict[str, Brief]:
     rows = connection.execute(sql.select(*monitors.c["name", "brief"]))
-    return {name: Brief.model_validate_json(brief) for name, brief in rows}
+    return {name: _brief(text) for name, text in rows}
+
+
+@lru_cache(maxsize=2 * MAX_MONITORS)
+def _brief(text: str) -> Brief:
+    """Every open front page asks every two seconds, and few monitors change between."""
+    return Brief.model_validate_json(text)
 
 
 def due(connection: sql.Connection, now: float) -> list[str]:

@@ -18,6 +18,7 @@ const KINDS = {
   schema: "Rows came in a form that the model does not have.",
   silence: "Rows have stopped coming.",
   performance: "The watched model does worse than its traffic explains.",
+  source: "The table or topic that rows come from cannot be read, or has lost some.",
   rule: "Rows break one of the monitor's rules. That never becomes normal.",
 };
 

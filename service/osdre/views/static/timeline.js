@@ -77,6 +77,15 @@ export function chosenPlace(points, axis) {
   return alarm ? alarmSpan(alarm, points)[0] : axis.starts[chosenWindow(points, axis)];
 }
 
+/** The index of the window in which the chosen alarm was raised, or -1. */
+function windowOfAlarm(points, axis) {
+  const { kind, key } = chosen().subject ?? {};
+  const alarm = kind === "alarm" && points.alarms.find(({ row }) => row === key);
+  if (!alarm) return -1;
+  const place = points.by_time ? Date.parse(alarm.time) : alarm.row;
+  return axis.starts.findLastIndex((start, i) => start <= place && place < axis.ends[i]);
+}
+
 /** A window of time is named by its start, which holds when its rows are replaced. */
 function choose(points, axis, i) {
   const isPeriod = points.by_time && axis.starts[i] !== axis.starts[i + 1];
@@ -120,7 +129,8 @@ function tracks(points, axis, column, show) {
   const { starts, ends } = axis;
   const picked = chosenWindow(points, axis);
   const latest = points.start_row.indexOf(points.latest_row);
-  const usual = [picked, latest, starts.length - 1].find((index) => index >= 0);
+  const alarmed = windowOfAlarm(points, axis);
+  const usual = [picked, alarmed, latest, starts.length - 1].find((index) => index >= 0);
   const i = pointed === null ? usual : axis.windowAt(pointed);
   const view = { points, axis, i };
   const [left, right] = drag
@@ -139,7 +149,8 @@ function tracks(points, axis, column, show) {
     return column ? h("a", { ...target, ...current }, name(strip.name)) : name(strip.name);
   };
   const ofSegment = (strip) => h("span", {}, name(strip.column), " ", name(strip.name));
-  const title = i === picked ? "Chosen window" : i === latest ? "Latest window" : "Window";
+  const titles = { [latest]: "Latest window", [alarmed]: "The alarm's window", [picked]: "Chosen window" };
+  const title = titles[i] ?? "Window";
   return h(
     "div",
     attributes,

@@ -48,6 +48,7 @@ def sentence(incident: Incident) -> str:
         _ENDINGS.get(incident.ending) if incident.ending else "open",
         "muted" * incident.muted,
         "acknowledged" * (incident.acknowledged and incident.ending != "expected"),
+        incident.acknowledged_by and f"by {incident.acknowledged_by}",
         incident.note,
     ]
     standing = ", ".join(filter(None, marks))
