@@ -101,7 +101,8 @@ def _quantiles(cells: Floats) -> Floats:
         return np.full(len(_QUANTILES), np.nan)
     ranks = _QUANTILES * (len(cells) - 1)
     # Towards the middle, so that one spike among few rows stays out of the band.
-    return np.sort(cells)[np.where(_QUANTILES < 0.5, np.ceil(ranks), ranks).astype(int)]
+    places = np.where(_QUANTILES < 0.5, np.ceil(ranks), ranks).astype(int)
+    return np.asarray(np.sort(cells)[places])
 
 
 def _short(figures: Floats) -> list[list[float]]:
