@@ -19,8 +19,8 @@ def what_is_watched(monitor: str, service: Service) -> Json:
 
 
 @router.get("/baseline/starts")
-def baseline_starts(monitor: str, service: Service) -> Json:
-    return starts(service.monitors, monitor)
+def baseline_starts(monitor: str, service: Service, search: bool = True) -> Json:
+    return starts(service.monitors, monitor, search)
 
 
 @router.get("/baseline")

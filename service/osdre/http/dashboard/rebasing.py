@@ -21,11 +21,11 @@ _SEARCH_WORK = REQUEST_WORK / 20
 _MAX_ALARMS = 5
 
 
-def starts(monitors: Monitors, name: str) -> Json:
+def starts(monitors: Monitors, name: str, search: bool) -> Json:
     """The rows at which a baseline could sensibly start, and the one that is advised.
 
     An open alarm hides any later change, and a baseline that spans one is of two kinds of traffic,
-    from which the stream drifts at once. So the rows since the alarm are searched for changes.
+    from which the stream drifts at once. So `search` looks for changes since the alarm.
     """
     model = monitors.engine(name).manifest
 
@@ -52,7 +52,7 @@ def starts(monitors: Monitors, name: str) -> Json:
     reasons.setdefault(advised, "the traffic last changed")
 
     recent = rows.between(advised, state.rows_seen)
-    changes = _changes(recent, model, state.settings.min_kl)
+    changes = _changes(recent, model, state.settings.min_kl) if search else None
     for change in changes or ():
         row = int(recent.numbers[change.row])
         reasons[row] = f"{change.columns[0].name if change.columns else 'the traffic'} changed"

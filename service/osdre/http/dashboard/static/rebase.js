@@ -18,7 +18,9 @@ export async function offerRebase(monitor) {
   update(offer, {});
   byId("dialog").showModal();
   try {
-    const found = await get("ui/baseline/starts", { monitor: monitor.name });
+    // A busy service may take too long over the search, and a baseline can be made without it.
+    const starts = (search) => get("ui/baseline/starts", { monitor: monitor.name, search });
+    const found = await starts(true).catch(() => starts(false));
     await choose(offer, { found, start: String(found.advised) });
   } catch (error) {
     update(offer, { failure: `${error.message}.` });
