@@ -281,7 +281,7 @@ def test_a_monitor_with_no_baseline_says_so_and_shows_its_broken_rule(page, serv
         client.put_monitor("young", rules=[{"column": "price", "min": 0}])
         client.ingest("young", {"price": [3, -5]})
         page.goto(f"{server.url}/#monitor=young")
-        expect(page.locator("#summary")).to_contain_text("none yet: it waits for two weeks")
+        expect(page.locator("#summary")).to_contain_text("No baseline. It waits for two weeks")
         expect(page.locator("#summary")).to_contain_text("price: 1 row below 0")
         page.goto("about:blank")
         client.delete_monitor("young")

@@ -154,10 +154,14 @@ def test_labels_of_the_hardest_rows_do_not_make_a_healthy_model_look_worse(opene
     result = model.backtest(rows, window_rows=1000)
     page, first = opened(result), result.windows[0].performance["accuracy"]
     accuracy = page.locator("#performance .beside", has_text="Accuracy")
-    expect(page.locator(".finding")).to_contain_text("WorseThis window has 1,000 labels")
+    expect(page.locator("#performance .finding")).to_contain_text(
+        "WorseThis window has 1,000 labels"
+    )
     assert pixels_of(accuracy, "bad")[0].min() > 3 / 4
     page.locator("#chart").press("Home")
-    expect(page.locator(".finding")).to_contain_text("No clear lossThis window has 200 labels")
+    expect(page.locator("#performance .finding")).to_contain_text(
+        "No clear lossThis window has 200 labels"
+    )
     assert first.realised < first.estimate - 0.1
     expected = first.realised - first.concept_change
     assert float(accuracy.locator("dd").last.inner_text()) == pytest.approx(expected, abs=1e-3)

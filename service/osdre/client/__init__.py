@@ -372,6 +372,7 @@ class Client:
             id: The incident.
             note: What others should know.
             expected: The change was intended. The incident ends, and the new values are normal.
+            by: Who has it, for others to see.
 
         Example:
             >>> client.acknowledge("shop", 1, "Asked payments").acknowledged
