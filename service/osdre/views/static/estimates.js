@@ -12,7 +12,7 @@ const FINDINGS = [
   ["", "Too few labels", "are too few to judge the model by."],
   ["good", "No clear loss", "show no clear loss beside what was expected of those very rows."],
   ["", "Perhaps worse", "fall short of what was expected of those rows, but that may be chance."],
-  ["bad", "Worse", "show a loss that the traffic does not explain. That is concept drift."],
+  ["bad", "Worse", "show a loss that the traffic does not explain."],
 ];
 const WORSE = 3;
 
@@ -62,6 +62,7 @@ function finding({ points, i }) {
     (ERRORS.includes(metric) ? low[i] > reference[i] : high[i] < reference[i]);
   const harder = points.metrics.find(isHarder);
   const [before, now] = harder ? apart([harder.reference[i], harder.estimate[i]]) : [];
+  const cause = points.versions.total > 1 ? "a worse version, or concept drift" : "concept drift";
   return h(
     "p",
     { class: "finding" },
@@ -69,6 +70,7 @@ function finding({ points, i }) {
     labels
       ? `This window has ${counted(labels, "label")} for ${counted(points.rows[i], "row")}. They ${words}`
       : "Until this window's labels come, its figures show only what the traffic does.",
+    labels > 0 && points.label_findings[i] === WORSE && ` That is ${cause}.`,
     harder &&
       ` The traffic is harder: that alone takes ${metricName(harder.name)} from ${before} to ${now}.`,
   );
@@ -93,8 +95,11 @@ function estimate(view, series, title) {
   const { points, i } = view;
   const isShare = series.label !== null;
   const dots = (tone, values) => ({ values, tone, only: true });
-  const where = (isWorse) =>
-    series.realised.map((x, j) => ((points.label_findings?.[j] === WORSE) === isWorse ? x : null));
+  // A worse model may still gain in one of its metrics.
+  const gains = (x, expected = null) =>
+    expected !== null && (ERRORS.includes(series.name) ? x < expected : x > expected);
+  const isLoss = (x, j) => points.label_findings?.[j] === WORSE && !gains(x, series.expected?.[j]);
+  const where = (isWorse) => series.realised.map((x, j) => (isLoss(x, j) === isWorse ? x : null));
   const describe = () => ({
     band: [series.low, series.high],
     lines: [

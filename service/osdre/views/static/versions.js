@@ -38,7 +38,7 @@ export function versionsTable(versions) {
 
 /** The metric on the labels or, until some have come, its estimate. */
 function figure(metric) {
-  const [realised, estimate] = apart([metric?.realised ?? null, metric?.estimate ?? null]);
+  const [[realised], [estimate]] = [metric?.realised, metric?.estimate].map((x) => apart([x ?? null]));
   return realised ?? (estimate ? [estimate, h("small", {}, "estimated")] : "–");
 }
 
