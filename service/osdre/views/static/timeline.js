@@ -218,6 +218,7 @@ function readout({ points, i }, title) {
   const ratio = points.log_ratio?.[i] ?? null;
   const sampled = points.sampled_rows?.[i] ?? null;
   const headline = h("strong", {}, isMeasured ? nats(points.kl[i]) : "–");
+  const origin = points.by_time ? "" : ` from row ${count(points.start_row[i])}`;
   const verdict = points.drifted[i] ? "Drifted" : isMeasured ? "Not drifted" : "Too few rows";
   return h(
     "div",
@@ -228,7 +229,7 @@ function readout({ points, i }, title) {
       isMeasured && ["Interval", `${nats(points.low[i])} to ${nats(points.high[i])}`],
       isMeasured && ["p-value", pValue(points.p_value[i])],
       ratio !== null && ["Log-ratio", ratio.toFixed(2)],
-      ["Rows", `${count(points.rows[i])} from row ${count(points.start_row[i])}`],
+      ["Rows", count(points.rows[i]) + origin],
       sampled !== null && ["Sample", counted(sampled, "row")],
       !points.by_rows && ["Began", moment(1000 * points.start[i])],
       points.revision[i] > 0 && ["Revised", often(points.revision[i])],
