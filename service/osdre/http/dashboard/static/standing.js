@@ -142,7 +142,7 @@ function baseline({ version, model, rebased_since_row }, time) {
     const start = time === null ? `row ${count(rebased_since_row)}` : moment(1000 * time);
     return `its own rows since ${start}`;
   }
-  return model === null ? "its first rows, or a table sent since" : "a table that was sent to it";
+  return model === null ? "its first rows, or the reference that it was given" : "a table that was sent to it";
 }
 
 /** A country's code, or a few dates, or the number of many. */
