@@ -67,7 +67,7 @@ def test_the_oldest_of_many_windows_and_alarms_can_be_reached(page, server, stor
     over.drag_to(over, source_position=across(over, 0.25), target_position=across(over, 0.75))
     expect(caption).to_contain_text(re.compile(r"KL of 3\d windows"))
     page.get_by_role("button", name="Latest").click()
-    expect(readout).to_contain_text(f"100 from row {800 * DAYS - 100:,}")
+    expect(readout).to_contain_text(re.compile("^Latest window.*Rows100Began6 Sept? 2020, 21:"))
 
 
 @pytest.mark.parametrize("store", ["sqlite"], indirect=True)

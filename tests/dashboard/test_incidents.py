@@ -73,7 +73,8 @@ def test_the_front_page_leads_to_an_incidents_evidence(page, server, incident):
     assert findings(page) == []
 
     page.get_by_role("link", name="See this time").click()
-    expect(page.locator("#readout")).to_contain_text(f"from row {incident['start_row']:,}")
+    began = datetime.fromisoformat(incident["start_time"])
+    expect(page.locator("#readout")).to_contain_text(f"Began{began:%-d %b %Y, %H:%M:%S}")
     assert heat(page, "country FR")[-3] > 3 * heat(page, "country DE").max()
     assert findings(page) == []
 

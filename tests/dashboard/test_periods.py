@@ -57,9 +57,9 @@ def test_swapped_days_and_late_rows_stand_at_their_dates(page, server, client):
     readout, over = show(page, server)
     expect(readout).to_contain_text(re.compile("^Latest window.*6 Jan 2024"))
     expect(readout).not_to_contain_text("Revised")
-    for number, rows, first in (4, 200, 600), (3, 200, 800), (1, 250, 200):
+    for number, rows in (4, 200), (3, 200), (1, 250):
         over.hover(position=across(over, (number + 0.5) / 6))
-        expect(readout).to_contain_text(f"{rows} from row {first}Began{number + 1} Jan 2024")
+        expect(readout).to_contain_text(f"Rows{rows}Began{number + 1} Jan 2024")
     expect(readout).to_contain_text("Revisedonce")
     expect(page.locator("#timeline > .caption")).to_contain_text("Revised since")
     assert np.median(pixels_of(page.locator("#chart"), "text")[0]) == pytest.approx(0.25, abs=0.01)
@@ -83,7 +83,7 @@ def test_a_replaced_old_day_keeps_its_date_and_its_link(page, server, client):
 
     copied = page.url
     replace(client, 2, day(2, 1500, drift=2))
-    expect(readout).to_contain_text(re.compile("^Chosen.*1,500 from row 6,000Began3 Jan.*Revised"))
+    expect(readout).to_contain_text(re.compile("^Chosen.*Rows1,500Began3 Jan.*Revised"))
     expect(page.locator("#blame h2")).to_contain_text("What moved in the window of 3 Jan 2024")
     expect(page.locator("#blame tbody tr")).to_have_count(50)
     places, heights = np.unique(pixels_of(page.locator("#chart"), "muted")[0], return_counts=True)
@@ -99,7 +99,7 @@ def test_a_replaced_old_day_keeps_its_date_and_its_link(page, server, client):
     over.drag_to(over, source_position=across(over, 1.5 / 30), target_position=across(over, 0.15))
     expect(page.locator("#timeline > .caption")).to_contain_text("KL of 4 windows")
     over.hover(position=across(over, 1.5 / 4))
-    expect(readout).to_contain_text("1,500 from row 6,000")
+    expect(readout).to_contain_text("Rows1,500Began3 Jan")
 
 
 def test_an_incident_and_its_alarm_stay_when_their_day_is_repaired(page, server, client):
@@ -151,7 +151,7 @@ def test_a_large_window_has_its_sample_and_its_rows_to_blame(page, server, clien
     send(client, day(0), large)
     window = client.windows("m")[1]
     readout, _ = show(page, server, f"&blame=window-{window.start_row}")
-    expect(readout).to_contain_text(f"300,000 from row 200Sample{window.sampled_rows:,} rows")
+    expect(readout).to_contain_text(f"Rows300,000Sample{window.sampled_rows:,} rows")
     expect(page.locator("#distribution")).to_contain_text("a sample of the rows is counted")
     numbers = page.locator("#blame td:first-child")
     expect(numbers).to_have_text([f"{row:,}" for row in window.blamed_rows])

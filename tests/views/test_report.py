@@ -343,3 +343,12 @@ def test_a_notebook_shows_it_in_a_frame_whose_links_stay_there(browser, tmp_path
         frame.get_by_label("Zoom in").click()
         expect(frame.locator("#timeline")).to_contain_text("KL of 7 windows")
         assert page.url == url
+
+
+def test_a_report_without_rows_withholds_a_version_that_few_rows_have(rng, tmp_path):
+    past = {"x": rng.normal(size=300)}
+    today = {"x": rng.normal(size=300), "model": ["rare-name"] + ["common-name"] * 299}
+    drift = osdre.compare(past, today, model_version="model")
+    drift.save_html(path := tmp_path / "report.html", rows=False)
+    assert "common-name" in path.read_text()
+    assert "rare-name" not in path.read_text()

@@ -60,7 +60,12 @@ class Withholder:
             for each in drift.segments
         ]
         versions = [
-            each.model_copy(update={"columns": self._columns(each.columns)})
+            each.model_copy(
+                update={
+                    "value": each.value if each.rows >= MIN_NAMED_ROWS else WITHHELD,
+                    "columns": self._columns(each.columns),
+                }
+            )
             for each in drift.versions
         ]
         warnings = list(map(self.sentence, drift.warnings))
