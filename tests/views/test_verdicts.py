@@ -201,3 +201,14 @@ def test_a_report_says_what_it_compared_when_and_what_it_left_out(rng, tmp_path)
     facts, _ = said(osdre.find_changepoints(past, **options))
     assert facts["Table"].startswith(f"{past}, 240 rows, 2024-01-01T00:00")
     assert facts["Columns left out"] == "id, mail"
+
+
+@pytest.mark.parametrize(("share", "factor"), [(0.52, 100), (0.7, 1.6)])
+def test_a_broken_segment_is_named_though_it_has_most_rows(rng, share, factor):
+    def sales(factor):
+        is_north = rng.random(2000) < share
+        prices = rng.lognormal(3, 0.5, 2000) * np.where(is_north, factor, 1)
+        return {"shop": np.where(is_north, "north", "south"), "price": prices}
+
+    drift = osdre.compare(sales(1), sales(factor), by=["shop"])
+    assert verdict_of(drift).findings[0].startswith('Drifted where "shop" is "north", in "price"')

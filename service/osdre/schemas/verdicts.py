@@ -24,6 +24,8 @@ Judged = Drift | Window
 _METRICS = {"roc_auc": "AUROC", "f1": "F1", "mae": "MAE", "rmse": "RMSE"}
 _CLEAR_KL = 0.1
 """In nats. Rows that seem to be further from the reference are never called unchanged."""
+_LARGEST_SEGMENT = 0.8
+"""A change in one segment with a larger share of the rows is said to be one of the whole."""
 _STANDS_OUT = 2
 """A change that is confined to half of the rows or fewer has at least twice the KL in those."""
 _FEW_ROWS = 0.05
@@ -183,14 +185,19 @@ def _drifts(judged: Judged, alpha: float) -> list[str]:
 
 
 def _is_confined(column: ColumnDrift, segment: SegmentDrift, judged: Judged) -> bool:
-    """Whether a column's change in a segment is its own, and not one that most rows share."""
+    """Whether a column's change in a segment is its own, and not one that most segments share.
 
-    def have_it_too(columns: Sequence[ColumnDrift]) -> bool:
-        return any(x.name == column.name and _STANDS_OUT * x.kl >= column.kl for x in columns)
+    KL is convex, so a change in some of the rows gives the whole at most their share of it.
+    """
+
+    def kl_in(columns: Sequence[ColumnDrift]) -> float:
+        return next((each.kl for each in columns if each.name == column.name), 0)
 
     peers = (each for each in judged.segments if each.column == segment.column)
-    rows = sum(each.rows for each in peers if have_it_too(each.columns))
-    return not have_it_too(judged.columns) and _STANDS_OUT * rows <= judged.rows
+    rows = [each.rows for each in peers if _STANDS_OUT * kl_in(each.columns) >= column.kl]
+    share = sum(rows) / judged.rows
+    is_diluted = kl_in(judged.columns) < max(share, 1 / _STANDS_OUT) * column.kl
+    return is_diluted and share <= (_LARGEST_SEGMENT if len(rows) == 1 else 1 / _STANDS_OUT)
 
 
 def _is_uncertain(judged: Judged, alpha: float) -> bool:
