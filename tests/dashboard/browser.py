@@ -76,7 +76,8 @@ def watching(browser, server=None, *, allowed=()):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: asked.append(request.url))
         yield page
-        assert [fault for fault in faults if not any(text in fault for text in allowed)] == []
+        faults = [fault for fault in faults if not any(text in fault for text in allowed)]
+        assert not faults, faults
         assert [url for url in asked if not url.startswith(own)] == []
 
 

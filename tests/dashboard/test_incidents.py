@@ -79,6 +79,14 @@ def test_the_front_page_leads_to_an_incidents_evidence(page, server, incident):
     assert findings(page) == []
 
 
+def test_leaving_an_incident_while_it_refreshes_asks_for_no_other(page, server, incident):
+    page.goto(f"{server.url}/#monitor=orders&incident={incident['id']}")
+    expect(page.locator("h1")).to_have_text(incident["change"])
+    page.evaluate("dispatchEvent(new Event('refresh')); location.hash = '#monitor=orders'")
+    expect(page.locator("#readout")).to_be_visible()
+    expect(page.locator("#problem")).to_be_hidden()
+
+
 def test_an_incident_prints_with_its_mark(page, server, incident, tmp_path):
     page.goto(f"{server.url}/#monitor=orders&incident={incident['id']}")
     expect(page.locator("#trace canvas")).to_be_visible()

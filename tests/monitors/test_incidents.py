@@ -194,9 +194,9 @@ def test_a_refusal_that_is_expected_stays_open_and_says_what_to_do(monitors, sto
         feed(monitors, story[:10].drop_columns("amount"))
     seen = monitors.acknowledge("m", 1, Acknowledgement(expected=True))
     assert (seen.acknowledged, seen.ending, "on_bad_rows" in seen.change) == (True, None, True)
-    assert monitors.briefs()["m"].condition(time.time()) == "incident"
+    assert monitors.briefs()["m"].conditions(time.time())[:2] == ["incident", "refusing"]
     feed(monitors, story[:10])
-    assert monitors.briefs()["m"].condition(time.time()) == "ok"
+    assert monitors.briefs()["m"].conditions(time.time()) == ["learning"]
 
 
 @sqlite_only

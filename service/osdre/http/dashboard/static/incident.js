@@ -1,7 +1,7 @@
 // The page that a notification links to: one incident, its evidence, and what to do about it.
 
 import { respond } from "./respond.js";
-import { address, chosen } from "./views/address.js";
+import { address } from "./views/address.js";
 import { Axis, incidentSpan } from "./views/axis.js";
 import { chart } from "./views/chart.js";
 import { caption, card, h, name } from "./views/dom.js";
@@ -12,8 +12,8 @@ import { brokenRules } from "./views/rules.js";
 import { versionsTable } from "./views/versions.js";
 
 /** Null if the monitor has no such incident. */
-export async function incidentPage(monitor, ask) {
-  const found = await ask("ui/incident", { id: chosen().incident });
+export async function incidentPage(monitor, id, ask) {
+  const found = await ask("ui/incident", { id });
   if (!found) return null;
   const { incident, evidence, readings, window, by_time } = found;
   const points = !evidence && (await ask("ui/timeline", { kind: "incident", key: incident.id }));

@@ -62,7 +62,8 @@ async function load(answers, isCurrent) {
   }
   const monitor = await find("ui/monitor", { monitor: name });
   if (!monitor) return absent(`There is no monitor “${name}”.`);
-  if (isCurrent()) useZone(monitor.timezone);
+  if (!isCurrent()) return {};
+  useZone(monitor.timezone);
   recount(monitor.open_incidents, monitor.last_row_at);
   // Only what may have changed is asked for again.
   const ask = async (path, query) => {
@@ -74,7 +75,7 @@ async function load(answers, isCurrent) {
     return answer;
   };
   if (incident === null) return monitorPage(monitor, ask);
-  const page = await incidentPage(monitor, ask);
+  const page = await incidentPage(monitor, incident, ask);
   return page ?? absent(`The monitor “${name}” has no incident ${incident}.`, name);
 }
 
