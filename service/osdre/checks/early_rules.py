@@ -5,23 +5,29 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from osdre.alerts.tracker import AlertTracker, Finding
-from osdre.checks.check import Standing
+from osdre.checks.check import Exhibits, Standing
 from osdre.checks.rules import Broken, RuleCheck, RuleState
 from osdre.profiles.periods import Periods, as_datetime
 from osdre.rules.breaking import broken_rules
-from osdre.rules.rulebook import NO_COLUMNS, Rulebook
-from osdre.rules.sources import tally_of
-from osdre.schemas.rules import Rule
+from osdre.rules.rulebook import Rulebook
+from osdre.rules.sources import tally_of, with_repeats
+from osdre.schemas.columns import ColumnOptions
+from osdre.schemas.rules import BrokenRule, Rule
+from osdre.snapshots.evidence import Evidence
+from osdre.snapshots.excerpts import excerpt
+from osdre.tables import Schema
+from osdre.tables.read.sources import Loaded
 
 
 class EarlyRules:
     """Judges single batches by the rules that tolerate no row, which any part of a window shows.
 
-    Its incidents are those of `RuleCheck`, which follows them from the first window on.
+    Its incidents are those of `RuleCheck`, which follows them from the first window on. No window
+    has their example rows yet, so those are kept as their evidence.
     """
 
-    def __init__(self, monitor: Standing, tracker: AlertTracker) -> None:
-        self._monitor, self._tracker = monitor, tracker
+    def __init__(self, monitor: Standing, tracker: AlertTracker, exhibits: Exhibits) -> None:
+        self._monitor, self._tracker, self._exhibits = monitor, tracker, exhibits
         self._state = RuleState.model_validate_json(monitor.checks.get(RuleCheck.name, "{}"))
 
     def judge(self, table: pa.Table, time: float, is_rerun: bool) -> None:
@@ -29,8 +35,11 @@ class EarlyRules:
         settings, first_row = self._monitor.settings, self._monitor.rows_seen
         if not settings.rules:
             return
-        book = Rulebook(list(filter(_is_strict, settings.rules)), NO_COLUMNS)
-        tally = tally_of(book, table).settled(book.constraints).shifted(first_row)
+        columns = settings.columns or ColumnOptions()
+        roles = Schema(columns=(), id=columns.id, time=columns.time)  # which an example shows
+        book = Rulebook(list(filter(_is_strict, settings.rules)), roles)
+        (tally,) = with_repeats(book, [tally_of(book, table)], Loaded(table))
+        tally = tally.shifted(first_row)
         found = {each.rule.key: each for each in broken_rules(book.rules, tally, len(table), {})}
         place = start = time
         if periods := Periods.of(settings):
@@ -49,6 +58,8 @@ class EarlyRules:
             if opened := self._tracker.open(RuleCheck.name, finding, first_row, as_datetime(start)):
                 self._state.incidents[opened.id] = Broken(rule=key, shown_at=place)
                 self._tracker.confirm([opened])
+                if settings.retain_rows and (evidence := _evidence(broken)):
+                    self._exhibits.evidence[opened.id] = evidence
         self._state.judged_rows = first_row + len(table)
         self._monitor.checks[RuleCheck.name] = self._state.model_dump_json()
 
@@ -57,6 +68,14 @@ class EarlyRules:
         keys, own = {rule.key for rule in rules}, self._state.incidents
         states = [each for each in self._tracker.alerts.open if each.check == RuleCheck.name]
         self._tracker.dismiss([each for each in states if own[each.id].rule not in keys], "deleted")
+
+
+def _evidence(broken: BrokenRule) -> Evidence | None:
+    """A broken rule's example row, if it has one. It has no readings."""
+    if not broken.example or broken.row is None:
+        return None
+    examples = excerpt(pa.Table.from_pylist([broken.example]), [broken.row], broken.rule.names)
+    return Evidence(quantity="", is_share=False, examples=examples)
 
 
 def _is_strict(rule: Rule) -> bool:

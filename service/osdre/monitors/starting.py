@@ -144,7 +144,7 @@ class Starter:
         self.tracker = AlertTracker(state.alerts, state.settings.mute, as_datetime(now))
         book = PeriodBook(past.periods, state.by_time.shelf, blobs := Blobs(past.blob))
         self.changes = Changes(self.tracker.changes, blobs, book)
-        self.rules = EarlyRules(state, self.tracker)
+        self.rules = EarlyRules(state, self.tracker, self.changes.exhibits)
         self._held = _Held.model_validate_json(self.changes.blobs[_HELD] or "{}")
 
     def hold(self, batch: HeldBatch) -> None:
