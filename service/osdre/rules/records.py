@@ -16,6 +16,8 @@ from osdre.tables.messages import encodable
 
 MAX_CELLS = 50
 _LETTERS = 80
+_EXACT = 2**53
+"""JavaScript rounds a larger whole number of JSON, such as a long id. So that is given as text."""
 
 Record = dict[str, JsonValue]
 
@@ -50,7 +52,7 @@ def _python_value(cell: pa.Scalar) -> object:
 def _json_value(cell: object) -> JsonValue:
     if isinstance(cell, Decimal):
         cell = int(cell) if cell.is_finite() and cell == int(cell) else float(cell)
-    if cell is None or (isinstance(cell, int) and abs(cell) < 2**63):
+    if cell is None or (isinstance(cell, int) and abs(cell) <= _EXACT):
         return cell
     if isinstance(cell, float) and not math.isinf(cell):
         return None if math.isnan(cell) else cell

@@ -6,12 +6,13 @@ export const count = numbers();
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const often = (n) => ["once", "twice"][n - 1] ?? `${count(n)} times`;
 export const nats = (kl) => kl.toFixed(kl < 1 ? 3 : kl < 100 ? 2 : 0);
+/** As `p_value_figure` has it, in schemas/verdicts.py. */
 export const pValue = (p) => (p < 0.001 ? "< 0.001" : p.toFixed(3));
 
 /** A cell: a whole number as it was sent, and another to six digits or to its cents. */
 export function rounded(value) {
-  const size = Math.abs(value);
-  return String(+(size >= 1e4 && size < 1e15 ? value.toFixed(2) : value.toPrecision(6)));
+  if (Number.isInteger(value)) return String(value);
+  return String(+(Math.abs(value) >= 1e4 ? value.toFixed(2) : value.toPrecision(6)));
 }
 export const rough = (value) => String(+value.toPrecision(3));
 
