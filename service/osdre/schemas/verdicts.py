@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.change import numbers
 from osdre.schemas.changepoints import ChangePoints
-from osdre.schemas.drift import ALPHA, ColumnDrift, Drift, Performance, SegmentDrift
+from osdre.schemas.drift import ALPHA, ColumnDrift, Drift, Performance, Segment, SegmentDrift
 from osdre.schemas.incidents import Incident
 from osdre.schemas.metrics import LEAST_LOSS, errors_of
 from osdre.schemas.monitors import Alarm, Window
@@ -21,6 +21,8 @@ from osdre.tables.messages import quoted
 Tone = Literal["good", "warn", "bad"]
 Judged = Drift | Window
 
+LEAST_P_VALUE = 0.001
+"""The least that is written out."""
 _METRICS = {"roc_auc": "AUROC", "f1": "F1", "mae": "MAE", "rmse": "RMSE"}
 _CLEAR_KL = 0.1
 """In nats. Rows that seem to be further from the reference are never called unchanged."""
@@ -31,6 +33,8 @@ _STANDS_OUT = 2
 _FEW_ROWS = 0.05
 """The share of rows that may lack a label, or go unjudged, while the others speak for all."""
 _COLUMNS_OF_AN_ALARM = 3
+_OF_A_DISTRIBUTION = ("values", "missing", "stuck", "categories")
+"""The kinds of incident that a column's drift shows too."""
 
 
 class Verdict(NamedTuple):
@@ -74,8 +78,13 @@ def verdict_of(
     return _of_rows(result, alpha)
 
 
+def p_value_figure(p: float) -> str:
+    """A p-value as every view writes it. The pages have the same in `pValue`, of format.js."""
+    return f"{p:.3f}" if p >= LEAST_P_VALUE else f"< {LEAST_P_VALUE}"
+
+
 def p_value_in_words(p: float) -> str:
-    return f"p = {p:.2g}" if p >= 1e-6 else "p < 0.000001"
+    return f"p {'= ' * (p >= LEAST_P_VALUE)}{p_value_figure(p)}"
 
 
 def _of_rows(judged: Judged, alpha: float) -> Verdict:
@@ -107,10 +116,11 @@ def _figures(judged: Judged) -> str:
 
 def _faults(judged: Judged, alpha: float) -> list[str]:
     """A window's incidents, and then the broken rules and the losses that none of them tells of."""
-    incidents = judged.incidents if isinstance(judged, Window) else []
-    incidents = sorted(incidents, key=lambda each: each.muted)
-    faults = [each.change + " (muted)" * each.muted for each in incidents]
-    told = {each.kind for each in incidents}
+    faults, told = list[str](), set[str]()
+    if isinstance(judged, Window):
+        incidents = sorted(judged.incidents, key=lambda each: each.muted)
+        said = (_in_window(each, judged, alpha) + " (muted)" * each.muted for each in incidents)
+        faults, told = list(dict.fromkeys(said)), {each.kind for each in incidents}
     if judged.broken_rules and "rule" not in told:
         count, first = len(judged.broken_rules), judged.broken_rules[0].summary
         broken = "1 rule is broken" if count == 1 else f"{count:,} rules are broken, among them"
@@ -122,6 +132,42 @@ def _faults(judged: Judged, alpha: float) -> list[str]:
         if loss := _loss(judged.performance, alpha):
             faults.append(f"The model is worse: {loss}")
     return faults
+
+
+def _in_window(incident: Incident, window: Window, alpha: float) -> str:
+    """An incident with one window's figures. Its own `change` has those of its first window."""
+    broken = [each.summary for each in window.broken_rules if each.column == incident.column]
+    if incident.kind == "rule" and broken:
+        return "; ".join(broken)
+    if window.start_row <= incident.start_row < window.end_row:
+        return incident.change
+    place = incident.slice or list(filter(None, [incident.segment]))
+    where = " and ".join(f"{quoted(each.column)} is {quoted(each.value)}" for each in place)
+    still_open = f"Incident {incident.id} was still open" + f" where {where}" * bool(place)
+    if figures := _figures_in(place, incident, window, alpha):
+        return f"{still_open}: {figures}"
+    if place and (figures := _figures_in([], incident, window, alpha)):
+        return f"{still_open}. In all rows, {figures}"
+    rows = _counted(window.rows, "row")
+    return f"{still_open}, in a window of {rows}. When it began: {incident.change}"
+
+
+def _figures_in(
+    place: list[Segment], incident: Incident, window: Window, alpha: float
+) -> str | None:
+    """What a window shows of an incident's column or loss, if it has measured that place."""
+    if len(place) > 1:
+        return None
+    if incident.kind == "performance":
+        versions = {each.value: each.performance for each in window.versions}
+        loss = _loss(versions.get(place[0].value, {}) if place else window.performance, alpha)
+        return loss and f"the model is worse: {loss}"
+    segments = {Segment(column=each.column, value=each.value): each for each in window.segments}
+    measured = segments.get(place[0]) if place else window
+    if incident.kind not in _OF_A_DISTRIBUTION or measured is None or not measured.drifted:
+        return None
+    column = next((each for each in measured.columns if each.name == incident.column), None)
+    return _change(column) if column and column.change else None
 
 
 def _loss(metrics: dict[str, Performance], alpha: float) -> str | None:

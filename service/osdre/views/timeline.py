@@ -9,6 +9,7 @@ from osdre.performance.losses import MIN_LABELS
 from osdre.schemas.drift import ALPHA, OutcomeEstimate, Performance
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Window
+from osdre.schemas.verdicts import LEAST_P_VALUE
 from osdre.snapshots.brief import Json, in_brief
 
 MAX_STRIPS = 12
@@ -51,7 +52,7 @@ def timeline(
         "kl": series(lambda window: window.kl),
         "low": series(lambda window: window.kl_interval and window.kl_interval[0]),
         "high": series(lambda window: window.kl_interval and window.kl_interval[1]),
-        "p_value": series(lambda window: window.p_value),
+        "p_value": [_as_written(window.p_value) for window in windows],
         "drifted": [int(window.drifted) for window in windows],
         "context_kl": _unless_empty(series(lambda window: window.context_kl)),
         "log_ratio": _unless_empty(series(lambda window: window.mean_log_ratio)),
@@ -158,6 +159,11 @@ def _versions(windows: Sequence[Window]) -> Json:
 
 def _unless_empty(series: list[float | None]) -> list[float | None] | None:
     return series if any(value is not None for value in series) else None
+
+
+def _as_written(p_value: float | None) -> float | None:
+    """A p-value with the digits that are shown. If it were rounded twice, views would differ."""
+    return p_value and (round(p_value, 3) if p_value >= LEAST_P_VALUE else 0)
 
 
 def _short(value: float | None) -> float | None:

@@ -4,11 +4,10 @@ from rich import box
 from rich.table import Column, Table
 
 from osdre.schemas.changepoints import ChangePoint, ChangePoints
-from osdre.schemas.verdicts import verdict_of
+from osdre.schemas.verdicts import p_value_figure, verdict_of
 from osdre.views.terminal.text import literal_console, print_verdict, printable
 
 _NAMED_COLUMNS = 3
-_SMALLEST_P = 1e-4
 
 
 def print_changepoints(result: ChangePoints) -> None:
@@ -39,7 +38,7 @@ def _table(points: list[ChangePoint]) -> Table:
             *[printable(str(point.time))] * timed,
             point.kind,
             f"{point.kl:.2f}",
-            f"{point.p_value:.4f}" if point.p_value >= _SMALLEST_P else f"< {_SMALLEST_P}",
+            p_value_figure(point.p_value),
             _moved(point),
         )
     return table

@@ -4,6 +4,7 @@ from rich import box
 from rich.table import Column, Table
 
 from osdre.schemas.drift import Performance
+from osdre.schemas.verdicts import p_value_figure
 
 
 def performance_table(metrics: dict[str, Performance]) -> Table:
@@ -18,8 +19,7 @@ def performance_table(metrics: dict[str, Performance]) -> Table:
         interval = " to ".join(map(figure, each.interval or ()))
         cells = [figure(each.reference), figure(each.estimate), interval, figure(each.realised)]
         if each.concept_change is not None and each.concept_p_value is not None:
-            p_value = f"{each.concept_p_value:.2g}" if each.concept_p_value >= 1e-3 else "< 0.001"
-            cells += [f"{each.concept_change:+.2g}", p_value]
+            cells += [f"{each.concept_change:+.2g}", p_value_figure(each.concept_p_value)]
         table.add_row(name, *cells[: len(heads)])
     return table
 
