@@ -17,7 +17,7 @@ from osdre.snapshots.distribution import distribution
 from osdre.snapshots.excerpts import excerpt
 from osdre.views import sensitivity
 from osdre.views.document import document, framed
-from osdre.views.scope import scope_data, subject
+from osdre.views.scope import scope_data, subject, without_folders
 from osdre.views.timeline import timeline
 from osdre.views.withholding import Withholder, rows_of_bars, without_rare_bars
 
@@ -45,6 +45,7 @@ def report(
 
     Without `rows` it has no row and no rare value. A service's result has no `details`.
     """
+    scope = without_folders(scope)
     content = _content(result, details, scope, rows)
     data = content.data | {"scope": scope_data(content.scope, content.rows, rows)}
     page = document(_TITLES[content.data["kind"]], subject(scope), content.verdict, data)

@@ -1,13 +1,39 @@
 """What a report compared, when, and what it left out, in words."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import PurePath
 
 from osdre.schemas.scope import Scope
 from osdre.snapshots.brief import Json
 
 _MAX_LEFT_OUT = 50
+_BUNDLE = "the bundle "
+"""What the command line puts before the path of one."""
+
+
+def without_folders(scope: Scope) -> Scope:
+    """A report is passed on, so it names files by no more of their paths than tells them apart."""
+    labels = scope.options.get("labels")
+    names = [scope.table, scope.reference, str(labels) if labels else None]
+    paths = [name.removeprefix(_BUNDLE) for name in names if name]
+    table, reference, labels = (name and _shortened(name, paths) for name in names)
+    options = {**scope.options, "labels": labels}
+    return replace(scope, table=table, reference=reference, options=options)
+
+
+def _shortened(name: str, paths: list[str]) -> str:
+    """The shortest end of a path that no other has, and that does not begin with a wildcard."""
+    path = name.removeprefix(_BUNDLE)
+    parts = PurePath(path).parts
+    others = {PurePath(each).parts for each in paths} - {parts}
+    for count in range(1, len(parts)):
+        end = parts[-count:]
+        if "*" not in end[0] and all(other[-count:] != end for other in others):
+            return name.removesuffix(path) + str(PurePath(*end))
+    return name
 
 
 def subject(scope: Scope) -> str:
