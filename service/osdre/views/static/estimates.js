@@ -32,11 +32,11 @@ export function context(view) {
     "context",
     "Context",
     "How far the context itself has moved. That is no drift: all the figures above allow for it.",
-    beside(view, "context", describe, "Its KL", kl, []),
+    beside(view, "context", describe, readout("Its KL", kl, [])),
   );
 }
 
-export function performance(view) {
+export function performance(view, id = "performance") {
   const { metrics, labelled_rows } = view.points;
   if (!metrics.length) return null;
   const meaning = [
@@ -49,7 +49,7 @@ export function performance(view) {
     ],
   ];
   const charts = metrics.map((each) => estimate(view, each, `${metricName(each.name)}, estimated`));
-  return part("performance", "The watched model", meaning, [finding(view), charts]);
+  return part(id, "The watched model", meaning, [finding(view), charts]);
 }
 
 /** In words: whether a window's labels show a worse model, and whether its traffic is harder. */
@@ -116,27 +116,31 @@ function estimate(view, series, title) {
   const [estimated, low, high, reference, realised, expected] = isShare
     ? figures.map((value) => (value === null ? null : percent(value)))
     : apart(figures);
-  return beside(view, series.name, describe, title, estimated, [
+  const pairs = [
     low && ["Interval", `${low} to ${high}`],
     reference && ["Reference", reference],
     realised && ["Labels", count(points.labelled_rows[i])],
     realised && ["Realised", realised],
     expected && ["Expected of those rows", expected],
-  ]);
+  ];
+  return beside(view, series.name, describe, readout(title, estimated, pairs));
 }
 
-function beside({ points, axis }, id, describe, title, headline, pairs) {
+function readout(title, headline, pairs) {
+  return [
+    h("p", { class: "headline" }, h("span", {}, title), h("strong", {}, headline ?? "–")),
+    facts(pairs),
+  ];
+}
+
+/** A chart along the timeline's axis, with the `figures` of the chosen window at its side. */
+export function beside({ points, axis }, id, describe, figures) {
   const { middles: x, range, isTime, breaks } = axis;
   const drawn = () => ({ x, range, isTime, breaks, ...describe() });
   return h(
     "div",
     { class: "beside", "data-key": id },
     chart(points, HEIGHT, { "aria-hidden": "true" }, drawn),
-    h(
-      "div",
-      { class: "readout" },
-      h("p", { class: "headline" }, h("span", {}, title), h("strong", {}, headline ?? "–")),
-      facts(pairs),
-    ),
+    h("div", { class: "readout" }, figures),
   );
 }

@@ -1,12 +1,14 @@
 // What an incident is, and the evidence of it.
 
-import { Axis, bisect } from "./axis.js";
+import { Axis, bisect, incidentSpan } from "./axis.js";
 import { chart, key } from "./chart.js";
 import { distribution } from "./distribution.js";
 import { caption, card, facts, h, joined, name } from "./dom.js";
+import { performance } from "./estimates.js";
 import { status } from "./events.js";
 import { excerpt } from "./excerpt.js";
 import { count, moment, percent, tick, zoneName } from "./format.js";
+import { versionTracks } from "./versions.js";
 
 const KINDS = {
   values: "A column's values have moved further than they usually do.",
@@ -88,6 +90,27 @@ export function evidenceOf(incident, evidence, readings, layout) {
         ),
     ),
   ];
+}
+
+/** The evidence of a `performance` incident: the metrics in the `points` around its first window. */
+export function lossOf(incident, points) {
+  const { segment } = incident;
+  const axis = new Axis(points);
+  const i = axis.windowAt(incidentSpan(incident, points)[0]);
+  const view = { points, axis, i };
+  const isOfVersion = points.versions.series.some(({ value }) => value === segment?.value);
+  const marked = { class: "pointed", "--at": axis.share((axis.starts[i] + axis.ends[i]) / 2) };
+  return card(
+    "trace",
+    "Around the window that showed it",
+    h(
+      "div",
+      marked,
+      isOfVersion && versionTracks(view, "loss-versions"),
+      segment && caption("The charts below are of all rows, not of ", segmentName(segment), " alone."),
+      performance(view, "loss"),
+    ),
+  );
 }
 
 /** A reading of a share, as one of all the other rows. */

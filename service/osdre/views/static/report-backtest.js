@@ -1,15 +1,15 @@
 // The report of a backtest: its timeline, its incidents, and the evidence of the chosen one.
 
 import { chosen, go } from "./address.js";
-import { alarmSpan, bisect, incidentSpan, placesOf } from "./axis.js";
+import { Axis, alarmSpan, bisect, incidentSpan, placesOf } from "./axis.js";
 import { card, h, name, quiet } from "./dom.js";
 import { lists } from "./events.js";
 import { useZone } from "./format.js";
-import { evidenceOf, particulars } from "./incident.js";
+import { evidenceOf, lossOf, particulars } from "./incident.js";
 import { plantedFaults } from "./sensitivity.js";
 import { chosenPlace, timeline } from "./timeline.js";
 
-/** On each side of a date that is jumped to. */
+/** On each side of a date that is jumped to, and of a loss. */
 const AROUND = 50;
 
 export function backtestReport({ points: all, evidence, planted, timezone }) {
@@ -18,8 +18,7 @@ export function backtestReport({ points: all, evidence, planted, timezone }) {
   const jump = (time) => {
     const i = all.end.findIndex((end) => end > time);
     const at = i < 0 ? all.end.length - 1 : i;
-    const { starts } = placesOf(all);
-    const [first, end] = [-AROUND, AROUND].map((step) => starts[at + step] ?? null);
+    const [first, end] = around(all, at);
     go({ from: first, to: end, incident: null, blame: `window-${all.start_row[at]}` });
   };
   const points = stretch(all, from ?? -Infinity, to ?? Infinity);
@@ -40,9 +39,22 @@ export function backtestReport({ points: all, evidence, planted, timezone }) {
           particulars(incident, all.by_rows),
         ),
       found && evidenceOf(incident, found, readings, all),
+      incident?.kind === "performance" && lossOf(incident, stretchOf(incident, all)),
     ),
     planted && plantedFaults(planted),
   ];
+}
+
+/** The places that bound the windows near window `i`. Null is an end of the backtest. */
+function around(all, i) {
+  const { starts } = placesOf(all);
+  return [-AROUND, AROUND].map((step) => starts[i + step] ?? null);
+}
+
+/** The windows near an incident's first. */
+function stretchOf(incident, all) {
+  const [from, to] = around(all, new Axis(all).windowAt(incidentSpan(incident, all)[0]));
+  return stretch(all, from ?? -Infinity, to ?? Infinity);
 }
 
 /** Of the incidents in view that page, the nearest to the chosen window, or else the latest. */

@@ -1,11 +1,10 @@
 // The versions of a watched model, side by side: in one set of rows, and over time.
 
-import { chart, key } from "./chart.js";
-import { caption, h, name, quiet, table } from "./dom.js";
-import { metricName } from "./estimates.js";
+import { key } from "./chart.js";
+import { caption, facts, h, name, quiet, table } from "./dom.js";
+import { beside, metricName } from "./estimates.js";
 import { apart, count, nats, percent, tick } from "./format.js";
 
-const HEIGHT = 150;
 const TONES = ["accent", "heat", "good", "text"];
 
 /** A row for each version: its share, what differs in its rows, and its metrics on the labels. */
@@ -43,7 +42,7 @@ function figure(metric) {
 }
 
 /** Each version's share of the rows and its first metric, under the timeline. */
-export function versionTracks(view) {
+export function versionTracks(view, id = "versions") {
   const { metric, total, series } = view.points.versions;
   if (!total) return null;
   const legend = series.map(({ value }, j) => key(`line ${TONES[j]}`, name(value)));
@@ -51,7 +50,7 @@ export function versionTracks(view) {
   const share = (value) => `${tick(100 * value)}%`;
   return h(
     "div",
-    { id: "versions", class: "estimates", "data-key": "versions" },
+    { id, class: "estimates", "data-key": id },
     h("h3", {}, "Versions of the watched model"),
     caption(legend, series.length < total && `These are the latest of ${count(total)}.`),
     track(view, "share", "Share of the rows", percent, { top: 1, format: share }),
@@ -60,23 +59,11 @@ export function versionTracks(view) {
   );
 }
 
-function track({ points, axis, i }, field, title, inWords, scale) {
-  const { series } = points.versions;
-  const { middles, range, isTime, breaks } = axis;
+function track(view, field, title, inWords, scale) {
+  const { series } = view.points.versions;
   const lines = series.map((each, j) => ({ values: each[field], tone: TONES[j] }));
-  const describe = () => ({ x: middles, range, isTime, breaks, lines, ...scale });
-  const entry = (each) =>
-    each[field][i] !== null &&
-    h("div", {}, h("dt", {}, name(each.value)), h("dd", {}, inWords(each[field][i])));
-  return h(
-    "div",
-    { class: "beside", "data-key": field },
-    chart(points, HEIGHT, { "aria-hidden": "true" }, describe),
-    h(
-      "div",
-      { class: "readout" },
-      h("h3", {}, title),
-      h("dl", { class: "facts" }, series.map(entry)),
-    ),
-  );
+  const pair = ({ value, [field]: values }) =>
+    values[view.i] !== null && [name(value), inWords(values[view.i])];
+  const figures = [h("h3", {}, title), facts(series.map(pair))];
+  return beside(view, field, () => ({ lines, ...scale }), figures);
 }
