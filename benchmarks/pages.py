@@ -5,9 +5,11 @@ import sys
 import tempfile
 import time
 from datetime import UTC, datetime
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 import osdre
 from benchmarks import peers
@@ -57,11 +59,18 @@ def drawn(browser, url, part):
     return float(np.median(seconds))
 
 
+def with_faults(hours, rng):
+    """Traffic in which, for the last 4 of every 100 hours, one country sends cents."""
+    for start, country in zip(hours[::100], cycle(["FR", "DE", "NL", "ES"])):
+        yield example.traffic(START, range(start, start + 96), rng)
+        yield example.traffic(START, range(start + 96, start + 100), rng, cents=country)
+
+
 def large_reports(browser, folder, rng):
     shift = 0.3 * (np.arange(500) % 25 == 0)
     wide = osdre.compare(rng.normal(size=(5000, 500)), rng.normal(shift, size=(2000, 500)))
     model = osdre.baseline(example.traffic(START, range(168), rng), time="at", by=["country"])
-    rows = example.traffic(START, range(168, 168 + 2500), rng)
+    rows = pa.concat_tables(with_faults(range(168, 168 + 2500), rng))
     long = model.backtest(rows, window_seconds=900)
     about = f"A backtest of {len(long.windows):,} windows, with {len(long.incidents)} incidents"
     for name, result, part in ("500 columns", wide, ".tile"), (about, long, "#chart canvas"):
