@@ -216,10 +216,11 @@ class AlertTracker:
         self.alerts.alarms_total += 1
 
     def confirm_alarm(self) -> None:
-        """Live rows have come while the alarm is open, so it is told of."""
-        if self.alerts.alarm and not self.alerts.is_alarm_announced:
+        """Live rows have come while the alarm is open, so it is told of, unless it is muted."""
+        alarm = self.alerts.alarm
+        if alarm and not (self.alerts.is_alarm_announced or self._is_muted(alarm)):
             self.alerts.is_alarm_announced = True
-            self.changes.events.append(("alarm.opened", self.alerts.alarm))
+            self.changes.events.append(("alarm.opened", alarm))
 
     def resolve_alarm(self, row: int, time: datetime) -> None:
         """The stream is normal from that row on."""
@@ -234,6 +235,14 @@ class AlertTracker:
             if alerts.is_alarm_announced:
                 self.changes.events.append(("alarm.resolved", alarm))
         alerts.alarm, alerts.is_alarm_announced, alerts.normal_row = None, False, row
+
+    def _is_muted(self, alarm: Alarm) -> bool:
+        """Whether every column in which an alarm has found a change is muted."""
+        changed: list[str | None] = [column.name for column in alarm.columns if column.change]
+        return all(
+            any(mute.covers_drift(name, self.now) for mute in self.mutes)
+            for name in changed or [None]
+        )
 
     def _add_note(self, state: IncidentState, note: Note) -> None:
         """A note that repeats the last one is a request that was sent again, and is kept once."""

@@ -9,7 +9,6 @@ from osdre.alerts.tracker import AlertTracker, gravest_first
 from osdre.arrays import Floats
 from osdre.checks.check import Blobs
 from osdre.checks.freshness.check import FreshnessCheck
-from osdre.checks.pace import UNPACED_ROWS
 from osdre.checks.performance import PerformanceCheck
 from osdre.checks.rules import RuleCheck
 from osdre.drift.online.detector import unsupported_rate
@@ -214,7 +213,8 @@ def _task(schema: Schema) -> object:
 
 def warnings_for(settings: MonitorSettings, engine: Engine, is_zone_assumed: bool) -> list[str]:
     """Why this monitor's alarms and incidents may not come at the rate asked for."""
-    rate = unsupported_rate(engine.watched, settings.false_alarm_rows or UNPACED_ROWS)
+    asked = settings.false_alarm_rows
+    rate = unsupported_rate(engine.watched, asked) if asked else []
     zone = _assumed_zone(settings, engine.manifest) if is_zone_assumed else []
     unchecked = _unchecked_metrics(settings, engine.manifest)
     return [*engine.manifest.diagnostics.warnings, *rate, *zone, *unchecked]

@@ -129,5 +129,10 @@ class Mute(BaseModel, frozen=True, extra="forbid"):
             and self.kind in (None, incident.kind)
         )
 
+    def covers_drift(self, column: str | None, now: datetime) -> bool:
+        """Whether it mutes all of a column, and so its drift too. None is that of whole rows."""
+        is_whole = self.column in (None, column) and self.segment is None and self.kind is None
+        return is_whole and now.timestamp() < self.ends
+
     def covers(self, incident: Incident, now: datetime) -> bool:
         return self.matches(incident) and now.timestamp() < self.ends
