@@ -1,10 +1,13 @@
+import warnings
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
+import osdre
 from osdre import example
 from osdre.monitors.service import Monitors
-from tests.streams import feed, history, put, timeless
+from tests.streams import Told, feed, history, put, timeless
 
 
 @pytest.mark.parametrize("name", ["example", "pair"])
@@ -91,3 +94,33 @@ def test_one_wild_row_raises_no_alarm(monitors, story):
 def test_a_rate_beyond_the_reference_gets_a_warning(monitors):
     assert not put(monitors).warnings
     assert "cannot vouch" in put(monitors, false_alarm_rows=1e9).warnings[0]
+
+
+def test_a_small_reference_gets_no_warning_of_a_rate_that_no_one_asked_for(rng):
+    small = osdre.baseline(example.orders(300, rng))
+    with warnings.catch_warnings(record=True) as given:
+        warnings.simplefilter("always")
+        small.backtest(example.orders(100, rng))
+    assert not [each for each in given if "vouch" in str(each.message)]
+
+
+@pytest.mark.parametrize(
+    ("mute", "is_told"),
+    [
+        ({"column": "amount"}, False),
+        ({}, False),
+        ({"column": "items"}, True),
+        ({"column": "amount", "kind": "missing"}, True),
+    ],
+)
+def test_the_drift_of_a_muted_column_is_told_only_when_the_mute_ends(
+    database, registry, rng, mute, is_told
+):
+    monitors, rows = Monitors(database, registry, told := Told()), example.orders(3000, rng)
+    rows = rows.set_column(0, "amount", [rows["amount"].to_numpy() * 3])
+    put(monitors, mute=[mute])
+    assert feed(monitors, rows[:2000]).alarms
+    assert [each.event for each in told.events if each.alarm] == ["alarm.opened"] * is_told
+    put(monitors, mute=[])
+    feed(monitors, rows[2000:])
+    assert [each.event for each in told.events if each.alarm] == ["alarm.opened"]

@@ -23,6 +23,7 @@ from osdre.profiles.profiler import Profiler
 from osdre.schemas.incidents import Acknowledgement, Mute
 from osdre.schemas.monitors import MonitorSettings, Page
 from osdre.schemas.rules import Breach, constraints
+from osdre.schemas.verdicts import verdict_of
 from tests.dashboard.browser import findings, watching
 from tests.monitors import test_production as production
 from tests.monitors.test_production import DAY, LEARNT, date
@@ -358,3 +359,40 @@ def test_the_dashboard_leads_from_an_incident_to_its_example(served, browser):
         assert findings(page) == []
         page.get_by_role("link", name="See this time").click()
         expect(page.locator("#blame .broken-rules")).to_contain_text('such as "west" in row')
+
+
+@pytest.mark.parametrize("model", [None, "orders"])
+@pytest.mark.parametrize("first_id", [1_234_567_890_123, 1_234_567_890_123_456_789])
+def test_an_example_has_its_whole_id_with_a_baseline_or_before_one(
+    served, browser, model, first_id
+):
+    (server, client), name, rows = served, f"{model}-{first_id}", orders(0)
+    ids = first_id + np.arange(len(rows))
+    ids[5] = first_id
+    settings = {} if model else {"columns": {"time": "at", "ignore": ["shop"]}}
+    client.put_monitor(name, model, window_seconds=DAY, rules=[UNIQUE], **settings)
+    client.ingest(name, with_ids(rows, ids))
+    client.flush(name)
+    assert len(client.windows(name)) == bool(model)
+    with watching(browser, server) as page:
+        page.goto(f"{server.url}/#monitor={name}&incident=1")
+        expect(page.get_by_role("cell", name=str(first_id), exact=True)).to_be_visible()
+        expect(page.get_by_role("columnheader", name="shop")).to_have_count(int(bool(model)))
+    client.delete_monitor(name)
+
+
+@pytest.mark.parametrize("retain_rows", [0, 1000])
+def test_an_example_before_the_baseline_is_kept_only_if_rows_are(job, retain_rows):
+    job.put(PRICE, model=None, columns={"time": "at"}, retain_rows=retain_rows)
+    job.send(orders(0, 10))
+    assert job.incidents == [("rule", "price", None)]
+    evidence = job.monitors.read("m", lambda it: it.archive.evidence(1))
+    assert (evidence and evidence.examples.rows[0][1][0]) == (-5 if retain_rows else None)
+
+
+def test_each_windows_verdict_counts_its_own_broken_rows(job):
+    job.put(PRICE)
+    job.send(orders(0, 10), orders(1, 3))
+    first, second = (verdict_of(window).headline for window in job.windows)
+    assert first.startswith("price: 10 rows below 0.01")
+    assert second.startswith("price: 3 rows below 0.01")

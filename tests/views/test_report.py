@@ -158,6 +158,9 @@ def test_labels_of_the_hardest_rows_do_not_make_a_healthy_model_look_worse(opene
         "WorseThis window has 1,000 labels"
     )
     assert pixels_of(accuracy, "bad")[0].min() > 3 / 4
+    expect(page.locator("#trace .finding")).to_contain_text("WorseThis window has 1,000 labels")
+    assert pixels_of(page.locator("#trace .beside", has_text="Accuracy"), "bad")[0].min() > 3 / 4
+    assert findings(page) == []
     page.locator("#chart").press("Home")
     expect(page.locator("#performance .finding")).to_contain_text(
         "No clear lossThis window has 200 labels"
@@ -298,9 +301,11 @@ def test_a_report_that_cannot_be_written_leaves_the_older_one(model, rng, tmp_pa
 )
 def test_each_command_writes_a_report_beside_its_answer(command, kind, rng, tmp_path):
     example.orders(300, rng).to_pandas().to_csv(tmp_path / "rows.csv", index=False)
-    done = run(*command, "rows.csv", "--html", "report.html", "--json", cwd=tmp_path)
+    done = run(*command, tmp_path / "rows.csv", "--html", "report.html", "--json", cwd=tmp_path)
     assert json.loads(done.stdout)
     assert data_of(tmp_path / "report.html")["kind"] == kind
+    for folder in tmp_path, example.BUNDLE.parent:
+        assert str(folder) not in (tmp_path / "report.html").read_text()
 
 
 def test_a_report_does_not_take_the_place_of_a_table(tmp_path):
@@ -352,3 +357,19 @@ def test_a_report_without_rows_withholds_a_version_that_few_rows_have(rng, tmp_p
     drift.save_html(path := tmp_path / "report.html", rows=False)
     assert "common-name" in path.read_text()
     assert "rare-name" not in path.read_text()
+
+
+def test_the_verdict_and_the_figures_write_a_p_value_alike(opened, model, rng):
+    drift = model.drift(example.orders(300, rng))
+    for p_value, written in (1e-9, "< 0.001"), (0.00096, "< 0.001"), (0.0234, "0.023"):
+        page = opened(drift.model_copy(update={"p_value": p_value}))
+        expect(page.locator(".verdict .detail")).to_contain_text(f" {written}, 300 rows")
+        expect(page.locator("dt:text-is('p-value') + dd")).to_have_text(written)
+
+
+@pytest.mark.parametrize("id", [1234567890123, 1234567890123.0, 1234567890123456, 2**62 + 1])
+def test_an_example_row_has_its_whole_id(opened, id):
+    rows = pa.table({"id": [id + i for i in range(200)], "x": np.arange(200.0) * 37 % 101})
+    page = opened(osdre.compare(rows, rows, id="id", rules=[{"column": "x", "min": 1}]))
+    expect(page.locator("#rules td").first).to_have_text(str(int(id)))
+    expect(page.locator("#rules .notice")).to_contain_text(str(int(id)))

@@ -11,10 +11,12 @@ import pytest
 import osdre
 from osdre.schemas.backtests import Backtest
 from osdre.schemas.changepoints import ChangePoints
-from osdre.schemas.drift import Drift
+from osdre.schemas.drift import Drift, Segment
 from osdre.schemas.incidents import Incident
 from osdre.schemas.monitors import Alarm, Window
+from osdre.schemas.scope import Scope
 from osdre.schemas.verdicts import verdict_of
+from osdre.views.scope import without_folders
 from osdre.views.terminal.text import literal_console, print_verdict
 from tests.views.test_report import data_of
 
@@ -126,7 +128,7 @@ def test_a_few_hard_labels_are_no_loss_but_a_loss_comes_first():
 def test_a_window_leads_with_the_incidents_that_page():
     incidents = [incident(1, "x: known", muted=True), incident(2, "y: missing 0% → 40%")]
     findings = ["y: missing 0% → 40%.", "x: known (muted).", f"{DRIFT_IN_WORDS}."]
-    assert verdict_of(window(**DRIFTED, incidents=incidents))[:2] == (findings, "bad")
+    assert verdict_of(window(**DRIFTED, incidents=incidents, end_row=3000))[:2] == (findings, "bad")
     assert verdict_of(window(**DRIFTED)).tone == "warn"
     assert verdict_of(window(rows=3, kl=None, kl_interval=None, p_value=None)).tone == "warn"
 
@@ -186,7 +188,7 @@ def test_a_report_says_what_it_compared_when_and_what_it_left_out(rng, tmp_path)
     facts, notices = said(osdre.compare(past, now, **options))
     february = "48 rows, 2024-02-01 00:00 to 2024-02-02 23:00 (Europe/Paris)"
     assert facts["Table"] == f"a pandas DataFrame, {february}"
-    assert facts["Reference"].startswith(f"{past}, 240 rows, 2024-01-01 00:00 to 2024-01-10 23:00")
+    assert facts["Reference"].startswith("past.parquet, 240 rows, 2024-01-01 00:00 to 2024-01-10")
     assert "ignore = mail; time = at" in facts["Options"]
     assert facts["Columns left out"] == "id, mail"
     assert 'column "id" is left out' in notices
@@ -199,7 +201,7 @@ def test_a_report_says_what_it_compared_when_and_what_it_left_out(rng, tmp_path)
     assert facts["Columns left out"] == "id, mail"
 
     facts, _ = said(osdre.find_changepoints(past, **options))
-    assert facts["Table"].startswith(f"{past}, 240 rows, 2024-01-01T00:00")
+    assert facts["Table"].startswith("past.parquet, 240 rows, 2024-01-01T00:00")
     assert facts["Columns left out"] == "id, mail"
 
 
@@ -212,3 +214,39 @@ def test_a_broken_segment_is_named_though_it_has_most_rows(rng, share, factor):
 
     drift = osdre.compare(sales(1), sales(factor), by=["shop"])
     assert verdict_of(drift).findings[0].startswith('Drifted where "shop" is "north", in "price"')
+
+
+def test_a_later_window_of_an_incident_has_its_own_figures():
+    def headline(fields, **about):
+        known = incident(0, "first figures").model_copy(update=about)
+        return verdict_of(
+            window(**fields, incidents=[known], start_row=1000, end_row=2000)
+        ).headline
+
+    opening = "Incident 0 was still open"
+    assert headline(DRIFTED, column="temp") == f'{opening}: "temp": median 38 → 30.'
+    segments = {"segments": [carrier("UA", 100, TEMP | {"change": "median 38 → 3"})]}
+    place = {"column": "temp", "slice": [Segment(column="carrier", value="UA")]}
+    opening += ' where "carrier" is "UA"'
+    assert headline(DRIFTED | segments, **place) == f'{opening}: "temp": median 38 → 3.'
+    assert headline(DRIFTED, **place) == f'{opening}. In all rows, "temp": median 38 → 30.'
+    unmeasured = f"{opening}, in a window of 1,000 rows. When it began: first figures."
+    assert headline({}, **place) == unmeasured
+    loss = accuracy(0.83, realised=0.6, labelled_rows=900, concept_change=-0.23, loss_p_value=0)
+    assert "accuracy is 0.6 on 900 labels" in headline({"performance": loss}, kind="performance")
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        (["/data/now.csv", "/data/then.csv"], ["now.csv", "then.csv"]),
+        (["/data/may/a.csv", "/data/june/a.csv"], ["may/a.csv", "june/a.csv"]),
+        (["/data/a.csv", "/data/a.csv"], ["a.csv", "a.csv"]),
+        (["s3://lake/orders/*/*.parquet", "/data/may/"], ["orders/*/*.parquet", "may"]),
+        (["a NumPy ndarray", "the bundle /data/shop"], ["a NumPy ndarray", "the bundle shop"]),
+    ],
+)
+def test_a_report_names_files_by_as_little_as_tells_them_apart(given, shown):
+    table, reference = given
+    scope = without_folders(Scope(table, reference=reference, options={"labels": "/data/y.csv"}))
+    assert [scope.table, scope.reference, scope.options["labels"]] == [*shown, "y.csv"]
