@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import get_args
 
 import pyarrow as pa
 import pytest
@@ -14,6 +15,7 @@ from osdre.monitors.notifications import dispatcher as delivery
 from osdre.monitors.notifications.addresses import destinations
 from osdre.monitors.service import Monitors
 from osdre.monitors.store.database import Database
+from osdre.schemas.incidents import Kind
 from tests.monitors.notifications.events import SECRET, incident, notification
 from tests.monitors.notifications.test_delivery import Replica
 from tests.processes import serving, wait_for
@@ -99,7 +101,7 @@ def test_a_resolution_goes_where_its_opening_went(start, receiver, rng, later):
 
 def test_an_alarm_is_routed_as_an_incident_is(start, receiver, story):
     replica = start("a=/a", "b=/b")
-    put(replica.monitors, notify=["a"], mute=[{}])
+    put(replica.monitors, notify=["a"], mute=[{"kind": kind} for kind in get_args(Kind)])
     feed(replica.monitors, story[:4000], 1000)
     put(replica.monitors, notify=["b"])
     feed(replica.monitors, story[4000:], 1000)
