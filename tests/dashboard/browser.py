@@ -65,10 +65,10 @@ def firefox():
 
 
 @contextmanager
-def watching(browser, server=None, *, allowed=()):
+def watching(browser, server=None, *, allowed=(), has_touch=False):
     """A page that must log no error, open no dialog and ask no other host."""
     own = f"{server.url}/" if server else "file:"
-    with browser.new_context(viewport=DESKTOP, timezone_id="UTC") as context:
+    with browser.new_context(viewport=DESKTOP, timezone_id="UTC", has_touch=has_touch) as context:
         page, faults, asked = context.new_page(), [], []
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda entry: entry.type == "error" and faults.append(entry.text))

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 import osdre
+from benchmarks import performance
 from benchmarks.canary import ROLES, served
 from tests.dashboard.browser import MARKUP, findings, watching
 from tests.sentences import sentences
@@ -62,3 +63,23 @@ def test_the_dashboard_shows_versions_texts_and_rules(page, server, client, refe
     assert (unlabelled["rows"], unlabelled["labelled_rows"]) == (400, 0)
     assert "estimate performance" in unlabelled["losses"][0]
     client.delete_monitor("canary")
+
+
+def test_after_two_changes_the_dialog_advises_the_last_and_says_what_is_lost(page, server, client):
+    rng = np.random.default_rng(0)
+    client.put_monitor("twice", columns=performance.ROLES, window_rows=200)
+    client.rebase("twice", reference=performance.classified(1000, rng))
+    client.ingest("twice", performance.classified(200, rng))
+    for shift in 2, -2:
+        rows = performance.classified(400, rng).drop(columns="label")
+        client.ingest("twice", rows.assign(a=rows.a + shift))
+    page.goto(f"{server.url}/#monitor=twice")
+    page.get_by_role("button", name="New baseline").click()
+    expect(page.get_by_role("radio", name='when "a" changed (advised)')).to_be_checked()
+    expect(page.locator("#preview .notice")).to_contain_text(["Lost: too few retained rows have"])
+    expect(page.get_by_role("button", name="Make the baseline anyway")).to_be_enabled()
+    page.get_by_role("radio", name="the retained rows begin").check()
+    expect(page.locator("#preview .facts")).to_contain_text("Rows1,000With labels200")
+    expect(page.locator("#preview")).not_to_contain_text("Lost")
+    page.goto("about:blank")
+    client.delete_monitor("twice")

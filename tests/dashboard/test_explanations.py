@@ -123,11 +123,11 @@ def test_rows_that_are_gone_or_from_an_earlier_model_are_said_to_be(page, server
     page.goto(f"{server.url}/#monitor=old&blame=window-200")
     expect_rows(page, kept)
     notes = page.locator("#blame :is(.remark, .quiet)")
-    expect(notes).to_contain_text(["an earlier model", f"{50 - len(kept)} of the 50 rows to blame"])
+    expect(notes).to_contain_text(["earlier baseline", f"{50 - len(kept)} of the 50 rows to blame"])
     assert set(page.locator("#blame th").all_text_contents()) == {"Row", *example.ROW}
 
     page.locator("#alarms a").last.click()
-    expect(notes).to_contain_text(["an earlier model", "The rows to blame are no longer retained"])
+    expect(notes).to_contain_text(["earlier baseline", "The rows to blame are no longer retained"])
     expect(page.locator(".statements li")).to_have_text(statements(alarm))
     expect(page.locator("#blame table")).to_have_count(0)
 

@@ -17,6 +17,7 @@ from osdre.model.bundle import Bundle
 from osdre.tables.schema import Column
 from tests.dashboard.browser import (
     MARKUP,
+    PHONE,
     across,
     feed,
     findings,
@@ -123,6 +124,8 @@ def test_a_drifting_monitor_is_listed_with_its_alarm_and_columns(page, server, r
     heads = ["emptyNo rows", "ordersDriftingLearning", "calmLearning"]
     expect(page.locator(".monitors h3")).to_have_text(heads)
     expect(page).to_have_title("No incident needs attention · osdre")
+    expect(page.locator("#monitors .caption")).to_contain_text(["Drifting: ", "Learning: "])
+    expect(page.locator("#unwatched .caption")).to_have_count(0)
 
     page.get_by_role("link", name="orders").click()
     expect(page.locator(".notice.alarm")).to_contain_text(re.compile(r"since about \d+ \w+ 20"))
@@ -189,7 +192,7 @@ def test_an_address_gives_the_same_picture_whatever_follows(page, server, rng):
     reopen(page, copied)
     assert picture(page) == sent
     expect(page.locator("#blame")).to_contain_text("no longer retained")
-    expect(page.locator("#blame")).to_contain_text("an earlier model")
+    expect(page.locator("#blame")).to_contain_text("an earlier baseline")
     page.get_by_role("link", name="Go to the present").press("Enter")
     expect_windows(page, 12)
     assert page.url.endswith("#monitor=orders")
@@ -237,6 +240,19 @@ def test_keyboard_and_pointer_read_earlier_windows_and_a_chosen_one_stays(page, 
     expect(page.locator(".legend")).to_contain_text("The chosen window 200 rows")
     page.mouse.move(0, 0)
     expect(page.locator("#readout")).to_contain_text(re.compile("^Chosen window.*200 from row 600"))
+
+
+def test_a_tap_reads_out_a_bin(browser, server, rng):
+    feed(server, "orders", example.orders(200, rng))
+    read_out = "all => all.filter(x => getComputedStyle(x, '::after').content !== 'none')"
+    with watching(browser, server, has_touch=True) as page:
+        page.set_viewport_size(PHONE)
+        show(page, server, "orders", column="amount")
+        bins = page.locator(".histogram li")
+        for tapped in bins.first, bins.last:
+            tapped.tap()
+            titles = bins.evaluate_all(f"{read_out}.map(x => x.title)")
+            assert titles == [tapped.get_attribute("title")]
 
 
 def test_names_stay_text(page, server, rng):
@@ -303,9 +319,24 @@ def test_a_new_baseline_needs_a_confirmation_and_leaves_the_history(browser, ser
         confirm.press("Enter")
         expect(page.locator("#summary")).to_contain_text("its own rows since 7 Feb 2024, 00:00:00")
         expect(page.locator(".notice.alarm")).to_have_count(0)
+        expect(page.locator("#distribution")).to_contain_text("The baseline has changed since")
         send(example.orders(400, rng, drift=-2))
         expect_windows(page, 8)
+        expect(page.locator("#distribution .remark")).to_have_count(0)
         assert place_of_mark(page) == pytest.approx(1200 / 1600, abs=0.005)
+
+
+def test_a_new_baseline_is_offered_though_the_search_for_changes_fails(browser, server, rng):
+    alarm = feed(server, "orders", *drifting(rng))["open_alarm"]
+    with watching(browser, server, allowed=["net::ERR_"]) as page:
+        page.route(re.compile("search=true"), lambda route: route.abort("timedout"))
+        show(page, server, "orders")
+        page.get_by_role("button", name="New baseline").click()
+        expect(page.locator("dialog")).to_contain_text("could not be searched for later changes")
+        expect(page.locator("#preview dd").first).to_have_text(str(1200 - alarm["change_row"]))
+        page.get_by_role("button", name="Make the baseline").click()
+        expect(page.locator("dialog")).to_be_hidden()
+    assert feed(server, "orders")["rebased_since_row"] == alarm["change_row"]
 
 
 def test_a_window_with_too_few_rows_says_so(page, server, rng):

@@ -127,6 +127,7 @@ def test_empty_days_are_a_gap_with_their_silence(page, server, client):
     readout, _ = show(page, server)
     expect(readout).to_contain_text(re.compile("^Latest window.*30 Jan 2024"))
     assert days_of_bar(page, "incidents", 33) == [30, 33]
+    assert page.locator("#summary .notice").inner_text().count("since 31 Jan 2024") == 1
 
     send(client, *map(day, range(33, 36)))
     expect(readout).to_contain_text("5 Feb 2024")
@@ -192,6 +193,7 @@ def test_a_silence_says_that_its_day_came_late(page, server, client):
     send(client, *map(day, [*range(30), 31, 30]))
     show(page, server, "&incident=1")
     expect(page.locator("main")).to_contain_text("The rows of that time came later.")
+    expect(page.locator("#standing")).to_have_text("Ended, as good rows came for its time.")
 
 
 def test_a_history_stays_whole_when_the_kind_of_windows_changes(page, server, client):

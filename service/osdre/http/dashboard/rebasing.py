@@ -15,6 +15,7 @@ from osdre.profiles.batch import Batch
 from osdre.schemas.changepoints import ChangePoint
 from osdre.snapshots.brief import Json
 from osdre.tables.gaps import marked_as_read_by
+from osdre.tables.messages import quoted
 
 _SEARCH_WORK = REQUEST_WORK / 20
 """A few seconds, since a person is waiting."""
@@ -55,7 +56,8 @@ def starts(monitors: Monitors, name: str, search: bool) -> Json:
     changes = _changes(recent, model, state.settings.min_kl) if search else None
     for change in changes or ():
         row = int(recent.numbers[change.row])
-        reasons[row] = f"{change.columns[0].name if change.columns else 'the traffic'} changed"
+        subject = quoted(change.columns[0].name) if change.columns else "the traffic"
+        reasons[row] = f"{subject} changed"
         advised = max(advised, row)
 
     found = [

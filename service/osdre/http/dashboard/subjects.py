@@ -122,7 +122,8 @@ def compared(
     counts = counted.counts
     unseen = counts.unseen.get(names[i], ()), counts.least_unseen.get(names[i], 0)
     drawn = distribution(binnings[i], counts.columns[i], *unseen)
-    return found | {"distribution": drawn, "is_sample": counted.is_sample}
+    is_earlier = counts.version != repository.state.version
+    return found | {"distribution": drawn, "is_sample": counted.is_sample, "is_earlier": is_earlier}
 
 
 def _in_sample(repository: Repository, record: Window | Alarm) -> dict[int, pa.Table]:

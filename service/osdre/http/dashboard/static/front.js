@@ -12,34 +12,29 @@ import { firstWindow, welcome } from "./welcome.js";
 const AT_ONCE = 40;
 /** A shorter list needs no filter. */
 const FILTERED_FROM = 9;
-/** Each condition's tone and words, and the section of a monitor whose gravest it is. */
+const NO_BASELINE =
+  "It waits for two weeks of rows, or 50,000. Until then it checks its rules, and sees no drift, broken column or silence.";
+/** Each condition's tone and words, the section of a monitor whose gravest it is, and its meaning. */
 const CONDITIONS = {
   incident: ["bad", "Incident", "attention"],
-  open: ["bad", "Still open", "open"],
+  open: ["bad", "Still open", "open", "Acknowledged, muted or in replayed rows, so it pages no one."],
   unreachable: ["bad", "Unreachable", "attention"],
   refusing: ["bad", "Refusing rows", "attention"],
   halted: ["bad", "Takes no rows", "unwatched"],
   undelivered: ["bad", "Pages undelivered", "unwatched"],
-  stale: ["warn", "Silent", "unwatched"],
+  stale: ["warn", "Silent", "unwatched", "It has had no rows for an hour, and for two of its windows."],
   waiting: ["", "No rows", "unwatched"],
-  unstarted: ["", "No baseline", "unwatched"],
+  unstarted: ["", "No baseline", "unwatched", NO_BASELINE],
   muted: ["warn", "Muted", "unwatched"],
-  drifting: ["warn", "Drifting", "monitors"],
-  learning: ["", "Learning", "monitors"],
+  drifting: ["warn", "Drifting", "monitors", "Its rows differ from its reference."],
+  learning: ["", "Learning", "monitors", "Until it knows what is usual, it reports only plain faults."],
   ok: ["good", "OK", "monitors"],
 };
-/** Each section's title, and what its conditions mean. */
 const SECTIONS = {
-  attention: ["Incidents that need a person"],
-  open: ["Still open", "They page no one: they are acknowledged, muted or in replayed rows."],
-  unwatched: [
-    "Not fully watched",
-    "A silent monitor has had no rows for an hour, and for two of its windows. One with no baseline waits for two weeks of rows, or 50,000.",
-  ],
-  monitors: [
-    "Watched",
-    "A drifting monitor's rows differ from its reference. A learning one reports only plain faults so far.",
-  ],
+  attention: "Incidents that need a person",
+  open: "Still open",
+  unwatched: "Not fully watched",
+  monitors: "Watched",
 };
 
 let filter = "";
@@ -49,8 +44,18 @@ let limit = AT_ONCE;
 
 /** A badge for each thing that holds of a monitor, the gravest first. */
 export function condition({ conditions }) {
-  const badges = conditions.map((each) => badge(...CONDITIONS[each]));
+  const badges = conditions.map((each) => badge(...CONDITIONS[each].slice(0, 2)));
   return h("span", { class: "conditions" }, badges);
+}
+
+export const meaning = (condition) => CONDITIONS[condition][3];
+
+/** What the marks of these monitors mean. One that none of them has would read as news. */
+function legend(monitors) {
+  const marks = new Set(monitors.flatMap(({ conditions }) => conditions));
+  return Object.entries(CONDITIONS)
+    .filter(([key]) => marks.has(key) && meaning(key))
+    .map(([key, [, text]]) => caption(`${text}: ${meaning(key)}`));
 }
 
 export async function frontPage() {
@@ -68,14 +73,9 @@ export async function frontPage() {
     oninput: update(({ target }) => (filter = target.value)),
   };
   const groups = Object.groupBy(monitors, ({ conditions }) => CONDITIONS[conditions[0]][2]);
-  const section = ([id, [heading, meaning]]) =>
+  const section = ([id, heading]) =>
     groups[id] &&
-    card(
-      id,
-      heading,
-      h("ul", { class: "monitors" }, groups[id].map(item)),
-      meaning && caption(meaning),
-    );
+    card(id, heading, h("ul", { class: "monitors" }, groups[id].map(item)), legend(groups[id]));
   const more = { "data-key": "more", onclick: update(() => (limit += 4 * AT_ONCE)) };
   const content = [
     h(

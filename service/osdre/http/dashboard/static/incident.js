@@ -39,7 +39,7 @@ export async function incidentPage(monitor, id, ask) {
     h(
       "div",
       { id: "about", class: "stack" },
-      h("p", { id: "standing" }, standing(incident)),
+      h("p", { id: "standing" }, standing(incident, by_time)),
       particulars({ ...incident, note: null, notes: [] }, false),
       h("p", {}, h("a", { href: address(around) }, "See this time in the monitor's history")),
     ),
@@ -54,9 +54,12 @@ export async function incidentPage(monitor, id, ask) {
 }
 
 /** How long it has gone on, and who has it. */
-function standing({ start_time, end_time, acknowledged, acknowledged_by }) {
+function standing({ start_time, end_time, ending, acknowledged, acknowledged_by }, byTime) {
   const who = acknowledged_by === null ? "Someone" : h("strong", {}, name(acknowledged_by));
-  if (end_time) return [`Ended ${ago(end_time)}. `, acknowledged && [who, " had it."]];
+  // Rows that mend its first period date its end at its start, however late they came.
+  const isMended = byTime && ending === "recovered" && end_time === start_time;
+  const end = isMended ? "Ended, as good rows came for its time. " : end_time && `Ended ${ago(end_time)}. `;
+  if (end) return [end, acknowledged && [who, " had it."]];
   return [`Began ${ago(start_time)}. `, acknowledged ? [who, " has it."] : "No one has it yet."];
 }
 

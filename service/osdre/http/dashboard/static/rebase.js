@@ -66,7 +66,8 @@ function content(offer) {
   const { monitor, found, preview, failure, isBusy } = offer;
   const hasRows = Boolean(preview) && !preview.problem;
   const isReady = hasRows && !isBusy;
-  const action = hasRows && preview.losses.length ? "Make the baseline anyway" : "Make the baseline";
+  const isWarned = hasRows && preview.losses.length + monitor.open_incidents.length > 0;
+  const action = isWarned ? "Make the baseline anyway" : "Make the baseline";
   const close = { autofocus: "", onclick: () => byId("dialog").close() };
   const cancel = h("button", close, isBusy ? "Close" : "Cancel");
   const confirm = h(

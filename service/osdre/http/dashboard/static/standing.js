@@ -1,6 +1,6 @@
 // How a monitor stands now: what is wrong and where, and then its settings.
 
-import { condition } from "./front.js";
+import { condition, meaning } from "./front.js";
 import { muteInWords } from "./mutes.js";
 import { offerRebase } from "./rebase.js";
 import { link } from "./views/address.js";
@@ -43,11 +43,13 @@ export function standing(monitor, watched, showing) {
 
 function incidentNotice(incident) {
   const { id, change, start_time, acknowledged, muted } = incident;
+  const since = `since ${moment(start_time)}`;
   return h(
     "p",
     { class: acknowledged || muted ? "notice" : "notice bad", "data-key": id },
     h("a", { href: link({ incident: id }) }, h("strong", {}, `Incident ${id}`), ": ", name(change)),
-    `, since ${moment(start_time)} `,
+    // A silence's words may say that already.
+    change.includes(since) ? " " : `, ${since} `,
     status(incident),
   );
 }
@@ -72,11 +74,8 @@ function blindSpots({ version, learning, conditions, last_row_at, mutes_in_force
   const lines = [
     last_row_at === null && line("No rows", "None has come yet."),
     conditions.includes("stale") && line("Silent", `Its last row came ${ago(last_row_at)}.`),
-    version === "" &&
-      line("No baseline", "It waits for two weeks of rows, or 50,000, and until then sees no drift."),
-    version !== "" &&
-      learning &&
-      line("Learning", "Until it knows what is usual, it reports only plain faults."),
+    version === "" && line("No baseline", meaning("unstarted")),
+    version !== "" && learning && line("Learning", meaning("learning")),
     mute &&
       line(
         "Muted",
@@ -110,7 +109,7 @@ function settings(monitor, { texts, model_version, reading, rule_incidents, base
     : `${count(monitor.rules.length)} in force`;
   return facts([
     monitor.model !== null && [
-      "Model",
+      "Bundle",
       h("span", { title: `Version ${monitor.version}` }, name(monitor.model)),
     ],
     (monitor.has_own_baseline || monitor.model === null) && [
@@ -135,7 +134,7 @@ function settings(monitor, { texts, model_version, reading, rule_incidents, base
   ]);
 }
 
-/** What a baseline that is no served model's was made of. An older one did not note its `time`. */
+/** What a baseline that is no served bundle's was made of. An older one did not note its `time`. */
 function baseline({ version, model, rebased_since_row }, time) {
   if (!version) return "none yet";
   if (rebased_since_row !== null) {

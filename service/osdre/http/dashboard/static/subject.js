@@ -27,7 +27,7 @@ export function blameCard(subject, blame, monitor) {
     `${isCalm ? "The" : "What moved in the"} ${subjectName(record)}`,
     verdictOf(verdict),
     revisions(record),
-    earlier_model && remark("This comparison was with an earlier model, and its reference."),
+    earlier_model && remark("This comparison was with an earlier baseline, and its reference."),
     isAlarm(record) && alarmFigures(record),
     record.incidents?.length > 0 && h("ul", {}, record.incidents.map(incident)),
     record.broken_rules && [h("h3", {}, "Broken rules"), brokenRules(record.broken_rules)],
@@ -48,7 +48,7 @@ export function versionsCard(window) {
 }
 
 export function distributionCard(compared, subject, monitor) {
-  const { columns, column, distribution: sides, is_sample } = compared;
+  const { columns, column, distribution: sides, is_sample, is_earlier } = compared;
   const noun = subject?.kind === "alarm" ? "alarm" : "window";
   const last = chosen().to === null ? "The latest" : "The last";
   const side = subject ? `The chosen ${noun}` : last;
@@ -71,6 +71,7 @@ export function distributionCard(compared, subject, monitor) {
     ![null, column].includes(wanted) && remark(`There is no column “${wanted}” here.`),
     h("select", { "aria-label": "Column", onchange }, columns.map(option)),
     sides ? distribution(sides, ["Reference", side]) : quiet(none),
+    is_earlier && remark("This is the reference of that time. The baseline has changed since."),
     sides && noun === "alarm" && caption("These are the rows that raised it, and no later ones."),
     is_sample && caption("Of a large window, a sample of the rows is counted."),
     sides && monitor.given.length > 0 && caption("The reference is drawn whole, in every context."),
