@@ -59,6 +59,7 @@ def accuracy(estimate, **labelled):
     [
         ({}, "Not drifted.", "good"),
         ({"kl": 0.01, "p_value": 0.001}, "Not drifted: a real change, but too small", "good"),
+        ({"kl": 35, "p_value": 0.001}, "Not drifted: a real change, but under the thres", "warn"),
         ({"kl": 18, "p_value": 0.0104}, "Too uncertain to say: the rows differ by 18 nats", "warn"),
         ({"outside_rows": 400}, "Not drifted, but 400 rows are outside the context", "warn"),
         (DRIFTED, DRIFT_IN_WORDS, "bad"),

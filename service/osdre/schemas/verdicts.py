@@ -273,8 +273,9 @@ def _without_drift(judged: Judged, alpha: float, is_alone: bool) -> tuple[str, T
         outside = f"{judged.outside_rows:,} rows are outside the context and were not judged"
         return f"{calm}, but {outside}", "warn"
     if judged.p_value < alpha:
-        tone: Tone = "warn" if judged.kl > _CLEAR_KL else "good"
-        return f"{calm}: a real change, but too small to matter", tone
+        if judged.kl > _CLEAR_KL:
+            return f"{calm}: a real change, but under the threshold that was set", "warn"
+        return f"{calm}: a real change, but too small to matter", "good"
     return calm, "good"
 
 

@@ -5,9 +5,8 @@ import { address } from "./views/address.js";
 import { Axis, incidentSpan } from "./views/axis.js";
 import { chart } from "./views/chart.js";
 import { caption, card, h, name } from "./views/dom.js";
-import { performance } from "./views/estimates.js";
 import { ago } from "./views/format.js";
-import { evidenceOf, particulars, segmentName } from "./views/incident.js";
+import { evidenceOf, lossOf, particulars } from "./views/incident.js";
 import { brokenRules } from "./views/rules.js";
 import { versionsTable } from "./views/versions.js";
 
@@ -71,19 +70,9 @@ async function recordOf(window, ask) {
 
 /** For an incident that is of no forecast: a loss, a silence, or rows of the wrong form. */
 function background(incident, points) {
-  const { kind, segment } = incident;
+  if (incident.kind === "performance") return lossOf(incident, points);
   const axis = new Axis(points);
   const [start] = incidentSpan(incident, points);
-  if (kind === "performance") {
-    const i = axis.windowAt(start);
-    const marked = { class: "pointed", "--at": axis.share((axis.starts[i] + axis.ends[i]) / 2) };
-    return card(
-      "trace",
-      "Around the window that showed it",
-      segment && caption("These are of all rows, and not of ", segmentName(segment), " alone."),
-      h("div", marked, performance({ points, axis, i, dated: true })),
-    );
-  }
   const title = "Rows in each window";
   return card(
     "trace",
