@@ -31,7 +31,7 @@ class ScoreLoss(Loss):
         pairs = Pairs.join(self.path, x0, x1, self.owners, generator)
         return self.objective(network, pairs, generator).mean()
 
-    def of_all(self, network, ends, device):
+    def of_all(self, network, ends, pairs, device):
         generator = torch.Generator(device).manual_seed(_CHECK_SEED)
         losses = (self.of_batch(network, ends, generator).item() for _ in range(_CHECK_BATCHES))
         return sum(losses) / _CHECK_BATCHES
@@ -84,7 +84,7 @@ class Recipe:
             ticks.append(time.process_time())
 
         network, _ = optimise(network, loss, fresh, fresh, schedule, generator, tick)
-        held_out_loss = loss.of_all(network, fresh, generator.device)
+        held_out_loss = loss.of_all(network, fresh, schedule.check_pairs, generator.device)
         return Trained(network, held_out_loss, 1000 * float(np.median(np.diff(ticks))))
 
     def tuned(self, numbers, rates, seed):

@@ -38,10 +38,10 @@ class Affine:
 
     def write(self, graph: Graph, name: str | None = None) -> str:
         """One Gemm for each term, each of which adds to the last."""
-        total = graph.array(self.bias.astype(np.float32))
+        total = graph.array(self.bias.astype(np.float32)[:, None])
         for place, (value, matrix) in enumerate(self.terms.items(), 1):
             own = name if place == len(self.terms) else None
-            total = graph.op("Gemm", value, matrix.astype(np.float32), total, name=own)
+            total = graph.op("Gemm", matrix.T.astype(np.float32), value, total, name=own)
         return total
 
 

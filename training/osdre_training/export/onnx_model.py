@@ -52,18 +52,20 @@ class _Numbers:
 
 def _build(model: Model, columns: int) -> Graph:
     graph, encoding = Graph(), model.encoding
+    graph.op("Transpose", INPUT, name="cells")
     numbers = _numbers(graph, encoding, columns) if len(encoding.numbers) else None
     parts = _indicators(graph, encoding, columns)
     if numbers:
         reach = np.float32(encoding.reach)
         parts.insert(0, graph.op("Clip", numbers.score, -reach, reach))
-    graph.op("Concat", *parts, axis=1, name="encoded")
+    graph.op("Transpose", graph.op("Concat", *parts, axis=0, name="enc"), name="encoded")
 
     coefficients = _network(graph, model.network, parts)
     g_bar = model.network.frame.g_bar().numpy()
     # ONNX Runtime takes MatMul with a vector row by row, at half the cost of all the other nodes.
-    weighted = graph.op("Mul", coefficients, graph.array(g_bar, "g_bar"))
-    log_ratio = graph.op("ReduceSum", weighted, [1], keepdims=0, name="log_ratio")
+    weighted = graph.op("Mul", coefficients, graph.op("Reshape",graph.array(g_bar, "g_bar"),[-1,1]))
+    graph.op("Transpose", coefficients, name="coefficients")
+    log_ratio = graph.op("ReduceSum", weighted, [0], keepdims=0, name="log_ratio")
 
     if model.base is not None:
         base = Affine({}, np.array([-model.log_normaliser]))
@@ -72,20 +74,20 @@ def _build(model: Model, columns: int) -> Graph:
         if categories := columns - len(encoding.numbers):
             shares = _category_log_shares(graph, model.base, encoding)
             base += Affine({shares: np.ones((categories, 1))}, np.zeros(1))
-        flat = graph.op("ReduceSum", base.write(graph), [1], keepdims=0)
+        flat = graph.op("ReduceSum", base.write(graph), [0], keepdims=0)
         graph.op("Add", flat, log_ratio, name="log_density")
     return graph
 
 
 def _select(graph: Graph, positions: Ints, columns: int) -> str:
     if np.array_equal(positions, np.arange(columns)):
-        return INPUT
-    return graph.op("Gather", INPUT, positions, axis=1)
+        return "cells"
+    return graph.op("Gather", "cells", positions, axis=0)
 
 
 def _look_up(graph: Graph, table: Floats, index: str) -> str:
     """table[column, index[row, column]]."""
-    return graph.op("GatherElements", table.T, index, axis=0)
+    return graph.op("GatherElements", table, index, axis=1)
 
 
 def _numbers(graph: Graph, encoding: Encoding, columns: int) -> _Numbers:
@@ -97,7 +99,7 @@ def _numbers(graph: Graph, encoding: Encoding, columns: int) -> _Numbers:
         return graph.op("Cast", graph.op("GreaterOrEqual", values, knot), to=TensorProto.INT32)
 
     # An unrolled binary search, which finds one more bit of the segment's number each round.
-    segment, stride = reached(knots[:, KNOTS // 2]), KNOTS // 2
+    segment, stride = reached(knots[:, [KNOTS // 2]]), KNOTS // 2
     while stride > 1:
         bit = reached(_look_up(graph, knots[:, stride // 2 :: stride], segment))
         segment = graph.op("Add", graph.op("Add", segment, segment), bit)
@@ -115,7 +117,7 @@ def _indicators(graph: Graph, encoding: Encoding, columns: int) -> list[str]:
     flags = []
     if len(encoding.category_columns):
         codes = _select(graph, encoding.category_columns, columns)
-        flags.append(graph.op("Equal", codes, encoding.category_codes.astype(np.float64)))
+        flags.append(graph.op("Equal", codes, encoding.category_codes.astype(np.float64)[:, None]))
     if len(encoding.gap_columns):
         flags.append(graph.op("IsNaN", _select(graph, encoding.gap_columns, columns)))
     return [graph.op("Cast", flag, to=TensorProto.FLOAT) for flag in flags]
@@ -144,7 +146,7 @@ def _network(graph: Graph, network: Network, parts: list[str]) -> str:
     projected = reading(network.projection).write(graph)
     head, bias = weights_of(network.head)
     squares = Affine({graph.op("Mul", projected, projected): head[width:]}, bias)
-    return (hidden.times(head[:width]) + squares).write(graph, "coefficients")
+    return (hidden.times(head[:width]) + squares).write(graph)
 
 
 def _features(graph: Graph, network: Network, scores: str) -> dict[str, tuple[Ints, float]]:
@@ -155,7 +157,7 @@ def _features(graph: Graph, network: Network, scores: str) -> dict[str, tuple[In
     if network.waves:
         soft["Sin"] = weights_of(network.waves)
     start = weights.shape[1] - sum(len(bias) for _, bias in soft.values())
-    features = {"encoded": (np.arange(start), 1.0)}
+    features = {"enc": (np.arange(start), 1.0)}
     for function, (matrix, bias) in soft.items():
         used = np.flatnonzero(weights[:, start : start + len(bias)].any(axis=0))
         if len(used):
@@ -185,11 +187,11 @@ def _category_log_shares(graph: Graph, base: Base, encoding: Encoding) -> str:
     in_range = graph.op(
         "And",
         graph.op("GreaterOrEqual", codes, 0.0),
-        graph.op("Less", codes, base.sizes[positions].astype(np.float64)),
+        graph.op("Less", codes, base.sizes[positions, None].astype(np.float64)),
     )
     state = graph.op("Where", in_range, codes, float(UNSEEN))
     whole = graph.op("Cast", state, to=TensorProto.INT64)
     known = graph.op("Equal", graph.op("Cast", whole, to=TensorProto.DOUBLE), codes)
     other = graph.op("Where", graph.op("IsNaN", codes), np.int64(MISSING), np.int64(UNSEEN))
-    index = graph.op("Add", graph.op("Where", known, whole, other), base.offsets[positions])
+    index = graph.op("Add", graph.op("Where", known, whole, other), base.offsets[positions, None])
     return graph.op("Gather", base.log_shares.astype(np.float32), index)

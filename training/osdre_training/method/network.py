@@ -1,7 +1,7 @@
 """The coefficient network h(x), and the frame that turns it into a time score and a log-ratio."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +18,9 @@ _SQUARES = (32, 128)
 _STEPS_PER_NUMBER = 12
 _STEPS_IN_ALL = 256
 """Wide tables get fewer soft steps for each number, and the widest none."""
+_ROWS_PER_STEP = 10
+"""Short tables get fewer too: their rows cannot place more."""
+_SERVED_WIDTH = 32
 _STEP_REACH = 2.2
 """Steps are spread over scores within ± this, where 97% of the reference lies."""
 _SHARPENING = 4.0
@@ -64,6 +67,11 @@ class Shape:
             return cls(frame=_WAVE_FRAME, waves=_WAVES)
         return cls()
 
+    def for_serving(self, numbers: int, rows: int) -> Self:
+        """As small as does as well, since every scored row pays for each unit and step."""
+        steps = _steps_for_each(numbers, min(_STEPS_IN_ALL, rows // _ROWS_PER_STEP))
+        return replace(self, width=_SERVED_WIDTH, steps=steps)
+
 
 class Network(nn.Module):
     """s(x, t) = Σ h_k(x) g_k(t), so that log r(x) = ⟨h(x), ḡ⟩.
@@ -90,8 +98,7 @@ class Network(nn.Module):
         """With `vectors` there is a second head, with K coefficients for each number."""
         super().__init__()
         self.numbers = numbers
-        allowed = min(_STEPS_PER_NUMBER, _STEPS_IN_ALL // numbers) if numbers else 0
-        self.steps = allowed if shape.steps is None else shape.steps
+        self.steps = _steps_for_each(numbers, _STEPS_IN_ALL) if shape.steps is None else shape.steps
         self.sharpness = max(self.steps, 1) / (2 * _STEP_REACH)
         offsets = torch.arange(self.steps) - (self.steps - 1) / 2
         self.register_buffer("step_offsets", offsets.repeat_interleave(numbers))
@@ -132,6 +139,7 @@ class Network(nn.Module):
             blocks=sum(name.startswith("network/inner/") for name in arrays) // 2,
             squares=len(arrays["network/projection/bias"]),
             waves=len(arrays.get("network/waves/bias", ())),
+            steps=len(arrays["network/step_offsets"]) // max(numbers, 1),
         )
         network = cls(numbers, indicators, kernel, shape, torch.Generator())
         fixed_steps = dict.fromkeys(  # as in bundles of format 1
@@ -157,10 +165,10 @@ class Network(nn.Module):
     def _trunk(self, encoded: Tensor) -> Tensor:
         scores = encoded[..., : self.numbers]
         slopes, offsets = self.step_lines()
-        steps = torch.addcmul(offsets, scores.tile(self.steps), slopes).tanh()
-        if self.waves:
-            steps = torch.cat([steps, torch.sin(self.waves(scores))], dim=-1)
-        features = torch.cat([encoded, STEP_HEIGHT * steps], dim=-1)
+        # tanh(u) = 2 σ(2u) − 1, and torch's sigmoid takes as little as a tenth of its tanh's time.
+        rises = torch.addcmul(2 * offsets, scores.tile(self.steps), 2 * slopes).sigmoid()
+        waves = [STEP_HEIGHT * torch.sin(self.waves(scores))] if self.waves else []
+        features = torch.cat([encoded, 2 * STEP_HEIGHT * (rises - 0.5), *waves], dim=-1)
         hidden = self.entry(features)
         for inner, outer in zip(self.inner, self.outer, strict=True):
             hidden = hidden + outer(silu(inner(hidden)))
@@ -194,6 +202,10 @@ class Network(nn.Module):
     def _feature_norms(self) -> Tensor:
         weights = torch.cat([self.entry.weight, self.projection.weight])
         return (weights.square().sum(0) + 1e-8).sqrt()
+
+
+def _steps_for_each(numbers: int, in_all: int) -> int:
+    return min(_STEPS_PER_NUMBER, in_all // numbers) if numbers else 0
 
 
 def _waves(numbers: int, count: int, generator: torch.Generator) -> nn.Linear:

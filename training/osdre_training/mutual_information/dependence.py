@@ -35,6 +35,8 @@ _CLASSIFIER_WEIGHT = 50.0
 """Against the penalty on features, which at its usual strength blurs the edges of a support."""
 _PROBED_PAIRS, _VALUED_PAIRS = 100_000, 500_000
 """Shuffled rows to see whether the ends overlap, and for the figure: enough for about 6 nats."""
+_MAX_STEPS = 2000
+"""Of one round, of which an estimate takes several."""
 _LESS = 4
 """A brief training has one part in this many."""
 _LEARNING_EXPONENT = 0.25
@@ -66,7 +68,7 @@ def still_to_learn(
 
 
 def _steps(groups: Groups, split: Split, settings: Settings) -> int:
-    usual = Schedule.of(len(split.trained), None).steps
+    usual = Schedule.of(len(split.trained), _MAX_STEPS).steps
     return min(usual // _LESS if len(groups.in_y) == 2 else usual, int(settings.steps or usual))
 
 

@@ -17,9 +17,10 @@ from osdre_training.method.paths import Path
 
 Ends = tuple[Source, Source]
 
-_CHECK_PAIRS = 2048
+_CHECK_PAIRS = (256, 2048)
+"""Fewest and most. Between them, each held-out row is in about three."""
 _CHECKS = 25
-_STEPS = (400, 2000)
+_STEPS = (400, 3000)
 """Fewest and most. At the most, a table of any length trains in about half a minute."""
 _WARM_UP_STEPS = 20
 _MAX_GRADIENT = 1e3
@@ -51,12 +52,12 @@ class Loss:
         along = self._along(network, p0, p1, self.pairs, generator)
         return along + self.logistic_weight * logistic_loss(*log_ratios)
 
-    def of_all(self, network: Network, ends: Ends, device: torch.device) -> float:
+    def of_all(self, network: Network, ends: Ends, pairs: int, device: torch.device) -> float:
         """Always on the same draws, so that two networks differ only by themselves."""
         generator = torch.Generator(device).manual_seed(0)
-        p0, p1 = (end.draw(_CHECK_PAIRS, generator) for end in ends)
-        log_ratios = [network.log_ratio(end.sample(generator).exact) for end in ends]
-        along = self._along(network, p0, p1, _CHECK_PAIRS, generator)
+        p0, p1 = (end.draw(pairs, generator) for end in ends)
+        log_ratios = [network.log_ratio(end.sample(generator).exact[: 4 * pairs]) for end in ends]
+        along = self._along(network, p0, p1, pairs, generator)
         return float(along.detach() + self.logistic_weight * logistic_loss(*log_ratios))
 
     def _along(
@@ -74,11 +75,14 @@ class Schedule:
     full_sparsity: float
     top_rate: float = 1e-2
     weight_decay: float = 0.1
+    check_pairs: int = _CHECK_PAIRS[1]
 
     @classmethod
     def of(cls, rows: int, max_steps: int | None) -> Self:
         steps = min(max(int(20 * math.sqrt(rows)), _STEPS[0]), _STEPS[1])
-        return cls(min(steps, int(max_steps or steps)), _SPARSITY / math.sqrt(rows))
+        pairs = min(max(rows // 2, _CHECK_PAIRS[0]), _CHECK_PAIRS[1])
+        steps = min(steps, int(max_steps or steps))
+        return cls(steps, _SPARSITY / math.sqrt(rows), check_pairs=pairs)
 
     def learning_rate(self, step: int) -> float:
         """Up, level, and over the second half down to nothing."""
@@ -105,7 +109,7 @@ def optimise(
     weights, means = list(network.parameters()), list(average.parameters())
     optimiser = torch.optim.AdamW(weights, weight_decay=schedule.weight_decay, fused=True)
     best, best_step = copy.deepcopy(average), 0
-    best_loss = loss.of_all(average, held_out, generator.device)
+    best_loss = loss.of_all(average, held_out, schedule.check_pairs, generator.device)
     for step in range(1, schedule.steps + 1):
         optimiser.param_groups[0]["lr"] = schedule.learning_rate(step)
         optimiser.zero_grad()
@@ -116,7 +120,7 @@ def optimise(
         for mean, new in zip(means, weights, strict=True):
             mean.lerp_(new.detach(), _AVERAGING / (step + _AVERAGING - 1))
         if schedule.is_check(step):
-            now = loss.of_all(average, held_out, generator.device)
+            now = loss.of_all(average, held_out, schedule.check_pairs, generator.device)
             if now < best_loss:
                 best, best_step, best_loss = copy.deepcopy(average), step, now
         advance()

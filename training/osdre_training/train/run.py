@@ -80,7 +80,7 @@ def train(schema: Schema, sides: list[Floats], settings: Settings, progress: boo
     loss = Loss(objective, PATHS[settings.path], torch.from_numpy(encoding.owners).to(device))
     inputs = len(encoding.numbers), len(encoding.indicator_columns)
     kernel = KERNELS[settings.kernel]
-    shape = Shape.for_density(inputs[0], rows) if base else Shape()
+    shape = (Shape.for_density(inputs[0], rows) if base else Shape()).for_serving(inputs[0], rows)
     network = Network(*inputs, kernel, shape, generator, objective.uses_vectors).to(device)
     with progress_bar(schedule.steps, progress) as advance:
         network, best_step = optimise(
