@@ -181,7 +181,8 @@ class Model(Bundle):
             explain: Also give `shares`, each column's part in each row's score.
 
         Returns:
-            Each row's `log_ratio` and, without a target, its `log_density` and `percentile`.
+            Each row's `log_ratio` and, without a target, its `log_density`, `percentile` and
+            `outlier_score`.
 
         Example:
             >>> unusual = model.score(today).percentile < 1

@@ -7,6 +7,7 @@ import pyarrow as pa
 from osdre.api import Model
 from osdre.errors import InputError
 from osdre.model.bundle import LEFT_OUT
+from osdre.model.manifest import FORMAT_VERSION
 from osdre.preparation.prepare import Side, prepare, warn
 from osdre.schemas.columns import ColumnOptions
 from osdre.tables import TableLike
@@ -98,6 +99,9 @@ def fit(
     manifest = prepared.manifest.model_copy(
         update={
             "kind": "reference_only" if target is None else "pair",
+            "format_version": FORMAT_VERSION
+            if target is None
+            else prepared.manifest.format_version,
             "settings": trained.settings,
             "diagnostics": trained.diagnostics.model_copy(update={"warnings": warnings}),
         }

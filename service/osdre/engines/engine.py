@@ -385,13 +385,13 @@ class Engine(DriftEngine):
     @cached_property
     def percentiles(self) -> Percentiles:
         """Only a reference-only model has them."""
-        if (log_density := self.bundle.left_out_log_densities()) is None:
-            (log_density,) = self.session.run(self._inputs(self.reference.values), ["log_density"])
-        return Percentiles.fit(log_density, len(self.scored.columns))
+        if (scores := self.bundle.left_out_scores()) is None:
+            scores = self._run(self._inputs(self.reference.values))[-1]
+        return Percentiles.fit(scores, len(self.scored.columns))
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.scored, self._inputs(self.reference.values), self.session.run)
+        return Explainer(self.scored, self._inputs(self.reference.values), self._run)
 
     @cached_property
     def metrics(self) -> "MetricSet":
@@ -405,16 +405,25 @@ class Engine(DriftEngine):
         return Segments(self.reference.values, self.manifest)
 
     def score(self, rows: Rows) -> Scores:
-        values = self._inputs(rows.values)
+        outputs = self._run(self._inputs(rows.values))
         if self.manifest.kind == "pair":
-            return Scores("target", "reference", *self.session.run(values, ["log_ratio"]))
+            return Scores("target", "reference", *outputs)
+        log_ratio, log_density, score = outputs
+        return Scores("reference", "base", log_ratio, log_density, self.percentiles(score), score)
+
+    def _run(self, values: Floats) -> list[Floats]:
+        """The log-ratio and, of a reference-only model, the log-density and the outlier score."""
+        if self.manifest.kind == "pair":
+            return self.session.run(values, ["log_ratio"])
+        if self.bundle.has_outlier_score:
+            return self.session.run(values, ["log_ratio", "log_density", "outlier_score"])
         log_ratio, log_density = self.session.run(values, ["log_ratio", "log_density"])
-        return Scores("reference", "base", log_ratio, log_density, self.percentiles(log_density))
+        return [log_ratio, log_density, -log_density]
 
     def explain(self, rows: Rows) -> Scores:
         """The scores, with each column's share."""
         scores = self.score(rows)
-        score = scores.log_ratio if scores.log_density is None else scores.log_density
+        score = scores.log_ratio if scores.outlier_score is None else scores.outlier_score
         return replace(scores, shares=self._explainer(self._inputs(rows.values), score))
 
     def warm_up(self) -> None:

@@ -23,7 +23,7 @@ from osdre.tables.convert.categories import seen_label
 from osdre.tables.messages import without_secrets
 
 MANIFEST, GRAPH, ARRAYS = FILES = ("manifest.json", "model.onnx", "arrays.npz")
-LEFT_OUT = "reference/left_out_log_density"
+LEFT_OUT = "reference/left_out_outlier_score"
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,9 +105,16 @@ class Bundle:
             lambda key: archive.get(self.old_keys.get(key, key)), self.manifest.texts
         )
 
-    def left_out_log_densities(self) -> Floats | None:
-        """What its reference's rows would score if they were new. Format 1 does not have them."""
-        return self._archive().get(LEFT_OUT)
+    @cached_property
+    def has_outlier_score(self) -> bool:
+        """Whether its graph gives one. In formats 1 and 2, −log_density takes that place."""
+        return LEFT_OUT in self._archive()
+
+    def left_out_scores(self) -> Floats | None:
+        """The outlier scores of its reference's rows, if they were new. Format 1 has none."""
+        archive = self._archive()
+        log_density = archive.get("reference/left_out_log_density")
+        return archive.get(LEFT_OUT) if log_density is None else -log_density
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to `folder`. A bundle already there is replaced only on success.

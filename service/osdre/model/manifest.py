@@ -13,7 +13,7 @@ from osdre.tables.schema import Schema
 
 FORMAT_VERSION = 3
 FORMAT_WITHOUT_TEXT = 2
-"""Format 3 adds only text columns. A bundle that has none stays readable by earlier releases."""
+"""Format 3 adds text and the outlier score. Earlier releases can read a bundle with neither."""
 
 Kind = Literal["pair", "reference_only", "baseline"]
 

@@ -1,4 +1,4 @@
-"""Where a log-density stands among the reference's."""
+"""Where an outlier score stands among the reference's."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,7 +8,7 @@ import numpy as np
 from osdre.arrays import Floats
 
 _NOISE = 2e-6
-"""Of the terms that a log-density sums. Its place in a batch moves it by about a tenth of this."""
+"""Of the terms that a score sums. Its place in a batch moves it by about a tenth of this."""
 _NETWORK_TERMS = 10
 """Nats allowed for the network's terms, which may cancel. Each column's is allowed one more."""
 _WIDEST_TIE = 8
@@ -17,21 +17,21 @@ _WIDEST_TIE = 8
 
 @dataclass(frozen=True)
 class Percentiles:
-    """A step function: the percentage of reference rows with a log-density at or below a row's.
+    """A step function: the percentage of reference rows whose score is no lower than a row's.
 
     Float32 sums depend on a row's place in its batch, so a step exactly at a reference value would
     count a row's copies in one batch and not in the next. Values that are too close to tell apart
-    therefore share one step, which lies a margin below them and at least as far above the rest.
+    therefore share one step, which lies a margin above them and at least as far below the rest.
     """
 
     steps: Floats
-    """Rising log-densities."""
+    """Negated scores, rising."""
     heights: Floats
     """The percentile below the first step, and then from each step on."""
 
     @classmethod
-    def fit(cls, log_density: Floats, columns: int) -> Self:
-        values = np.sort(log_density).astype(float)
+    def fit(cls, scores: Floats, columns: int) -> Self:
+        values = np.sort(-scores).astype(float)
         margin = _NOISE * (np.abs(values) + _NETWORK_TERMS + columns)
         starts_run = np.diff(values, prepend=-np.inf) > 2 * margin
         run = np.cumsum(starts_run) - 1
@@ -44,9 +44,9 @@ class Percentiles:
         heights = 100 * np.cumsum(np.r_[0, rows]) / len(values)
         return cls(steps, heights.astype(np.float32))
 
-    def __call__(self, log_density: Floats) -> Floats:
+    def __call__(self, scores: Floats) -> Floats:
         # Searches in rising order take under half the time, the sort included.
-        order = log_density.argsort()
+        order = (values := -scores).argsort()
         percentile = np.empty(len(order), np.float32)
-        percentile[order] = self.heights[self.steps.searchsorted(log_density[order], "right")]
+        percentile[order] = self.heights[self.steps.searchsorted(values[order], "right")]
         return percentile

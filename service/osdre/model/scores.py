@@ -10,7 +10,7 @@ from osdre.arrays import Floats
 # An array in Python and a list of numbers in JSON, with no Python loop between them.
 PerRow = Annotated[Floats, GetPydanticSchema(lambda _, schema_of: schema_of(list[float]))]
 
-PER_ROW = ("log_ratio", "log_density", "percentile")
+PER_ROW = ("log_ratio", "log_density", "percentile", "outlier_score")
 """In the order of every answer. Callers may read by position, so a new one goes last."""
 
 
@@ -18,10 +18,10 @@ PER_ROW = ("log_ratio", "log_density", "percentile")
 class Scores:
     """`log_ratio` is log p(row) under `numerator` minus log p(row) under `denominator`.
 
-    A reference-only model also gives `log_density`, which is low for unusual rows, and
-    `percentile`: the share of reference rows, from 0 to 100, whose `log_density` is no higher.
-    If they were asked for, `shares` are the nats that each column adds to a pair model's
-    `log_ratio`, or takes from `log_density`.
+    A reference-only model also gives `log_density`; `outlier_score`, which is high for unusual
+    rows; and `percentile`: the share of reference rows, from 0 to 100, whose `outlier_score` is no
+    lower. If they were asked for, `shares` are the nats that each column adds to a pair model's
+    `log_ratio`, or to `outlier_score`.
     """
 
     numerator: str
@@ -29,6 +29,7 @@ class Scores:
     log_ratio: PerRow
     log_density: PerRow | None = None
     percentile: PerRow | None = None
+    outlier_score: PerRow | None = None
     shares: dict[str, PerRow] | None = field(default=None, kw_only=True)
 
     def columns(self) -> dict[str, Floats]:

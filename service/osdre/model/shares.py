@@ -10,8 +10,8 @@ from scipy.special import softmax
 from osdre.arrays import Floats
 from osdre.model.manifest import Manifest
 
-Run = Callable[[Floats, list[str]], list[Floats]]
-"""From rows and the names of a graph's outputs to those outputs."""
+Run = Callable[[Floats], list[Floats]]
+"""From rows to a graph's scores: first the log-ratio, and last the one that is to be explained."""
 
 STAND_INS = 32
 """For each column. So a row's shares take up to this many scores for each of its columns."""
@@ -49,8 +49,8 @@ class Explainer:
     """Gives each column the nats by which its cell moves a row's score from what is expected.
 
     A pair model's shares are of `log_ratio`, against the reference's cells. A reference-only
-    model's are of the fall in `log_density`, against the cells that the rest of the row makes
-    likely, so that a cell is also blamed for not fitting its row.
+    model's are of `outlier_score`, against the cells that the rest of the row makes likely,
+    so that a cell is also blamed for not fitting its row.
     """
 
     def __init__(self, manifest: Manifest, reference: Floats, run: Run) -> None:
@@ -58,7 +58,7 @@ class Explainer:
         self._columns = {name: StandIns.of(reference, own) for name, own in manifest.groups.items()}
 
     def __call__(self, values: Floats, score: Floats) -> dict[str, Floats]:
-        """`score` is the rows' `log_density`, or else their `log_ratio`."""
+        """`score` is the rows' `outlier_score`, or else their `log_ratio`."""
         shares = np.empty((len(self._columns), len(values)), np.float32)
         step = max(_CELLS // (STAND_INS * values.shape[1]), 1)
         for start in range(0, len(values), step):
@@ -68,12 +68,10 @@ class Explainer:
         return dict(zip(self._columns, shares, strict=True))
 
     def _share(self, values: Floats, score: Floats, column: StandIns) -> Floats:
-        outputs = ["log_ratio"] if self._is_pair else ["log_ratio", "log_density"]
-        scores = np.reshape(
-            self._run(column.put_into(values), outputs), (len(outputs), len(values), -1)
-        )
+        outputs = self._run(column.put_into(values))
+        scores = np.reshape(outputs, (len(outputs), len(values), -1))
         if self._is_pair:
             return np.asarray(score - scores[0] @ column.weights)
         # The log-ratio is over independent columns, so it tilts a cell toward the rest of its row.
         given_rest = softmax(scores[0] + np.log(column.weights), axis=1)
-        return np.asarray((given_rest * scores[1]).sum(axis=1) - score)
+        return np.asarray(score - (given_rest * scores[-1]).sum(axis=1))

@@ -1,6 +1,7 @@
 """Clusters by k-means, with hard or soft borders."""
 
 import warnings
+from typing import Literal
 
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
@@ -34,10 +35,13 @@ class SoftClusters:
         return np.asarray((memberships / memberships.sum(axis=0)).T)
 
 
-def k_means(rows: Floats, count: int) -> Floats:
-    """Up to `count` centres, each the nearest to some row."""
+def k_means(rows: Floats, count: int, start: Literal["++", "points"] = "++") -> Floats:
+    """Up to `count` centres, each the nearest to some row.
+
+    They start spread out, which takes SciPy time in the square of `count`, or at random "points".
+    """
     with np.errstate(invalid="ignore"):  # as when there are fewer kinds of row than `count`
-        centres, nearest = kmeans2(rows, count, minit="++", rng=0, check_finite=False)
+        centres, nearest = kmeans2(rows, count, minit=start, rng=0, check_finite=False)
     return np.asarray(centres[np.unique(nearest)])
 
 

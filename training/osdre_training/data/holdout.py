@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from osdre.arrays import Bools, Floats
+from osdre.arrays import Bools, Floats, Ints
 
 _SHARE = 0.15
 _MIN_HELD_OUT = 15
@@ -26,6 +26,13 @@ def hold_out(sides: list[Floats], ordered: bool, rng: np.random.Generator) -> li
     return masks
 
 
+def kinds_of(rows: Floats) -> tuple[Ints, Ints]:
+    """Each row's place among the distinct rows, and how many copies each of those has."""
+    rows = np.ascontiguousarray(rows)
+    whole = rows.view(np.dtype((np.void, rows.strides[0]))).ravel()
+    return np.unique(whole, return_inverse=True, return_counts=True)[1:]
+
+
 def _stretch_keys(rows: int) -> Floats:
     """Lowest at the middle of each equal part of the rows."""
     return np.abs((np.arange(rows) + 0.5) * _STRETCHES / rows % 1 - 0.5)
@@ -37,9 +44,7 @@ def _twin_keys(sides: list[Floats], rng: np.random.Generator) -> list[Floats]:
     A held-out row with a twin in training is not held out. If the twin is on the other side, it
     even looks like evidence against whatever the network has learned.
     """
-    rows = np.ascontiguousarray(np.concatenate(sides))
-    whole = rows.view(np.dtype((np.void, rows.strides[0]))).ravel()
-    _, group, copies = np.unique(whole, return_inverse=True, return_counts=True)
-    shared, own = rng.random(len(copies))[group], rng.random(len(rows))
+    group, copies = kinds_of(np.concatenate(sides))
+    shared, own = rng.random(len(copies))[group], rng.random(len(group))
     keys = np.where(copies[group] <= _MAX_COPIES, shared, own)
     return np.split(keys, np.cumsum([len(side) for side in sides])[:-1])

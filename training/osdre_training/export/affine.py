@@ -36,12 +36,11 @@ class Affine:
         """They have no value in common."""
         return type(self)({**self.terms, **other.terms}, self.bias + other.bias)
 
-    def write(self, graph: Graph, name: str | None = None) -> str:
-        """One Gemm for each term, each of which adds to the last."""
+    def write(self, graph: Graph) -> str:
+        """One Gemm for each term, each of which adds to the last. Values are (width, rows)."""
         total = graph.array(self.bias.astype(np.float32)[:, None])
-        for place, (value, matrix) in enumerate(self.terms.items(), 1):
-            own = name if place == len(self.terms) else None
-            total = graph.op("Gemm", matrix.T.astype(np.float32), value, total, name=own)
+        for value, matrix in self.terms.items():
+            total = graph.op("Gemm", matrix.T.astype(np.float32), value, total)
         return total
 
 

@@ -1,4 +1,8 @@
-"""One ONNX graph from a table's values to its scores, checked against torch."""
+"""One ONNX graph from a table's values to its scores, checked against torch.
+
+Inside it every value is transposed, to (features, rows). A column is then one run of memory, which
+makes look-ups and selections cheap, and a product with few outputs is not padded to 16 of them.
+"""
 
 from dataclasses import dataclass
 
@@ -16,9 +20,12 @@ from osdre_training.data.base import MISSING, PRESENT, Base, segment_slopes
 from osdre_training.data.encoding import Encoding
 from osdre_training.export.affine import Affine, weights_of
 from osdre_training.export.graph import Graph
+from osdre_training.export.outliers import outlier_score
 from osdre_training.method.network import STEP_HEIGHT, Network
 from osdre_training.train.model import Model
 
+_CELLS = "cells"
+"""The input, transposed."""
 _TOLERANCE = 1e-3
 """Relative to a row's largest value, or to 1. Float32 sums in another order differ by far less."""
 
@@ -43,8 +50,9 @@ def export(model: Model, held_out: Floats) -> bytes:
 
 @dataclass(frozen=True)
 class _Numbers:
-    """Names of (rows, numbers) values in the graph."""
+    """Names of (numbers, rows) values in the graph."""
 
+    values: str
     missing: str
     segment: str
     score: str
@@ -52,20 +60,20 @@ class _Numbers:
 
 def _build(model: Model, columns: int) -> Graph:
     graph, encoding = Graph(), model.encoding
-    graph.op("Transpose", INPUT, name="cells")
+    graph.op("Transpose", INPUT, name=_CELLS)
     numbers = _numbers(graph, encoding, columns) if len(encoding.numbers) else None
     parts = _indicators(graph, encoding, columns)
     if numbers:
         reach = np.float32(encoding.reach)
         parts.insert(0, graph.op("Clip", numbers.score, -reach, reach))
-    graph.op("Transpose", graph.op("Concat", *parts, axis=0, name="enc"), name="encoded")
+    encoded = graph.op("Concat", *parts, axis=0) if parts[1:] else parts[0]
+    graph.op("Transpose", encoded, name="encoded")
 
-    coefficients = _network(graph, model.network, parts)
-    g_bar = model.network.frame.g_bar().numpy()
-    # ONNX Runtime takes MatMul with a vector row by row, at half the cost of all the other nodes.
-    weighted = graph.op("Mul", coefficients, graph.op("Reshape",graph.array(g_bar, "g_bar"),[-1,1]))
+    coefficients = _network(graph, model.network, encoded, parts[0])
     graph.op("Transpose", coefficients, name="coefficients")
-    log_ratio = graph.op("ReduceSum", weighted, [0], keepdims=0, name="log_ratio")
+    g_bar = graph.array(model.network.frame.g_bar().numpy(), "g_bar")
+    log_ratio = graph.op("MatMul", graph.op("Reshape", g_bar, [1, -1]), coefficients)
+    outputs = {"log_ratio": log_ratio}
 
     if model.base is not None:
         base = Affine({}, np.array([-model.log_normaliser]))
@@ -74,19 +82,24 @@ def _build(model: Model, columns: int) -> Graph:
         if categories := columns - len(encoding.numbers):
             shares = _category_log_shares(graph, model.base, encoding)
             base += Affine({shares: np.ones((categories, 1))}, np.zeros(1))
-        flat = graph.op("ReduceSum", base.write(graph), [0], keepdims=0)
-        graph.op("Add", flat, log_ratio, name="log_density")
+        outputs["log_density"] = graph.op("Add", base.write(graph), log_ratio)
+        outputs["outlier_score"] = surprise = graph.op("Neg", outputs["log_density"])
+        if numbers and model.outliers:
+            score = outlier_score(graph, model.outliers, numbers.values, numbers.missing, surprise)
+            outputs["outlier_score"] = score.write(graph)
+    for name, value in outputs.items():
+        graph.op("Reshape", value, [-1], name=name)
     return graph
 
 
 def _select(graph: Graph, positions: Ints, columns: int) -> str:
     if np.array_equal(positions, np.arange(columns)):
-        return "cells"
-    return graph.op("Gather", "cells", positions, axis=0)
+        return _CELLS
+    return graph.op("Gather", _CELLS, positions, axis=0)
 
 
 def _look_up(graph: Graph, table: Floats, index: str) -> str:
-    """table[column, index[row, column]]."""
+    """table[column, index[column, row]]."""
     return graph.op("GatherElements", table, index, axis=1)
 
 
@@ -110,7 +123,7 @@ def _numbers(graph: Graph, encoding: Encoding, columns: int) -> _Numbers:
     score = graph.op("Add", rise, _look_up(graph, encoding.scores.scores, segment))
     score = graph.op("Cast", graph.op("Clip", score, -MAX_SCORE, MAX_SCORE), to=TensorProto.FLOAT)
     missing = graph.op("IsNaN", values)
-    return _Numbers(missing, segment, graph.op("Where", missing, np.float32(0), score))
+    return _Numbers(values, missing, segment, graph.op("Where", missing, np.float32(0), score))
 
 
 def _indicators(graph: Graph, encoding: Encoding, columns: int) -> list[str]:
@@ -123,14 +136,14 @@ def _indicators(graph: Graph, encoding: Encoding, columns: int) -> list[str]:
     return [graph.op("Cast", flag, to=TensorProto.FLOAT) for flag in flags]
 
 
-def _network(graph: Graph, network: Network, parts: list[str]) -> str:
+def _network(graph: Graph, network: Network, encoded: str, scores: str) -> str:
     """`Network.forward` in nodes. `export` fails if a change to one is not made to the other.
 
     torch.onnx can write these, but (in torch 2.13) its exporter needs onnxscript, adds 6 s to each
     training, reaches opset 17 only by conversion, and puts local paths into the graph. Its older
     exporter is deprecated, and gives twice the nodes, which take half as long again on one row.
     """
-    features = _features(graph, network, parts[0])
+    features = _features(graph, network, encoded, scores)
     width = network.entry.out_features
 
     def reading(layer: nn.Module) -> Affine:
@@ -149,7 +162,9 @@ def _network(graph: Graph, network: Network, parts: list[str]) -> str:
     return (hidden.times(head[:width]) + squares).write(graph)
 
 
-def _features(graph: Graph, network: Network, scores: str) -> dict[str, tuple[Ints, float]]:
+def _features(
+    graph: Graph, network: Network, encoded: str, scores: str
+) -> dict[str, tuple[Ints, float]]:
     """Each kind of feature that is in use: its places among the network's, and its height."""
     weights = np.concatenate([network.entry.weight.numpy(), network.projection.weight.numpy()])
     slopes, offsets = (line.numpy() for line in network.step_lines())
@@ -157,7 +172,7 @@ def _features(graph: Graph, network: Network, scores: str) -> dict[str, tuple[In
     if network.waves:
         soft["Sin"] = weights_of(network.waves)
     start = weights.shape[1] - sum(len(bias) for _, bias in soft.values())
-    features = {"enc": (np.arange(start), 1.0)}
+    features = {encoded: (np.arange(start), 1.0)}
     for function, (matrix, bias) in soft.items():
         used = np.flatnonzero(weights[:, start : start + len(bias)].any(axis=0))
         if len(used):

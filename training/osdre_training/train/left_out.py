@@ -1,4 +1,4 @@
-"""The log-densities that the reference's rows would get if they were new. Percentiles rank by them.
+"""What the reference's rows would score if they were new. Percentiles rank by that.
 
 A model flatters the rows that made it, and most of all the rare ones: a category that came once
 is known to it, where the next such category will not be.
@@ -8,37 +8,71 @@ from dataclasses import replace
 
 import numpy as np
 
-from osdre.arrays import Bools, Floats
+from osdre.arrays import Bools, Floats, Ints
 from osdre.tables.convert.scores import NormalScores
 from osdre.tables.schema import Schema
 from osdre_training.data.base import Base
+from osdre_training.data.holdout import kinds_of
+from osdre_training.outliers.extent import Extent, Remoteness
+from osdre_training.outliers.score import OutlierScore
 from osdre_training.train.model import Model
 
 _FOLDS = 10
 _FOLD_ROWS = 5000
 """The most that are kept of each."""
 
+_Folds = list[tuple[Ints, Bools]]
+"""For each fold, the rows that it scores, and those that it is fitted to."""
 
-def left_out_log_densities(
+
+def with_outlier_score(
     model: Model, schema: Schema, reference: Floats, held_out: Bools, rng: np.random.Generator
+) -> tuple[Model, Floats]:
+    """The model with its outlier score, and the cross-validated scores of its reference's rows."""
+    folds = _folds(len(reference), schema.ordered, rng)
+    scored = np.concatenate([kept for kept, _ in folds])
+    log_density = _log_densities(model, schema, reference, held_out, folds)
+    numbers, scores = reference[:, model.encoding.numbers], -log_density
+    if numbers.size:
+        parts = (Extent.fit(numbers[others])(numbers[kept]) for kept, others in folds)
+        remoteness = Remoteness(*np.concatenate(list(parts), axis=1))
+        outliers = OutlierScore.fit(Extent.fit(numbers), log_density, remoteness)
+        model, scores = replace(model, outliers=outliers), outliers(log_density, remoteness)
+
+    # Never below the row's own, or a common kind of row would not count all its copies.
+    kinds, copies = kinds_of(reference)
+    common = np.flatnonzero(copies[kinds[scored]] > 1)
+    for rows in filter(len, np.array_split(common, _FOLDS)):
+        own = model.outputs(reference[scored[rows]])["outlier_score"]
+        scores[rows] = np.maximum(scores[rows], own)
+    return model, scores.astype(np.float32)
+
+
+def _folds(rows: int, ordered: bool, rng: np.random.Generator) -> _Folds:
+    folds = np.arange(rows) * _FOLDS // rows
+    if not ordered:
+        rng.shuffle(folds)
+    return [
+        (rng.permutation(np.flatnonzero(folds == fold))[:_FOLD_ROWS], folds != fold)
+        for fold in range(_FOLDS)
+    ]
+
+
+def _log_densities(
+    model: Model, schema: Schema, reference: Floats, held_out: Bools, folds: _Folds
 ) -> Floats:
     """The base is cross-validated. The network is too slow to train again for each fold, so its
     training rows lose what they gain on average over the `held_out` ones.
     """
-    folds = np.arange(len(reference)) * _FOLDS // len(reference)
-    if not schema.ordered:
-        rng.shuffle(folds)
     found = []
-    for fold in range(_FOLDS):
-        kept, others = rng.permutation(np.flatnonzero(folds == fold))[:_FOLD_ROWS], folds != fold
+    for kept, others in folds:
         scores = NormalScores.fit(reference[others][:, model.encoding.numbers], sharp=True)
         encoding = replace(model.encoding, scores=scores)
         base = Base.fit(schema, reference, others).log_density(encoding, reference[kept])
         outputs = model.outputs(reference[kept])
         left_out = base + outputs["log_ratio"] - model.log_normaliser
-        # Never above the row's own, or a common kind of row would not count all its copies.
-        lowest = np.minimum(left_out, outputs["log_density"])
+        lowest = np.minimum(left_out, outputs["log_density"])  # a fold's knots may flatter a tie
         found.append((lowest, outputs["log_ratio"], held_out[kept]))
     log_density, log_ratio, is_held_out = map(np.concatenate, zip(*found, strict=True))
     optimism = max(log_ratio[~is_held_out].mean() - log_ratio[is_held_out].mean(), 0)
-    return np.asarray(log_density - optimism * ~is_held_out, np.float32)
+    return np.asarray(log_density - optimism * ~is_held_out)

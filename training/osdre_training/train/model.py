@@ -12,6 +12,7 @@ from osdre_training.data.base import Base
 from osdre_training.data.encoding import Encoding
 from osdre_training.method.kernels import KERNELS
 from osdre_training.method.network import Network
+from osdre_training.outliers.score import OutlierScore
 from osdre_training.train.named_arrays import flatten, restore
 
 
@@ -25,6 +26,8 @@ class Model:
     base: Base | None = None
     log_normaliser: float = 0.0
     """log E_base[r], which is 0 for an exact ratio."""
+    outliers: OutlierScore | None = None
+    """Without it, as in a table with no numbers, the outlier score is −log_density."""
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
@@ -35,7 +38,9 @@ class Model:
         if bundle.manifest.kind == "pair":
             return cls(encoding, network)
         base = restore(Base, arrays, "base")
-        return cls(encoding, network, base, restore(float, arrays, "base/log_normaliser"))
+        has_outliers = "outliers/excess_weight" in arrays
+        outliers = restore(OutlierScore, arrays, "outliers") if has_outliers else None
+        return cls(encoding, network, base, restore(float, arrays, "base/log_normaliser"), outliers)
 
     def outputs(self, values: Floats) -> dict[str, Floats]:
         encoded = self.encoding(values)
@@ -44,7 +49,11 @@ class Model:
         outputs = {"log_ratio": log_ratio, "coefficients": coefficients.numpy(), "encoded": encoded}
         if self.base is not None:
             base = self.base.log_density(self.encoding, values)
-            outputs["log_density"] = base + log_ratio - self.log_normaliser
+            log_density = base + log_ratio - self.log_normaliser
+            outputs |= {"log_density": log_density, "outlier_score": -log_density}
+            if self.outliers is not None:
+                remoteness = self.outliers.extent(values[:, self.encoding.numbers])
+                outputs["outlier_score"] = self.outliers(log_density, remoteness)
         return outputs
 
     def arrays(self) -> Arrays:
@@ -56,4 +65,6 @@ class Model:
         if self.base is not None:
             arrays |= flatten(self.base, "base")
             arrays["base/log_normaliser"] = np.asarray(self.log_normaliser)
+        if self.outliers is not None:
+            arrays |= flatten(self.outliers, "outliers")
         return arrays

@@ -22,7 +22,7 @@ from osdre_training.method.network import Network, Shape
 from osdre_training.method.objectives import OBJECTIVES
 from osdre_training.method.paths import PATHS
 from osdre_training.train.diagnostics import LogRatios, diagnose_density, diagnose_pair
-from osdre_training.train.left_out import left_out_log_densities
+from osdre_training.train.left_out import with_outlier_score
 from osdre_training.train.model import Model
 from osdre_training.train.normaliser import log_normaliser
 from osdre_training.train.optimise import Ends, Loss, Schedule, optimise
@@ -94,7 +94,7 @@ def train(schema: Schema, sides: list[Floats], settings: Settings, progress: boo
         model = Model(encoding, network.cpu(), base, normaliser[0])
         log_density = model.outputs(held_out[0])["log_density"]
         diagnostics = diagnose_density(seen, unseen, rows, log_density, normaliser)
-        left_out = left_out_log_densities(model, schema, sides[0], masks[0], rng)
+        model, left_out = with_outlier_score(model, schema, sides[0], masks[0], rng)
     else:
         model, left_out = Model(encoding, network.cpu()), None
         diagnostics = diagnose_pair(seen, unseen, rows)

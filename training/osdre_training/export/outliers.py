@@ -1,0 +1,63 @@
+"""`OutlierScore` in a graph's nodes. `export` fails if only one of the two is changed."""
+
+import numpy as np
+from onnx import TensorProto
+
+from osdre.arrays import Floats
+from osdre_training.export.affine import Affine
+from osdre_training.export.graph import Graph
+from osdre_training.outliers.extent import MAX_DEVIATIONS, Extent
+from osdre_training.outliers.score import LESSER_SHARE, OutlierScore
+
+
+def outlier_score(
+    graph: Graph, score: OutlierScore, numbers: str, missing: str, surprise: str
+) -> Affine:
+    """From the (numbers, rows) values and their gaps, and −log_density as (1, rows)."""
+    extent = score.extent
+    centred = graph.op("Sub", numbers, extent.mean[:, None])
+    scaled = graph.op("Mul", centred, 1 / extent.deviation[:, None])
+    limited = graph.op("Clip", scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS)
+    rows = graph.op(
+        "Where", missing, np.float32(0), graph.op("Cast", limited, to=TensorProto.FLOAT)
+    )
+
+    line = _weighted({_distance(graph, extent, rows): score.distance_slope}, score.distance_offset)
+    distance = line.write(graph)
+    return _weighted(
+        {
+            graph.op("Min", surprise, distance): LESSER_SHARE,
+            graph.op("Max", surprise, distance): 1 - LESSER_SHARE,
+            _excess(graph, extent, rows): score.excess_weight,
+        }
+    )
+
+
+def _distance(graph: Graph, extent: Extent, rows: str) -> str:
+    """|x − c|² = |x|² + (|c|² − 2 c · x), of which one matrix product gives the second part."""
+    centres = extent.centres.astype(float)
+    planes = np.c_[-2 * centres, (centres**2).sum(axis=1)].astype(np.float32)
+    with_ones = graph.op("Pad", rows, [0, 0, 1, 0], np.float32(1))  # cheaper than a bias
+    # This one is (rows, centres): ONNX Runtime is five times as fast at a minimum along a row.
+    each = graph.op("Gemm", with_ones, planes.T, transA=1)
+    nearest = graph.op("ReduceMin", each, axes=[1], keepdims=0)
+    own = _sum(graph.op("Mul", rows, rows), extent, 0).write(graph)
+    squares = graph.op("Relu", graph.op("Add", own, nearest))  # rounding can leave it under 0
+    return graph.op("Sqrt", graph.op("Add", squares, np.float32(extent.least_distance**2)))
+
+
+def _excess(graph: Graph, extent: Extent, rows: str) -> str:
+    def beyond(bound: Floats, scale: Floats) -> str:
+        return graph.op("Mul", graph.op("Sub", rows, bound[:, None]), 1 / scale[:, None])
+
+    outside = graph.op("Relu", graph.op("Max", *map(beyond, extent.bounds, extent.tail_scales)))
+    return graph.op("Log", _sum(outside, extent, 1).write(graph))
+
+
+def _sum(value: str, extent: Extent, start: float) -> Affine:
+    return Affine({value: np.ones((len(extent.mean), 1))}, np.array([start]))
+
+
+def _weighted(weights: dict[str, float], offset: float = 0) -> Affine:
+    terms = {value: np.array([[weight]]) for value, weight in weights.items()}
+    return Affine(terms, np.array([offset]))
