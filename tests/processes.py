@@ -43,8 +43,7 @@ osdre.cli.main()
 _NEED_TORCH = {"mi", "sample", "train"}
 _PACKAGES = {
     "serving": ["osdre"],
-    # Torch's optimisers import its compiler as they are made.
-    "training": ["osdre", "osdre_training", "torch._dynamo"],
+    "training": ["osdre", "osdre_training"],
 }
 _NOT_READ_BY_IMPORTS = (
     *("OSDRE_", "PYTEST_", "NO_PROXY", "TMPDIR"),

@@ -20,7 +20,9 @@ _STEPS_IN_ALL = 256
 """Wide tables get fewer soft steps for each number, and the widest none."""
 _ROWS_PER_STEP = 10
 """Short tables get fewer too: their rows cannot place more."""
-_SERVED_WIDTH = 32
+_SERVED_WIDTH, _SERVED_SQUARES = 32, 20
+_SERVED_SMOOTH_STEPS = 6
+"""For each number of a served network that has no waves, and so no fine detail to follow."""
 _STEP_REACH = 2.2
 """Steps are spread over scores within ± this, where 97% of the reference lies."""
 _SHARPENING = 4.0
@@ -67,10 +69,12 @@ class Shape:
             return cls(frame=_WAVE_FRAME, waves=_WAVES)
         return cls()
 
-    def for_serving(self, numbers: int, rows: int) -> Self:
+    def for_serving(self, numbers: int, indicators: int, rows: int) -> Self:
         """As small as does as well, since every scored row pays for each unit and step."""
         steps = _steps_for_each(numbers, min(_STEPS_IN_ALL, rows // _ROWS_PER_STEP))
-        return replace(self, width=_SERVED_WIDTH, steps=steps)
+        steps = steps if self.waves else min(steps, _SERVED_SMOOTH_STEPS)
+        squares = _squares(numbers, min(_SERVED_SQUARES + indicators, _SQUARES[0]))
+        return replace(self, width=_SERVED_WIDTH, squares=squares, steps=steps)
 
 
 class Network(nn.Module):
@@ -109,7 +113,7 @@ class Network(nn.Module):
 
         self._indicators = slice(numbers, numbers + indicators)
         features = numbers * (1 + self.steps) + indicators + shape.waves
-        squares = shape.squares or min(max(2 * numbers, _SQUARES[0]), _SQUARES[1])
+        squares = shape.squares or _squares(numbers, _SQUARES[0])
         width, blocks = shape.width, range(shape.blocks)
         self.entry = _linear(features, width, generator)
         self.projection = _linear(features, squares, generator)
@@ -194,14 +198,24 @@ class Network(nn.Module):
         costs[self._indicators] = _INDICATOR_COST * norms[self._indicators]
         return costs.sum()
 
-    def switch_off_idle(self) -> None:
-        """Make it exact, so that the graph can leave those features out."""
-        idle = self._feature_norms() < _IDLE
+    def switch_off_idle(self, wave_margin: float = 1) -> None:
+        """Make it exact, so that the graph can leave those features out.
+
+        A wave counts as idle up to `wave_margin` times the usual norm.
+        """
+        norms = self._feature_norms()
+        if self.waves:
+            norms[-self.waves.out_features :] /= wave_margin
+        idle = norms < _IDLE
         self.entry.weight[:, idle] = self.projection.weight[:, idle] = 0
 
     def _feature_norms(self) -> Tensor:
         weights = torch.cat([self.entry.weight, self.projection.weight])
         return (weights.square().sum(0) + 1e-8).sqrt()
+
+
+def _squares(numbers: int, fewest: int) -> int:
+    return min(max(2 * numbers, fewest), _SQUARES[1])
 
 
 def _steps_for_each(numbers: int, in_all: int) -> int:

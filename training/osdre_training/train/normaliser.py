@@ -18,15 +18,17 @@ _RUNS = 4
 _PARTICLES = 64, 512
 _PARTICLE_CELLS = 100_000
 """A wide table gets fewer particles, or annealing would take longer than training."""
+_ROWS_PER_PARTICLE = 4
+"""So does a short one, whose density is far less certain than its normaliser."""
 _PLAIN_BATCHES, _PLAIN_ROWS = 32, 2048
 _PLAIN_ERROR = 0.02
 """Where the plain mean is this precise, it is better than annealing's."""
 
 
 def log_normaliser(
-    network: TimeScore, base: BaseSource, generator: torch.Generator
+    network: TimeScore, base: BaseSource, generator: torch.Generator, rows: float = math.inf
 ) -> tuple[float, float]:
-    """The estimate and its standard error, in nats."""
+    """The estimate and its standard error, in nats. `rows` are those that trained the network."""
     potential = Potential(network, base)
     batches = (base.draw(_PLAIN_ROWS, generator).exact for _ in range(_PLAIN_BATCHES))
     log_ratios = torch.cat([potential(x, 1.0) for x in batches])
@@ -34,7 +36,8 @@ def log_normaliser(
     if error < _PLAIN_ERROR:
         return float(log_ratios.logsumexp(0)) - math.log(len(log_ratios)), error
 
-    particles = int(np.clip(_PARTICLE_CELLS // max(base.numbers, 1), *_PARTICLES))
+    affordable = min(_PARTICLE_CELLS / max(base.numbers, 1), rows / _ROWS_PER_PARTICLE)
+    particles = int(np.clip(affordable, *_PARTICLES))
     starts = (base.draw(particles, generator).exact for _ in range(_RUNS))
     runs = np.array([anneal(network, x, generator, base).log_normaliser for x in starts])
     mean = np.logaddexp.reduce(runs) - math.log(_RUNS)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from osdre_training.data.sources import Batch, Source
 from osdre_training.method.network import Network
@@ -20,7 +21,7 @@ Ends = tuple[Source, Source]
 _CHECK_PAIRS = (256, 2048)
 """Fewest and most. Between them, each held-out row is in about three."""
 _CHECKS = 25
-_STEPS = (400, 3000)
+_STEPS = (400, 4000)
 """Fewest and most. At the most, a table of any length trains in about half a minute."""
 _WARM_UP_STEPS = 20
 _MAX_GRADIENT = 1e3
@@ -95,6 +96,36 @@ class Schedule:
         return (self.steps - step) % max(self.steps // _CHECKS, _WARM_UP_STEPS) == 0
 
 
+class _AdamW:
+    """torch's AdamW by its functional form. The class imports a compiler, which takes a second."""
+
+    def __init__(self, weights: list[nn.Parameter], decay: float) -> None:
+        self._weights: list[Tensor] = [weight for weight in weights if weight.requires_grad]
+        self._means, self._squares = ([*map(torch.zeros_like, self._weights)] for _ in range(2))
+        self._steps = [weight.new_zeros(()) for weight in self._weights]
+        self._decay = decay
+
+    @torch.no_grad()
+    def step(self, loss: Tensor, rate: float) -> None:
+        gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
+        norm = torch.cat([gradient.flatten() for gradient in gradients]).norm()
+        kept = (_MAX_GRADIENT / norm).clamp(max=1)
+        state = self._means, self._squares, [], self._steps
+        adamw(
+            self._weights,
+            [kept * gradient for gradient in gradients],
+            *state,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=rate,
+            weight_decay=self._decay,
+            eps=1e-8,
+            maximize=False,
+        )
+
+
 def optimise(
     network: Network,
     loss: Loss,
@@ -107,16 +138,14 @@ def optimise(
     """The averaged network with the lowest held-out loss, and the step that it dates from."""
     average = copy.deepcopy(network).requires_grad_(False)
     weights, means = list(network.parameters()), list(average.parameters())
-    optimiser = torch.optim.AdamW(weights, weight_decay=schedule.weight_decay, fused=True)
+    optimiser = _AdamW(weights, schedule.weight_decay)
     best, best_step = copy.deepcopy(average), 0
     best_loss = loss.of_all(average, held_out, schedule.check_pairs, generator.device)
     for step in range(1, schedule.steps + 1):
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate(step)
-        optimiser.zero_grad()
         penalty = schedule.sparsity(step) * network.feature_use()
-        torch.autograd.backward(loss.of_batch(network, training, generator) + penalty)
-        torch.nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT, foreach=True)
-        optimiser.step()
+        optimiser.step(
+            loss.of_batch(network, training, generator) + penalty, schedule.learning_rate(step)
+        )
         for mean, new in zip(means, weights, strict=True):
             mean.lerp_(new.detach(), _AVERAGING / (step + _AVERAGING - 1))
         if schedule.is_check(step):

@@ -26,6 +26,7 @@ from osdre_training.train.left_out import with_outlier_score
 from osdre_training.train.model import Model
 from osdre_training.train.normaliser import log_normaliser
 from osdre_training.train.optimise import Ends, Loss, Schedule, optimise
+from osdre_training.train.pruning import pruned
 from osdre_training.train.settings import Settings
 
 
@@ -80,17 +81,17 @@ def train(schema: Schema, sides: list[Floats], settings: Settings, progress: boo
     loss = Loss(objective, PATHS[settings.path], torch.from_numpy(encoding.owners).to(device))
     inputs = len(encoding.numbers), len(encoding.indicator_columns)
     kernel = KERNELS[settings.kernel]
-    shape = (Shape.for_density(inputs[0], rows) if base else Shape()).for_serving(inputs[0], rows)
+    shape = (Shape.for_density(inputs[0], rows) if base else Shape()).for_serving(*inputs, rows)
     network = Network(*inputs, kernel, shape, generator, objective.uses_vectors).to(device)
     with progress_bar(schedule.steps, progress) as advance:
         network, best_step = optimise(
             network, loss, training_ends, held_out_ends, schedule, generator, advance
         )
-    network.switch_off_idle()
+    network = pruned(network, lambda x: loss.of_all(x, held_out_ends, schedule.check_pairs, device))
 
     seen, unseen = (_log_ratios(network, x, generator) for x in (training_ends, held_out_ends))
     if base_source:
-        normaliser = log_normaliser(network, base_source, generator)
+        normaliser = log_normaliser(network, base_source, generator, rows)
         model = Model(encoding, network.cpu(), base, normaliser[0])
         log_density = model.outputs(held_out[0])["log_density"]
         diagnostics = diagnose_density(seen, unseen, rows, log_density, normaliser)
