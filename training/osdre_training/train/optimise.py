@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+from osdre_training.data.noise import Noise
 from osdre_training.data.sources import Batch, Source
 from osdre_training.method.network import Network
 from osdre_training.method.objectives import Objective, logistic_loss
@@ -46,20 +47,26 @@ class Loss:
     """For each step. Each is visited at several times, so the logistic loss gets twice the rows."""
     logistic_weight: float = 10.0
     """That loss is the less noisy where the sides overlap, and vanishes where they do not."""
+    noise: Noise | None = None
+    """What takes the place of p0 in that loss, if p0 is a base."""
 
     def of_batch(self, network: Network, ends: Ends, generator: torch.Generator) -> Tensor:
         p0, p1 = (end.draw(2 * self.pairs, generator) for end in ends)
-        log_ratios = network.log_ratio(torch.stack([p0.exact, p1.exact]))
         along = self._along(network, p0, p1, self.pairs, generator)
-        return along + self.logistic_weight * logistic_loss(*log_ratios)
+        return along + self._logistic(network, p0.exact, p1.exact)
 
     def of_all(self, network: Network, ends: Ends, pairs: int, device: torch.device) -> float:
         """Always on the same draws, so that two networks differ only by themselves."""
         generator = torch.Generator(device).manual_seed(0)
         p0, p1 = (end.draw(pairs, generator) for end in ends)
-        log_ratios = [network.log_ratio(end.sample(generator).exact[: 4 * pairs]) for end in ends]
+        rows = [end.sample(generator).exact[: 4 * pairs] for end in ends]
         along = self._along(network, p0, p1, pairs, generator)
-        return float(along.detach() + self.logistic_weight * logistic_loss(*log_ratios))
+        return float(along.detach() + self._logistic(network, *rows))
+
+    def _logistic(self, network: Network, x0: Tensor, x1: Tensor) -> Tensor:
+        rows = torch.cat([self.noise.of_base(x0) if self.noise else x0, x1])
+        logits = network.log_ratio(rows) - (self.noise.log_ratio(rows) if self.noise else 0)
+        return self.logistic_weight * logistic_loss(*logits.tensor_split([len(x0)]))
 
     def _along(
         self, network: Network, p0: Batch, p1: Batch, count: int, generator: torch.Generator

@@ -16,6 +16,7 @@ from osdre.tables.schema import Schema
 from osdre_training.data.base import Base
 from osdre_training.data.encoding import Encoding
 from osdre_training.data.holdout import hold_out
+from osdre_training.data.noise import Noise
 from osdre_training.data.sources import BaseSource, TableSource, Ties
 from osdre_training.method.kernels import KERNELS
 from osdre_training.method.network import Network, Shape
@@ -78,8 +79,10 @@ def train(schema: Schema, sides: list[Floats], settings: Settings, progress: boo
     held_out_ends = ends(held_out)
     schedule = Schedule.of(rows, settings.steps)
     objective = OBJECTIVES[settings.objective](normal_start=base is not None)
-    loss = Loss(objective, PATHS[settings.path], torch.from_numpy(encoding.owners).to(device))
     inputs = len(encoding.numbers), len(encoding.indicator_columns)
+    noise = Noise(training_ends[1].sample(generator).spread[:, : inputs[0]]) if base else None
+    owners = torch.from_numpy(encoding.owners).to(device)
+    loss = Loss(objective, PATHS[settings.path], owners, noise=noise)
     kernel = KERNELS[settings.kernel]
     shape = (Shape.for_density(inputs[0], rows) if base else Shape()).for_serving(*inputs, rows)
     network = Network(*inputs, kernel, shape, generator, objective.uses_vectors).to(device)
