@@ -15,12 +15,19 @@ from benchmarks import peers
 from benchmarks.load import GRPC, Request
 from osdre.http.v2.outputs import BINARY
 from osdre.http.v2.protocol import JSON_LENGTH
+from osdre.model.devices import onnxruntime  # with its telemetry off
 from osdre.model.session import CORES
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
 from tests.postgres import free_port
 from tests.processes import serving, wait_for
 
 JSON, NPY = "application/json", "application/x-npy"
+
+
+def outputs(bundle):
+    """All the scores of each row that a bundle's graph gives."""
+    given = onnxruntime.InferenceSession(bundle / "model.onnx").get_outputs()
+    return [x.name for x in given if x.name in ("log_ratio", "log_density", "outlier_score")]
 
 
 def npy(rows):
@@ -53,6 +60,7 @@ def osdre(bundle, env=None):
         }
 
     with serving("serve", "--models", bundle, env=env) as server:
+        requests.server = server
         yield requests
 
 
@@ -72,7 +80,7 @@ def mlserver(bundle, workers=0, batch=0):
 
     def requests(rows):
         np.save(file := folder / "rows.npy", rows)
-        assert peers.ask("mlserver", file, grpc) == [2, 2]
+        assert peers.ask("mlserver", file, grpc) == [len(outputs(bundle))] * 2
         url = f"http://127.0.0.1:{grpc}/inference.GRPCInferenceService/ModelInfer"
         data = rows.ravel().tolist()
         tensor = {"name": "rows", "datatype": "FP64", "shape": rows.shape, "data": data}
@@ -115,6 +123,7 @@ def _running(command, bundle, ready_url):
             return httpx.get(ready_url, trust_env=False).is_success
 
     env = {"GRAPH": f"{bundle}/model.onnx", "WORKERS": str(CORES), "PYTHONPATH": str(peers.HERE)}
+    env["OUTPUTS"] = " ".join(outputs(bundle))
     env = os.environ | peers.NO_TELEMETRY | env | {"BENTOML_HOME": str(bundle.parent / "bentoml")}
     with (bundle.parent / f"log-{httpx.URL(ready_url).port}").open("w") as log:
         process = subprocess.Popen(command, env=env, cwd=bundle.parent, stdout=log, stderr=log)

@@ -66,6 +66,8 @@ def running_templates(folder):
 @contextmanager
 def forking(folder):
     """Fork what can be forked. Benchmarks do not, as they measure starting and memory."""
+    # Workers start from nothing, which takes a second each. Set this to run any test with them.
+    os.environ.setdefault("OSDRE_WORKERS", "1")
     if sys.platform == "linux":
         _templates.update({name: Template(folder / name) for name in _PACKAGES})
         _templates_env.update(os.environ)
@@ -109,6 +111,11 @@ class Server:
     http: httpx.Client
     url: str
     log: Path
+
+    def workers(self):
+        """The ids of the processes that its main thread has started, on Linux."""
+        pid = self.process.pid
+        return sorted(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 from starlette.responses import Response
 
-OUTPUTS = ["log_ratio", "log_density"]
+OUTPUTS = os.environ["OUTPUTS"].split()
 
 
 @bentoml.service(workers=int(os.environ["WORKERS"]), logging={"access": {"enabled": False}})

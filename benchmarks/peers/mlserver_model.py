@@ -9,7 +9,7 @@ from mlserver import MLModel
 from mlserver.codecs import NumpyCodec
 from mlserver.types import InferenceResponse, ResponseOutput
 
-OUTPUTS = ["log_ratio", "log_density"]
+OUTPUTS = os.environ["OUTPUTS"].split()
 
 
 class Graph(MLModel):

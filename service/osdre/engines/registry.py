@@ -42,6 +42,8 @@ class Registry:
         self._missed: set[str] = set()
         self.models: dict[str, Engine] = {}
         self.broken: dict[str, str] = {}
+        self.before_change: Callable[[dict[str, Engine]], None] = lambda _: None
+        """It is given the models that are about to be served."""
 
     def load(self) -> None:
         """Open and warm each bundle that is new or has changed. Until then the old one serves."""
@@ -60,7 +62,8 @@ class Registry:
         missed = self._stamps.keys() - found.keys()
         for name in missed & self._missed:
             del self._stamps[name]
-            self.models, self.broken = _without(self.models, name), _without(self.broken, name)
+            self._serve(_without(self.models, name))
+            self.broken = _without(self.broken, name)
             logger.info('model "%s" has left the folder', name, extra={"fields": {"model": name}})
         self._missed, self._loaded = missed, True
 
@@ -93,13 +96,18 @@ class Registry:
                 engine = self.open_engine(bundle)
                 engine.warm_up()
                 logger.info('model "%s" is ready, at version %s', name, bundle.version, extra=about)
-            self.models = dict(sorted({**self.models, name: engine}.items()))
+            self._serve(dict(sorted({**self.models, name: engine}.items())))
             self.broken = _without(self.broken, name)
         except Exception as error:  # whatever is wrong with one bundle stays with it
             why = str(error) if isinstance(error, OsdreError) else repr(error)
             self.broken = {**self.broken, name: why}
             fate = "keeps its last good version" if name in self.models else "is not served"
             logger.error('model "%s" %s: %s', name, fate, why, extra=about)
+
+    def _serve(self, models: dict[str, Engine]) -> None:
+        if models != self.models:
+            self.before_change(models)
+            self.models = models
 
     def _check_loaded(self) -> None:
         if not self._loaded:

@@ -10,7 +10,6 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from osdre.engines.registry import Registry
-from osdre.http import v2
 from osdre.http.backlog import Backlog
 from osdre.http.clock import every
 from osdre.http.dashboard import files as pages
@@ -22,11 +21,12 @@ from osdre.http.fast_path import FastPath
 from osdre.http.gate import Gate
 from osdre.http.metrics import MeasureRequests, Metrics
 from osdre.http.opening_metrics import MeasuredOutbox
-from osdre.http.origins import Origins
 from osdre.http.problems import PROBLEMS, handle_problems
 from osdre.http.routes import changepoints, health, incidents, models, monitors, sources
-from osdre.http.scorer import Scorer
+from osdre.http.scorer import MainScorer
 from osdre.http.state import State
+from osdre.http.v2 import routes as v2
+from osdre.http.workers.pool import Pool
 from osdre.monitors.notifications.destination import Destination
 from osdre.monitors.notifications.dispatcher import Dispatcher
 from osdre.monitors.service import Monitors
@@ -55,23 +55,22 @@ _WAITING_THREADS = 4
 def create_app(
     registry: Registry,
     database: Database,
+    pool: Pool,
     *,
     threads: int,
-    max_queue: int,
-    api_key: str | None,
-    origins: Origins,
     destinations: Sequence[Destination] = (),
     public_url: str = "",
 ) -> ASGIApp:
     outbox = MeasuredOutbox(destinations, public_url)
     dispatcher = Dispatcher(database, outbox)
     streams = Monitors(database, registry, outbox)
-    metrics = Metrics(registry, streams, dispatcher)
+    metrics = Metrics(registry, streams, dispatcher, pool)
     metrics.registry.register(outbox.openings)
-    scorer = Scorer(threads, metrics.models)
+    scorer = MainScorer(metrics.models.observe, threads)
+    registry.before_change = pool.announce
     backlog = Backlog(streams, metrics.deliveries)
     metrics.backlog.set_function(lambda: backlog.bytes)
-    state = State(registry, streams, metrics, scorer, CapacityLimiter(threads), backlog)
+    state = State(registry, streams, metrics, scorer, CapacityLimiter(threads), backlog, pool)
 
     def tend_events() -> None:
         streams.read_tokens()
@@ -115,5 +114,8 @@ def create_app(
     for router in _ROUTERS:
         app.include_router(router)
     routes = [route for router in _ROUTERS for route in router.routes]
-    gate = Gate(FastPath(app, state), api_key, origins, max_queue, streams)
+    rules = pool.settings
+    gate = Gate(
+        FastPath(app, state), rules.key, rules.origins, rules.max_queue, streams, pool.board
+    )
     return MeasureRequests(gate, metrics, routes)

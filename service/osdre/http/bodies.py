@@ -18,7 +18,7 @@ from osdre.tables.schema import Rows, Schema
 
 @dataclass(frozen=True)
 class TableBody:
-    """A body that has arrived. Parsing it is left to a worker thread."""
+    """A body that has arrived. It is parsed where it is used, which may be in a thread."""
 
     content: bytes
     content_type: str

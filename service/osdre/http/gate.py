@@ -18,8 +18,10 @@ from osdre.errors import (
     UnsupportedFormatError,
 )
 from osdre.http.gunzip import Gunzip
+from osdre.http.keys import has_key
 from osdre.http.origins import Origins
 from osdre.http.problems import problem_of
+from osdre.http.workers.board import MAIN, Board
 from osdre.monitors.service import Monitors
 from osdre.tables.limits import MAX_BODY_BYTES, SEND_LESS
 from osdre.tables.read.bodies import weight
@@ -41,19 +43,21 @@ class Gate:
     """ASGI middleware. It leaves the whole body in `scope["body"]`.
 
     Requests that need the store have a queue of their own, so that a slow store stops no scoring.
+    The queue of those to models is shared with the workers.
     """
 
     def __init__(
         self,
         app: ASGIApp,
-        api_key: str | None,
+        key: bytes,
         origins: Origins,
         max_queue: int,
         monitors: Monitors,
+        board: Board,
     ) -> None:
-        self._monitors = monitors
+        self._monitors, self._in_flight = monitors, board.in_flight
         self._app, self._origins, self._max_queue = app, origins, max_queue
-        self._key = api_key.encode() if api_key else None
+        self._key = key
         self._queued: Counter[str] = Counter()
         self._held_bytes = 0
         self._reader = CapacityLimiter(1)
@@ -76,7 +80,7 @@ class Gate:
             return await self._app(scope, receive, send)
         lane = "events" if events else _lane(path)
         chunks: list[bytes] = []
-        self._queued[lane] += 1
+        self._queue(lane, 1)
         extra = 0
         try:
             try:
@@ -90,12 +94,12 @@ class Gate:
             scope["body"] = body
             await self._app(scope, _replaying(body, receive), send)
         finally:
-            self._queued[lane] -= 1
+            self._queue(lane, -1)
             self._held_bytes -= sum(map(len, chunks)) + extra
             scope.pop("body", None)
 
     def _admit(self, scope: Scope, headers: dict[bytes, bytes], lane: str, has_token: bool) -> None:
-        if self._key and not (has_token or self._has_key(headers)):
+        if self._key and not (has_token or has_key(headers, self._key)):
             wanted = "its key, as Authorization: Bearer KEY"
             wanted += ", or the monitor's events_token, as ?token=" * (lane == "events")
             raise UnauthorizedError(f"this service needs {wanted}")
@@ -103,19 +107,19 @@ class Gate:
         if lane != "events":  # which are not sent again, and are bounded by their bytes
             self._check_queue(lane)
 
-    def _check_queue(self, lane: str) -> None:
-        if self._queued[lane] > self._max_queue:
-            raise BusyError(f"{self._max_queue:,} requests are waiting already; try again")
+    def _queue(self, lane: str, change: int) -> None:
+        self._queued[lane] += change
+        self._in_flight[MAIN] = self._queued["models"]
 
-    def _has_key(self, headers: dict[bytes, bytes]) -> bool:
-        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        is_bearer = scheme.lower() == b"bearer"
-        return self._key is not None and is_bearer and hmac.compare_digest(key.strip(), self._key)
+    def _check_queue(self, lane: str) -> None:
+        waiting = sum(self._in_flight) if lane == "models" else self._queued[lane]
+        if waiting > self._max_queue:
+            raise BusyError(f"{self._max_queue:,} requests are waiting already; try again")
 
     async def _has_token(self, name: str, scope: Scope, headers: dict[bytes, bytes]) -> bool:
         """Whether a request has its monitor's token. Without the key, a wrong one is refused."""
         given = QueryParams(scope["query_string"]).get("token")
-        if given is None or self._has_key(headers):
+        if given is None or has_key(headers, self._key):
             return False
 
         def is_among(tokens: dict[str, str]) -> bool:

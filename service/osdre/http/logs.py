@@ -24,6 +24,10 @@ class JsonLines(logging.Formatter):
         return json.dumps(entry)
 
 
+def is_logging_json() -> bool:
+    return any(isinstance(each.formatter, JsonLines) for each in logging.getLogger().handlers)
+
+
 def log_as_json() -> None:
     """Ours, and the warnings of every library."""
     handler = logging.StreamHandler()

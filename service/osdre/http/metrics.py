@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -22,24 +22,33 @@ from osdre.arrays import Floats, Ints
 from osdre.engines.registry import Registry
 from osdre.http.monitor_metrics import MonitorMetrics
 from osdre.http.notification_metrics import DeliveryMetrics, StoreMetrics
+from osdre.http.tallies import (
+    DURATION_CELLS,
+    LOG_RATIO_BOUNDS,
+    SECONDS_BOUNDS,
+    add_duration,
+    rows_below_bounds,
+)
+from osdre.http.workers.board import Board
+from osdre.http.workers.heads import ROUTES
+from osdre.http.workers.pool import Pool
+from osdre.http.workers.process_metrics import ProcessMetrics
 from osdre.monitors.notifications.dispatcher import Dispatcher
 from osdre.monitors.service import Monitors
 
-_LOG_RATIO_BOUNDS = np.array([-20, -10, -5, -2, -1, -0.5, 0, 0.5, 1, 2, 5, 10, 20, np.inf], "f4")
 _REFUSALS = 400, 401, 403, 404, 413, 415, 422
-_SECONDS_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
 class ModelMetrics(Collector):
-    """Counts whole batches at once: the library's histogram would take a call for each row."""
+    """The models, and the rows that this process and its workers have scored."""
 
-    def __init__(self, models: Registry) -> None:
-        self._models = models
+    def __init__(self, models: Registry, pool: Pool) -> None:
+        self._models, self._pool = models, pool
         self._lock = threading.Lock()
         self._below: dict[str, Ints] = {}
 
     def observe(self, model: str, log_ratio: Floats) -> None:
-        below = np.sort(log_ratio).searchsorted(_LOG_RATIO_BOUNDS, side="right")
+        below = rows_below_bounds(log_ratio)
         with self._lock:
             self._below[model] = self._below.get(model, 0) + below
 
@@ -49,13 +58,12 @@ class ModelMetrics(Collector):
         )
         rows = CounterMetricFamily("osdre_rows_scored", "Rows scored.", labels=["model"])
         ratios = HistogramMetricFamily("osdre_log_ratio", "Rows' log-ratios.", labels=["model"])
-        bounds = [floatToGoString(bound) for bound in _LOG_RATIO_BOUNDS]  # type: ignore[no-untyped-call]
         for name, model in self._models.models.items():
-            below = self._below.get(name, np.zeros(len(bounds), int)).tolist()
+            below = self._rows_below(name)
             info.add_metric([name, model.bundle.version, model.device], 1)
             rows.add_metric([name], below[-1])
             # Prometheus has no sum for a histogram of values that can be negative.
-            ratios.add_metric([name], list(zip(bounds, below, strict=True)), sum_value=None)
+            ratios.add_metric([name], _buckets(LOG_RATIO_BOUNDS, below), sum_value=None)
             ratios.add_sample("osdre_log_ratio_count", {"model": name}, below[-1])
         broken = GaugeMetricFamily(
             "osdre_model_broken", "1 for each bundle that could not be loaded.", labels=["model"]
@@ -64,23 +72,70 @@ class ModelMetrics(Collector):
             broken.add_metric([name], 1)
         yield from (info, rows, ratios, broken)
 
+    def _rows_below(self, name: str) -> list[float]:
+        below = np.zeros(len(LOG_RATIO_BOUNDS)) + self._below.get(name, 0)
+        if (place := self._pool.model_places.get(name)) is not None:
+            below += self._pool.board.log_ratios[:, place].sum(axis=0)
+        # A worker may be half way through adding a batch.
+        return [*np.maximum.accumulate(below)]
+
+
+class RequestMetrics(Collector):
+    """The requests that this process and its workers have answered."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._answers: dict[tuple[str, int], float] = defaultdict(float)
+        self._durations: dict[str, list[float]] = defaultdict(lambda: [0.0] * DURATION_CELLS)
+        # Or Prometheus would see no rise in a first refusal.
+        for status in _REFUSALS:
+            self._answers["/v1/monitors/{name}/rows", status] = 0
+
+    def observe(self, route: str, status: int, seconds: float) -> None:
+        """On the event loop."""
+        self._answers[route, status] += 1
+        add_duration(self._durations[route], seconds)
+
+    def collect(self) -> Iterator[Metric]:
+        answers = self._answers.copy()
+        tallies = {route: np.array(tally) for route, tally in self._durations.copy().items()}
+        for route, tally in zip(ROUTES, self._board.durations.sum(axis=0), strict=True):
+            if tally.any():
+                answers[route, 200] += tally[:-1].sum()
+                tallies[route] = tallies.get(route, 0) + tally
+        requests = CounterMetricFamily(
+            "osdre_http_requests", "Requests answered.", labels=["route", "status"]
+        )
+        for (route, status), count in answers.items():
+            requests.add_metric([route, str(status)], count)
+        durations = HistogramMetricFamily(
+            "osdre_http_request_duration_seconds",
+            "Time from a request's headers to the end of its answer.",
+            labels=["route"],
+        )
+        for route, tally in tallies.items():
+            durations.add_metric([route], _buckets(SECONDS_BOUNDS, tally[:-1].cumsum()), tally[-1])
+        yield from (requests, durations)
+
+
+def _buckets(bounds: Iterable[float], below: Iterable[float]) -> list[tuple[str, float]]:
+    return list(zip(map(floatToGoString, bounds), below, strict=True))
+
 
 class Metrics:
     """Every series of one service, in a registry of its own."""
 
-    def __init__(self, models: Registry, monitors: Monitors, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, models: Registry, monitors: Monitors, dispatcher: Dispatcher, pool: Pool
+    ) -> None:
         self.registry = CollectorRegistry()
-        self.models = ModelMetrics(models)
+        self.models = ModelMetrics(models, pool)
         self.registry.register(self.models)
         self.registry.register(StoreMetrics(MonitorMetrics(monitors), dispatcher))
         self.registry.register(DeliveryMetrics(dispatcher))
-        ProcessCollector(registry=self.registry)
-        self.requests = Counter(
-            "osdre_http_requests", "Requests answered.", ["route", "status"], registry=self.registry
-        )
-        # Or Prometheus would see no rise in a first refusal.
-        for status in _REFUSALS:
-            self.requests.labels("/v1/monitors/{name}/rows", status)
+        self.registry.register(ProcessMetrics(pool))
+        self.requests = RequestMetrics(pool.board)
+        self.registry.register(self.requests)
         self.deliveries = Counter(
             "osdre_monitor_deliveries",
             "Scored requests and events for monitors, by what became of them.",
@@ -89,13 +144,6 @@ class Metrics:
         )
         self.backlog = Gauge(
             "osdre_backlog_bytes", "Of those that are yet to be stored.", registry=self.registry
-        )
-        self.durations = Histogram(
-            "osdre_http_request_duration_seconds",
-            "Time from a request's headers to the end of its answer.",
-            ["route"],
-            buckets=_SECONDS_BOUNDS,
-            registry=self.registry,
         )
 
 
@@ -107,7 +155,6 @@ class MeasureRequests:
         self._patterns = {
             route.path: route.path_regex for route in routes if isinstance(route, Route)
         }
-        self._series = cache(self._look_up)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -124,9 +171,5 @@ class MeasureRequests:
         finally:
             path = scope["path"]
             matching = (route for route, pattern in self._patterns.items() if pattern.match(path))
-            requests, durations = self._series(next(matching, "other"), status)
-            requests.inc()
-            durations.observe(time.perf_counter() - start)
-
-    def _look_up(self, route: str, status: int) -> tuple[Counter, Histogram]:
-        return self._metrics.requests.labels(route, status), self._metrics.durations.labels(route)
+            seconds = time.perf_counter() - start
+            self._metrics.requests.observe(next(matching, "other"), status, seconds)

@@ -9,7 +9,8 @@ from fastapi import Depends, Request
 from osdre.engines.registry import Registry
 from osdre.http.backlog import Backlog
 from osdre.http.metrics import Metrics
-from osdre.http.scorer import Scorer
+from osdre.http.scorer import MainScorer
+from osdre.http.workers.pool import Pool
 from osdre.monitors.service import Monitors
 
 
@@ -20,10 +21,15 @@ class State:
     models: Registry
     monitors: Monitors
     metrics: Metrics
-    scorer: Scorer
+    scorer: MainScorer
     analyses: CapacityLimiter
     """Threads for drift, which must wait neither for the store nor for scoring."""
     backlog: Backlog
+    workers: Pool
+
+    def check_ready(self) -> None:
+        self.models.check_ready()
+        self.workers.check_ready()
 
 
 async def _state(request: Request) -> State:

@@ -18,17 +18,13 @@ from typer import Argument, Option
 from osdre.engines.engine import Engine
 from osdre.engines.registry import Registry
 from osdre.errors import OsdreError
+from osdre.http.workers.sizing import CAN_LEND, default_workers, usable_cores
 from osdre.model.devices import choose
-from osdre.model.session import CORES
 
 DEFAULT_STORE = "sqlite:///osdre.db"
 _MAX_QUEUE = 512
 _CONNECTIONS = 8
 """PostgreSQL's default of 100 then has room for twelve replicas."""
-_DRAIN_SECONDS = 50
-"""After SIGTERM. A client that never reads its answer would otherwise hold the exit for ever."""
-_KEEP_ALIVE_SECONDS = 75
-"""Longer than a load balancer's usual 60, so that it never reuses a connection that is closing."""
 
 Port = Annotated[int, Option(envvar="OSDRE_PORT", min=0, max=65535, help="0 takes a free port.")]
 Host = Annotated[str, Option(envvar="OSDRE_HOST", help="The address to listen on.")]
@@ -85,9 +81,23 @@ def serve(
     device: Annotated[
         Literal["auto", "cpu", "cuda"], Option(envvar="OSDRE_DEVICE", help="Where to score.")
     ] = "auto",
+    workers: Annotated[
+        int | None,
+        Option(
+            envvar="OSDRE_WORKERS",
+            min=1,
+            help="Processes that score: by default one for each core, and one on a GPU.",
+        ),
+    ] = None,
     threads: Annotated[
-        int, Option(envvar="OSDRE_THREADS", min=1, help="Threads that score: one for each core.")
-    ] = CORES,
+        int | None,
+        Option(
+            envvar="OSDRE_THREADS",
+            min=1,
+            help="The cores to use: threads for large bodies and for drift, and the default of "
+            "--workers. By default all, within a container's CPU limit.",
+        ),
+    ] = None,
     max_queue: Annotated[
         int, Option(envvar="OSDRE_MAX_QUEUE", min=1, help="Requests in flight before a 503.")
     ] = _MAX_QUEUE,
@@ -105,6 +115,9 @@ def serve(
             "serve takes only options: put --models before a folder, and --notify before each "
             "address"
         )
+    if workers not in (None, 1) and not CAN_LEND:
+        raise OsdreError("this system cannot pass connections to workers; give --workers 1")
+    threads = threads or usable_cores()
     listener = guarded_listener(host, port, no_key)
     if models == _USUAL_MODELS:  # monitors that start themselves need no bundle
         with suppress(OSError):
@@ -117,6 +130,7 @@ def serve(
         registry,
         store,
         listener,
+        workers=workers or (default_workers(threads) if chosen == "cpu" else 1),
         threads=threads,
         max_queue=max_queue,
         notify=notify or (),
@@ -190,7 +204,8 @@ def run(
     registry: Registry,
     store: str,
     listener: socket.socket,
-    threads: int = CORES,
+    workers: int = 1,
+    threads: int | None = None,
     max_queue: int = _MAX_QUEUE,
     notify: Sequence[str] = (),
     public_url: str | None = None,
@@ -198,11 +213,11 @@ def run(
     allowed_hosts: Sequence[str] = (),
 ) -> None:
     # Imported here, so that the other commands start without them.
-    import uvicorn
-
     from osdre.http.app import create_app
     from osdre.http.origins import Origins
-    from osdre.http.protocol import Http1
+    from osdre.http.server import Server
+    from osdre.http.workers.messages import Settings
+    from osdre.http.workers.pool import Pool
     from osdre.monitors.notifications.addresses import check_public_url, destinations
     from osdre.monitors.store.database import Database
 
@@ -212,13 +227,13 @@ def run(
     # Requests run side by side, each on one thread. Pools within them would only fight for cores.
     pa.set_cpu_count(1)
     key, origins = _api_key(), Origins(public_url, allowed_hosts)
+    # One worker is this process alone.
+    pool = Pool(Settings(workers if workers > 1 else 0, key.encode(), origins, max_queue))
     app = create_app(
         registry,
         Database(store, connections),
-        threads=threads,
-        max_queue=max_queue,
-        api_key=key,
-        origins=origins,
+        pool,
+        threads=threads or usable_cores(),
         destinations=notified,
         public_url=public_url,
     )
@@ -236,15 +251,4 @@ def run(
     gc.freeze()  # or each full collection would walk every module, and stall all requests
     # uvicorn finishes its requests and raises the signal again, which would skip all cleaning up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    config = uvicorn.Config(
-        app,
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        http=Http1,
-        ws="none",
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-    )
-    uvicorn.Server(config).run([listener])
+    Server(app, pool).run([listener])

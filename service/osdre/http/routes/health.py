@@ -28,7 +28,7 @@ async def health() -> dict[str, str]:
 @router.get("/readyz")
 async def readiness(service: Service) -> dict[str, str]:
     """The models are loaded and warm, and the store is not read-only, full or gone."""
-    service.models.check_ready()
+    service.check_ready()
     if fault := service.monitors.fault:
         raise NotReadyError(f"the store is {fault}, so monitors take no rows; models still answer")
     return {"status": "ready"}

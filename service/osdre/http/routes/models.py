@@ -17,6 +17,7 @@ from osdre.http.state import Service
 from osdre.model.manifest import Manifest
 from osdre.model.scores import Scores
 from osdre.schemas.drift import ALPHA, MIN_KL, Drift
+from osdre.tables.read.bodies import weight
 
 router = APIRouter(tags=["models"])
 
@@ -111,7 +112,8 @@ async def score(
     if explain:
         response = await to_thread.run_sync(explained, limiter=service.analyses)
     else:
-        response = await service.scorer.score(model, engine, len(table.content), read, write)
+        size = weight(table.content, table.content_type.lower())
+        response = await service.scorer.score(model, engine, size, read, write)
     if watched and monitor is not None:
         response.headers[MONITOR_HEADER] = watched.hand_over(service.backlog, monitor)
     return response

@@ -8,13 +8,12 @@ from fastapi import Depends, Request, Response
 from osdre.engines.engine import Engine
 from osdre.errors import NotFoundError
 from osdre.http.routes.models import ModelName
-from osdre.http.scorer import Scorer
+from osdre.http.scorer import MainScorer
 from osdre.http.state import Service, State
-from osdre.http.v2.envelope import open_body
-from osdre.http.v2.inputs import MATRIX, rows_of
-from osdre.http.v2.outputs import choose_outputs, output_names, respond
+from osdre.http.v2.inference import Inference
+from osdre.http.v2.inputs import MATRIX
+from osdre.http.v2.outputs import output_names
 from osdre.http.v2.protocol import ModelMetadata, TensorMetadata
-from osdre.tables import Rows
 from osdre.tables.messages import quoted
 
 
@@ -24,7 +23,7 @@ class ServedModel:
 
     name: str
     engine: Engine
-    scorer: Scorer
+    scorer: MainScorer
 
     @classmethod
     def find(cls, service: State, name: str, version: str | None) -> Self:
@@ -52,19 +51,9 @@ class ServedModel:
 
     async def infer(self, body: bytes, json_length: int | None) -> Response:
         self.engine.manifest.require_network("inference")
-        about = {"model_name": self.name, "model_version": self.engine.bundle.version}
-        chosen: dict[str, bool] = {}
-
-        # It runs in a scorer's thread, and notes there what the answer is to hold.
-        def read() -> Rows:
-            request, binaries = open_body(body, json_length)
-            if request.id is not None:
-                about["id"] = request.id
-            chosen.update(choose_outputs(request, output_names(self.engine)))
-            return rows_of(request.inputs, binaries, self.engine.scored)
-
+        inference = Inference(self.name, self.engine, body, json_length)
         return await self.scorer.score(
-            self.name, self.engine, len(body), read, lambda scores: respond(about, chosen, scores)
+            self.name, self.engine, len(body), inference.read, inference.write
         )
 
 

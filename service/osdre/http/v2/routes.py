@@ -89,5 +89,5 @@ async def server_live() -> dict[str, bool]:
 @router.get("/v2/health/ready")
 async def server_ready(service: Service) -> dict[str, bool]:
     """The models are loaded and warm."""
-    service.models.check_ready()
+    service.check_ready()
     return {"live": True, "ready": True}
