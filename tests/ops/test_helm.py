@@ -294,12 +294,14 @@ def test_a_gpu_is_asked_for_and_insisted_on(plain, full):
     assert set(limits) == {"cpu", "memory"}
     assert container(full)["resources"]["limits"] == limits | {"nvidia.com/gpu": 1}
     assert [variables(x)["OSDRE_DEVICE"] for x in (plain, full)] == ["cpu", "cuda"]
+    assert variables(full)["OSDRE_WORKERS"] == "1"
     assert [x["key"] for x in pod(full)["tolerations"]] == ["spot", "nvidia.com/gpu"]
 
 
-def test_threads_follow_the_cpu_limit_or_else_the_request(plain):
+@pytest.mark.parametrize("name", ["OSDRE_WORKERS", "OSDRE_THREADS"])
+def test_workers_and_threads_follow_the_cpu_limit_or_else_the_request(plain, name):
     unlimited = render(resources={"limits": {"cpu": None}})
-    fields = [variables(x)["OSDRE_THREADS"]["resourceFieldRef"] for x in (plain, unlimited)]
+    fields = [variables(x)[name]["resourceFieldRef"] for x in (plain, unlimited)]
     assert [field["resource"] for field in fields] == ["limits.cpu", "requests.cpu"]
 
 

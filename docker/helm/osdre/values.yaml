@@ -56,11 +56,12 @@ watch:
 # Service, and work only inside the cluster.
 publicUrl: ""
 
-# The CPU limit, rounded up, is the number of worker threads. Without a limit the request is.
+# The CPU limit, rounded up, is the number of workers. Without a limit the request is.
+# For each further core, add 200Mi to both figures for memory.
 resources:
   requests:
     cpu: 2
-    memory: 1Gi
+    memory: 1536Mi
   limits:
     cpu: 2
     memory: 4Gi # with room for the largest bodies that the service admits at once

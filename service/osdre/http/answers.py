@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 import orjson
-from fastapi import Response
 from numpy.lib import format as npy
+from starlette.responses import Response
 
 from osdre.model.scores import Scores
 from osdre.tables.read.formats.arrow import ARROW

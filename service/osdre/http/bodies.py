@@ -1,35 +1,17 @@
 """Tables in requests."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import pyarrow as pa
 from fastapi import Depends, Query, Request
 
-from osdre.engines.engine import Engine
 from osdre.example import ROW
+from osdre.http.table_body import TableBody
 from osdre.schemas.offsets import SENT_AT
-from osdre.tables import MEDIA_TYPES, read_body
+from osdre.tables import MEDIA_TYPES
 from osdre.tables.names import is_among
 from osdre.tables.nested.flatten import flatten_by
 from osdre.tables.nested.paths import Paths
-from osdre.tables.schema import Rows, Schema
-
-
-@dataclass(frozen=True)
-class TableBody:
-    """A body that has arrived. It is parsed where it is used, which may be in a thread."""
-
-    content: bytes
-    content_type: str
-    decimal: Literal[".", ","] | None = None
-
-    def read(self, schema: Schema | None) -> pa.Table:
-        return read_body(self.content, self.content_type, schema, decimal=self.decimal)
-
-    def rows(self, engine: Engine) -> Rows:
-        rows = engine.fast_path.read(self.content, self.content_type)
-        return engine.bind_scored(self.read(engine.scored)) if rows is None else rows
 
 
 def dated(table: pa.Table, time_column: str | None, seconds: float) -> pa.Table:

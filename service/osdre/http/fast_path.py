@@ -9,12 +9,12 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from osdre.errors import OsdreError
-from osdre.http.bodies import TableBody
 from osdre.http.events.routes import post_events
 from osdre.http.gate import EVENTS
 from osdre.http.problems import FAULT, problem, problem_of
 from osdre.http.routes.models import score
 from osdre.http.state import State
+from osdre.http.table_body import TableBody
 from osdre.http.v2.model import ServedModel
 from osdre.http.v2.protocol import JSON_LENGTH
 

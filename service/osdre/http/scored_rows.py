@@ -13,7 +13,8 @@ from osdre.arrays import Floats
 from osdre.engines.engine import Engine
 from osdre.errors import OsdreError
 from osdre.http.backlog import Backlog, Entry
-from osdre.http.bodies import TableBody, dated
+from osdre.http.bodies import dated
+from osdre.http.table_body import TableBody
 from osdre.monitors.parcels import deliver
 from osdre.monitors.reading import Setup
 from osdre.monitors.service import Monitors

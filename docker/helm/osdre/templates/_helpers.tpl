@@ -36,12 +36,17 @@ labels:
 # Never `auto`: a pod that holds a GPU should fail if it cannot use it.
 - name: OSDRE_DEVICE
   value: {{ ternary "cuda" "cpu" .Values.gpu.enabled }}
-# The process sees all the node's cores, whatever its share of them.
-- name: OSDRE_THREADS
+{{- range $name := list "OSDRE_WORKERS" "OSDRE_THREADS" }}
+- name: {{ $name }}
+  {{- if and $.Values.gpu.enabled (eq $name "OSDRE_WORKERS") }}
+  value: "1"
+  {{- else }}
   valueFrom:
     resourceFieldRef:
       resource: {{ if $limits.cpu }}limits.cpu{{ else }}requests.cpu{{ end }}
       divisor: "1"
+  {{- end }}
+{{- end }}
 - name: OSDRE_STORE
   {{- if $postgres }}
   valueFrom:

@@ -33,7 +33,7 @@
 {{- end }}
 
 {{- if not (or $requests.cpu (.Values.resources.limits | default dict).cpu) }}
-  {{- fail "the number of threads comes from the CPU limit or request; set resources.limits.cpu" }}
+  {{- fail "the number of workers comes from the CPU limit or request; set resources.limits.cpu" }}
 {{- end }}
 
 {{- /* The Prometheus Operator sends a key as it is, and a newline cannot be in a header. */}}

@@ -25,6 +25,8 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 30
 """Before a worker is replaced. The pause doubles for as long as workers die as they start."""
 _START_SECONDS = 30
 """The longest that readiness waits for workers. One that lived so long had started."""
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
+"""Arrow's own allocator would keep 60 MB after a few bodies of CSV."""
 
 logger = logging.getLogger("osdre")
 
@@ -179,7 +181,7 @@ class Pool:
         descriptors = theirs.fileno(), self.board.descriptor
         arguments = map(str, (*descriptors, int(is_logging_json())))
         command = [sys.executable, "-P", "-m", "osdre.http.workers", *arguments]
-        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+        env = os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)}
         # A terminal sends Ctrl-C to every process. Workers inherit this mask, and wait for orders.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:

@@ -19,8 +19,8 @@ from starlette.responses import Response
 from osdre.arrays import Floats
 from osdre.engines.engine import Engine
 from osdre.http.answers import writer_for
-from osdre.http.bodies import TableBody
 from osdre.http.scorer import STALLING_BYTES, Job, Scorer
+from osdre.http.table_body import TableBody
 from osdre.http.tallies import add_duration, rows_below_bounds
 from osdre.http.v2.inference import Inference
 from osdre.http.workers.board import Board, scalars
