@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -71,7 +71,7 @@ class Scorer:
             else:
                 by_model[job.name, job.engine].append((job, values))
         for (name, engine), batch in by_model.items():
-            outcomes: list[Response] | list[Exception]
+            outcomes: Sequence[Response | Exception]
             try:
                 outcomes = self._answers(name, engine, [(job.write, rows) for job, rows in batch])
             except Exception as error:

@@ -98,7 +98,7 @@ class Connection(asyncio.Protocol):
         if self._transport.is_closing():
             return
         keep_alive = head.keep_alive and not self._worker.is_stopping
-        lines = [self._worker.first_lines]
+        lines: list[bytes | memoryview] = [self._worker.first_lines]
         for name, value in outcome.raw_headers:
             lines += name, b": ", value, b"\r\n"
         lines += b"\r\n" if keep_alive else b"connection: close\r\n\r\n", outcome.body

@@ -8,9 +8,9 @@ import signal
 import socket
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from email.utils import formatdate
 from functools import partial
+from typing import cast
 
 import pyarrow as pa
 import uvloop
@@ -149,7 +149,7 @@ def _open(model: Model) -> Engine:
     assert model.files
     engine = Engine(Bundle.read(model.files.__getitem__), model.device, threads=1)
     engine.score(engine.reference.rows.take(slice(100)))
-    engine.bundle = replace(engine.bundle, files={})
+    cast(dict[str, bytes], engine.bundle.files).clear()
     del engine.reference
     model.files.clear()
     return engine
