@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -71,13 +71,14 @@ class Scorer:
             else:
                 by_model[job.name, job.engine].append((job, values))
         for (name, engine), batch in by_model.items():
-            outcomes: Sequence[Response | Exception]
             try:
-                outcomes = self._answers(name, engine, [(job.write, rows) for job, rows in batch])
+                answers = self._answers(name, engine, [(job.write, rows) for job, rows in batch])
             except Exception as error:
-                outcomes = [error] * len(batch)
-            for (job, _), outcome in zip(batch, outcomes, strict=True):
-                job.finish(outcome)
+                for job, _ in batch:
+                    job.finish(error)
+            else:
+                for (job, _), answer in zip(batch, answers, strict=True):
+                    job.finish(answer)
 
     def _answers(
         self, name: str, engine: Engine, batch: list[tuple[Write, Floats]]
