@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from osdre.arrays import Floats
 from osdre.drift.divergence.design import DesignRows
@@ -23,7 +23,9 @@ class BoundedRatio:
         log_ratio = refined(ratio.design.rows) if refined else plain
         self.cap = float(np.sqrt(len(log_ratio)))
         ends = log_ratio.min() - 1, log_ratio.max() + 1
-        self._log_scale = brentq(lambda shift: self._bounded(log_ratio - shift).mean() - 1, *ends)
+        self._log_scale = scipy.optimize.brentq(
+            lambda shift: self._bounded(log_ratio - shift).mean() - 1, *ends
+        )
         self.at_reference = self._bounded(log_ratio - self._log_scale)
         # Terms level off, so the reference's last row or two can look like those far beyond it.
         edge = np.sort(plain)[-FEW_ROWS] + np.sqrt(ROUNDING)

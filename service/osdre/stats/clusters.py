@@ -4,7 +4,7 @@ import warnings
 from typing import Literal
 
 import numpy as np
-from scipy.cluster.vq import kmeans2, vq
+import scipy
 
 from osdre.arrays import Floats, Ints, sampled
 from osdre.stats.linear import RIDGE, Moments
@@ -25,7 +25,7 @@ class SoftClusters:
         """`softness` multiplies the variance around a centre."""
         rows = sampled(rows, FIT_ROWS)
         centres = k_means(rows, count)
-        variance = float(np.mean(vq(rows, centres)[1] ** 2)) / rows.shape[1]
+        variance = float(np.mean(scipy.cluster.vq.vq(rows, centres)[1] ** 2)) / rows.shape[1]
         self._slopes = centres / np.float32(softness * variance + RIDGE)
         self._offsets = (centres * self._slopes).sum(axis=1, keepdims=True) / 2
 
@@ -41,7 +41,9 @@ def k_means(rows: Floats, count: int, start: Literal["++", "points"] = "++") -> 
     They start spread out, which takes SciPy time in the square of `count`, or at random "points".
     """
     with np.errstate(invalid="ignore"):  # as when there are fewer kinds of row than `count`
-        centres, nearest = kmeans2(rows, count, minit=start, rng=0, check_finite=False)
+        centres, nearest = scipy.cluster.vq.kmeans2(
+            rows, count, minit=start, rng=0, check_finite=False
+        )
     return np.asarray(centres[np.unique(nearest)])
 
 
@@ -61,7 +63,7 @@ def find_modes(rows: Floats) -> Floats:
 
 def members(rows: Floats, centres: Floats) -> list[Ints]:
     """The rows nearest to each centre."""
-    nearest = vq(rows, centres, check_finite=False)[0]
+    nearest = scipy.cluster.vq.vq(rows, centres, check_finite=False)[0]
     return [np.flatnonzero(nearest == k) for k in range(len(centres))]
 
 

@@ -1,7 +1,7 @@
 """The log-ratio and the KL of a text column's words."""
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from osdre.arrays import Floats, Ints
 from osdre.stats.evidence import binomial, log_count_ratio
@@ -66,7 +66,9 @@ def _rising(edges: Floats, before: Floats, now: Floats) -> Floats:
     """
     was, has = _binned(edges, before, now)
     rows = was + has + TINY
-    return np.asarray(edges[isotonic_regression(has / rows, weights=rows).blocks[1:-1] - 1])
+    return np.asarray(
+        edges[scipy.optimize.isotonic_regression(has / rows, weights=rows).blocks[1:-1] - 1]
+    )
 
 
 def _edges(scores: Floats) -> Floats:

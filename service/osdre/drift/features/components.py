@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from osdre.arrays import Floats, Ints
 from osdre.stats.clusters import SoftClusters, counts_to_try
@@ -68,7 +68,7 @@ class Components:
 
         # A row may recur, as one of zeros does. It gets the same values wherever it does.
         distinct = np.unique(z, axis=0, return_index=True)[1]
-        self._held_out, self._excess = KDTree(own[distinct]), excess[distinct]
+        self._held_out, self._excess = scipy.spatial.KDTree(own[distinct]), excess[distinct]
         self.reference = self._ordinary(others, omitted)
 
     def __call__(self, values: Floats) -> Projection:

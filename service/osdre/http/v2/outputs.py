@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import orjson
-from fastapi import Response
+from starlette.responses import Response
 
 from osdre.engines.engine import Engine
 from osdre.errors import InputError
