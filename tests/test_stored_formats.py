@@ -82,6 +82,8 @@ def test_a_bundle_of_release_0_1_gives_that_releases_answers(name):
     rows = pq.read_table(RELEASE / f"{name}.parquet")
     assert model.version == expected["version"]
     scores = model.score(rows.take(list(range(0, 400, 40)))).columns()
+    if "log_density" in scores:
+        assert np.array_equal(scores.pop("outlier_score"), -scores["log_density"])
     assert scores.keys() == expected["scores"].keys()
     for score, values in scores.items():
         assert values == pytest.approx(expected["scores"][score], abs=1e-3)
@@ -139,6 +141,15 @@ def test_an_open_windows_extra_columns_carry_on(tmp_path):
     monitors = Monitors(Database(f"sqlite:///{path}"), Registry(tmp_path))
     (window,) = monitors.flush("m").windows
     assert (window.rows, window.warnings[-1].endswith('"coupon"')) == (50, True)
+
+
+def test_a_trained_bundle_of_format_2_gives_the_scores_and_shares_that_it_gave():
+    model = osdre.load(FIXTURES / "release-0.2" / "orders")
+    expected = json.loads((FIXTURES / "release-0.2" / "orders.json").read_text())
+    scores = model.score(expected["rows"], explain=True).flat()
+    assert model.version == expected["version"]
+    assert np.array_equal(scores.pop("outlier_score"), -scores["log_density"])
+    assert scores == {name: pytest.approx(x, 1e-4, 1e-3) for name, x in expected["scores"].items()}
 
 
 def test_a_baseline_of_format_2():

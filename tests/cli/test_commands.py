@@ -29,9 +29,9 @@ def test_score_writes_csv(model, orders):
     file = orders()
     result = run("score", example.BUNDLE, file, command=WITHOUT_TORCH, fresh=True)
     header, *lines = result.stdout.splitlines()
-    assert header == "log_ratio,log_density,percentile"
+    assert header == "log_ratio,log_density,percentile,outlier_score"
     scores = model.score(file)
-    expected = [scores.log_ratio, scores.log_density, scores.percentile]
+    expected = [scores.log_ratio, scores.log_density, scores.percentile, scores.outlier_score]
     np.testing.assert_allclose(np.loadtxt(lines, delimiter=",").T, expected, 1e-6)
 
 

@@ -27,7 +27,8 @@ def test_binary_answers_hold_the_scores_of_json(http, rng, name):
         == {*array.dtype.names}
         == scores.keys() - {"numerator", "denominator"}
     )
-    order = ["log_ratio", "log_density", "percentile"] if name == "example" else ["log_ratio"]
+    order = ["log_ratio", "log_density", "percentile", "outlier_score"]
+    order = order if name == "example" else order[:1]
     assert table.column_names == [*array.dtype.names] == order
     for column in table.column_names:
         assert (np.float32(scores[column]) == array[column]).all()

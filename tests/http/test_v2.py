@@ -21,7 +21,7 @@ from tests.processes import serving
 INFER = "/v2/models/example/infer"
 LENGTH = "Inference-Header-Content-Length"
 NAMES = ["log_ratio", "log_density"]
-OUTPUTS = [*NAMES, "percentile"]
+OUTPUTS = [*NAMES, "percentile", "outlier_score"]
 ROWS = np.array([[42, 2, 110, 0, 0], [90, 3, np.nan, 1, -1], [7, 1, 30, np.nan, 3]])
 ROW = [42.5, 2, 410, 0, 0]
 
@@ -152,7 +152,7 @@ def test_an_output_overrides_the_form_of_the_request(http, own, binary):
     assert (LENGTH in response.headers) == binary
 
 
-def test_the_percentile_comes_last_or_by_name(nvidia, http):
+def test_outputs_come_in_order_or_by_name(nvidia, http):
     expected = http.post("/v1/models/example/score", json=[example.ROW]).json()
     outputs = http.post(INFER, **request(matrix())).json()["outputs"]
     assert [(o["name"], o["data"]) for o in outputs] == [(name, expected[name]) for name in OUTPUTS]

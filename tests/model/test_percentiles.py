@@ -11,20 +11,20 @@ from osdre.tables import Rows
 from osdre_training import fit
 
 NOISE = 3e-7
-"""Relative. The most by which a row's log-density has been seen to differ between batches."""
+"""Relative. The most by which a row's score has been seen to differ between batches."""
 
 
 def jitter(values, rng):
     return np.float32(values * (1 + rng.uniform(-NOISE, NOISE, len(values))))
 
 
-def share_at_or_below(reference, values):
-    return 100 * np.sort(reference).searchsorted(values, "right") / len(reference)
+def share_at_or_above(reference, values):
+    return 100 * np.sort(-reference).searchsorted(-values, "right") / len(reference)
 
 
-def test_it_is_the_share_of_reference_rows_at_or_below():
-    percentiles = Percentiles.fit(np.float32([-2, 0, -7, -2, 3]), columns=1)
-    asked = np.float32([3, -1e30, -2, -7.001, 0, -7, -2.001, -1, 1e30])
+def test_it_is_the_share_of_reference_rows_at_or_above():
+    percentiles = Percentiles.fit(-np.float32([-2, 0, -7, -2, 3]), columns=1)
+    asked = -np.float32([3, -1e30, -2, -7.001, 0, -7, -2.001, -1, 1e30])
     assert percentiles(asked).tolist() == [100, 0, 60, 0, 80, 20, 20, 60, 100]
     assert percentiles(asked[:0]).shape == (0,)
 
@@ -32,7 +32,7 @@ def test_it_is_the_share_of_reference_rows_at_or_below():
 @pytest.mark.parametrize("level", [-0.5, -45, 3000])
 def test_noise_flips_no_tie_however_near_the_next(rng, level):
     for gap in np.geomspace(1e-8, 1e-2, 300):
-        values = np.repeat([level, level + gap * abs(level)], 20)
+        values = -np.repeat([level, level + gap * abs(level)], 20)
         percentiles = Percentiles.fit(jitter(values, rng), columns=5)
         got = percentiles(jitter(values, rng))
         assert {*got[:20]} in ([{50}] if gap > 1e-3 else [{50}, {100}])
@@ -42,16 +42,16 @@ def test_noise_flips_no_tie_however_near_the_next(rng, level):
 def test_a_nearly_flat_density_is_not_one_tie(rng):
     values = np.float32(rng.normal(-3, 0.02, 50_000))
     got = Percentiles.fit(values, columns=2)(values)
-    assert_allclose(got, share_at_or_below(values, values), atol=0.5)
+    assert_allclose(got, share_at_or_above(values, values), atol=0.5)
 
 
 def test_a_model_ranks_rows_among_its_reference(rng):
     engine = Engine(Bundle.load(example.BUNDLE))
     engine.warm_up()
     assert "percentiles" in vars(engine)
-    reference = engine.score(Rows(engine.reference.values)).log_density
+    reference = engine.bundle.left_out_scores()
     fresh = engine.score(engine.bind(example.orders(10_000, rng)))
-    assert_allclose(fresh.percentile, share_at_or_below(reference, fresh.log_density), atol=0.1)
+    assert_allclose(fresh.percentile, share_at_or_above(reference, fresh.outlier_score), atol=0.1)
     assert np.mean(fresh.percentile < 1) == pytest.approx(0.01, abs=0.005)
     assert np.mean(fresh.percentile < 5) == pytest.approx(0.05, abs=0.01)
     assert engine.score(engine.bind([{**example.ROW, "amount": 1e12}])).percentile == [0]
@@ -62,11 +62,13 @@ def test_a_discrete_row_counts_all_its_copies_in_any_batch(rng):
     engine = Engine(fit(table, steps=20, progress=False))
     values = engine.reference.values
     distinct, which = np.unique(values, axis=0, return_inverse=True)
-    density = engine.score(Rows(distinct)).log_density[which]
+    score = engine.score(Rows(distinct)).outlier_score[which]
     among = engine.score(Rows(values)).percentile
     # Left out of their own fit, kinds of row that are nearly as likely may change places.
-    assert np.all(among >= share_at_or_below(density, density) - 1e-4)
-    assert np.all(among <= share_at_or_below(density, density + 0.5) + 0.3)
+    assert np.all(among >= share_at_or_above(score, score) - 1e-4)
+    # One that came once is then a new kind of row, and so more unusual than any that was seen.
+    left_out = np.where(np.bincount(which)[which] == 1, np.inf, score)
+    assert np.all(among <= share_at_or_above(left_out, score - 0.5) + 0.3)
     assert np.mean(among == 100) > 0.25
     for size in (1, 3, 7):
         batches = [Rows(values[start : start + size]) for start in range(0, len(values), size)]

@@ -10,6 +10,7 @@ from scipy.stats import multivariate_normal
 
 from osdre import example
 from osdre.model.manifest import Diagnostics, Manifest
+from osdre.model.scores import PER_ROW
 from osdre.model.shares import STAND_INS, Explainer, StandIns
 from osdre.tables import Column
 from osdre.tables.read.formats.arrow import ARROW
@@ -19,11 +20,10 @@ from tests.processes import run
 SCORE = "/v1/models/example/score?explain=true"
 
 
-def explainer(kind, reference, log_ratio, log_density=None):
+def explainer(kind, reference, *outputs):
     columns = [Column(name=name, kind="numeric") for name in "ab"]
     manifest = Manifest(columns=columns, kind=kind, settings={}, diagnostics=Diagnostics())
-    outputs = {"log_ratio": log_ratio, "log_density": log_density}
-    return Explainer(manifest, reference, lambda x, names: [outputs[name](x) for name in names])
+    return Explainer(manifest, reference, lambda x: [output(x) for output in outputs])
 
 
 def test_a_linear_log_ratio_is_shared_out_exactly(rng):
@@ -39,8 +39,8 @@ def test_a_cell_is_judged_given_the_rest_of_its_row(rng):
         "reference_only",
         normal.rvs(20_000, rng),
         lambda x: normal.logpdf(x) + (x**2).sum(1) / 2,
-        normal.logpdf,
-    )(rows, normal.logpdf(rows))
+        lambda x: -normal.logpdf(x),
+    )(rows, -normal.logpdf(rows))
     residuals = (rows[:, 1] - 0.8 * rows[:, 0]) / 0.6
     assert_allclose(shares["b"], (residuals**2 - 1) / 2, atol=0.1)
 
@@ -99,5 +99,5 @@ def test_the_command_names_any_column_and_a_list_once(tmp_path, rng):
     table.to_pandas().to_parquet(tmp_path / "rows.parquet")
     printed = run("score", tmp_path / "model", tmp_path / "rows.parquet", "--explain").stdout
     header, *rows = csv.reader(io.StringIO(printed))
-    assert header == ["log_ratio", "log_density", "percentile", f"share:{odd}", "share:vector"]
-    assert np.array(rows, float).shape == (60, 5)
+    assert header == [*PER_ROW, f"share:{odd}", "share:vector"]
+    assert np.array(rows, float).shape == (60, 6)

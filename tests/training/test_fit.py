@@ -36,7 +36,7 @@ def test_a_pair_model_learns_a_known_log_ratio(score, tmp_path):
 def test_a_pair_model_learns_a_sharp_edge(score, rng):
     reference, pool = rng.integers(100, size=(2, 8000, 1)).astype(float)
     target = pool[rng.random(8000) < np.where(pool[:, 0] > 40, 0.9, 0.1)]
-    below, above = score(fit(reference, target, steps=300, progress=False), np.c_[[39.0, 42.0]])
+    below, above = score(fit(reference, target, progress=False), np.c_[[39.0, 42.0]])
     assert above - below == pytest.approx(np.log(9), abs=0.5)
 
 

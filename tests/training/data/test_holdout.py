@@ -24,3 +24,9 @@ def test_ordered_rows_are_held_out_in_a_few_stretches():
     (mask,) = hold_out([rng.normal(size=(1000, 1))], True, rng)
     assert mask.sum() == 150
     assert np.count_nonzero(np.diff(mask)) == 10
+
+
+def test_rows_that_were_generated_from_its_seed_are_held_out_at_random():
+    rows = np.random.default_rng(0).random((1000, 1))
+    (mask,) = hold_out([rows], False, np.random.default_rng(0))
+    assert 0.4 < rows[mask].mean() < 0.6

@@ -15,7 +15,7 @@ from osdre_training.method.kernels import KERNELS
 from osdre_training.method.network import Network, Shape
 from osdre_training.train.model import Model
 
-OUTPUTS = ["log_ratio", "coefficients", "encoded", "log_density"]
+OUTPUTS = ["log_ratio", "coefficients", "encoded", "log_density", "outlier_score"]
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +94,6 @@ def test_the_graph_reads_only_the_features_in_use(density, values, share_in_use,
     network.switch_off_idle()
     graph = onnx.load_from_string(export(replace(model, network=network), values)).graph
     sizes = {array.name: array.dims for array in graph.initializer}
-    widths = {x.output[0]: sizes[x.input[1]][1] for x in graph.node if x.op_type == "Gemm"}
+    widths = {x.output[0]: sizes.get(x.input[0], [0])[0] for x in graph.node}
     soft = sum(widths[x.input[0]] for x in graph.node if x.op_type in ("Tanh", "Sin"))
     assert soft == (~idle[sum(inputs) :]).sum()

@@ -26,11 +26,14 @@ def hold_out(sides: list[Floats], ordered: bool, rng: np.random.Generator) -> li
     return masks
 
 
-def kinds_of(rows: Floats) -> tuple[Ints, Ints]:
-    """Each row's place among the distinct rows, and how many copies each of those has."""
+def copies_of(rows: Floats) -> tuple[Ints, Ints]:
+    """For each row, the place of the first that equals it, and the number that do."""
     rows = np.ascontiguousarray(rows)
     whole = rows.view(np.dtype((np.void, rows.strides[0]))).ravel()
-    return np.unique(whole, return_inverse=True, return_counts=True)[1:]
+    _, first, kind, count = np.unique(
+        whole, return_index=True, return_inverse=True, return_counts=True
+    )
+    return first[kind], count[kind]
 
 
 def _stretch_keys(rows: int) -> Floats:
@@ -44,7 +47,8 @@ def _twin_keys(sides: list[Floats], rng: np.random.Generator) -> list[Floats]:
     A held-out row with a twin in training is not held out. If the twin is on the other side, it
     even looks like evidence against whatever the network has learned.
     """
-    group, copies = kinds_of(np.concatenate(sides))
-    shared, own = rng.random(len(copies))[group], rng.random(len(group))
-    keys = np.where(copies[group] <= _MAX_COPIES, shared, own)
+    first, copies = copies_of(np.concatenate(sides))
+    # A stream of their own, or rows that were generated from the same seed would be their keys.
+    own = rng.spawn(1)[0].random(len(first))
+    keys = np.where(copies <= _MAX_COPIES, own[first], own)
     return np.split(keys, np.cumsum([len(side) for side in sides])[:-1])

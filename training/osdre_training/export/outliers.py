@@ -42,8 +42,8 @@ def _distance(graph: Graph, extent: Extent, rows: str) -> str:
     each = graph.op("Gemm", with_ones, planes.T, transA=1)
     nearest = graph.op("ReduceMin", each, axes=[1], keepdims=0)
     own = _sum(graph.op("Mul", rows, rows), extent, 0).write(graph)
-    squares = graph.op("Relu", graph.op("Add", own, nearest))  # rounding can leave it under 0
-    return graph.op("Sqrt", graph.op("Add", squares, np.float32(extent.least_distance**2)))
+    squares = graph.op("Add", own, nearest)
+    return graph.op("Sqrt", graph.op("Clip", squares, np.float32(extent.least_distance**2)))
 
 
 def _excess(graph: Graph, extent: Extent, rows: str) -> str:

@@ -21,8 +21,8 @@ _STEPS_IN_ALL = 256
 _ROWS_PER_STEP = 10
 """Short tables get fewer too: their rows cannot place more."""
 _SERVED_WIDTH, _SERVED_SQUARES = 32, 20
-_SERVED_SMOOTH_STEPS = 6
-"""For each number of a served network that has no waves, and so no fine detail to follow."""
+_SERVED_STEPS = 60
+"""In all, unless that more than halves each number's, or waves show that there is fine detail."""
 _STEP_REACH = 2.2
 """Steps are spread over scores within ± this, where 97% of the reference lies."""
 _SHARPENING = 4.0
@@ -72,7 +72,8 @@ class Shape:
     def for_serving(self, numbers: int, indicators: int, rows: int) -> Self:
         """As small as does as well, since every scored row pays for each unit and step."""
         steps = _steps_for_each(numbers, min(_STEPS_IN_ALL, rows // _ROWS_PER_STEP))
-        steps = steps if self.waves else min(steps, _SERVED_SMOOTH_STEPS)
+        if not self.waves:
+            steps = min(steps, max(_steps_for_each(numbers, _SERVED_STEPS), _STEPS_PER_NUMBER // 2))
         squares = _squares(numbers, min(_SERVED_SQUARES + indicators, _SQUARES[0]))
         return replace(self, width=_SERVED_WIDTH, squares=squares, steps=steps)
 
@@ -198,14 +199,13 @@ class Network(nn.Module):
         costs[self._indicators] = _INDICATOR_COST * norms[self._indicators]
         return costs.sum()
 
-    def switch_off_idle(self, wave_margin: float = 1) -> None:
+    def switch_off_idle(self, margin: float = 1) -> None:
         """Make it exact, so that the graph can leave those features out.
 
-        A wave counts as idle up to `wave_margin` times the usual norm.
+        A step or a wave counts as idle up to `margin` times the usual norm.
         """
         norms = self._feature_norms()
-        if self.waves:
-            norms[-self.waves.out_features :] /= wave_margin
+        norms[self._indicators.stop :] /= margin
         idle = norms < _IDLE
         self.entry.weight[:, idle] = self.projection.weight[:, idle] = 0
 

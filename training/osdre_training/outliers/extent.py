@@ -16,7 +16,8 @@ from osdre.stats.clusters import FIT_ROWS, k_means
 MAX_DEVIATIONS = 1e15
 """Standardised values stop here, where the sum of their squares still fits a float32."""
 RESOLUTION = 0.05
-"""In standard deviations for each column. Shorter distances hardly differ."""
+"""In standard deviations for each column. A shorter distance is mostly rounding, or the chance
+of where a centre fell, and counts as this one."""
 
 _CENTRES = 256
 _TAIL_ROWS = 15
@@ -74,7 +75,7 @@ class Extent:
         outside = ((rows[:, None] - self.bounds) * (1 / self.tail_scales)).max(axis=1, initial=0)
         rows, centres = rows.astype(float), self.centres.astype(float)
         nearest = ((centres**2).sum(axis=1) - 2 * rows @ centres.T).min(axis=1)
-        squares = (rows**2).sum(axis=1) + nearest + self.least_distance**2
+        squares = np.maximum((rows**2).sum(axis=1) + nearest, self.least_distance**2)
         return Remoteness(np.sqrt(squares), np.log1p(outside.sum(axis=1)))
 
 

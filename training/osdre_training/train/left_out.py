@@ -12,7 +12,7 @@ from osdre.arrays import Bools, Floats, Ints
 from osdre.tables.convert.scores import NormalScores
 from osdre.tables.schema import Schema
 from osdre_training.data.base import Base
-from osdre_training.data.holdout import kinds_of
+from osdre_training.data.holdout import copies_of
 from osdre_training.outliers.extent import Extent, Remoteness
 from osdre_training.outliers.score import OutlierScore
 from osdre_training.train.model import Model
@@ -40,8 +40,8 @@ def with_outlier_score(
         model, scores = replace(model, outliers=outliers), outliers(log_density, remoteness)
 
     # Never below the row's own, or a common kind of row would not count all its copies.
-    kinds, copies = kinds_of(reference)
-    common = np.flatnonzero(copies[kinds[scored]] > 1)
+    _, copies = copies_of(reference)
+    common = np.flatnonzero(copies[scored] > 1)
     for rows in filter(len, np.array_split(common, _FOLDS)):
         own = model.outputs(reference[scored[rows]])["outlier_score"]
         scores[rows] = np.maximum(scores[rows], own)

@@ -90,7 +90,11 @@ def train(schema: Schema, sides: list[Floats], settings: Settings, progress: boo
         network, best_step = optimise(
             network, loss, training_ends, held_out_ends, schedule, generator, advance
         )
-    network = pruned(network, lambda x: loss.of_all(x, held_out_ends, schedule.check_pairs, device))
+    network.switch_off_idle()
+    if base:
+        network = pruned(
+            network, lambda x: loss.of_all(x, held_out_ends, schedule.check_pairs, device)
+        )
 
     seen, unseen = (_log_ratios(network, x, generator) for x in (training_ends, held_out_ends))
     if base_source:

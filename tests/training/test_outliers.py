@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from osdre import example
+from osdre.model.session import Session
+from osdre_training import fit
+from osdre_training.data.noise import Noise
+from osdre_training.outliers.extent import Extent
+from osdre_training.train.model import Model
+
+
+def ledger(rows, rng):
+    """Its columns have point masses at their low end, their high end and both, or none."""
+    rare = rng.random((2, rows)) < 0.08
+    return pd.DataFrame(
+        {
+            "gain": np.where(rare[0], rng.lognormal(8, 1, rows).round(), 0),
+            "battery": np.where(rare[1], rng.uniform(0, 100, rows), 100),
+            "stars": rng.integers(1, 6, rows),
+            "share": rng.random(rows),
+            "noise": rng.normal(size=rows),
+            "shop": rng.choice(list("abcdef"), rows),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def books():
+    return fit(ledger(1500, np.random.default_rng(0)), numeric=["stars"], steps=100, progress=False)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("gain", -999), ("gain", -1), ("battery", 101), ("stars", 0), ("stars", 6), ("share", 1.2)],
+)
+def test_a_value_outside_its_range_is_unusual_and_takes_the_blame(books, rng, column, cell):
+    scores = books.score(ledger(100, rng).assign(**{column: cell}), explain=True)
+    assert scores.percentile.max() < 1
+    assert (pd.DataFrame(scores.shares).idxmax(axis=1) == column).mean() > 0.95
+
+
+@pytest.mark.parametrize("column", ["gain", "battery", "stars", "share", "noise"])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_further_out_is_more_unusual(books, rng, column, sign):
+    cells = books.reference_rows().values[:, books.manifest.names.index(column)]
+    beyond = sign * ((sign * cells).max() + cells.std() * np.geomspace(1e-2, 1e13, 16))
+    rows = pd.concat([ledger(1, rng)] * len(beyond)).assign(**{column: beyond})
+    assert np.all(np.diff(books.score(rows).outlier_score) > 0)
+
+
+def test_a_bound_that_is_rounded_to_float32_stays_ordinary(rng):
+    table = pd.DataFrame({"rate": rng.choice([0.1, 0.7, 1.1], 500), "noise": rng.normal(size=500)})
+    extent = Extent.fit(table.to_numpy())
+    assert extent(table.to_numpy(np.float32)).excess.max() < 0.05
+
+
+def test_new_rows_fall_under_a_percentile_as_often_as_it_says(books, rng):
+    percentile = books.score(ledger(10_000, rng)).percentile
+    assert np.mean(percentile < 1) == pytest.approx(0.01, abs=0.006)
+    assert np.mean(percentile < 10) == pytest.approx(0.1, abs=0.02)
+
+
+def test_a_gap_between_clusters_is_unusual(rng):
+    """Normal scores close the gap, and in 20 columns one cell's density is easily outweighed."""
+    rows = rng.normal(size=(1200, 20)) + 30 * rng.integers(2, size=(1200, 1))
+    model = fit(rows[:1000], steps=30, progress=False)
+    between = rows[1000:].copy()
+    between[:, 0] = 15
+    assert model.score(between).percentile.max() < 1
+
+
+def test_a_new_category_is_unusual_although_the_distance_cannot_see_it(model, rng):
+    rows = example.orders(200, rng).to_pandas().assign(channel="fax")
+    assert model.score(rows).percentile.max() < 1
+
+
+def test_without_numbers_it_is_the_density(mixed):
+    scores = fit(mixed[["colour", "shop"]], steps=5, progress=False).score(mixed)
+    np.testing.assert_array_equal(scores.outlier_score, -scores.log_density)
+
+
+def test_a_bundle_restores_its_score_and_is_of_format_3(books):
+    rows = books.reference_rows().values[:50]
+    (from_graph,) = Session(books.graph).run(rows, ["outlier_score"])
+    np.testing.assert_allclose(Model.of(books).outputs(rows)["outlier_score"], from_graph, 1e-3)
+    assert books.manifest.format_version == 3
+
+
+def test_the_noise_has_the_density_that_it_says():
+    """Weighted by the base over the noise, its draws have the base's moments."""
+    generator = torch.Generator().manual_seed(0)
+    base = torch.randn(200_000, 4, generator=generator)
+    noise = Noise(base[:1000, :3].cumsum(1))
+    drawn = noise.of_base(base)
+    weights = (-noise.log_ratio(drawn)).exp()
+    assert drawn[:, 2].var() > 3
+    np.testing.assert_allclose((drawn.T * weights) @ drawn / len(drawn), np.eye(4), atol=0.02)
