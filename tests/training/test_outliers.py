@@ -81,6 +81,21 @@ def test_without_numbers_it_is_the_density(mixed):
     np.testing.assert_array_equal(scores.outlier_score, -scores.log_density)
 
 
+@pytest.mark.parametrize("rows", [60, 4000])
+def test_awkward_columns_train_and_give_finite_scores(rng, rows):
+    table = np.c_[
+        rng.random((rows, 40)) < 2 / rows,
+        rng.integers(3, size=rows) + 1e-3 * rng.normal(size=rows),
+        np.where(rng.random(rows) < 0.01, 1e30, rng.normal(size=rows)),
+        1e-200 * rng.normal(size=rows),
+        np.full(rows, 1e15 + 0.25),
+        np.r_[1.0, np.full(rows - 1, np.nan)],
+    ]
+    names = [f"x{i}" for i in range(table.shape[1])]
+    model = fit(table, numeric=names, steps=5, progress=False)
+    assert np.isfinite(model.score(np.r_[table, -1e5 * table]).outlier_score).all()
+
+
 def test_a_bundle_restores_its_score_and_is_of_format_3(books):
     rows = books.reference_rows().values[:50]
     (from_graph,) = Session(books.graph).run(rows, ["outlier_score"])

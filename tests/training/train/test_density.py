@@ -34,7 +34,7 @@ def test_a_thin_ring_is_resolved(score):
     rng = np.random.default_rng(0)
     angle = rng.uniform(0, 2 * np.pi, (4000, 1))
     circle = np.c_[np.cos(angle), np.sin(angle)]
-    bundle = fit(circle * rng.normal(1, 0.04, angle.shape), steps=300, progress=False)
+    bundle = fit(circle * rng.normal(1, 0.04, angle.shape), steps=600, progress=False)
     on, beside = (score(bundle, radius * circle, "log_density").mean() for radius in (1, 0.85))
     assert on == pytest.approx(-np.log(2 * np.pi * 0.04 * np.sqrt(2 * np.pi)), abs=0.5)
     assert beside < on - 2

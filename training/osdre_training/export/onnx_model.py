@@ -39,7 +39,11 @@ def export(model: Model, held_out: Floats) -> bytes:
     for (name, wanted), got in zip(expected.items(), results, strict=True):
         gap = np.abs(got - wanted).reshape(len(got), -1).max(axis=1)
         size = np.abs(wanted).reshape(len(got), -1).max(axis=1, initial=1)
-        if not np.all(gap <= _TOLERANCE * size):
+        allowed = _TOLERANCE * size
+        if name == "outlier_score" and model.outliers:
+            rounding = model.outliers.extent.rounding(held_out[:, model.encoding.numbers])
+            allowed += model.outliers.distance_slope * rounding
+        if not np.all(gap <= allowed):
             raise OsdreError(
                 f"the exported graph's {name} differs from torch's by {gap.max():.3g} on held-out "
                 "rows, so no model was made; reinstall onnx and onnxruntime, and train again",

@@ -52,8 +52,9 @@ class Extent:
     def fit(cls, numbers: Floats) -> Self:
         known = np.ma.masked_invalid(numbers)
         mean = known.mean(axis=0).filled(0)
-        is_constant = np.ma.ptp(known, axis=0).filled(0) == 0
-        deviation = np.where(is_constant, np.maximum(abs(mean), 1), known.std(axis=0).filled(0))
+        deviation = known.std(axis=0).filled(0)
+        is_constant = (deviation == 0) | (np.ma.ptp(known, axis=0).filled(0) == 0)
+        deviation = np.where(is_constant, np.maximum(abs(mean), 1), deviation)
         rows = _standardised(numbers, mean, deviation)
 
         kinds = np.unique(sampled(rows, FIT_ROWS), axis=0)
@@ -77,6 +78,12 @@ class Extent:
         nearest = ((centres**2).sum(axis=1) - 2 * rows @ centres.T).min(axis=1)
         squares = np.maximum((rows**2).sum(axis=1) + nearest, self.least_distance**2)
         return Remoteness(np.sqrt(squares), np.log1p(outside.sum(axis=1)))
+
+    def rounding(self, numbers: Floats) -> Floats:
+        """How far float32 may put each row's distance out, as it subtracts two large squares."""
+        rows = _standardised(numbers, self.mean, self.deviation).astype(float)
+        distance = self(numbers).distance
+        return np.asarray(_ROUNDING * (distance + (rows**2).sum(axis=1) / distance))
 
 
 def _standardised(numbers: Floats, mean: Floats, deviation: Floats) -> Floats:
