@@ -169,6 +169,22 @@ def test_requests_are_answered_in_order_however_they_are_cut(pooled, rng):
         assert [answer[:3] for answer in answers] == [status for _, status in chosen] + [b"200"]
 
 
+@pytest.mark.parametrize(
+    ("content", "status"),
+    [(request(), 200), (request(body=b"[1"), 400), (request("/v1/monitors", b"", "GET"), 200)],
+    ids=["scores", "refusal", "store"],
+)
+def test_a_client_that_closes_its_side_is_answered(pooled, content, status):
+    for earlier_requests in (0, 1) * 5:
+        with Caller(pooled) as caller:
+            for _ in range(earlier_requests):
+                caller.ask()
+            caller.sendall(content)
+            caller.shutdown(socket.SHUT_WR)
+            assert caller.answer()[0] == status
+            assert caller.recv(1) == b""
+
+
 def test_a_long_answer_is_written_whole_before_its_connection_goes_back(pooled):
     rows = 80_000
     body = json.dumps({"data": [[1, 1, 1, 1, 1]] * rows}, separators=(",", ":")).encode()
@@ -274,6 +290,36 @@ def test_a_dead_worker_is_replaced_and_costs_only_its_own_connections(pooled):
     assert "signal 9" in json.loads(pooled.log.read_text().splitlines()[-1])["message"]
 
 
+def test_a_worker_that_hangs_is_passed_over_and_then_replaced():
+    program = (
+        "import osdre.cli, osdre.http.workers.pool as p; p._HUNG_SECONDS = 4; osdre.cli.main()"
+    )
+    with with_workers(command=python(program)) as server:
+        os.kill(hung := server.workers()[0], signal.SIGSTOP)
+        wait_for(lambda: metric(server.http, "osdre_workers") == 1, seconds=10)
+        with Caller(server) as first, Caller(server) as second:
+            assert first.ask()[0] == second.ask()[0] == 200
+        wait_for(lambda: metric(server.http, "osdre_worker_deaths_total") == 1, seconds=10)
+        assert not is_running(hung)
+        assert "has not responded" in server.log.read_text()
+
+
+def test_a_stop_resets_no_connection_that_is_in_use():
+    def ask_until_told_to_close(caller, content):
+        while "connection" not in (answer := caller.ask(content))[1]:
+            time.sleep(0.01)
+        return answer[0]
+
+    with with_workers() as server, ExitStack() as stack, ThreadPoolExecutor(6) as pool:
+        contents = [request(), request(f"{SCORE}?a")] * 3
+        callers = [stack.enter_context(Caller(server)) for _ in contents]
+        for caller in callers:
+            caller.ask()
+        statuses = pool.map(ask_until_told_to_close, callers, contents)
+        server.process.terminate()
+        assert set(statuses) == {200}
+
+
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
 def test_a_signal_to_every_process_finishes_the_requests_in_flight(number, status):
     with with_workers() as server, Caller(server) as caller:
@@ -357,3 +403,5 @@ def test_the_default_follows_a_containers_limits(
         (tmp_path / name).write_text(f"{text}\n")
     assert sizing.usable_cores(tmp_path) == cores
     assert sizing.default_workers(cores, tmp_path) == workers
+    assert sizing.default_workers(1000, tmp_path) == workers
+    assert sizing.default_workers(1, tmp_path) == 1

@@ -28,7 +28,7 @@ class Board:
         """Without the `descriptor` of another process's board, it is a new one."""
         places = 1 + workers
         shapes = (
-            *((1,), (places,), (places,)),
+            *((1,), (places,), (places,), (places,)),
             (places, len(ROUTES), DURATION_CELLS),
             (places, MAX_MODELS, len(LOG_RATIO_BOUNDS)),
         )
@@ -37,7 +37,9 @@ class Board:
         self.descriptor = _empty_file(size) if descriptor is None else descriptor
         cells = np.frombuffer(mmap.mmap(self.descriptor, size), float)
         parts = np.split(cells, np.cumsum(sizes)[:-1])
-        edition, in_flight, released, durations, log_ratios = map(np.reshape, parts, shapes)
+        edition, in_flight, released, silence, durations, log_ratios = map(
+            np.reshape, parts, shapes
+        )
 
         self.edition = scalars(edition)
         """One number, which rises just before the main process changes its models."""
@@ -45,6 +47,8 @@ class Board:
         """By place, the requests to models that count towards `--max-queue`."""
         self.released = scalars(released)
         """By place, the lent connections that the present worker has closed or given back."""
+        self.silence = scalars(silence)
+        """By place, seconds that the main process counts up, and a live worker sets back to 0."""
         self.durations: Floats = durations
         """By place and route, the tally of the requests that workers have answered."""
         self.log_ratios: Floats = log_ratios

@@ -45,6 +45,13 @@ class Connection(asyncio.Protocol):
             self._end_request()
         self._worker.release(self)
 
+    def eof_received(self) -> bool:
+        """Whether to stay open. A request in flight is answered, here or by the main process."""
+        if self._head is None:
+            return False
+        self.give_back()
+        return True
+
     def pause_writing(self) -> None:
         self._is_writing = True
 

@@ -25,6 +25,8 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 30
 """Before a worker is replaced. The pause doubles for as long as workers die as they start."""
 _START_SECONDS = 30
 """The longest that readiness waits for workers. One that lived so long had started."""
+_BUSY_SECONDS, _HUNG_SECONDS = 2, 10
+"""A worker that is silent past the first is lent nothing more. At the second, it is killed."""
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 """Arrow's own allocator would keep 60 MB after a few bodies of CSV."""
 
@@ -70,9 +72,14 @@ class Pool:
         return [worker.process.pid for worker in list(self._workers)]
 
     def ready(self) -> list[_Worker]:
-        """The workers that have the present models."""
-        edition = self.board.edition[0]
-        return [x for x in list(self._workers) if x.edition == edition and not x.is_stopping]
+        """The workers that have the present models, and would answer."""
+        return [
+            worker
+            for worker in list(self._workers)
+            if worker.edition == self.board.edition[0]
+            and self.board.silence[worker.place] <= _BUSY_SECONDS
+            and not worker.is_stopping
+        ]
 
     def check_ready(self) -> None:
         """Only the first start is waited for, and only while no worker has failed."""
@@ -196,6 +203,7 @@ class Pool:
     async def _attend(self, worker: _Worker) -> int:
         """Act on a worker's messages until it ends, and give its exit status."""
         self._workers.append(worker)
+        watchdog = asyncio.create_task(self._kill_if_hung(worker))
         if self._edition:
             self._send_models(worker)
         async for message, connection in worker.channel.received():
@@ -209,14 +217,25 @@ class Pool:
                     worker.edition = message.edition
                 case Order.STOP:
                     self._stop(worker)
+        watchdog.cancel()
         self._workers.remove(worker)
         for unread, unsent in worker.channel.close():
             assert isinstance(unread, bytes)
             self._adopt(unsent, unread)
         worker.process.kill()
         status = await asyncio.to_thread(worker.process.wait)
-        self.board.in_flight[worker.place] = self.board.released[worker.place] = 0
+        for cells in (self.board.in_flight, self.board.released, self.board.silence):
+            cells[worker.place] = 0
         return status
+
+    async def _kill_if_hung(self, worker: _Worker) -> None:
+        """It counts turns and reads no clock, so a pause of the whole service kills no worker."""
+        while self.board.silence[worker.place] < _HUNG_SECONDS:
+            await asyncio.sleep(1)
+            if worker.edition:
+                self.board.silence[worker.place] += 1
+        logger.error("a worker has not responded for %d s, and is being killed", _HUNG_SECONDS)
+        worker.process.kill()
 
 
 def _fate(status: int) -> str:

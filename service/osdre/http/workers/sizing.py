@@ -27,9 +27,9 @@ def usable_cores(root: Path = Path("/")) -> int:
     return cores
 
 
-def default_workers(cores: int, root: Path = Path("/")) -> int:
-    """A worker for each core, but no more than fit in a memory limit beside the main process."""
-    workers = min(cores, _MOST_WORKERS) if CAN_LEND else 1
+def default_workers(threads: int, root: Path = Path("/")) -> int:
+    """One for each thread that has a core, and that fits in memory beside the main process."""
+    workers = min(threads, usable_cores(root), _MOST_WORKERS) if CAN_LEND else 1
     for group in _control_groups(root, "memory"):
         for limit in _numbers(group / "memory.max") or _numbers(group / "memory.limit_in_bytes"):
             workers = min(workers, (limit - _MAIN_BYTES) // _WORKER_BYTES)

@@ -136,6 +136,7 @@ class Worker:
         return engines
 
     def _tick(self) -> None:
+        self._board.silence[self._place] = 0
         date = formatdate(usegmt=True).encode()
         self.first_lines = b"HTTP/1.1 200 OK\r\ndate: %b\r\n" % date
         quiet = time.perf_counter() - _QUIET_SECONDS
