@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import signal
 import socket
@@ -19,9 +20,11 @@ import pytest
 
 import osdre
 from osdre import example
+from osdre.engines.engine import Engine
 from osdre.http.origins import Origins
 from osdre.http.workers import sizing
 from osdre.http.workers.heads import Heads
+from osdre.http.workers.network import Network
 from osdre.model.bundle import Bundle
 from osdre.tables.read.formats.arrow import ARROW, write_arrow
 from tests.http.test_service import metric
@@ -31,6 +34,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they read /proc
 
 KEY, SCORE, QUEUE = "s3cret", "/v1/models/example/score", 20
 BODY = json.dumps([example.ROW]).encode()
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def request(path=SCORE, body=BODY, method="POST", **headers):
@@ -350,6 +354,20 @@ def test_the_service_scores_when_no_worker_can_start():
         wait_for(lambda: metric(server.http, "osdre_worker_deaths_total") > before + 2)
         assert time.monotonic() - start > 0.25
         assert "exited with status 1" in server.log.read_text()
+
+
+@pytest.mark.parametrize(
+    "path",
+    [example.BUNDLE, *sorted(graph.parent for graph in FIXTURES.rglob("model.onnx"))],
+    ids=lambda path: path.name,
+)
+def test_a_worker_is_sent_few_rows_and_gives_the_same_scores(path):
+    whole = Engine(Bundle.load(path))
+    sent = pickle.loads(pickle.dumps(Network.of(whole))).open()
+    assert len(sent.reference.values) <= 100
+    assert (sent.scored, sent.bundle.version) == (whole.scored, whole.bundle.version)
+    rows = whole.reference.rows
+    np.testing.assert_equal(sent.score(rows).columns(), whole.score(rows).columns())
 
 
 def test_one_worker_is_one_process():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from osdre.http.origins import Origins
-from osdre.model.devices import Device
+from osdre.http.workers.network import Network
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,10 @@ class Settings:
 class Model:
     """A model that workers are to score."""
 
-    version: str
-    device: Device
     place: int
     """Of its counts, on the board."""
-    files: dict[str, bytes] | None
-    """Its bundle, unless the worker has had that version. The folder may since have changed."""
+    network: Network | None
+    """None if the worker has had this version."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from osdre.http.workers.board import MAX_MODELS, Board
 from osdre.http.workers.channel import Channel, detach
 from osdre.http.workers.heads import Heads
 from osdre.http.workers.messages import Loaded, Model, Models, Order, Settings
+from osdre.http.workers.network import Network
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 30
 """Before a worker is replaced. The pause doubles for as long as workers die as they start."""
@@ -151,10 +152,9 @@ class Pool:
             worker.channel.send(replace(self.settings, place=worker.place))
         known, by_name = worker.versions or {}, {}
         for name, engine in self._models.items():
-            version, place = engine.bundle.version, self.model_places[name]
-            files = None if known.get(name) == version else dict(engine.bundle.files)
-            by_name[name] = Model(version, engine.device, place, files)
-        worker.versions = {name: model.version for name, model in by_name.items()}
+            network = None if known.get(name) == engine.bundle.version else Network.of(engine)
+            by_name[name] = Model(self.model_places[name], network)
+        worker.versions = {name: engine.bundle.version for name, engine in self._models.items()}
         worker.channel.send(Models(self._edition, by_name))
 
     async def _keep(self, place: int) -> None:

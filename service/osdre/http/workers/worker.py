@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable
 from email.utils import formatdate
 from functools import partial
-from typing import cast
 
 import pyarrow as pa
 import uvloop
@@ -27,8 +26,7 @@ from osdre.http.workers.board import Board, scalars
 from osdre.http.workers.channel import Channel
 from osdre.http.workers.connection import Connection
 from osdre.http.workers.heads import Head, Heads
-from osdre.http.workers.messages import Loaded, Model, Models, Order, Settings
-from osdre.model.bundle import Bundle
+from osdre.http.workers.messages import Loaded, Models, Order, Settings
 from osdre.tables.read.bodies import weight
 
 _QUIET_SECONDS = 1
@@ -129,7 +127,7 @@ class Worker:
         engines = {}
         for name, model in models.by_name.items():
             try:
-                if engine := _open(model) if model.files else self._engines.get(name):
+                if engine := model.network.open() if model.network else self._engines.get(name):
                     engines[name] = engine
             except Exception:
                 logger.exception('a worker cannot load "%s", so the main process scores it', name)
@@ -143,17 +141,6 @@ class Worker:
         for connection in [each for each in self.connections if each.since < quiet]:
             connection.give_back()
         asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._tick)
-
-
-def _open(model: Model) -> Engine:
-    """An engine that is warm, and can only score: it has let go of the reference's rows."""
-    assert model.files
-    engine = Engine(Bundle.read(model.files.__getitem__), model.device, threads=1)
-    engine.score(engine.reference.rows.take(slice(100)))
-    cast(dict[str, bytes], engine.bundle.files).clear()
-    del engine.reference
-    model.files.clear()
-    return engine
 
 
 async def _work(end: socket.socket, board: int) -> None:
