@@ -91,7 +91,10 @@ def explained(source, model, new):
     cells = []
     for fault in BREAKS:
         is_first, percentile = blamed(model, new, fault, np.random.default_rng(0))
-        cells.append(f"{is_first.mean():.0%} ({is_first[percentile < 1].mean():.0%})")
+        is_low = percentile < 1
+        cells.append(
+            f"{is_first.mean():.0%} ({is_first[is_low].mean():.0%} of {is_low.mean():.0%})"
+        )
     return source, *cells
 
 

@@ -66,8 +66,8 @@ def test_a_discrete_row_counts_all_its_copies_in_any_batch(rng):
     among = engine.score(Rows(values)).percentile
     # Left out of their own fit, kinds of row that are nearly as likely may change places.
     assert np.all(among >= share_at_or_above(score, score) - 1e-4)
-    # One that came once is then a new kind of row, and so more unusual than any that was seen.
-    left_out = np.where(np.bincount(which)[which] == 1, np.inf, score)
+    # One that came once or twice may then be new, and so more unusual than any that was seen.
+    left_out = np.where(np.bincount(which)[which] <= 2, np.inf, score)
     assert np.all(among <= share_at_or_above(left_out, score - 0.5) + 0.3)
     assert np.mean(among == 100) > 0.25
     for size in (1, 3, 7):

@@ -21,6 +21,7 @@ def ledger(rows, rng):
             "stars": rng.integers(1, 6, rows),
             "share": rng.random(rows),
             "noise": rng.normal(size=rows),
+            "fee": 0.0,
             "shop": rng.choice(list("abcdef"), rows),
         }
     )
@@ -28,7 +29,9 @@ def ledger(rows, rng):
 
 @pytest.fixture(scope="module")
 def books():
-    return fit(ledger(1500, np.random.default_rng(0)), numeric=["stars"], steps=100, progress=False)
+    return fit(
+        ledger(1500, np.random.default_rng(0)), numeric=["stars", "fee"], steps=100, progress=False
+    )
 
 
 @pytest.mark.parametrize(
@@ -41,11 +44,11 @@ def test_a_value_outside_its_range_is_unusual_and_takes_the_blame(books, rng, co
     assert (pd.DataFrame(scores.shares).idxmax(axis=1) == column).mean() > 0.95
 
 
-@pytest.mark.parametrize("column", ["gain", "battery", "stars", "share", "noise"])
+@pytest.mark.parametrize("column", ["gain", "battery", "stars", "share", "noise", "fee"])
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_further_out_is_more_unusual(books, rng, column, sign):
     cells = books.reference_rows().values[:, books.manifest.names.index(column)]
-    beyond = sign * ((sign * cells).max() + cells.std() * np.geomspace(1e-2, 1e13, 16))
+    beyond = sign * ((sign * cells).max() + (cells.std() or 1) * np.geomspace(1e-2, 1e13, 16))
     rows = pd.concat([ledger(1, rng)] * len(beyond)).assign(**{column: beyond})
     assert np.all(np.diff(books.score(rows).outlier_score) > 0)
 
@@ -74,6 +77,12 @@ def test_a_gap_between_clusters_is_unusual(rng):
 def test_a_new_category_is_unusual_although_the_distance_cannot_see_it(model, rng):
     rows = example.orders(200, rng).to_pandas().assign(channel="fax")
     assert model.score(rows).percentile.max() < 1
+
+
+def test_a_long_tail_does_not_hide_a_missing_value(rng):
+    table = pd.DataFrame(rng.lognormal(0, 1.5, (2200, 3))).add_prefix("x")
+    model = fit(table[:2000], steps=1, progress=False)
+    assert np.mean(model.score(table[2000:].assign(x0=np.nan)).percentile < 1) > 0.8
 
 
 def test_without_numbers_it_is_the_density(mixed):

@@ -22,8 +22,9 @@ def outlier_score(
         "Where", missing, np.float32(0), graph.op("Cast", limited, to=TensorProto.FLOAT)
     )
 
-    line = _weighted({_distance(graph, extent, rows): score.distance_slope}, score.distance_offset)
-    distance = line.write(graph)
+    log_square = graph.op("Log", _squared_distance(graph, extent, rows))
+    distance = _weighted({log_square: score.distance_slope / 2}, score.distance_offset).write(graph)
+    surprise = graph.op("Min", surprise, np.float32(score.most_surprise))
     return _weighted(
         {
             graph.op("Min", surprise, distance): LESSER_SHARE,
@@ -33,7 +34,7 @@ def outlier_score(
     )
 
 
-def _distance(graph: Graph, extent: Extent, rows: str) -> str:
+def _squared_distance(graph: Graph, extent: Extent, rows: str) -> str:
     """|x − c|² = |x|² + (|c|² − 2 c · x), of which one matrix product gives the second part."""
     centres = extent.centres.astype(float)
     planes = np.c_[-2 * centres, (centres**2).sum(axis=1)].astype(np.float32)
@@ -43,7 +44,7 @@ def _distance(graph: Graph, extent: Extent, rows: str) -> str:
     nearest = graph.op("ReduceMin", each, axes=[1], keepdims=0)
     own = _sum(graph.op("Mul", rows, rows), extent, 0).write(graph)
     squares = graph.op("Add", own, nearest)
-    return graph.op("Sqrt", graph.op("Clip", squares, np.float32(extent.least_distance**2)))
+    return graph.op("Clip", squares, np.float32(extent.least_distance**2))
 
 
 def _excess(graph: Graph, extent: Extent, rows: str) -> str:

@@ -15,7 +15,7 @@ from osdre.stats.clusters import FIT_ROWS, k_means
 
 MAX_DEVIATIONS = 1e15
 """Standardised values stop here, where the sum of their squares still fits a float32."""
-RESOLUTION = 0.05
+_RESOLUTION = 0.05
 """In standard deviations for each column. A shorter distance is mostly rounding, or the chance
 of where a centre fell, and counts as this one."""
 
@@ -29,8 +29,8 @@ _ROUNDING = 1e-6
 class Remoteness(NamedTuple):
     """How far each row lies from the reference's numbers."""
 
-    distance: Floats
-    """To the nearest centre, in standard deviations."""
+    log_distance: Floats
+    """To the nearest centre, in standard deviations. A long tail would swamp the plain distance."""
     excess: Floats
     """log(1 + the sum of how far its values lie outside their ranges, in the tails' scales)."""
 
@@ -69,7 +69,7 @@ class Extent:
 
     @property
     def least_distance(self) -> float:
-        return RESOLUTION * math.sqrt(len(self.mean))
+        return _RESOLUTION * math.sqrt(len(self.mean))
 
     def __call__(self, numbers: Floats) -> Remoteness:
         rows = _standardised(numbers, self.mean, self.deviation)
@@ -77,13 +77,13 @@ class Extent:
         rows, centres = rows.astype(float), self.centres.astype(float)
         nearest = ((centres**2).sum(axis=1) - 2 * rows @ centres.T).min(axis=1)
         squares = np.maximum((rows**2).sum(axis=1) + nearest, self.least_distance**2)
-        return Remoteness(np.sqrt(squares), np.log1p(outside.sum(axis=1)))
+        return Remoteness(np.log(squares) / 2, np.log1p(outside.sum(axis=1)))
 
     def rounding(self, numbers: Floats) -> Floats:
-        """How far float32 may put each row's distance out, as it subtracts two large squares."""
+        """How far float32 may put each row's log-distance out, as it subtracts large squares."""
         rows = _standardised(numbers, self.mean, self.deviation).astype(float)
-        distance = self(numbers).distance
-        return np.asarray(_ROUNDING * (distance + (rows**2).sum(axis=1) / distance))
+        squares = np.exp(2 * self(numbers).log_distance)
+        return np.asarray(_ROUNDING * (1 + (rows**2).sum(axis=1) / squares))
 
 
 def _standardised(numbers: Floats, mean: Floats, deviation: Floats) -> Floats:

@@ -16,31 +16,38 @@ _EXCESS_SPREADS = 2
 """What a row gains each time that its excess over the ranges grows by a factor e."""
 _LEAST_SPREAD = 0.5
 """In nats, about that of one normal column. A flat density has none of its own."""
+_LEAST_LOG_SPREAD = 0.05
+"""The same for the log-distance, which has none if most rows lie on a centre."""
+_HEADROOM = 1000.0
+"""Nats above the lower quartile at which the density stops counting. It falls with the square of a
+normal score, and in float32 would soon drown the terms that tell far from further."""
 
 
 @dataclass(frozen=True)
 class OutlierScore:
-    """A row's unusualness, in nats on the scale of −log_density.
+    """A row's unusualness, in nats on the scale of its surprise, which is −log_density.
 
-    The distance is brought to that scale by the line that matches their medians and upper
+    The log-distance is brought to that scale by the line that matches their medians and upper
     quartiles, on rows that were left out of the fit.
     """
 
     extent: Extent
+    most_surprise: float
     distance_slope: float
     distance_offset: float
     excess_weight: float
 
     @classmethod
     def fit(cls, extent: Extent, log_density: Floats, left_out: Remoteness) -> Self:
-        median, spread = _median_and_spread(-log_density, _LEAST_SPREAD)
-        usual, own_spread = _median_and_spread(left_out.distance, extent.least_distance / 4)
+        most = float(np.quantile(-log_density, 0.25)) + _HEADROOM
+        median, spread = _median_and_spread(np.minimum(-log_density, most), _LEAST_SPREAD)
+        usual, own_spread = _median_and_spread(left_out.log_distance, _LEAST_LOG_SPREAD)
         slope = spread / own_spread
-        return cls(extent, slope, median - slope * usual, _EXCESS_SPREADS * spread)
+        return cls(extent, most, slope, median - slope * usual, _EXCESS_SPREADS * spread)
 
     def __call__(self, log_density: Floats, remoteness: Remoteness) -> Floats:
-        distance = self.distance_slope * remoteness.distance + self.distance_offset
-        lesser, greater = np.sort([-log_density, distance], axis=0)
+        distance = self.distance_slope * remoteness.log_distance + self.distance_offset
+        lesser, greater = np.sort([np.minimum(-log_density, self.most_surprise), distance], axis=0)
         both = LESSER_SHARE * lesser + (1 - LESSER_SHARE) * greater
         return np.asarray(both + self.excess_weight * remoteness.excess)
 

@@ -117,11 +117,13 @@ class _AdamW:
         gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
         norm = torch.cat([gradient.flatten() for gradient in gradients]).norm()
         kept = (_MAX_GRADIENT / norm).clamp(max=1)
-        state = self._means, self._squares, [], self._steps
         adamw(
             self._weights,
             [kept * gradient for gradient in gradients],
-            *state,
+            self._means,
+            self._squares,
+            [],
+            self._steps,
             fused=True,
             amsgrad=False,
             beta1=0.9,
