@@ -89,7 +89,7 @@ async def score(
     ] = None,
     idempotency_key: Annotated[str | None, Header(include_in_schema=False)] = None,
 ) -> Response:
-    """Each row's log-ratio and, from a reference-only model, its log-density and percentile."""
+    """Each row's log-ratio and, without a target, its log-density, percentile and outlier score."""
     engine = service.models[model]
     engine.manifest.require_network("scoring")
     watched = None
