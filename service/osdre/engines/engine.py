@@ -391,7 +391,8 @@ class Engine(DriftEngine):
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.scored, self._inputs(self.reference.values), self._run)
+        reference = self._inputs(self.reference.values)
+        return Explainer(self.scored, reference, self._run, self.bundle.graph_has_outlier_score)
 
     @cached_property
     def metrics(self) -> "MetricSet":
@@ -415,7 +416,7 @@ class Engine(DriftEngine):
         """The log-ratio and, of a reference-only model, the log-density and the outlier score."""
         if self.manifest.kind == "pair":
             return self.session.run(values, ["log_ratio"])
-        if self.bundle.has_outlier_score:
+        if self.bundle.graph_has_outlier_score:
             return self.session.run(values, ["log_ratio", "log_density", "outlier_score"])
         log_ratio, log_density = self.session.run(values, ["log_ratio", "log_density"])
         return [log_ratio, log_density, -log_density]

@@ -106,8 +106,8 @@ class Bundle:
         )
 
     @cached_property
-    def has_outlier_score(self) -> bool:
-        """Whether its graph gives one. In formats 1 and 2, −log_density takes that place."""
+    def graph_has_outlier_score(self) -> bool:
+        """In formats 1 and 2 it has none, and −log_density takes that place."""
         return LEFT_OUT in self._archive()
 
     def left_out_scores(self) -> Floats | None:

@@ -51,11 +51,19 @@ class Explainer:
     A pair model's shares are of `log_ratio`, against the reference's cells. A reference-only
     model's are of `outlier_score`, against the cells that the rest of the row makes likely,
     so that a cell is also blamed for not fitting its row.
+
+    With a score that `saturates`, one wild cell would hide the next. So a column's share is then
+    taken with the row's other numbers brought into their ranges.
     """
 
-    def __init__(self, manifest: Manifest, reference: Floats, run: Run) -> None:
+    def __init__(
+        self, manifest: Manifest, reference: Floats, run: Run, saturates: bool = False
+    ) -> None:
         self._is_pair, self._run = manifest.kind == "pair", run
         self._columns = {name: StandIns.of(reference, own) for name, own in manifest.groups.items()}
+        ranges = np.fmin.reduce(reference), np.fmax.reduce(reference)
+        is_limited = saturates & manifest.numeric & ~np.isnan(ranges[0])
+        self._ranges = np.where(is_limited, ranges, [[-np.inf], [np.inf]])
 
     def __call__(self, values: Floats, score: Floats) -> dict[str, Floats]:
         """`score` is the rows' `outlier_score`, or else their `log_ratio`."""
@@ -68,7 +76,11 @@ class Explainer:
         return dict(zip(self._columns, shares, strict=True))
 
     def _share(self, values: Floats, score: Floats, column: StandIns) -> Floats:
-        outputs = self._run(column.put_into(values))
+        tamed = values.clip(*self._ranges)
+        tamed[:, column.positions] = values[:, column.positions]
+        if not np.array_equal(tamed, values, equal_nan=True):
+            score = self._run(tamed)[-1]
+        outputs = self._run(column.put_into(tamed))
         scores = np.reshape(outputs, (len(outputs), len(values), -1))
         if self._is_pair:
             return np.asarray(score - scores[0] @ column.weights)

@@ -29,7 +29,7 @@ class Network:
     def of(cls, engine: Engine) -> Self:
         whole, reference = engine.bundle, engine.reference
         arrays = ReferenceRows(reference.values[:_WARMING_ROWS], reference.seen).arrays()
-        if whole.has_outlier_score:
+        if whole.graph_has_outlier_score:
             arrays[LEFT_OUT] = np.empty(0)
         np.savez(packed := io.BytesIO(), allow_pickle=False, **arrays)
         # A copy, without the caches that other threads may fill while it is pickled.
