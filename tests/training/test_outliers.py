@@ -53,6 +53,48 @@ def test_further_out_is_more_unusual(books, rng, column, sign):
     assert np.all(np.diff(books.score(rows).outlier_score) > 0)
 
 
+@pytest.mark.parametrize("unit", [1e-6, 1e3, 1e9])
+def test_one_below_a_point_mass_is_unusual_whatever_the_size_of_the_other_values(rng, unit):
+    table = ledger(1100, rng)[["gain", "share", "noise"]]
+    table["gain"] *= unit / 1e3
+    model = fit(table[:1000], steps=20, progress=False)
+    assert model.score(table[1000:].assign(gain=-1)).percentile.max() < 1
+
+
+def test_one_wild_cell_does_not_hide_the_share_of_another(books, rng):
+    rows, cells = ledger(50, rng), {"gain": -1, "noise": 100, "share": -999, "shop": "new"}
+    together = books.score(rows.assign(**cells), explain=True).shares
+    for column, cell in cells.items():
+        alone = books.score(rows.assign(**{column: cell}), explain=True).shares[column]
+        assert np.median(together[column]) > np.median(alone) / 2 > 2
+    assert np.median(np.abs(together["stars"])) < 1
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_duplicated_rows_do_not_make_new_rows_unusual(rng, ordered):
+    rows = np.tile(rng.normal(size=(250, 5)), (4, 1))
+    model = fit(rows, ordered=ordered, steps=50, progress=False)
+    percentile = model.score(rng.normal(size=(3000, 5))).percentile
+    assert np.mean(percentile < 1) < 0.025
+    assert np.mean(percentile < 50) == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_season_that_has_just_begun_does_not_fill_the_lowest_ranks(rng):
+    table = ledger(1200, rng)[["share", "noise"]].assign(season=np.repeat([0.5, 1.5], [920, 280]))
+    model = fit(table[:1000], numeric=["season"], ordered=True, steps=20, progress=False)
+    assert model.score(table[:200].assign(share=5)).percentile.max() < 1
+    # The season's rows are the reference's rarest 8%.
+    assert np.mean(model.score(table[1000:]).percentile < 1) == pytest.approx(1 / 8, abs=0.07)
+
+
+def test_a_column_that_only_rises_gets_a_notice(rng, caplog):
+    table = ledger(200, rng)[["share", "noise"]]
+    fit(table, steps=1, progress=False)
+    assert "only rises" not in caplog.text
+    fit(table.assign(total=table["share"].cumsum()), steps=1, progress=False)
+    assert '"total" only rises' in caplog.text
+
+
 def test_a_bound_that_is_rounded_to_float32_stays_ordinary(rng):
     table = pd.DataFrame({"rate": rng.choice([0.1, 0.7, 1.1], 500), "noise": rng.normal(size=500)})
     extent = Extent.fit(table.to_numpy())

@@ -1,17 +1,22 @@
 """From tables to a trained model."""
 
 from collections.abc import Sequence
+from itertools import compress
 
+import numpy as np
 import pyarrow as pa
 
 from osdre.api import Model
+from osdre.arrays import Floats
 from osdre.errors import InputError
 from osdre.model.bundle import LEFT_OUT
 from osdre.model.manifest import FORMAT_VERSION
 from osdre.preparation.prepare import Side, prepare, warn
 from osdre.schemas.columns import ColumnOptions
+from osdre.stats.sorting import FEW_BLOCKS
 from osdre.tables import TableLike
-from osdre.tables.messages import listed
+from osdre.tables.infer.caller import TRAINING
+from osdre.tables.messages import listed, quoted
 from osdre.tables.schema import Column, Schema
 from osdre_training.export.onnx_model import export
 from osdre_training.train.run import train
@@ -92,6 +97,8 @@ def fit(
     if texts := list(prepared.manifest.texts):
         warn([f"the text in {listed(texts)} counts for drift, but not for scores or samples"])
     inputs = [side[:, : len(scored.columns)] for side in prepared.sides]
+    if target is None:
+        warn(_ever_rising(scored, inputs[0]))
     trained = train(scored, inputs, settings, progress)
     graph = export(trained.model, trained.held_out)
     warnings = (*trained.diagnostics.warnings, *prepared.manifest.diagnostics.warnings)
@@ -110,6 +117,17 @@ def fit(
     if trained.left_out is not None:
         arrays[LEFT_OUT] = trained.left_out
     return Model.build(manifest, graph, arrays)
+
+
+def _ever_rising(schema: Schema, reference: Floats) -> list[str]:
+    """A notice for each number whose later values may all lie above its range."""
+    steps = np.diff(reference, axis=0)
+    rises = schema.numeric & ~(steps < 0).any(axis=0) & ((steps > 0).sum(axis=0) >= FEW_BLOCKS)
+    return [
+        f"{quoted(column.name)} only rises; if it is a running total or a day number, every "
+        f"later row will be unusual, so {TRAINING.to_drop(column.name)}"
+        for column in compress(schema.columns, rises)
+    ]
 
 
 def _as_named(table: pa.Table) -> Schema:

@@ -12,6 +12,8 @@ _STRETCHES = 5
 """Held-out stretches of ordered rows: long, so that few rows border on a training row."""
 _MAX_COPIES = 8
 """A row with more copies is a common value of a discrete table, and not a duplicate."""
+_BY_CHANCE = 0.01
+"""Nor is one of which independent columns would give this many copies, on average."""
 
 
 def hold_out(sides: list[Floats], ordered: bool, rng: np.random.Generator) -> list[Bools]:
@@ -36,6 +38,18 @@ def copies_of(rows: Floats) -> tuple[Ints, Ints]:
     return first[kind], count[kind]
 
 
+def originals(rows: Floats) -> Ints:
+    """For each row, the place of the one that it duplicates, or else its own."""
+    first, copies = copies_of(rows)
+    is_duplicate = (copies > 1) & (copies <= _MAX_COPIES)
+    if is_duplicate.any():
+        expected = np.full(len(rows), float(len(rows)))
+        for column in rows.T:
+            expected *= copies_of(column[:, None])[1] / len(rows)
+        is_duplicate &= expected < _BY_CHANCE
+    return np.where(is_duplicate, first, np.arange(len(rows)))
+
+
 def _stretch_keys(rows: int) -> Floats:
     """Lowest at the middle of each equal part of the rows."""
     return np.abs((np.arange(rows) + 0.5) * _STRETCHES / rows % 1 - 0.5)
@@ -47,8 +61,7 @@ def _twin_keys(sides: list[Floats], rng: np.random.Generator) -> list[Floats]:
     A held-out row with a twin in training is not held out. If the twin is on the other side, it
     even looks like evidence against whatever the network has learned.
     """
-    first, copies = copies_of(np.concatenate(sides))
+    places = originals(np.concatenate(sides))
     # A stream of their own, or rows that were generated from the same seed would be their keys.
-    own = rng.spawn(1)[0].random(len(first))
-    keys = np.where(copies <= _MAX_COPIES, own[first], own)
+    keys = rng.spawn(1)[0].random(len(places))[places]
     return np.split(keys, np.cumsum([len(side) for side in sides])[:-1])

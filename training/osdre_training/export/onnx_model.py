@@ -41,8 +41,8 @@ def export(model: Model, held_out: Floats) -> bytes:
         size = np.abs(wanted).reshape(len(got), -1).max(axis=1, initial=1)
         allowed = _TOLERANCE * size
         if name == "outlier_score" and model.outliers:
-            rounding = model.outliers.extent.rounding(held_out[:, model.encoding.numbers])
-            allowed += model.outliers.distance_slope * rounding
+            error = model.outliers.extent.distance_error(held_out[:, model.encoding.numbers])
+            allowed += model.outliers.distance_slope * error
         if not np.all(gap <= allowed):
             raise OsdreError(
                 f"the exported graph's {name} differs from torch's by {gap.max():.3g} on held-out "

@@ -15,12 +15,11 @@ def outlier_score(
 ) -> Affine:
     """From the (numbers, rows) values and their gaps, and −log_density as (1, rows)."""
     extent = score.extent
-    centred = graph.op("Sub", numbers, extent.mean[:, None])
+    centred = graph.op("Sub", numbers, extent.origin[:, None])
     scaled = graph.op("Mul", centred, 1 / extent.deviation[:, None])
     limited = graph.op("Clip", scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS)
-    rows = graph.op(
-        "Where", missing, np.float32(0), graph.op("Cast", limited, to=TensorProto.FLOAT)
-    )
+    narrow = graph.op("Cast", limited, to=TensorProto.FLOAT)
+    rows = graph.op("Where", missing, extent.missing_row[:, None], narrow)
 
     log_square = graph.op("Log", _squared_distance(graph, extent, rows))
     distance = _weighted({log_square: score.distance_slope / 2}, score.distance_offset).write(graph)

@@ -22,8 +22,13 @@ of where a centre fell, and counts as this one."""
 _CENTRES = 256
 _TAIL_ROWS = 15
 """The rows at each end of a column whose mean excess is that tail's scale."""
-_ROUNDING = 1e-6
-"""Relative. It is a tail's least scale, so that a value's rounding to float32 does not count."""
+_FLOAT32_ERROR = 1e-6
+"""Relative, and ample for a few roundings."""
+_LEAST_TAIL_SCALE = 1e-12
+"""In standard deviations. It is for a bound of 0, which float32 does not round."""
+_FAR_FROM_ZERO = 10
+"""In standard deviations. Only such a column is centred: in float32 that would merge 0 and −1 in
+a column of bytes or cents."""
 
 
 class Remoteness(NamedTuple):
@@ -63,13 +68,23 @@ class Extent:
         count, ranked = min(_TAIL_ROWS, math.isqrt(len(rows))), np.sort(rows, axis=0)
         tails = np.array([ranked[: count + 1], ranked[::-1][: count + 1]])
         bounds, excesses = tails[:, 0], abs(tails[:, :-1] - tails[:, -1:]).mean(axis=1)
-        rounding = _ROUNDING * (1 + abs(bounds) + abs(mean) / deviation)
-        scales = np.maximum(excesses, rounding) * [[-1], [1]]
+        # A value that was rounded to float32, before or after it was standardised, stays in range.
+        rounded_by = _FLOAT32_ERROR * (abs(bounds) + abs(_origin(mean, deviation)) / deviation)
+        scales = np.maximum(excesses, rounded_by + _LEAST_TAIL_SCALE) * [[-1], [1]]
         return cls(mean, deviation, centres, bounds, scales.astype(np.float32))
+
+    @property
+    def origin(self) -> Floats:
+        return _origin(self.mean, self.deviation)
 
     @property
     def least_distance(self) -> float:
         return _RESOLUTION * math.sqrt(len(self.mean))
+
+    @property
+    def missing_row(self) -> Floats:
+        """Where a row with no numbers lies."""
+        return _standardised(self.mean, self.mean, self.deviation)
 
     def __call__(self, numbers: Floats) -> Remoteness:
         rows = _standardised(numbers, self.mean, self.deviation)
@@ -79,14 +94,19 @@ class Extent:
         squares = np.maximum((rows**2).sum(axis=1) + nearest, self.least_distance**2)
         return Remoteness(np.log(squares) / 2, np.log1p(outside.sum(axis=1)))
 
-    def rounding(self, numbers: Floats) -> Floats:
+    def distance_error(self, numbers: Floats) -> Floats:
         """How far float32 may put each row's log-distance out, as it subtracts large squares."""
         rows = _standardised(numbers, self.mean, self.deviation).astype(float)
         squares = np.exp(2 * self(numbers).log_distance)
-        return np.asarray(_ROUNDING * (1 + (rows**2).sum(axis=1) / squares))
+        return np.asarray(_FLOAT32_ERROR * (1 + (rows**2).sum(axis=1) / squares))
+
+
+def _origin(mean: Floats, deviation: Floats) -> Floats:
+    return np.where(abs(mean) > _FAR_FROM_ZERO * deviation, mean, 0)
 
 
 def _standardised(numbers: Floats, mean: Floats, deviation: Floats) -> Floats:
     """In float32, rounded as the graph does it. A missing value counts as the mean."""
-    scaled = np.nan_to_num((numbers - mean) * (1 / deviation))
+    filled = np.where(np.isnan(numbers), mean, numbers)
+    scaled = (filled - _origin(mean, deviation)) * (1 / deviation)
     return np.asarray(scaled.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS), np.float32)

@@ -7,12 +7,13 @@ is known to it, where the next such category will not be.
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from osdre.arrays import Bools, Floats, Ints
 from osdre.tables.convert.scores import NormalScores
 from osdre.tables.schema import Schema
 from osdre_training.data.base import Base
-from osdre_training.data.holdout import copies_of
+from osdre_training.data.holdout import copies_of, originals
 from osdre_training.outliers.extent import Extent, Remoteness
 from osdre_training.outliers.score import OutlierScore
 from osdre_training.train.model import Model
@@ -29,7 +30,7 @@ def with_outlier_score(
     model: Model, schema: Schema, reference: Floats, held_out: Bools, rng: np.random.Generator
 ) -> tuple[Model, Floats]:
     """The model with its outlier score, and the cross-validated scores of its reference's rows."""
-    folds = _folds(len(reference), schema.ordered, rng)
+    folds = _folds(reference, schema.ordered, rng)
     scored = np.concatenate([kept for kept, _ in folds])
     log_density = _log_densities(model, schema, reference, held_out, folds)
     numbers, scores = reference[:, model.encoding.numbers], -log_density
@@ -38,6 +39,8 @@ def with_outlier_score(
         remoteness = Remoteness(*np.concatenate(list(parts), axis=1))
         outliers = OutlierScore.fit(Extent.fit(numbers), log_density, remoteness)
         model, scores = replace(model, outliers=outliers), outliers(log_density, remoteness)
+    if schema.ordered:
+        scores = _without_episodes(scores, folds)
 
     # Never below the row's own, or a common kind of row would not count all its copies.
     _, copies = copies_of(reference)
@@ -48,14 +51,32 @@ def with_outlier_score(
     return model, scores.astype(np.float32)
 
 
-def _folds(rows: int, ordered: bool, rng: np.random.Generator) -> _Folds:
-    folds = np.arange(rows) * _FOLDS // rows
+def _folds(reference: Floats, ordered: bool, rng: np.random.Generator) -> _Folds:
+    """A row is left out together with its duplicates."""
+    distinct, which = np.unique(originals(reference), return_inverse=True)
+    folds = np.arange(len(distinct)) * _FOLDS // len(distinct)
     if not ordered:
         rng.shuffle(folds)
+    folds = folds[which]
     return [
         (rng.permutation(np.flatnonzero(folds == fold))[:_FOLD_ROWS], folds != fold)
-        for fold in range(_FOLDS)
+        for fold in np.unique(folds)
     ]
+
+
+def _without_episodes(scores: Floats, folds: _Folds) -> Floats:
+    """Winsorises each quantile of the stretches' scores, to the second highest among them.
+
+    A stretch that is like no other, such as the start of a new season, would otherwise fill the
+    lowest tenth of the ranks, and hardly any row could fall under them.
+    """
+    parts = np.split(scores, np.cumsum([len(kept) for kept, _ in folds])[:-1])
+    limited = []
+    for part in parts:
+        levels = (rankdata(part, "ordinal") - 0.5) / len(part)
+        quantiles = np.sort([np.quantile(other, levels) for other in parts], axis=0)
+        limited.append(np.minimum(part, quantiles[-2]))
+    return np.concatenate(limited)
 
 
 def _log_densities(
