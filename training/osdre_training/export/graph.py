@@ -33,6 +33,13 @@ class Graph:
         self._nodes.append(helper.make_node(kind, names, [name], **attributes))
         return name
 
+    def stack(self, values: list[str]) -> str:
+        return self.op("Concat", *values, axis=0) if values[1:] else values[0]
+
+    def nan_to_zero(self, value: str) -> str:
+        """NaN is above no threshold. Where takes five times as long."""
+        return self.op("ThresholdedRelu", value, alpha=np.finfo(np.float32).min)
+
     def serialise(self, columns: int, outputs: Mapping[str, list[int]]) -> bytes:
         """The model's bytes. `outputs` gives the shape of each output for one row."""
         graph = helper.make_graph(

@@ -57,7 +57,6 @@ class _Numbers:
     """Names of (numbers, rows) values in the graph."""
 
     values: str
-    missing: str
     segment: str
     score: str
 
@@ -70,7 +69,7 @@ def _build(model: Model, columns: int) -> Graph:
     if numbers:
         reach = np.float32(encoding.reach)
         parts.insert(0, graph.op("Clip", numbers.score, -reach, reach))
-    encoded = graph.op("Concat", *parts, axis=0) if parts[1:] else parts[0]
+    encoded = graph.stack(parts)
     graph.op("Transpose", encoded, name="encoded")
 
     coefficients = _network(graph, model.network, encoded, parts[0])
@@ -89,7 +88,7 @@ def _build(model: Model, columns: int) -> Graph:
         outputs["log_density"] = graph.op("Add", base.write(graph), log_ratio)
         outputs["outlier_score"] = surprise = graph.op("Neg", outputs["log_density"])
         if numbers and model.outliers:
-            score = outlier_score(graph, model.outliers, numbers.values, numbers.missing, surprise)
+            score = outlier_score(graph, model.outliers, numbers.values, surprise)
             outputs["outlier_score"] = score.write(graph)
     for name, value in outputs.items():
         graph.op("Reshape", value, [-1], name=name)
@@ -113,21 +112,23 @@ def _numbers(graph: Graph, encoding: Encoding, columns: int) -> _Numbers:
     knots = encoding.scores.knots
 
     def reached(knot: str | Floats) -> str:
-        return graph.op("Cast", graph.op("GreaterOrEqual", values, knot), to=TensorProto.INT32)
+        return graph.op("Cast", graph.op("GreaterOrEqual", values, knot), to=TensorProto.FLOAT)
 
     # An unrolled binary search, which finds one more bit of the segment's number each round.
-    segment, stride = reached(knots[:, [KNOTS // 2]]), KNOTS // 2
+    # It counts in floats, since a cast from bool to int takes longer than one through float.
+    count, stride = reached(knots[:, [KNOTS // 2]]), KNOTS // 2
     while stride > 1:
+        segment = graph.op("Cast", count, to=TensorProto.INT32)
         bit = reached(_look_up(graph, knots[:, stride // 2 :: stride], segment))
-        segment = graph.op("Add", graph.op("Add", segment, segment), bit)
+        count = graph.op("Add", graph.op("Add", count, count), bit)
         stride //= 2
+    segment = graph.op("Cast", count, to=TensorProto.INT32)
 
     past_knot = graph.op("Sub", values, _look_up(graph, knots, segment))
     rise = graph.op("Mul", past_knot, _look_up(graph, segment_slopes(encoding), segment))
     score = graph.op("Add", rise, _look_up(graph, encoding.scores.scores, segment))
     score = graph.op("Cast", graph.op("Clip", score, -MAX_SCORE, MAX_SCORE), to=TensorProto.FLOAT)
-    missing = graph.op("IsNaN", values)
-    return _Numbers(values, missing, segment, graph.op("Where", missing, np.float32(0), score))
+    return _Numbers(values, segment, graph.nan_to_zero(score))
 
 
 def _indicators(graph: Graph, encoding: Encoding, columns: int) -> list[str]:
@@ -147,15 +148,15 @@ def _network(graph: Graph, network: Network, encoded: str, scores: str) -> str:
     training, reaches opset 17 only by conversion, and puts local paths into the graph. Its older
     exporter is deprecated, and gives twice the nodes, which take half as long again on one row.
     """
-    features = _features(graph, network, encoded, scores)
+    features, places, heights = _features(graph, network, encoded, scores)
     width = network.entry.out_features
 
     def reading(layer: nn.Module) -> Affine:
         matrix, bias = weights_of(layer)
-        return Affine({x: height * matrix[own] for x, (own, height) in features.items()}, bias)
+        return Affine({features: heights[:, None] * matrix[places]}, bias)
 
     hidden = reading(network.entry)
-    if sum(map(len, hidden.terms.values())) > len(network.inner) * width:
+    if len(places) > len(network.inner) * width:
         hidden = Affine.of(hidden.write(graph), width)  # cheaper than each block reading them all
     for inner, outer in zip(network.inner, network.outer, strict=True):
         x = hidden.through(inner).write(graph)
@@ -168,22 +169,23 @@ def _network(graph: Graph, network: Network, encoded: str, scores: str) -> str:
 
 def _features(
     graph: Graph, network: Network, encoded: str, scores: str
-) -> dict[str, tuple[Ints, float]]:
-    """Each kind of feature that is in use: its places among the network's, and its height."""
+) -> tuple[str, Ints, Floats]:
+    """The features that are in use, with their places among the network's and their heights."""
     weights = np.concatenate([network.entry.weight.numpy(), network.projection.weight.numpy()])
     slopes, offsets = (line.numpy() for line in network.step_lines())
     soft = {"Tanh": (slopes * np.tile(np.eye(network.numbers), network.steps), offsets)}
     if network.waves:
         soft["Sin"] = weights_of(network.waves)
-    start = weights.shape[1] - sum(len(bias) for _, bias in soft.values())
-    features = {encoded: (np.arange(start), 1.0)}
+    start = plain = weights.shape[1] - sum(len(bias) for _, bias in soft.values())
+    parts, places = [encoded], np.arange(plain)
     for function, (matrix, bias) in soft.items():
         used = np.flatnonzero(weights[:, start : start + len(bias)].any(axis=0))
         if len(used):
             lines = Affine({scores: matrix[:, used]}, bias[used]).write(graph)
-            features[graph.op(function, lines)] = start + used, STEP_HEIGHT
+            parts.append(graph.op(function, lines))
+            places = np.r_[places, start + used]
         start += len(bias)
-    return features
+    return graph.stack(parts), places, np.where(places < plain, 1, STEP_HEIGHT)
 
 
 def _number_log_density(graph: Graph, base: Base, encoding: Encoding, numbers: _Numbers) -> Affine:
@@ -195,7 +197,7 @@ def _number_log_density(graph: Graph, base: Base, encoding: Encoding, numbers: _
     terms = {
         _look_up(graph, heights, numbers.segment): each,
         graph.op("Mul", numbers.score, numbers.score): -0.5 * each,
-        graph.op("Cast", numbers.missing, to=TensorProto.FLOAT): gaps[:, None],
+        graph.op("Cast", graph.op("IsNaN", numbers.values), to=TensorProto.FLOAT): gaps[:, None],
     }
     return Affine(terms, np.zeros(1))
 

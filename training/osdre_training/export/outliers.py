@@ -10,16 +10,14 @@ from osdre_training.outliers.extent import MAX_DEVIATIONS, Extent
 from osdre_training.outliers.score import LESSER_SHARE, OutlierScore
 
 
-def outlier_score(
-    graph: Graph, score: OutlierScore, numbers: str, missing: str, surprise: str
-) -> Affine:
-    """From the (numbers, rows) values and their gaps, and −log_density as (1, rows)."""
+def outlier_score(graph: Graph, score: OutlierScore, numbers: str, surprise: str) -> Affine:
+    """From the (numbers, rows) values, and −log_density as (1, rows)."""
     extent = score.extent
-    centred = graph.op("Sub", numbers, extent.origin[:, None])
-    scaled = graph.op("Mul", centred, 1 / extent.deviation[:, None])
-    limited = graph.op("Clip", scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS)
-    narrow = graph.op("Cast", limited, to=TensorProto.FLOAT)
-    rows = graph.op("Where", missing, extent.missing_row[:, None], narrow)
+    if extent.origin.any():
+        numbers = graph.op("Sub", numbers, extent.origin[:, None])
+    scaled = graph.op("Mul", numbers, 1 / extent.deviation[:, None])
+    most = np.float32(MAX_DEVIATIONS)
+    rows = graph.op("Clip", graph.op("Cast", scaled, to=TensorProto.FLOAT), -most, most)
 
     log_square = graph.op("Log", _squared_distance(graph, extent, rows))
     distance = _weighted({log_square: score.distance_slope / 2}, score.distance_offset).write(graph)
@@ -35,7 +33,8 @@ def outlier_score(
 
 def _squared_distance(graph: Graph, extent: Extent, rows: str) -> str:
     """|x − c|² = |x|² + (|c|² − 2 c · x), of which one matrix product gives the second part."""
-    centres = extent.centres.astype(float)
+    rows = graph.nan_to_zero(graph.op("Sub", rows, extent.mean_row[:, None]))
+    centres = extent.centres.astype(float) - extent.mean_row
     planes = np.c_[-2 * centres, (centres**2).sum(axis=1)].astype(np.float32)
     with_ones = graph.op("Pad", rows, [0, 0, 1, 0], np.float32(1))  # cheaper than a bias
     # This one is (rows, centres): ONNX Runtime is five times as fast at a minimum along a row.
@@ -50,7 +49,8 @@ def _excess(graph: Graph, extent: Extent, rows: str) -> str:
     def beyond(bound: Floats, scale: Floats) -> str:
         return graph.op("Mul", graph.op("Sub", rows, bound[:, None]), 1 / scale[:, None])
 
-    outside = graph.op("Relu", graph.op("Max", *map(beyond, extent.bounds, extent.tail_scales)))
+    further = graph.op("Max", *map(beyond, extent.bounds, extent.tail_scales))
+    outside = graph.op("ThresholdedRelu", further, alpha=0.0)  # unlike Relu, it gives 0 for NaN
     return graph.op("Log", _sum(outside, extent, 1).write(graph))
 
 

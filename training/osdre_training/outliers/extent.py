@@ -82,8 +82,8 @@ class Extent:
         return _RESOLUTION * math.sqrt(len(self.mean))
 
     @property
-    def missing_row(self) -> Floats:
-        """Where a row with no numbers lies."""
+    def mean_row(self) -> Floats:
+        """The mean, standardised. A row with no numbers lies there."""
         return _standardised(self.mean, self.mean, self.deviation)
 
     def __call__(self, numbers: Floats) -> Remoteness:
@@ -96,7 +96,7 @@ class Extent:
 
     def distance_error(self, numbers: Floats) -> Floats:
         """How far float32 may put each row's log-distance out, as it subtracts large squares."""
-        rows = _standardised(numbers, self.mean, self.deviation).astype(float)
+        rows = _standardised(numbers, self.mean, self.deviation).astype(float) - self.mean_row
         squares = np.exp(2 * self(numbers).log_distance)
         return np.asarray(_FLOAT32_ERROR * (1 + (rows**2).sum(axis=1) / squares))
 
