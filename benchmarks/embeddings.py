@@ -265,7 +265,7 @@ def training(vectors: np.ndarray, seed: int) -> None:
 
 def cost(seed: int, out: Path, files: list[Path]) -> tuple[int, int, float]:
     before = sum(os.times()[2:4])
-    seconds, memory = train(seed, out, files)
+    _, seconds, memory = train(seed, out, files, {})
     return round(seconds), round(sum(os.times()[2:4]) - before), memory
 
 
