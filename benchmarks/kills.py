@@ -96,7 +96,8 @@ def compare(client, model, sent):
     print("{:,} rows, {} windows, {} alarms, {} incidents".format(len(sent), *map(len, broken)))
     print("Each row kept once:", client.rows("broken")["amount"].equals(sent["amount"]))
     print("The same as unbroken, in other batches:", broken == held(client, "unbroken"))
-    print("The same as a backtest:", broken == tuple(dict(backtest).values()))
+    expected = backtest.windows, backtest.alarms, backtest.incidents
+    print("The same as a backtest:", broken == expected)
 
 
 def check_events(client, receiver, name):
@@ -133,11 +134,17 @@ def fork_servers(folder, store, port, receiver):
         os.waitpid(pid, 0)
 
 
-def main(folder, receiver, store, most):
-    port, rng, kills, reached = free_port(), np.random.default_rng(0), 0, [0]
+def save_baselines(folder, rng):
+    """Those that `send` needs. It returns the shop's."""
     model = osdre.baseline(example.traffic(START, range(168), rng)[::8], time="at", by=["country"])
     model.save(folder / "shop")
     osdre.baseline(classified(1000, rng), id="id", **ROLES).save(folder / "watched")
+    return model
+
+
+def main(folder, receiver, store, most):
+    port, rng, kills, reached = free_port(), np.random.default_rng(0), 0, [0]
+    model = save_baselines(folder, rng)
     client = osdre.Client(url := f"http://127.0.0.1:{port}", retry_seconds=120)
     command = [
         sys.executable,
