@@ -106,23 +106,22 @@ def memory(server):
         yield f"A further worker's {kind.upper()}, MB", f"{kibibytes * 1024 / 1e6:.0f}", "Under 200"
 
 
-def trained(folder, name, options, env):
-    """By the code that is to serve it. Without `--trained` no feature has been switched off."""
+def trained(folder, name, env):
+    """By the code that is to serve it, on columns of which each follows the one before it."""
     rows = np.random.default_rng(0).normal(size=(5000, 10))
-    np.save(folder / "reference.npy", rows.cumsum(axis=1) if options.trained else rows)
+    np.save(folder / "reference.npy", rows.cumsum(axis=1))
     train = ["train", "--reference", "reference.npy", "--out", name]
-    steps = [] if options.trained else ["--steps", "100"]
-    subprocess.run([*OSDRE, *train, *steps], cwd=folder, env=os.environ | env, check=True)
+    subprocess.run([*OSDRE, *train], cwd=folder, env=os.environ | env, check=True)
     return folder / name
 
 
 def main(folder, options):
     rng, commit = np.random.default_rng(0), options.against
-    bundles = {"osdre": trained(folder, "model", options, {})}
+    bundles = {"osdre": trained(folder, "model", {})}
     chosen = {"osdre": servers.osdre} if options.alone else SERVERS
     if commit:
         chosen = {name: chosen[name] for name in chosen if not re.search("batching|BentoML", name)}
-        bundles[commit] = trained(folder, "other", options, env := unpacked(commit, folder))
+        bundles[commit] = trained(folder, "other", env := unpacked(commit, folder))
     with ExitStack() as stack:
         running = {name: stack.enter_context(x(bundles["osdre"])) for name, x in chosen.items()}
         if commit:
@@ -142,7 +141,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--alone", action="store_true", help="without the peers")
     parser.add_argument("--against", metavar="COMMIT", help="beside this repository's commit")
-    parser.add_argument("--trained", action="store_true", help="in full, on linked columns")
     parser.add_argument("--rows", type=int, nargs="+", choices=CONNECTIONS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, help="3, or 2 beside a commit")
