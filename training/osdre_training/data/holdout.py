@@ -44,8 +44,9 @@ def originals(rows: Floats) -> Ints:
     is_duplicate = (copies > 1) & (copies <= _MAX_COPIES)
     if is_duplicate.any():
         expected = np.full(len(rows), float(len(rows)))
-        for column in rows.T:
-            expected *= copies_of(column[:, None])[1] / len(rows)
+        for bits in rows.view(f"i{rows.itemsize}").T:  # integers sort faster than bytes
+            _, kind, count = np.unique(bits, return_inverse=True, return_counts=True)
+            expected *= count[kind] / len(rows)
         is_duplicate &= expected < _BY_CHANCE
     return np.where(is_duplicate, first, np.arange(len(rows)))
 
